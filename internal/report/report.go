@@ -1,0 +1,160 @@
+// Package report gathers the refusals, failures and warnings of one run from
+// its parallel workers, and hands them on in an order that does not depend on
+// scheduling.
+package report
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"sync"
+)
+
+// The reasons for a refusal. The public package documents them.
+var (
+	ErrInvalidSpec      = errors.New("invalid spec")
+	ErrSourceMissing    = errors.New("source is missing")
+	ErrBadSource        = errors.New("source cannot be used")
+	ErrOverlap          = errors.New("paths overlap")
+	ErrDangerousInto    = errors.New("dangerous destination")
+	ErrNothingSelected  = errors.New("nothing is selected")
+	ErrTooManyDeletions = errors.New("too many deletions")
+	ErrDuplicate        = errors.New("one path is given twice")
+	ErrInTheWay         = errors.New("a kept entry is in the way")
+	ErrLimit            = errors.New("limit passed")
+)
+
+// Refusal is a reason not to start writing.
+type Refusal struct {
+	Reason error
+	Path   string
+	Cause  string
+	Advice string
+}
+
+// Refuse builds a refusal about a path.
+func Refuse(reason error, path, cause, advice string) *Refusal {
+	return &Refusal{Reason: reason, Path: path, Cause: cause, Advice: advice}
+}
+
+func (r *Refusal) Error() string {
+	if r.Advice == "" {
+		return r.Cause
+	}
+	return r.Cause + "; " + r.Advice
+}
+
+// Kind is a kind of warning. The public package documents them.
+type Kind string
+
+const (
+	Skipped     Kind = "skipped"
+	Left        Kind = "left"
+	Duplicate   Kind = "duplicate"
+	EmptySource Kind = "empty-source"
+	Waiting     Kind = "waiting"
+	Polling     Kind = "polling"
+	Hint        Kind = "hint"
+)
+
+// Warning is something that the user should know, and that is no failure.
+type Warning struct {
+	Kind    Kind
+	Path    string
+	Message string
+}
+
+// Log is safe for concurrent use. Its zero value is empty.
+type Log struct {
+	mu       sync.Mutex
+	refusal  *Refusal
+	failures []*fs.PathError
+	warnings []Warning
+}
+
+// Warn notes a warning about a path.
+func (l *Log) Warn(kind Kind, path, message string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.warnings = append(l.warnings, Warning{Kind: kind, Path: path, Message: message})
+}
+
+// Refuse notes a refusal. Only the first in path order is kept.
+func (l *Log) Refuse(refusal *Refusal) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.refusal == nil || cmp.Or(cmp.Compare(refusal.Path, l.refusal.Path), cmp.Compare(refusal.Cause, l.refusal.Cause)) < 0 {
+		l.refusal = refusal
+	}
+}
+
+// Fail notes that an operation on a path failed or, if err is a refusal, that.
+func (l *Log) Fail(op, path string, err error) {
+	if refusal, ok := errors.AsType[*Refusal](err); ok {
+		l.Refuse(refusal)
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.failures = append(l.failures, &fs.PathError{Op: op, Path: path, Err: Cause(err)})
+}
+
+// Cause strips the operation and path that the os package adds to an error,
+// since they would name a temporary file or repeat our own.
+func Cause(err error) error {
+	switch wrapped := err.(type) { //nolint:errorlint // Deeper wrapping adds context worth keeping.
+	case *fs.PathError:
+		return Cause(wrapped.Err)
+	case *os.LinkError:
+		return Cause(wrapped.Err)
+	}
+	return err
+}
+
+// Refusal returns the refusal, if there is one.
+func (l *Log) Refusal() *Refusal {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.refusal
+}
+
+// Failed reports whether there is any failure or refusal.
+func (l *Log) Failed() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.failures) > 0 || l.refusal != nil
+}
+
+// Failures returns the distinct failures in path order.
+func (l *Log) Failures() []*fs.PathError {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	order := func(a, b *fs.PathError) int {
+		return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Error(), b.Error()))
+	}
+	sorted := slices.SortedFunc(slices.Values(l.failures), order)
+	return slices.CompactFunc(sorted, func(a, b *fs.PathError) bool { return order(a, b) == 0 })
+}
+
+// TakeWarnings returns the distinct warnings in path order, and forgets them.
+func (l *Log) TakeWarnings() []Warning {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	warnings := l.warnings
+	l.warnings = nil
+	slices.SortFunc(warnings, func(a, b Warning) int {
+		return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Message, b.Message))
+	})
+	return slices.Compact(warnings)
+}
+
+// Count spells a number with its noun: "1 entry", "2 entries".
+func Count(n int, one, many string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return fmt.Sprintf("%d %s", n, many)
+}

@@ -1,0 +1,114 @@
+package treesync
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"github.com/treesync/treesync/internal/report"
+)
+
+// The reasons for a refusal, for use with [errors.Is].
+var (
+	// ErrInvalidSpec: a bad pattern, option or path, or a destination that is a file.
+	ErrInvalidSpec = report.ErrInvalidSpec
+	// ErrSourceMissing: a source that is not optional does not exist.
+	ErrSourceMissing = report.ErrSourceMissing
+	// ErrBadSource: a link that cannot be followed, a damaged archive, or a file
+	// that a rename, an expansion or a hook rejects.
+	ErrBadSource = report.ErrBadSource
+	// ErrOverlap: a source lies in the destination, or one sync would delete the
+	// output of another.
+	ErrOverlap = report.ErrOverlap
+	// ErrDangerousInto: the destination is the root, the home directory or an
+	// ancestor of it.
+	ErrDangerousInto = report.ErrDangerousInto
+	// ErrNothingSelected: the sources select no file, yet something would be deleted.
+	ErrNothingSelected = report.ErrNothingSelected
+	// ErrTooManyDeletions: more would be deleted than Spec.MaxDelete allows.
+	ErrTooManyDeletions = report.ErrTooManyDeletions
+	// ErrDuplicate: two files, or a file and a directory, are given one path.
+	ErrDuplicate = report.ErrDuplicate
+	// ErrInTheWay: an entry must change type, but may not be deleted.
+	ErrInTheWay = report.ErrInTheWay
+	// ErrLimit: a tree is too deep, or a file too large to transform.
+	ErrLimit = report.ErrLimit
+)
+
+// RefusalError says why a sync was not started. Nothing was changed.
+type RefusalError struct {
+	// Reason is one of this package's Err variables.
+	Reason error
+	// Path is the path in question, if there is one.
+	Path string
+	// Cause says what is wrong, and Advice the way out. Advice calls an option
+	// by its command-line flag: --allow-empty is Spec.AllowEmpty.
+	Cause, Advice string
+}
+
+func (e *RefusalError) Error() string { return (*report.Refusal)(e).Error() }
+
+// Unwrap returns the reason.
+func (e *RefusalError) Unwrap() error { return e.Reason }
+
+// FailureError lists the entries that could not be read or written. The other
+// copies were made. A failure stops the deletions that have not yet begun.
+type FailureError struct {
+	// Failures are in path order.
+	Failures []*fs.PathError
+}
+
+func (e *FailureError) Error() string {
+	if len(e.Failures) == 1 {
+		return e.Failures[0].Error()
+	}
+	return fmt.Sprintf("%v (and %d more)", e.Failures[0], len(e.Failures)-1)
+}
+
+// Unwrap returns the failures.
+func (e *FailureError) Unwrap() []error {
+	errs := make([]error, len(e.Failures))
+	for i, failure := range e.Failures {
+		errs[i] = failure
+	}
+	return errs
+}
+
+// exported gives a refusal from the engine its public type.
+func exported(err error) error {
+	if refusal, ok := errors.AsType[*report.Refusal](err); ok {
+		return (*RefusalError)(refusal)
+	}
+	return err
+}
+
+// Warning is something that the user should know, and that is no failure.
+type Warning struct {
+	Kind WarningKind
+	// Path is the path in question, if there is one.
+	Path string
+	// Message is a whole sentence, which names the path itself.
+	Message string
+}
+
+// WarningKind tells warnings apart.
+type WarningKind = report.Kind
+
+const (
+	// WarnSkipped: an entry of a source was not copied. It is a FIFO, a socket or
+	// a device, or it vanished, or (when watching) it is still being written.
+	WarnSkipped = report.Skipped
+	// WarnLeft: an entry of the destination was left as it is. It is a mount
+	// point, or someone else's, or it changed after the plan was made.
+	WarnLeft = report.Left
+	// WarnDuplicate: one file won a path over another, under DuplicatesWarn.
+	WarnDuplicate = report.Duplicate
+	// WarnEmptySource: one of several sources selects nothing, in a run that deletes.
+	WarnEmptySource = report.EmptySource
+	// WarnWaiting: another run holds the destination, and this one waits for it.
+	WarnWaiting = report.Waiting
+	// WarnPolling: Watch cannot get events, and polls instead.
+	WarnPolling = report.Polling
+	// WarnHint: a pattern probably does not say what was meant.
+	WarnHint = report.Hint
+)

@@ -1,0 +1,180 @@
+package treesync
+
+import (
+	"io"
+	"io/fs"
+
+	"github.com/spf13/afero"
+)
+
+// Spec describes one sync. Only From and Into are required, and every zero
+// value is the safe default.
+//
+// The callbacks and hooks are called one at a time, though not always on the
+// caller's goroutine.
+type Spec struct {
+	// From lists the sources, in the order that Duplicates goes by.
+	From []Source
+	// Into is the destination directory. It is created if need be.
+	Into string
+	// Dir is where the spec's relative paths start and where Exec runs. Empty
+	// means the current directory.
+	Dir string
+	// Filesystem is what the spec's paths live on. Nil is the disk.
+	Filesystem afero.Fs
+
+	// Include and Exclude choose what is copied, by patterns relative to each
+	// source. No includes means everything, and an exclude beats an include.
+	// They protect nothing: an excluded file in the destination is deleted.
+	Include, Exclude []string
+	// DefaultExcludes chooses the names that are neither copied nor deleted.
+	DefaultExcludes DefaultExcludes
+	// Gitignore excludes what the .gitignore files in the sources ignore.
+	Gitignore bool
+	// IgnoreFile names a file in .gitignore syntax, whose rules apply from the
+	// root of each source. A relative path is looked for in Dir, then in the
+	// root of each source.
+	IgnoreFile string
+	// IgnoreCase makes Include, Exclude, Matching and Preserve match letters of
+	// either case.
+	IgnoreCase bool
+	// NoEmptyDirs leaves out the directories in which no file lands.
+	NoEmptyDirs bool
+	// Symlinks says what to do with a symbolic link in a source.
+	Symlinks Symlinks
+	// Duplicates says which file wins a path that several sources give.
+	Duplicates Duplicates
+
+	// Rename changes the names of files, rule by rule.
+	Rename []Rename
+	// Expand replaces ${name} and $name in text files. Unless it is nil, a name
+	// that it lacks is refused.
+	Expand map[string]string
+	// Tokens replaces @NAME@ in text files, after Expand, and leaves unknown names.
+	Tokens map[string]string
+	// Matching adds replacements and modes for some of the files.
+	Matching []Matching
+	// FileMode and DirMode replace the sources' permission bits, unless zero.
+	FileMode, DirMode fs.FileMode
+	// EachFile is called for each selected file and link, after the rules above,
+	// and may move, skip or transform it. An error refuses the sync.
+	EachFile func(*File) error
+
+	// Preserve chooses the stale entries that are not deleted, by patterns
+	// relative to the destination. It never stops an overwrite.
+	Preserve Filter
+	// Keep is asked about each stale entry that would be deleted, by its path
+	// in the destination. Keeping a directory keeps all that is in it.
+	Keep func(path string, entryType EntryType) bool
+	// Protect lists paths, spelt like Into, that are not deleted if they turn
+	// out to lie in the destination: the caller's own configuration, say.
+	Protect []string
+	// NoDelete only creates and updates.
+	NoDelete bool
+	// DeleteFirst deletes before it copies, to make room on a full disk.
+	DeleteFirst bool
+	// AllowEmpty permits deletions although the sources select no file.
+	AllowEmpty bool
+	// MaxDelete, unless nil, refuses a sync that would delete more entries.
+	MaxDelete *int
+	// BackupDir receives, in a new dated folder, all that is deleted or overwritten.
+	BackupDir string
+
+	// Compare says how a file is found to be unchanged.
+	Compare Compare
+	// NoTimes copies no times, compares bytes, and leaves an equal file untouched.
+	NoTimes bool
+	// Fsync flushes each change to the device, so that it survives a power cut.
+	Fsync bool
+	// DryRun plans, checks and reports, but changes nothing.
+	DryRun bool
+	// Jobs bounds the parallel work. Zero suits the machine.
+	Jobs int
+	// Exec runs after a sync that succeeded and changed anything but times.
+	Exec Command
+
+	// OnChange is called for each change that was made (in a dry run: planned),
+	// in path order, when the work has ended.
+	OnChange func(Change)
+	// OnWarning is called for each warning and hint.
+	OnWarning func(Warning)
+	// OnProgress is called about ten times a second, and when the work has ended.
+	OnProgress func(Progress)
+}
+
+// Source is a directory, which gives its contents, or a file, which gives
+// itself. Its lists and maps are added to those of the [Spec], and its single
+// values, where set, replace the spec's.
+//
+// The steps run in the order: filter, Strip, Flatten, Rename, Into.
+type Source struct {
+	// Path is on Spec.Filesystem or, if FS is set, in FS (where empty means ".").
+	Path string
+	// FS, unless nil, is what Path is read from: an embed.FS, say.
+	FS fs.FS
+	// Into is the subdirectory of the destination that the source lands in.
+	Into string
+	// Optional lets Path be missing.
+	Optional bool
+	// Unzip reads Path as a zip or jar archive, which gives its entries.
+	Unzip bool
+	// Strip removes so many leading directories, and drops files above them.
+	Strip int
+	// Flatten puts every file directly in Into.
+	Flatten bool
+
+	Include, Exclude  []string
+	IgnoreCase        *bool
+	NoEmptyDirs       *bool
+	Symlinks          Symlinks
+	Duplicates        Duplicates
+	Rename            []Rename
+	Expand, Tokens    map[string]string
+	Matching          []Matching
+	FileMode, DirMode fs.FileMode
+}
+
+// Filter is a pair of pattern lists. With no pattern it covers nothing; with
+// only excludes, everything else.
+type Filter struct {
+	Include, Exclude []string
+}
+
+// Rename replaces the first match of a regular expression in a file's name.
+// In To, $1 and ${name} are groups, \$ is a dollar, and / makes a subdirectory.
+type Rename struct {
+	Match, To string
+}
+
+// Matching applies to the files whose path in the source, before any renaming,
+// matches its patterns. It matches files only: "d" does not cover "d/x", "d/" does.
+type Matching struct {
+	Include, Exclude []string
+	Expand, Tokens   map[string]string
+	FileMode         fs.FileMode
+}
+
+// File is what Spec.EachFile sees, and may change, of a file or link.
+type File struct {
+	// Source is the index in Spec.From of the source that gives the file.
+	Source int
+	// SourcePath is the file's slash-separated path in that source.
+	SourcePath string
+	// Path is where the file lands, relative to the destination. Set it to move
+	// the file.
+	Path string
+	// Skip leaves the file out, as an exclude does.
+	Skip bool
+	// Mode replaces the file's permission bits, unless zero.
+	Mode fs.FileMode
+	// Transform, unless nil, rewrites the file's bytes, after Expand and Tokens.
+	// It may be called more than once, and must give the same answer each time.
+	Transform func(content []byte) ([]byte, error)
+}
+
+// Command is a line for the system's shell. The zero Command runs nothing.
+type Command struct {
+	Line string
+	// Stdout and Stderr receive the command's output. Nil discards it.
+	Stdout, Stderr io.Writer
+}
