@@ -1,0 +1,129 @@
+package taskfile
+
+import (
+	"io/fs"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/treesync/treesync/internal/option"
+)
+
+// readString returns a value's text as written, so that 1.10 stays 1.10.
+func readString(v value) (string, error) {
+	if err := v.expect(yaml.ScalarNode); err != nil {
+		return "", err
+	}
+	if strings.TrimSpace(v.node.Value) == "" {
+		return "", v.errorf("is blank; give it a value")
+	}
+	return v.node.Value, nil
+}
+
+// readStringOrEmpty is for the few values in which nothing is a fair answer.
+func readStringOrEmpty(v value) (string, error) {
+	if isAbsent(v.node) {
+		return "", nil
+	}
+	return v.node.Value, v.expect(yaml.ScalarNode)
+}
+
+// readName reads a path or a pattern. Nearly any text is a valid one, so a slip
+// would not fail later: it would match nothing, and so preserve nothing.
+func readName(v value) (string, error) {
+	text, err := readStringOrEmpty(v)
+	switch {
+	case err != nil:
+		return "", err
+	case isBlock(v.node):
+		return "", v.errorf("is a block of text after | or >; write it on one line, or several as a list")
+	case strings.ContainsFunc(text, isUnprintable):
+		return "", v.errorf("holds a control character: %.80q; a backslash in double quotes starts an escape, so write / instead", text)
+	case !isPlain(v.node):
+		return text, nil
+	case strings.Contains(text, ", "):
+		return "", v.errorf("is the one name %.80q; write a list in [ ], or quote it if the comma is part of the name", text)
+	case strings.HasPrefix(text, "-"):
+		return "", v.errorf("is the name %.80q; put a space after the - of a list item, or quote it if the - is part of the name", text)
+	case strings.HasPrefix(text, "/* "), strings.HasPrefix(text, "// "):
+		return "", v.errorf("is the name %.80q; start a comment with #", text)
+	case strings.Trim(text, strayEnds) != text:
+		return "", v.errorf("starts or ends with a stray character: %.80q; remove it, or put the name in straight quotes", text)
+	}
+	return text, nil
+}
+
+// strayEnds is what half-finished edits, and text pasted from a web page, leave
+// around a name: commas, quotes that YAML does not take as such, odd spaces.
+const strayEnds = ",'\"‘’“”\u00a0\u200b"
+
+func readPathOrEmpty(v value) (string, error) {
+	path, err := readName(v)
+	if path == "~" || strings.HasPrefix(path, "~/") || strings.HasPrefix(path, `~\`) {
+		return "", v.errorf("is %.80q, but ~ is not expanded; write the path in full, or relative to this file", path)
+	}
+	return path, err
+}
+
+func readPath(v value) (string, error) {
+	if _, err := readString(v); err != nil {
+		return "", err
+	}
+	return readPathOrEmpty(v)
+}
+
+// readParsed reads a string, and gives the line to what parse says against it.
+func readParsed[T any](v value, parse func(string) (T, error)) (parsed T, err error) {
+	text, err := readString(v)
+	if err != nil {
+		return parsed, err
+	}
+	if parsed, err = parse(text); err != nil {
+		return parsed, errorAt(v.line, "bad value for %s: %v", v.name, err)
+	}
+	return parsed, nil
+}
+
+func readChoice[T option.Choice[T]](v value) (T, error) { return readParsed(v, option.Parse[T]) }
+
+func readMode(v value) (fs.FileMode, error) { return readParsed(v, option.ParseMode) }
+
+func readCount(v value) (int, error) {
+	text, err := readString(v)
+	if err != nil {
+		return 0, err
+	}
+	count, err := strconv.Atoi(text)
+	if err != nil || count < 0 {
+		return 0, v.errorf("is %.80q; give a whole number, 0 or more", text)
+	}
+	return count, nil
+}
+
+func readBool(v value) (bool, error) {
+	text, err := readString(v)
+	if err != nil {
+		return false, err
+	}
+	switch strings.ToLower(text) {
+	case "true", "yes", "on":
+		return true, nil
+	case "false", "no", "off":
+		return false, nil
+	}
+	return false, v.errorf("is %.80q; give true or false", text)
+}
+
+// readNegated is for keys such as "delete", which the library spells NoDelete.
+func readNegated(v value) (bool, error) {
+	b, err := readBool(v)
+	return !b, err
+}
+
+func pointerTo[T any](read reader[T]) reader[*T] {
+	return func(v value) (*T, error) {
+		result, err := read(v)
+		return &result, err
+	}
+}

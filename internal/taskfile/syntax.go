@@ -1,0 +1,67 @@
+package taskfile
+
+import (
+	"regexp"
+	"sort"
+	"strings"
+)
+
+const adviceQuote = "if it is a pattern or a path, quote it, as in '**/*.log'"
+
+var (
+	libraryPrefix  = regexp.MustCompile(`^yaml: (line \d+: )?`)
+	quotedOrRemark = regexp.MustCompile(`'[^']*'|"(\\.|[^"\\])*"|(^|\s)#.*`)
+	// leadingSymbol finds a value that starts with one of YAML's own symbols.
+	leadingSymbol = regexp.MustCompile("(?:^|[-:]\\s|[\\[,])\\s*([*!&@%`|>?])")
+	// innerSymbol finds glob syntax that touches text, as in [id].js or [a?].
+	innerSymbol = regexp.MustCompile(`[\]}][^\s,\]}]|[^\s,:\[{][\[{?]`)
+)
+
+// explainSyntaxError words an error of the YAML library for someone who was
+// thinking of globs, not of YAML.
+func explainSyntaxError(text string, err error) error {
+	problem := libraryPrefix.ReplaceAllString(err.Error(), "")
+	number, line := locateSyntaxError(text)
+	bare := quotedOrRemark.ReplaceAllString(line, " ")
+	symbol := leadingSymbol.FindStringSubmatch(bare)
+	tabbed := strings.HasPrefix(strings.TrimLeft(line, " -"), "\t")
+	line = strings.TrimSpace(line)
+	says := func(words string) bool { return strings.Contains(problem, words) }
+
+	switch {
+	case says("tab character"), tabbed && says("cannot start any token"):
+		return errorAt(number, "the line is indented with a tab, which YAML forbids; use spaces")
+	case strings.Contains(text, ":\u00a0"):
+		before, _, _ := strings.Cut(text, ":\u00a0")
+		return errorAt(strings.Count(before, "\n")+1, "a no-break space (U+00A0) follows the colon; type an ordinary one")
+	case strings.HasPrefix(line, "```"):
+		return errorAt(number, "the line is a Markdown code fence; remove it")
+	case says("escape"), says("hexdecimal"):
+		return errorAt(number, "a backslash in double quotes starts an escape; use single quotes, or double the backslash")
+	case says("end of stream"):
+		return errorAt(number, "a quote is never closed; close it")
+	case says("unknown anchor"):
+		return errorAt(number, "%#.80q holds an alias, but no anchor of that name comes before it; %s", line, adviceQuote)
+	case symbol != nil:
+		return errorAt(number, "YAML cannot read %#.80q, as a leading %s is syntax to it; %s", line, symbol[1], adviceQuote)
+	case innerSymbol.MatchString(bare):
+		return errorAt(number, "YAML cannot read %#.80q, as brackets, braces and ? are syntax to it; %s", line, adviceQuote)
+	}
+	return errorAt(number, "YAML cannot read %#.80q (%s); check the indentation, quotes, colons and commas here and just above", line, problem)
+}
+
+// locateSyntaxError finds the first line at which the text fails as the whole
+// does. The library names the start of the enclosing block, or no line at all.
+func locateSyntaxError(text string) (number int, line string) {
+	lines := strings.SplitAfter(text, "\n")
+	failure := func(count int) string {
+		// The library words an error differently if its block starts on line 1.
+		if _, err := decodeDocuments("\n" + strings.Join(lines[:count], "")); err != nil {
+			return err.Error()
+		}
+		return ""
+	}
+	whole := failure(len(lines))
+	index := sort.Search(len(lines)-1, func(i int) bool { return failure(i+1) == whole })
+	return index + 1, lines[index]
+}

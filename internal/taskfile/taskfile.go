@@ -1,0 +1,122 @@
+// Package taskfile reads treesync.yaml into specs.
+//
+// A pattern that is misread can cost someone their files, and YAML reads many
+// slips as something valid. So the package walks the YAML tree itself, keeps
+// each value's text as it was written, and refuses whatever has two readings.
+package taskfile
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/treesync/treesync/internal/textfile"
+	"github.com/treesync/treesync/pkg/treesync"
+)
+
+// DefaultName is the task file that is read when none is named.
+const DefaultName = "treesync.yaml"
+
+// Task is a sync with a name.
+type Task struct {
+	Name string
+	Spec treesync.Spec
+}
+
+// Load reads and validates a whole task file, and returns its tasks in order.
+// Paths stay as written: each spec's Dir says where they start.
+//
+// An error is one line, "FILE:LINE: cause; way out". For a missing file it
+// matches [fs.ErrNotExist].
+func Load(path string) ([]Task, error) {
+	tasks, err := readTasks(path)
+	if at, ok := errors.AsType[*lineError](err); ok {
+		return nil, fmt.Errorf("%s:%d: %w", path, at.line, err)
+	}
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = fmt.Errorf("cannot read the task file: %w", pathErr.Err)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	for i := range tasks {
+		tasks[i].Spec.Dir = filepath.Dir(path)
+		tasks[i].Spec.Protect = []string{filepath.Base(path)}
+	}
+	return tasks, nil
+}
+
+func readTasks(path string) ([]Task, error) {
+	text, err := readText(path)
+	if err != nil {
+		return nil, err
+	}
+	root, err := parse(text)
+	if err != nil {
+		return nil, err
+	}
+	return readTopLevel(newValue("the file", root))
+}
+
+func readText(path string) (string, error) {
+	// Look before opening, since opening a FIFO waits for a writer.
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+		return "", err
+	case info.IsDir():
+		return "", fmt.Errorf("is a directory; name the task file itself, such as %s", filepath.Join(path, DefaultName))
+	case !info.Mode().IsRegular():
+		return "", errors.New("is a pipe, socket or device; save the tasks in a regular file")
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = file.Close() }()
+	text, err := textfile.Read(file)
+	if errors.Is(err, textfile.ErrTooLarge) {
+		return "", fmt.Errorf("%w; check that this is the task file, or split it", err)
+	}
+	return string(text), err
+}
+
+// Select returns the tasks that are named, in that order and each once, or
+// all of them if none is.
+func Select(tasks []Task, names []string) ([]Task, error) {
+	if len(names) == 0 {
+		return tasks, nil
+	}
+	known := make([]string, len(tasks))
+	for i, task := range tasks {
+		known[i] = task.Name
+	}
+	var selected []Task
+	for i, name := range names {
+		index := slices.Index(known, name)
+		if index < 0 {
+			return nil, fmt.Errorf("no task is named %q; did you mean %q? The tasks are: %s",
+				name, Nearest(name, known), strings.Join(known, ", "))
+		}
+		if !slices.Contains(names[:i], name) {
+			selected = append(selected, tasks[index])
+		}
+	}
+	return selected, nil
+}
+
+// lineError is a mistake at a line of the file. Load adds the file's name.
+type lineError struct {
+	line    int
+	message string
+}
+
+func (e *lineError) Error() string { return e.message }
+
+func errorAt(line int, format string, args ...any) error {
+	return &lineError{line, fmt.Sprintf(format, args...)}
+}

@@ -1,0 +1,122 @@
+package taskfile
+
+import (
+	"fmt"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// value is a node to be read, with what an error needs to point at it.
+type value struct {
+	// node is never an alias.
+	node *yaml.Node
+	// name is what messages call the value, such as `an item of "include"`.
+	name string
+	line int
+}
+
+// reader turns a value into a T, or says what is wrong with it.
+type reader[T any] func(value) (T, error)
+
+func newValue(name string, node *yaml.Node) value {
+	return value{resolve(node), name, node.Line}
+}
+
+// errorf makes an error whose sentence starts with the value's name.
+func (v value) errorf(format string, args ...any) error {
+	return errorAt(v.line, "%s %s", v.name, fmt.Sprintf(format, args...))
+}
+
+// expect refuses a value of another kind, and a missing one.
+func (v value) expect(kind yaml.Kind) error {
+	switch {
+	case isAbsent(v.node):
+		return v.errorf("has no value; give one (check the indentation below, and quote a leading #), or remove the line")
+	case v.node.ShortTag() == "!!null":
+		return v.errorf("is %s, which to YAML means no value; give one, or quote it if it is meant as text", v.node.Value)
+	case v.node.Kind == kind:
+		return nil
+	case kind == yaml.MappingNode:
+		return v.errorf(`is %s, not a map; write "key: value" lines below it, with a space after each colon`, kindNames[v.node.Kind])
+	}
+	return v.errorf("is %s, not a single value; check the indentation or, %s", kindNames[v.node.Kind], adviceQuote)
+}
+
+var kindNames = map[yaml.Kind]string{
+	yaml.ScalarNode:   "a single value",
+	yaml.SequenceNode: "a list",
+	yaml.MappingNode:  "a map",
+}
+
+// items returns the items of a list, or the value itself as a list of one. An
+// alias of a list is spliced in, since YAML has no merge for lists.
+func (v value) items() []value {
+	if v.node.Kind != yaml.SequenceNode {
+		return []value{v}
+	}
+	return appendItems(nil, v.node, "an item of "+v.name)
+}
+
+func appendItems(items []value, list *yaml.Node, name string) []value {
+	for _, item := range list.Content {
+		if item.Kind == yaml.AliasNode && item.Alias.Kind == yaml.SequenceNode {
+			items = appendItems(items, item.Alias, name)
+		} else {
+			items = append(items, newValue(name, item))
+		}
+	}
+	return items
+}
+
+func listOf[T any](read reader[T]) reader[[]T] {
+	return func(v value) ([]T, error) {
+		var list []T
+		for _, item := range v.items() {
+			element, err := read(item)
+			if err != nil {
+				return nil, err
+			}
+			list = append(list, element)
+		}
+		return list, nil
+	}
+}
+
+// entry is a key of a map, and its value.
+type entry struct {
+	key *yaml.Node
+	value
+}
+
+// entries returns the entries of a map in order, with its << merges applied.
+func (v value) entries() ([]entry, error) {
+	return appendEntries(nil, v, map[string]bool{})
+}
+
+// appendEntries follows YAML: a map's own keys beat those it merges, and an
+// earlier merge beats a later one. taken holds the keys that are settled.
+func appendEntries(entries []entry, v value, taken map[string]bool) ([]entry, error) {
+	if err := v.expect(yaml.MappingNode); err != nil {
+		return nil, err
+	}
+	won := map[*yaml.Node]bool{}
+	for key := range pairs(v.node) {
+		if name := resolve(key).Value; !taken[name] {
+			taken[name], won[key] = true, true
+		}
+	}
+	for key, node := range pairs(v.node) {
+		child := newValue(fmt.Sprintf("%.60q", resolve(key).Value), node)
+		if key.Tag == "!!merge" {
+			for _, merged := range child.items() {
+				var err error
+				if entries, err = appendEntries(entries, merged, taken); err != nil {
+					return nil, err
+				}
+			}
+		} else if won[key] {
+			entries = append(entries, entry{resolve(key), child})
+		}
+	}
+	return entries, nil
+}
