@@ -1,0 +1,123 @@
+// Package glob matches paths against patterns and ignore rules, one name at a
+// time, in step with a walk. It does no I/O.
+package glob
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+)
+
+// The limits of one pattern.
+const (
+	MaxLength       = 4096
+	MaxSegments     = 256
+	MaxAlternatives = 1024
+)
+
+// Reach says whether a pattern that matches a directory covers what is in it.
+type Reach uint8
+
+const (
+	// Itself covers only what the pattern matches.
+	Itself Reach = iota
+	// Contents covers all that is in a matched directory.
+	Contents
+	// ContentsIfNamed is Contents, unless the last segment holds a wildcard.
+	ContentsIfNamed
+)
+
+// Dialect says how a pattern is read.
+type Dialect struct {
+	Reach      Reach
+	IgnoreCase bool
+}
+
+// Pattern is a parsed pattern. It remembers whether it has matched anything.
+type Pattern struct {
+	Text         string
+	dialect      Dialect
+	alternatives [][]*segment
+	matched      atomic.Bool
+}
+
+// Parse reads a pattern: Gradle's syntax, with character classes and braces.
+func Parse(text string, dialect Dialect) (*Pattern, error) {
+	switch {
+	case strings.TrimSpace(text) == "":
+		return nil, errors.New("it is empty")
+	case len(text) > MaxLength:
+		return nil, fmt.Errorf("it is longer than the limit of %d bytes", MaxLength)
+	}
+	slashed := strings.ReplaceAll(text, `\`, "/")
+	spellings, err := expandBraces(slashed)
+	if err != nil {
+		return nil, err
+	}
+	if spellings[0] != slashed {
+		spellings = append(spellings, slashed) // "{a,b}" is also the name spelt so.
+	}
+	pattern := &Pattern{Text: text, dialect: dialect}
+	shared := map[string]*segment{"**": anyDepth}
+	for _, spelling := range spellings {
+		segments, err := parseSegments(spelling, dialect, shared)
+		if err != nil {
+			return nil, err
+		}
+		pattern.alternatives = append(pattern.alternatives, segments)
+	}
+	return pattern, nil
+}
+
+func parseSegments(spelling string, dialect Dialect, shared map[string]*segment) ([]*segment, error) {
+	if spelling == "" {
+		return nil, nil // The empty half of "{,a}" must not mean everything.
+	}
+	names := splitNames(spelling)
+	switch {
+	case slices.Contains(names, ".."):
+		return nil, errors.New(`".." would lead out of the tree`)
+	case len(names) > MaxSegments:
+		return nil, fmt.Errorf("it has more than the limit of %d segments", MaxSegments)
+	case len(names) == 0, strings.HasSuffix(spelling, "/"), dialect.Reach == Contents,
+		dialect.Reach == ContentsIfNamed && !strings.ContainsAny(names[len(names)-1], "*?["):
+		names = append(names, "**")
+	}
+	var segments []*segment
+	for _, name := range names {
+		if shared[name] == nil {
+			parsed, err := parseSegment(name, dialect.IgnoreCase)
+			if err != nil {
+				return nil, err
+			}
+			shared[name] = parsed
+		}
+		segments = appendSegment(segments, shared[name])
+	}
+	return segments, nil
+}
+
+func splitNames(path string) []string {
+	return slices.DeleteFunc(strings.Split(path, "/"), func(name string) bool { return name == "" || name == "." })
+}
+
+// appendSegment keeps "**" from standing twice in a row, which Set relies on.
+func appendSegment(segments []*segment, next *segment) []*segment {
+	if next == anyDepth && len(segments) > 0 && segments[len(segments)-1] == anyDepth {
+		return segments
+	}
+	return append(segments, next)
+}
+
+func (p *Pattern) noteMatch() {
+	if !p.matched.Load() { // Reading first keeps the workers off one cache line.
+		p.matched.Store(true)
+	}
+}
+
+// Quote returns a pattern for one slash-separated path.
+func Quote(path string) string {
+	return strings.NewReplacer("*", "[*]", "?", "[?]", "[", "[[]", "{", "[{]", `\`, "?").Replace(path)
+}

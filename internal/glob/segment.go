@@ -1,0 +1,104 @@
+package glob
+
+import (
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/bmatcuk/doublestar/v4"
+)
+
+// segment matches one name.
+type segment struct {
+	// literal is the name that is spelt exactly as the segment is.
+	literal string
+	// prefix and suffix are the plain text around the wildcards.
+	prefix, suffix string
+	// wild says that there is a wildcard, and glob is the segment in doublestar's
+	// syntax, unless one star between prefix and suffix is all there is to it.
+	wild bool
+	glob string
+	// normalise, unless nil, is applied to a name first.
+	normalise func(string) string
+}
+
+var (
+	anyDepth = &segment{literal: "**"}
+	anyName  = &segment{literal: "*", wild: true}
+)
+
+func parseSegment(text string, ignoreCase bool) (*segment, error) {
+	if strings.Trim(text, "*") == "" {
+		return anyName, nil
+	}
+	s := &segment{}
+	if ignoreCase {
+		s.normalise = FoldCase
+	} else if strings.ContainsRune(text, utf8.RuneError) {
+		s.normalise = separateInvalidBytes
+	}
+	if s.normalise != nil {
+		text = s.normalise(text)
+	}
+	s.literal, s.prefix, s.suffix = text, text, text
+	first, last := strings.IndexAny(text, "*?["), strings.LastIndexAny(text, "*?[]")
+	if first < 0 {
+		return s, nil
+	}
+	s.wild, s.prefix, s.suffix = true, text[:first], text[last+1:]
+	if strings.Trim(text[first:last+1], "*") != "" {
+		s.glob = strings.NewReplacer("{", `\{`, "}", `\}`).Replace(text)
+		if !doublestar.ValidatePattern(s.glob) {
+			return nil, errUnclosedClass
+		}
+	}
+	return s, nil
+}
+
+func (s *segment) matches(name string) bool {
+	if s.normalise != nil {
+		name = s.normalise(name)
+	}
+	switch {
+	case !s.wild:
+		return name == s.literal
+	case len(name) < len(s.prefix)+len(s.suffix), !strings.HasSuffix(name, s.suffix), !strings.HasPrefix(name, s.prefix):
+		return false
+	}
+	return s.glob == "" || name == s.literal || doublestar.MatchUnvalidated(s.glob, name)
+}
+
+// FoldCase maps the spellings of a name that differ only in case to one.
+func FoldCase(name string) string {
+	if isASCII(name) {
+		return strings.ToLower(name)
+	}
+	return strings.Map(func(r rune) rune { return unicode.ToLower(unicode.ToUpper(r)) }, separateInvalidBytes(name))
+}
+
+// separateInvalidBytes gives each byte that is not UTF-8 a private character of
+// its own, since doublestar finds all such bytes equal.
+func separateInvalidBytes(name string) string {
+	if utf8.ValidString(name) {
+		return name
+	}
+	const privateUse = 0x10fe00
+	var runes []rune
+	for name != "" {
+		r, size := utf8.DecodeRuneInString(name)
+		if r == utf8.RuneError && size == 1 {
+			r = privateUse + rune(name[0])
+		}
+		runes, name = append(runes, r), name[size:]
+	}
+	return string(runes)
+}
+
+func isASCII(text string) bool {
+	for i := range len(text) {
+		if text[i] >= utf8.RuneSelf {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,44 @@
+// Package pathtree holds a set of relative paths as a tree of names, which a
+// walk can step through.
+package pathtree
+
+import "strings"
+
+// Tree maps each name to the paths below it. A path's last name maps to an
+// empty Tree, and a name that is on no path to nil.
+type Tree map[string]Tree
+
+// Split returns the names of a slash-separated path; for "" and ".", none.
+func Split(path string) []string {
+	if path == "" || path == "." {
+		return nil
+	}
+	return strings.Split(path, "/")
+}
+
+// Add inserts a slash-separated path.
+func (t Tree) Add(path string) {
+	for _, name := range Split(path) {
+		if t[name] == nil {
+			t[name] = Tree{}
+		}
+		t = t[name]
+	}
+}
+
+// Below returns the paths under a slash-separated path.
+func (t Tree) Below(path string) Tree {
+	for _, name := range Split(path) {
+		t = t[name]
+	}
+	return t
+}
+
+// Within reports whether a slash-separated path is dir, or lies below it.
+func Within(path, dir string) bool {
+	rest, ok := strings.CutPrefix(path, dir)
+	return ok && (dir == "" || rest == "" || rest[0] == '/')
+}
+
+// Join is the reverse of Split.
+func Join(names []string) string { return strings.Join(names, "/") }
