@@ -1,0 +1,153 @@
+package fsys
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"io/fs"
+	"iter"
+	"slices"
+	"strings"
+)
+
+// Cursor opens places for one goroutine. It keeps a few handles, so that the
+// next place is usually one call away, and no more, so that the descriptors in
+// use are bounded however deep the tree is.
+type Cursor struct {
+	// Capacity is the most handles to keep.
+	Capacity int
+	open     []handle // the most recently used last
+}
+
+type handle struct {
+	place *Place
+	dir   Dir
+}
+
+// Enter returns a handle that stays valid until the cursor is used again.
+func (c *Cursor) Enter(place *Place) (Dir, error) {
+	for i := len(c.open) - 1; i >= 0; i-- {
+		if found := c.open[i]; found.place == place {
+			c.open = append(append(c.open[:i], c.open[i+1:]...), found)
+			return found.dir, nil
+		}
+	}
+	dir, err := c.openPlace(place)
+	if err != nil {
+		return nil, err
+	}
+	// A walk that turns to this place has finished with its siblings.
+	c.open = slices.DeleteFunc(c.open, func(h handle) bool {
+		finished := h.place.label == place.label && h.place.Depth >= place.Depth
+		if finished {
+			closeQuietly(h.dir)
+		}
+		return finished
+	})
+	if len(c.open) >= max(c.Capacity, 1) {
+		closeQuietly(c.open[0].dir)
+		c.open = slices.Delete(c.open, 0, 1)
+	}
+	c.open = append(c.open, handle{place: place, dir: dir})
+	return dir, nil
+}
+
+func (c *Cursor) openPlace(place *Place) (Dir, error) {
+	if place.At != nil {
+		return openVerified(place.At)
+	}
+	parent, err := c.Enter(place.Parent)
+	if err != nil {
+		return nil, err
+	}
+	return parent.OpenDir(cmp.Or(place.Alias, place.Name))
+}
+
+// openVerified opens a root, which must still be the one that was located:
+// only here is a whole path walked, through whatever links have appeared on it.
+func openVerified(at *Location) (Dir, error) {
+	dir, err := at.FS.OpenRoot(at.Path)
+	if err != nil {
+		return nil, err
+	}
+	info, err := dir.Self()
+	if err == nil && info.ID != at.Info.ID {
+		err = ErrReplaced
+	}
+	if err != nil {
+		closeQuietly(dir)
+		return nil, err
+	}
+	return dir, nil
+}
+
+// Stat describes an entry of a place.
+func (c *Cursor) Stat(place *Place, name string) (Info, error) {
+	dir, err := c.Enter(place)
+	if err != nil {
+		return Info{}, err
+	}
+	return dir.Stat(name)
+}
+
+// Open opens a file of a place.
+func (c *Cursor) Open(place *Place, name string) (Reader, error) {
+	dir, err := c.Enter(place)
+	if err != nil {
+		return nil, err
+	}
+	return dir.Open(name)
+}
+
+// ReadLink reads a link of a place.
+func (c *Cursor) ReadLink(place *Place, name string) (string, error) {
+	dir, err := c.Enter(place)
+	if err != nil {
+		return "", err
+	}
+	return dir.ReadLink(name)
+}
+
+// List returns the entries of a place, sorted by name.
+func (c *Cursor) List(place *Place) ([]Entry, error) {
+	dir, err := c.Enter(place)
+	if err != nil {
+		return nil, err
+	}
+	entries, err := dir.List()
+	return sortEntries(entries), err
+}
+
+// Pick is List for just some names, which costs nothing for the others.
+func (c *Cursor) Pick(place *Place, names iter.Seq[string]) ([]Entry, error) {
+	dir, err := c.Enter(place)
+	if err != nil {
+		return nil, err
+	}
+	var entries []Entry
+	for name := range names {
+		info, err := dir.Stat(name)
+		if err == nil {
+			entries = append(entries, Entry{Name: name, Type: info.Type})
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+	}
+	return sortEntries(entries), nil
+}
+
+func sortEntries(entries []Entry) []Entry {
+	slices.SortFunc(entries, func(a, b Entry) int { return strings.Compare(a.Name, b.Name) })
+	return entries
+}
+
+// Close closes the handles. The cursor can be used again.
+func (c *Cursor) Close() {
+	for _, h := range c.open {
+		closeQuietly(h.dir)
+	}
+	c.open = nil
+}
+
+// closeQuietly closes what was only read, where an error would say nothing.
+func closeQuietly(c io.Closer) { _ = c.Close() }

@@ -1,0 +1,188 @@
+// Package fsys gives the engine one view of several filesystems: a handle to a
+// directory, whose methods take one name and never follow a link.
+//
+// Linux has a native handle on raw descriptors. Other systems, afero, fs.FS and
+// zip archives share a generic one.
+package fsys
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"time"
+)
+
+// Filesystem is where the roots of trees are found, by whole paths.
+type Filesystem interface {
+	// RealPath returns the absolute path of something that exists, without links.
+	RealPath(path string) (string, error)
+	// Stat describes what a real path leads to.
+	Stat(path string) (Info, error)
+	// OpenRoot opens the directory at a real path.
+	OpenRoot(path string) (Dir, error)
+	Abilities() Abilities
+}
+
+// Writable is a filesystem that can hold a destination. Its handles are WriteDirs.
+type Writable interface {
+	Filesystem
+	MkdirAll(path string) error
+	// TryLock takes the lock of a directory, or returns ErrLocked. Where there
+	// are no locks, it succeeds.
+	TryLock(path string) (io.Closer, error)
+}
+
+// Abilities says what the engine may assume of a Filesystem.
+type Abilities struct {
+	// Concurrent: several goroutines may work on distinct paths.
+	Concurrent bool
+	// Disk: the paths are the operating system's, and can be watched.
+	Disk bool
+	// Immutable: nothing ever changes, so there is nothing to watch.
+	Immutable bool
+	// CheapRename: renaming a directory costs little, even while it is open.
+	CheapRename bool
+}
+
+// Dir is the half of a directory handle that only reads.
+type Dir interface {
+	// List returns the entries in no particular order.
+	List() ([]Entry, error)
+	Stat(name string) (Info, error)
+	Self() (Info, error)
+	Traits() Traits
+	OpenDir(name string) (Dir, error)
+	// Open opens a regular file. If something else has taken its name, Open
+	// fails or the Reader's Info says so; it does not block.
+	Open(name string) (Reader, error)
+	ReadLink(name string) (string, error)
+	Close() error
+}
+
+// WriteDir is a whole directory handle.
+type WriteDir interface {
+	Dir
+	// Mkdir, Create and Symlink fail with fs.ErrExist if the name is taken. The
+	// umask may narrow their permissions.
+	Mkdir(name string, perm fs.FileMode) error
+	Create(name string, perm fs.FileMode) (Writer, error)
+	Symlink(target, name string) error
+	// Rename fails with fs.ErrExist if the new name is taken.
+	Rename(from, to string) error
+	// Replace renames over the new name, unless that is a directory.
+	Replace(from, to string) error
+	// Link gives an entry a second name, the same one, in another directory.
+	Link(name string, into WriteDir) error
+	// Remove removes anything but a directory, and RemoveDir an empty directory.
+	Remove(name string) error
+	RemoveDir(name string) error
+	// Retouch sets the metadata of a regular file that has no other hard link.
+	Retouch(name string, meta Meta) error
+	// SetPerm sets the directory's own permissions, and keeps its special bits.
+	SetPerm(perm fs.FileMode) error
+	Sync() error
+}
+
+// Reader is a file that is open for reading.
+type Reader interface {
+	io.ReadCloser
+	Info() (Info, error)
+}
+
+// Writer is a new file. Either Finish or Close ends it.
+type Writer interface {
+	io.WriteSeeker
+	io.Closer
+	Truncate(size int64) error
+	// Finish sets the metadata and closes the file, even if it fails.
+	Finish(meta Meta) error
+}
+
+// Meta is the metadata to give a file.
+type Meta struct {
+	Perm fs.FileMode
+	// Modified is left as it is if zero.
+	Modified time.Time
+	// Flush asks for the file to be on the device when the call returns.
+	Flush bool
+}
+
+// Type is the type of an entry.
+type Type uint8
+
+// Missing, the zero Type, is the type of an entry that is not there.
+const (
+	Missing Type = iota
+	File
+	Directory
+	Symlink
+	Other
+)
+
+func (t Type) String() string { return [...]string{"missing", "file", "dir", "symlink", "other"}[t] }
+
+// Entry is a line of a directory's listing.
+type Entry struct {
+	Name string
+	Type Type
+}
+
+// ID is the identity of a file or directory.
+type ID struct{ Device, Inode uint64 }
+
+// Info describes an entry.
+type Info struct {
+	Type Type
+	// Shared: it has other hard links, or may have.
+	Shared bool
+	// Foreign: it is someone else's, so its metadata cannot be set.
+	Foreign bool
+	// Sparse: it may have holes.
+	Sparse bool
+	// Mount: it is known to be a mount point.
+	Mount bool
+	Perm  fs.FileMode
+	Size  int64
+	ID    ID
+	// Modified and Changed (the ctime) are zero where there is no such time.
+	Modified, Changed time.Time
+}
+
+// SameVersion reports whether two looks at a file show it unwritten in between.
+func (i Info) SameVersion(later Info) bool {
+	return i.Size == later.Size && i.Modified.Equal(later.Modified) && i.Changed.Equal(later.Changed)
+}
+
+// Traits says how a volume falls short of a Unix one.
+type Traits struct {
+	// FixedModes: permissions are not stored.
+	FixedModes bool
+	// TimeStep, unless zero, is the precision of times on a volume that keeps no ctime.
+	TimeStep time.Duration
+}
+
+var (
+	// ErrLocked reports that another run holds a lock.
+	ErrLocked = errors.New("locked by another run")
+	// ErrReplaced reports that a name no longer leads to what it did.
+	ErrReplaced = errors.New("replaced by something else during the run")
+	// ErrChanged reports that a file was written while it was being copied.
+	ErrChanged = errors.New("kept changing while it was copied")
+)
+
+// Unsupported reports whether an error means that the volume cannot do a thing
+// at all. FAT volumes say so with EPERM.
+func Unsupported(err error) bool {
+	return errors.Is(err, errors.ErrUnsupported) || errors.Is(err, errNotPermitted)
+}
+
+// tolerate drops the error of a volume that stores no modes or times.
+func tolerate(err error) error {
+	if err != nil && Unsupported(err) {
+		return nil
+	}
+	return err
+}
+
+// TempPrefix starts the name of whatever is still being written.
+const TempPrefix = ".treesync-tmp-"

@@ -1,0 +1,165 @@
+package fsys
+
+import (
+	"errors"
+	"hash/fnv"
+	"io"
+	"io/fs"
+	"path"
+	"path/filepath"
+	"strings"
+	"syscall"
+)
+
+const errNotDir = syscall.ENOTDIR
+
+// readTree is a filesystem that is read by slash-separated paths.
+type readTree interface {
+	Open(path string) (fs.File, error)
+	ReadDir(path string) ([]fs.DirEntry, error)
+	Lstat(path string) (fs.FileInfo, error)
+	ReadLink(path string) (string, error)
+	describe(file fs.FileInfo, path string) Info
+}
+
+// genericDir is a Dir on a readTree. It looks before each step, since a tree
+// follows links and may not check types.
+type genericDir struct {
+	tree readTree
+	path string
+}
+
+func (d genericDir) pathOf(name string) string { return path.Join(d.path, name) }
+
+func (d genericDir) List() ([]Entry, error) {
+	listing, err := d.tree.ReadDir(d.path)
+	if err != nil {
+		return nil, err
+	}
+	entries := make([]Entry, len(listing))
+	for i, entry := range listing {
+		if entries[i] = (Entry{Name: entry.Name(), Type: typeOf(entry.Type())}); !ValidName(entry.Name()) {
+			return nil, &fs.PathError{Op: "list", Path: d.path, Err: errors.New("holds the impossible name " + entry.Name())}
+		}
+	}
+	return entries, nil
+}
+
+// ValidName reports whether a name can be an entry of a directory on this system.
+func ValidName(name string) bool {
+	return name != "." && filepath.IsLocal(name) && !strings.ContainsAny(name, "\x00/"+string(filepath.Separator))
+}
+
+func (d genericDir) Stat(name string) (Info, error) {
+	file, err := d.tree.Lstat(d.pathOf(name))
+	if err != nil {
+		return Info{}, err
+	}
+	return d.tree.describe(file, d.pathOf(name)), nil
+}
+
+// Self follows a link, as the root of a tree may be one.
+func (d genericDir) Self() (Info, error) {
+	file, err := d.tree.Open(d.path)
+	if err != nil {
+		return Info{}, err
+	}
+	defer closeQuietly(file)
+	return genericReader{File: file, tree: d.tree, path: d.path}.Info()
+}
+
+func (d genericDir) Traits() Traits {
+	file, err := d.tree.Open(d.path)
+	if err != nil {
+		return Traits{}
+	}
+	defer closeQuietly(file)
+	if system, ok := file.(interface{ Fd() uintptr }); ok {
+		return traitsOf(system.Fd())
+	}
+	return Traits{}
+}
+
+func (d genericDir) expect(name string, want Type) (Info, error) {
+	info, err := d.Stat(name)
+	if err == nil && info.Type != want {
+		err = ErrReplaced
+	}
+	return info, err
+}
+
+func (d genericDir) OpenDir(name string) (Dir, error) {
+	if _, err := d.expect(name, Directory); err != nil {
+		return nil, err
+	}
+	return genericDir{tree: d.tree, path: d.pathOf(name)}, nil
+}
+
+func (d genericDir) Open(name string) (Reader, error) {
+	if _, err := d.expect(name, File); err != nil {
+		return nil, err
+	}
+	file, err := d.tree.Open(d.pathOf(name))
+	if err != nil {
+		return nil, err
+	}
+	reader := genericReader{File: file, tree: d.tree, path: d.pathOf(name)}
+	_, _ = reader.Seek(0, io.SeekStart) // afero's tarfs reopens a file where it was last left.
+	return reader, nil
+}
+
+func (d genericDir) ReadLink(name string) (string, error) { return d.tree.ReadLink(d.pathOf(name)) }
+func (genericDir) Close() error                           { return nil }
+
+type genericReader struct {
+	fs.File
+	tree readTree
+	path string
+}
+
+func (r genericReader) Info() (Info, error) {
+	file, err := r.Stat()
+	if err != nil {
+		return Info{}, err
+	}
+	return r.tree.describe(file, r.path), nil
+}
+
+func (r genericReader) Seek(offset int64, whence int) (int64, error) {
+	if seeker, ok := r.File.(io.Seeker); ok {
+		return seeker.Seek(offset, whence)
+	}
+	return 0, errors.ErrUnsupported
+}
+
+// describe takes a snapshot of file, which may be live. What has no identity of
+// its own is known by its path on a numbered volume.
+func describe(file fs.FileInfo, volume uint64, path string) Info {
+	info := Info{Type: typeOf(file.Mode()), Perm: file.Mode().Perm(), Size: file.Size(), Modified: file.ModTime()}
+	if file.IsDir() {
+		info.Type = Directory
+	}
+	if !info.addSystemFacts(file) {
+		info.ID = idOfPath(volume, path)
+	}
+	return info
+}
+
+// idOfPath takes "a" and "/a" for one path, as some of afero's wrappers do.
+func idOfPath(volume uint64, spelt string) ID {
+	hash := fnv.New64a()
+	_, _ = io.WriteString(hash, path.Join("/", filepath.ToSlash(spelt)))
+	return ID{Device: ^volume, Inode: hash.Sum64()}
+}
+
+func typeOf(mode fs.FileMode) Type {
+	switch {
+	case mode&fs.ModeSymlink != 0:
+		return Symlink
+	case mode.IsDir():
+		return Directory
+	case mode.IsRegular():
+		return File
+	}
+	return Other
+}

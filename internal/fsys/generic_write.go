@@ -1,0 +1,166 @@
+package fsys
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/spf13/afero"
+)
+
+// writeTree is a filesystem that is written by slash-separated paths.
+type writeTree interface {
+	readTree
+	OpenFile(path string, flag int, perm fs.FileMode) (afero.File, error)
+	Mkdir(path string, perm fs.FileMode) error
+	Symlink(target, path string) error
+	Rename(from, to string) error
+	Remove(path string) error
+	Chmod(path string, mode fs.FileMode) error
+	Chtimes(path string, accessed, modified time.Time) error
+}
+
+// genericWriteDir is a WriteDir on a writeTree.
+type genericWriteDir struct {
+	genericDir
+	writes   writeTree
+	renaming *sync.Mutex
+}
+
+func newGenericWriteDir(tree writeTree, path string, renaming *sync.Mutex) genericWriteDir {
+	return genericWriteDir{genericDir: genericDir{tree: tree, path: path}, writes: tree, renaming: renaming}
+}
+
+func (d genericWriteDir) OpenDir(name string) (Dir, error) {
+	if _, err := d.expect(name, Directory); err != nil {
+		return nil, err
+	}
+	return newGenericWriteDir(d.writes, d.pathOf(name), d.renaming), nil
+}
+
+func (d genericWriteDir) Mkdir(name string, perm fs.FileMode) error {
+	return d.writes.Mkdir(d.pathOf(name), perm)
+}
+
+func (d genericWriteDir) Create(name string, perm fs.FileMode) (Writer, error) {
+	file, err := d.writes.OpenFile(d.pathOf(name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
+	if err != nil {
+		return nil, err
+	}
+	return genericWriter{File: file, tree: d.writes, path: d.pathOf(name)}, nil
+}
+
+func (d genericWriteDir) Symlink(target, name string) error {
+	return d.writes.Symlink(target, d.pathOf(name))
+}
+
+func (d genericWriteDir) Rename(from, to string) error { return renameIfFree(d, d.renaming, from, to) }
+
+// renameIfFree keeps our own workers from racing for a name. Another process
+// could still take it between the look and the rename.
+func renameIfFree(dir WriteDir, renaming *sync.Mutex, from, to string) error {
+	renaming.Lock()
+	defer renaming.Unlock()
+	if _, err := dir.Stat(to); !errors.Is(err, fs.ErrNotExist) {
+		return cmp.Or(err, fs.ErrExist)
+	}
+	return dir.Replace(from, to)
+}
+
+func (d genericWriteDir) Replace(from, to string) error {
+	if info, err := d.Stat(to); err == nil && info.Type == Directory {
+		return syscall.EISDIR
+	}
+	return d.writes.Rename(d.pathOf(from), d.pathOf(to))
+}
+
+func (genericWriteDir) Link(string, WriteDir) error { return errors.ErrUnsupported }
+
+func (d genericWriteDir) Remove(name string) error {
+	if info, err := d.Stat(name); err != nil || info.Type == Directory {
+		return cmp.Or(err, error(syscall.EISDIR))
+	}
+	return d.remove(name)
+}
+
+func (d genericWriteDir) RemoveDir(name string) error {
+	if info, err := d.Stat(name); err != nil || info.Type != Directory {
+		return cmp.Or(err, error(errNotDir))
+	}
+	// MemMapFs would remove a directory that is not empty.
+	if entries, err := d.tree.ReadDir(d.pathOf(name)); err != nil || len(entries) > 0 {
+		return cmp.Or(err, error(syscall.ENOTEMPTY))
+	}
+	return d.remove(name)
+}
+
+func (d genericWriteDir) remove(name string) error {
+	err := d.writes.Remove(d.pathOf(name))
+	if errors.Is(err, fs.ErrNotExist) {
+		// CopyOnWriteFs says this of a file in its base, which then survives.
+		if _, statErr := d.Stat(name); statErr == nil {
+			return syscall.EROFS
+		}
+	}
+	return err
+}
+
+func (d genericWriteDir) Retouch(name string, meta Meta) error {
+	if info, err := d.expect(name, File); err != nil || info.Shared {
+		return cmp.Or(err, ErrReplaced)
+	}
+	if err := setMeta(d.writes, d.pathOf(name), meta); err != nil || !meta.Flush {
+		return err
+	}
+	return d.flush(d.pathOf(name))
+}
+
+func (d genericWriteDir) SetPerm(perm fs.FileMode) error {
+	file, err := d.tree.Lstat(d.path)
+	if err != nil || file.Mode().Perm() == perm || d.Traits().FixedModes {
+		return err
+	}
+	special := file.Mode() & (fs.ModeSetuid | fs.ModeSetgid | fs.ModeSticky)
+	return tolerate(d.writes.Chmod(d.path, special|perm))
+}
+
+func (d genericWriteDir) Sync() error { return tolerateUnflushable(d.flush(d.path)) }
+
+func (d genericWriteDir) flush(path string) error {
+	file, err := d.writes.OpenFile(path, os.O_RDONLY, 0)
+	if err != nil {
+		return err
+	}
+	defer closeQuietly(file)
+	return file.Sync()
+}
+
+type genericWriter struct {
+	afero.File
+	tree writeTree
+	path string
+}
+
+// Finish sets the metadata after closing, because MemMapFs renews the time on
+// Close. To be flushed with the bytes, it is also set before.
+func (w genericWriter) Finish(meta Meta) error {
+	var err error
+	if meta.Flush {
+		err = cmp.Or(setMeta(w.tree, w.path, meta), w.Sync())
+	}
+	if err = cmp.Or(err, w.Close()); err != nil {
+		return err
+	}
+	return setMeta(w.tree, w.path, meta)
+}
+
+func setMeta(tree writeTree, path string, meta Meta) error {
+	if err := tolerate(tree.Chmod(path, meta.Perm)); err != nil || meta.Modified.IsZero() {
+		return err
+	}
+	return tolerate(tree.Chtimes(path, time.Now(), meta.Modified))
+}

@@ -1,0 +1,92 @@
+package fsys
+
+import (
+	"archive/zip"
+	"embed"
+	"errors"
+	"io/fs"
+	"path"
+	"path/filepath"
+	"syscall"
+)
+
+// FromFS adapts an fs.FS. Its files are known by their paths on a volume of the
+// given number, which must not be zero.
+func FromFS(on fs.FS, volume uint64) (Filesystem, error) {
+	switch on := on.(type) {
+	case *zip.Reader:
+		return FromZip(on, volume, "")
+	case *zip.ReadCloser:
+		return FromZip(&on.Reader, volume, "")
+	case embed.FS, *embed.FS:
+		return readOnlyFS{tree: ioTree{on, volume}, abilities: Abilities{Concurrent: true, Immutable: true}}, nil
+	}
+	return readOnlyFS{tree: ioTree{on, volume}}, nil
+}
+
+// readOnlyFS is a Filesystem on a readTree.
+type readOnlyFS struct {
+	tree      readTree
+	abilities Abilities
+}
+
+func (r readOnlyFS) Abilities() Abilities { return r.abilities }
+
+// RealPath follows a link that is the path's last name, as far as it stays in the tree.
+func (r readOnlyFS) RealPath(given string) (string, error) {
+	const maxLinks = 40
+	at := path.Clean(filepath.ToSlash(given))
+	for range maxLinks {
+		file, err := r.tree.Lstat(at)
+		if err != nil || typeOf(file.Mode()) != Symlink {
+			return at, err
+		}
+		target, err := r.tree.ReadLink(at)
+		if err != nil {
+			return "", err
+		}
+		if at = path.Join(path.Dir(at), target); path.IsAbs(target) || !filepath.IsLocal(at) {
+			return "", errors.New("the link leads out of its filesystem")
+		}
+	}
+	return "", syscall.ELOOP
+}
+
+func (r readOnlyFS) Stat(at string) (Info, error) {
+	return genericDir{tree: r.tree, path: filepath.ToSlash(at)}.Stat(".")
+}
+
+func (r readOnlyFS) OpenRoot(at string) (Dir, error) {
+	return genericDir{tree: r.tree, path: filepath.ToSlash(at)}, nil
+}
+
+// ioTree is a readTree on an fs.FS.
+type ioTree struct {
+	fs.FS
+	volume uint64
+}
+
+func (t ioTree) ReadDir(path string) ([]fs.DirEntry, error) { return fs.ReadDir(t.FS, path) }
+func (t ioTree) Lstat(path string) (fs.FileInfo, error)     { return fs.Lstat(t.FS, path) }
+func (t ioTree) ReadLink(path string) (string, error)       { return fs.ReadLink(t.FS, path) }
+
+// describe makes what is not on a disk writable by its owner: embed.FS calls
+// everything read-only, and fstest.MapFS gives no permissions by default.
+func (t ioTree) describe(file fs.FileInfo, path string) Info {
+	info := describe(file, t.volume, path)
+	switch {
+	case !info.Changed.IsZero():
+	case info.Perm == 0:
+		info.Perm = usualPerm(info.Type)
+	default:
+		info.Perm |= 0o200
+	}
+	return info
+}
+
+func usualPerm(t Type) fs.FileMode {
+	if t == Directory {
+		return 0o755
+	}
+	return 0o644
+}

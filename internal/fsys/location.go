@@ -1,0 +1,151 @@
+package fsys
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Location is a path that has been resolved once, and need not exist.
+type Location struct {
+	FS Filesystem
+	// Path is absolute and free of links.
+	Path string
+	// Info has the type Missing if there is nothing at Path.
+	Info Info
+	// Way leads to Path from the filesystem's root, one directory a step.
+	Way []Step
+}
+
+// Step is a directory, and the name in it that leads on.
+type Step struct {
+	Dir  ID // zero if the directory is missing
+	Name string
+}
+
+// Locate resolves a path.
+func Locate(on Filesystem, given string) (*Location, error) {
+	given = trimSeparators(given)
+	resolved, err := on.RealPath(given)
+	if errors.Is(err, fs.ErrNotExist) {
+		return locateMissing(on, given, err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	l := &Location{FS: on, Path: resolved}
+	if l.Info, err = on.Stat(resolved); err != nil {
+		return nil, err
+	}
+	for child, dir := resolved, filepath.Dir(resolved); dir != child; child, dir = dir, filepath.Dir(dir) {
+		info, _ := on.Stat(dir) // An ancestor that hides has no identity to compare.
+		l.Way = append(l.Way, Step{Dir: info.ID, Name: filepath.Base(child)})
+	}
+	slices.Reverse(l.Way)
+	return l, nil
+}
+
+func locateMissing(on Filesystem, given string, notExist error) (*Location, error) {
+	dir, name := filepath.Split(given)
+	if name == "" || name == ".." || given == "." {
+		return nil, notExist
+	}
+	parent, err := Locate(on, cmp.Or(dir, "."))
+	if err != nil || name == "." {
+		return parent, err
+	}
+	return parent.Entry(name)
+}
+
+// Entry locates a name in a directory without following it. The Info is left Missing.
+func (l *Location) Entry(name string) (*Location, error) {
+	if l.Info.Type != Directory && l.Info.Type != Missing {
+		return nil, errNotDir
+	}
+	way := append(slices.Clip(l.Way), Step{Dir: l.Info.ID, Name: name})
+	return &Location{FS: l.FS, Path: filepath.Join(l.Path, name), Way: way}, nil
+}
+
+// Parent locates the directory that holds l, and gives l's name in it.
+func (l *Location) Parent() (*Location, string) {
+	last := l.Way[len(l.Way)-1]
+	parent := &Location{FS: l.FS, Path: filepath.Dir(l.Path), Way: l.Way[:len(l.Way)-1]}
+	if last.Dir != (ID{}) {
+		parent.Info = Info{Type: Directory, ID: last.Dir}
+	}
+	return parent, last.Name
+}
+
+// Absent reports whether an error means that a path leads to nothing.
+func Absent(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, errNotDir) }
+
+// Exists reports whether there was something at the path.
+func (l *Location) Exists() bool { return l.Info.Type != Missing }
+
+// Dangles reports whether the way to a missing location ends at a link to nothing.
+func (l *Location) Dangles() bool {
+	parent, name := l.Parent()
+	if !parent.Exists() {
+		return len(parent.Way) > 0 && parent.Dangles()
+	}
+	return parent.HasLink(name)
+}
+
+// HasLink reports whether a name in the directory is a link.
+func (l *Location) HasLink(name string) bool {
+	dir, err := l.FS.OpenRoot(l.Path)
+	if err != nil {
+		return false
+	}
+	defer closeQuietly(dir)
+	info, err := dir.Stat(name)
+	return err == nil && info.Type == Symlink
+}
+
+// Within returns l's slash-separated path below dir, judged by identity, or ""
+// if it is dir itself.
+func (l *Location) Within(dir *Location) (string, bool) {
+	if !dir.Exists() {
+		parent, name := dir.Parent()
+		rel, ok := l.Within(parent)
+		first, rest, _ := strings.Cut(rel, "/")
+		return rest, ok && first == name
+	}
+	if l.Exists() && l.Info.ID == dir.Info.ID {
+		return "", true
+	}
+	rel := ""
+	for _, step := range slices.Backward(l.Way) {
+		if rel = path.Join(step.Name, rel); step.Dir == dir.Info.ID {
+			return rel, true
+		}
+	}
+	return "", false
+}
+
+func trimSeparators(given string) string {
+	for len(given) > len(filepath.VolumeName(given))+1 && os.IsPathSeparator(given[len(given)-1]) {
+		given = given[:len(given)-1]
+	}
+	return given
+}
+
+// Join puts a relative path below dir. It does not clean the result, because
+// "link/.." is not the directory that holds the link.
+func Join(dir, given string) string {
+	if dir == "" || dir == "." || filepath.IsAbs(given) || given != "" && os.IsPathSeparator(given[0]) {
+		return given
+	}
+	if dir = trimSeparators(dir); given == "" {
+		return dir
+	}
+	if !os.IsPathSeparator(dir[len(dir)-1]) {
+		dir += string(filepath.Separator)
+	}
+	return dir + given
+}

@@ -1,0 +1,61 @@
+package fsys
+
+import (
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// MaxDepth bounds how many directories deep a tree may be.
+const MaxDepth = 4096
+
+// Place names a directory by the way to it from a root. It holds nothing open,
+// so any number may exist; a Cursor turns one into a handle.
+type Place struct {
+	Parent *Place
+	Name   string
+	// Alias, unless empty, is the temporary name that the directory has for now.
+	Alias string
+	Depth int
+	// At is set for a root, and for a link that is followed: these are opened by path.
+	At    *Location
+	label *string // shared by the whole tree, which it thereby identifies
+}
+
+// NewPlace returns the place of a root. Messages call it by the label.
+func NewPlace(at *Location, label string) *Place { return &Place{At: at, label: &label} }
+
+// Child returns the place of a subdirectory.
+func (p *Place) Child(name string) *Place {
+	return &Place{Parent: p, Name: name, Depth: p.Depth + 1, label: p.label}
+}
+
+// Path returns the slash-separated path from the root; for the root, "".
+func (p *Place) Path() string {
+	names := make([]string, 0, p.Depth)
+	for ; p.Parent != nil; p = p.Parent {
+		names = append(names, p.Name)
+	}
+	slices.Reverse(names)
+	return strings.Join(names, "/")
+}
+
+// PathOf returns the slash-separated path of an entry from the root.
+func (p *Place) PathOf(name string) string { return path.Join(p.Path(), name) }
+
+// Label returns the path of an entry, or for "" of the directory, as messages give it.
+func (p *Place) Label(name string) string {
+	return Join(*p.label, filepath.FromSlash(p.PathOf(name)))
+}
+
+// RealPath returns the path of an entry on its filesystem.
+func (p *Place) RealPath(name string) string {
+	names := []string{name}
+	for ; p.At == nil; p = p.Parent {
+		names = append(names, p.Name)
+	}
+	names = append(names, p.At.Path)
+	slices.Reverse(names)
+	return filepath.Join(names...)
+}

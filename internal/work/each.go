@@ -1,0 +1,104 @@
+package work
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+)
+
+// pool passes tools between loops. Tools that come free go to the oldest loop
+// with tasks left, which is the one highest in the tree, so that workers seldom
+// meet in one directory.
+type pool struct {
+	ctx  context.Context
+	mu   sync.Mutex
+	idle []*Tools
+	open []*loop
+}
+
+type loop struct {
+	n       int64
+	next    atomic.Int64
+	task    func(*Worker, int)
+	helpers int
+	// resume is made when the loop's owner waits for its helpers. The last of
+	// them hands its tools over on it.
+	resume chan *Tools
+}
+
+// Each calls task for 0 to n-1, and returns when all calls have. Workers that
+// are idle, or become so, join in. Tasks are skipped once the context has ended.
+// Afterwards w may have other tools: no handle is valid across the call.
+func (w *Worker) Each(n int, task func(w *Worker, i int)) {
+	l := &loop{n: int64(n), task: task}
+	if n < 2 {
+		l.run(w)
+		return
+	}
+	w.pool.begin(l)
+	l.run(w)
+	w.Tools = w.pool.end(l, w.Tools)
+}
+
+func (l *loop) run(w *Worker) {
+	for i := l.next.Add(1); i <= l.n; i = l.next.Add(1) {
+		if w.Err() != nil {
+			l.next.Store(l.n)
+			return
+		}
+		l.task(w, int(i-1))
+	}
+}
+
+func (p *pool) begin(l *loop) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.open = append(p.open, l)
+	for len(p.idle) > 0 && int64(l.helpers) < l.n-1 {
+		tools := p.idle[len(p.idle)-1]
+		p.idle = p.idle[:len(p.idle)-1]
+		p.help(l, tools)
+	}
+}
+
+// end waits for a loop's helpers. Waiting is not working, so the owner's tools
+// go elsewhere meanwhile.
+func (p *pool) end(l *loop, tools *Tools) *Tools {
+	p.mu.Lock()
+	p.open = slices.DeleteFunc(p.open, func(other *loop) bool { return other == l })
+	if l.helpers == 0 {
+		p.mu.Unlock()
+		return tools
+	}
+	l.resume = make(chan *Tools, 1)
+	p.release(tools)
+	p.mu.Unlock()
+	return <-l.resume
+}
+
+// help and release are called with the lock held.
+func (p *pool) help(l *loop, tools *Tools) {
+	l.helpers++
+	go func() {
+		helper := &Worker{Tools: tools, pool: p}
+		l.run(helper)
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if l.helpers--; l.helpers == 0 && l.resume != nil {
+			l.resume <- helper.Tools
+		} else {
+			p.release(helper.Tools)
+		}
+	}()
+}
+
+func (p *pool) release(tools *Tools) {
+	for _, l := range p.open {
+		if l.next.Load() < l.n {
+			p.help(l, tools)
+			return
+		}
+	}
+	p.idle = append(p.idle, tools)
+}
