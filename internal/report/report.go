@@ -70,6 +70,7 @@ type Warning struct {
 // Log is safe for concurrent use. Its zero value is empty.
 type Log struct {
 	mu       sync.Mutex
+	writing  bool
 	refusal  *Refusal
 	failures []*fs.PathError
 	warnings []Warning
@@ -86,9 +87,19 @@ func (l *Log) Warn(kind Kind, path, message string) {
 func (l *Log) Refuse(refusal *Refusal) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.refusal == nil || cmp.Or(cmp.Compare(refusal.Path, l.refusal.Path), cmp.Compare(refusal.Cause, l.refusal.Cause)) < 0 {
+	if l.writing {
+		l.failures = append(l.failures, &fs.PathError{Op: "copy", Path: refusal.Path, Err: errors.New(refusal.Error())})
+	} else if l.refusal == nil || cmp.Or(cmp.Compare(refusal.Path, l.refusal.Path), cmp.Compare(refusal.Cause, l.refusal.Cause)) < 0 {
 		l.refusal = refusal
 	}
+}
+
+// BeginWriting makes failures of later refusals, which could no longer promise
+// that nothing has changed.
+func (l *Log) BeginWriting() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.writing = true
 }
 
 // Fail notes that an operation on a path failed or, if err is a refusal, that.

@@ -1,0 +1,172 @@
+package plan
+
+import (
+	"errors"
+	"io/fs"
+	"time"
+
+	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/source"
+	"github.com/treesync/treesync/internal/work"
+)
+
+// maxFocusedSize is the largest file that a focused plan reads, so that a small
+// save never queues behind a large one.
+const maxFocusedSize = 8 << 20
+
+// finding is why an entry is written, or is not.
+type finding string
+
+const (
+	isAbsent    finding = "it is not in the destination"
+	typeDiffers finding = "the destination has another type of entry there"
+	nameDiffers finding = "the destination spells its name in another way"
+	sizeDiffers finding = "the sizes differ"
+	dataDiffers finding = "the bytes differ"
+	linkDiffers finding = "the links point to different places"
+	modeDiffers finding = "only the mode differs"
+	timeDiffers finding = "the bytes are equal, and only the time differs"
+	isRight     finding = "it is already right"
+	sameInode   finding = "both names are one file"
+	sameStamps  finding = "size and time are equal, and the source has not changed since the copy was made"
+	sameData    finding = "the bytes are equal"
+)
+
+var errLeftForLater = errors.New("left to a full plan")
+
+func (p *planner) wantedFile(w *work.Worker, v *visit, want *source.Entry, have fsys.Entry) Node {
+	node := Node{Name: want.Name, Type: want.Type, File: want.File, Op: Update}
+	var why finding
+	var err error
+	switch {
+	case have.Type == fsys.Missing:
+		node.Op, why = Create, isAbsent
+	case have.Type != want.Type:
+		why = typeDiffers
+	case have.Name != want.Name:
+		why = nameDiffers
+	case want.Type == fsys.Symlink:
+		why, err = compareLinks(w, v, &node)
+	default:
+		why, err = p.compareFiles(w, v, &node, want.Contested)
+	}
+	if err == nil && node.Op&(Create|Update) != 0 && node.Type == fsys.File {
+		err = p.measure(w, v, &node)
+	}
+	if err != nil {
+		if !errors.Is(err, errLeftForLater) {
+			want.File.Fail(err)
+		}
+		return Node{}
+	}
+	if v.isTraced(want.Name) {
+		p.Trace.record(v, node, want.File.Label(), string(why))
+	}
+	return node
+}
+
+// measure finds the size of a copy. A transformation is tried now, while its
+// errors can still refuse the run.
+func (p *planner) measure(w *work.Worker, v *visit, node *Node) error {
+	if p.TryReading || node.File.Transformed() {
+		content, err := node.File.Open(w)
+		if err != nil {
+			return err
+		}
+		defer content.Close()
+		node.Size = content.Info.Size
+	} else if node.Size == 0 {
+		info, err := node.File.Stat(w)
+		if err != nil {
+			return err
+		}
+		node.Size = info.Size
+	}
+	return v.admit(node.Size)
+}
+
+func (v *visit) admit(size int64) error {
+	if v.focus != nil && size > maxFocusedSize {
+		return errLeftForLater
+	}
+	return nil
+}
+
+// Here and in compareFiles, a copy that cannot be read is one to replace.
+func compareLinks(w *work.Worker, v *visit, node *Node) (finding, error) {
+	wanted, err := node.File.ReadLink(w)
+	if err != nil {
+		return "", err
+	}
+	if found, err := w.Dest.ReadLink(v.Place, node.Name); err != nil || found != wanted {
+		return linkDiffers, nil
+	}
+	node.Op = 0
+	return isRight, nil
+}
+
+// compareFiles lowers the node's op from Update to the least that is needed.
+func (p *planner) compareFiles(w *work.Worker, v *visit, node *Node, contested bool) (finding, error) {
+	src, err := node.File.Stat(w)
+	if err != nil {
+		return "", err
+	}
+	dst, err := w.Dest.Stat(v.Place, node.Name)
+	transformed := node.File.Transformed()
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		node.Op = Create
+		return isAbsent, nil
+	case err != nil || dst.Type != src.Type:
+		return typeDiffers, nil
+	case src.Size != dst.Size && !transformed:
+		node.Size = src.Size
+		return sizeDiffers, nil
+	}
+	times := readStamps(src, dst, *v.traits, time.Now)
+	trusted := !p.ByContent && !p.NoTimes && !contested && !node.File.Untimed()
+	why := sameData
+	switch {
+	case src.ID == dst.ID && !transformed:
+		why, trusted = sameInode, false
+	case trusted && times.proven:
+		why = sameStamps
+	default:
+		if equal, err := sameBytes(w, v, node, dst.Size); !equal {
+			return dataDiffers, err
+		}
+	}
+	switch {
+	case src.Perm != dst.Perm && !v.traits.FixedModes:
+		node.Op, why = Metadata, modeDiffers
+	case !times.sameTime && !p.NoTimes:
+		node.Op, node.TimeOnly, why = Metadata, true, timeDiffers
+	case trusted && times.refreshable && !dst.Shared && !dst.Foreign:
+		node.Op = Refresh
+	default:
+		node.Op = 0
+		return why, nil
+	}
+	node.Old = &Old{Source: src, Dest: dst}
+	return why, nil
+}
+
+func sameBytes(w *work.Worker, v *visit, node *Node, size int64) (bool, error) {
+	if err := v.admit(size); err != nil {
+		return false, err
+	}
+	content, err := node.File.Open(w)
+	if err != nil {
+		return false, err
+	}
+	defer content.Close()
+	if content.Info.Size != size {
+		return false, nil
+	}
+	copied, err := w.Dest.Open(v.Place, node.Name)
+	if err != nil {
+		return false, nil
+	}
+	defer copied.Close() //nolint:errcheck // It was only read.
+	return w.Copier.Equal(content.Reader, copied, size, w.Meter), nil
+}

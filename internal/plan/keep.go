@@ -1,0 +1,170 @@
+package plan
+
+import (
+	"fmt"
+
+	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/glob"
+	"github.com/treesync/treesync/internal/option"
+	"github.com/treesync/treesync/internal/pathtree"
+)
+
+// Keeping is the rules by which a stale entry stays.
+type Keeping struct {
+	Preserve, PreserveExclude *glob.Set
+	DefaultExcludes           option.DefaultExcludes
+	// Protected holds the paths of the files that the sync itself uses.
+	Protected pathtree.Tree
+	NoDelete  bool
+	// Keep, unless nil, is asked about what nothing else keeps.
+	Keep func(path string, entryType fsys.Type) bool
+}
+
+// keeper is the reason why a stale entry stays. The zero keeper lets it go.
+type keeper struct {
+	kind keeperKind
+	// rule is the pattern or the default exclude, if there is one.
+	rule string
+}
+
+type keeperKind uint8
+
+const (
+	byPattern keeperKind = iota + 1
+	byNoExclude
+	byDefaultExclude
+	byProtection
+	byNoDelete
+	byHook
+	byContents
+	mountPoint
+	unreadable
+)
+
+func (k keeper) keeps() bool { return k.kind != 0 }
+
+// isWhole reports whether keeping a directory for this reason keeps all in it.
+func (k keeper) isWhole() bool { return k.kind > byNoExclude }
+
+func (k keeper) String() string {
+	return [...]string{
+		byPattern:        fmt.Sprintf("the preserve pattern %q covers it", k.rule),
+		byNoExclude:      "preserve has only excludes, and none of them matches it",
+		byDefaultExclude: fmt.Sprintf("the default exclude %q covers it", k.rule),
+		byProtection:     "the sync uses it, as a task file, ignore file or backup directory",
+		byNoDelete:       "deleting is turned off",
+		byHook:           "the Keep hook keeps it",
+		byContents:       "it holds something that is preserved",
+		mountPoint:       "it is a mount point",
+		unreadable:       "it cannot be read",
+	}[k.kind]
+}
+
+// shelter is the keeping rules, as they stand in one directory of the destination.
+type shelter struct {
+	include, exclude, slips glob.State
+	protected, backup       pathtree.Tree
+	// all keeps everything in the directory.
+	all keeper
+	// exposedBy is the preserve exclude that matched a stale directory above.
+	exposedBy *glob.Pattern
+}
+
+func (k *Keeping) top() shelter {
+	s := shelter{include: k.Preserve.Root(), exclude: k.PreserveExclude.Root(), protected: k.Protected}
+	if k.NoDelete {
+		s.all.kind = byNoDelete
+	}
+	return s
+}
+
+func (p *planner) topShelter() shelter {
+	s := p.top()
+	if p.sources.Hints && !p.Preserve.Empty() {
+		p.slips = glob.NewSlips(p.Preserve, p.Into, p.sources.Dest.Path)
+		s.slips = p.slips.Root()
+	}
+	if p.sources.Backup != nil {
+		if path, inside := p.sources.Backup.Within(p.sources.Dest); inside {
+			s.backup = pathtree.Tree{}
+			s.backup.Add(path)
+		}
+	}
+	return s
+}
+
+// shelterBelow steps into a subdirectory, by both its names if the volume spells it otherwise.
+func (k *Keeping) shelterBelow(s *shelter, name string, have fsys.Entry) shelter {
+	below := shelter{
+		include: s.include.Enter(name), exclude: s.exclude.Enter(name), slips: s.slips.Enter(name),
+		protected: s.protected[name], backup: s.backup[name], all: k.fixedKeeper(s, name), exposedBy: s.exposedBy,
+	}
+	if have.Type != fsys.Missing && have.Name != name {
+		below.include = below.include.Or(s.include.Enter(have.Name))
+	}
+	return below
+}
+
+// notePresent lets the preserve patterns see an entry that is not stale, so
+// that one which matches it is not suspected of a slip.
+func (s *shelter) notePresent(have fsys.Entry) {
+	if have.Type != fsys.Missing && !s.slips.Dead() {
+		s.include.Match(have.Name)
+	}
+}
+
+// fixedKeeper returns the reason to keep an entry that no preserve exclude can override.
+func (k *Keeping) fixedKeeper(s *shelter, name string) keeper {
+	if s.all.keeps() {
+		return s.all
+	}
+	if listed := k.DefaultExcludes.Match(name); listed != "" {
+		return keeper{kind: byDefaultExclude, rule: listed}
+	}
+	if below := s.protected[name]; below != nil && len(below) == 0 {
+		return keeper{kind: byProtection}
+	}
+	return keeper{}
+}
+
+// keeperOf judges a stale entry by its name. It also returns the preserve
+// exclude that exposes the entry, if one does.
+func (k *Keeping) keeperOf(s *shelter, name string) (keeper, *glob.Pattern) {
+	included := s.include.Match(name)
+	exposedBy := s.exposedBy
+	if exposedBy == nil {
+		exposedBy = s.exclude.Match(name)
+	}
+	switch fixed := k.fixedKeeper(s, name); {
+	case fixed.keeps():
+		return fixed, nil
+	case exposedBy != nil:
+		return keeper{}, exposedBy
+	case included != nil:
+		return keeper{kind: byPattern, rule: included.Text}, nil
+	case k.Preserve.Empty() && !k.PreserveExclude.Empty():
+		return keeper{kind: byNoExclude}, nil
+	}
+	return keeper{}, nil
+}
+
+// Spares reports whether the rules would keep a slash-separated path, if it
+// and the directories below the first depth ones were stale.
+func (k *Keeping) Spares(path string, entryType fsys.Type, depth int) bool {
+	s, names := k.top(), pathtree.Split(path)
+	for i, name := range names {
+		kept, exposedBy := k.keeperOf(&s, name)
+		isLast, isStale := i == len(names)-1, i >= depth
+		stepType := fsys.Directory
+		if isLast {
+			stepType = entryType
+		}
+		if isLast && kept.keeps() || isStale && !kept.keeps() && k.Keep != nil && k.Keep(pathtree.Join(names[:i+1]), stepType) {
+			return true
+		}
+		if s = k.shelterBelow(&s, name, fsys.Entry{}); isStale {
+			s.exposedBy = exposedBy
+		}
+	}
+	return false
+}

@@ -1,0 +1,122 @@
+// Package plan compares the wanted tree with the destination, and lists the
+// changes that would make them agree. It only reads.
+package plan
+
+import (
+	"io/fs"
+	"iter"
+
+	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/glob"
+	"github.com/treesync/treesync/internal/source"
+)
+
+// Plan is the changes, as a tree of names. What needs no change is not in it,
+// so its size follows the change and not the destination.
+type Plan struct {
+	Root *Dir
+	// Unchanged counts the entries that are right, and Preserved the stale ones that stay.
+	Unchanged, Preserved int
+	// Slips holds the mistakes that the preserve patterns seem to have.
+	Slips []glob.Slip
+}
+
+// Op is what to do with an entry. Ops can be or-ed into a set.
+type Op uint8
+
+const (
+	Create Op = 1 << iota
+	Update
+	Metadata
+	Delete
+	// Refresh renews the ctime of a file that was found equal by its bytes, so
+	// that the next run need not read them. It changes nothing that users see.
+	Refresh
+	// Sweep removes a leftover of an earlier run.
+	Sweep
+
+	// Visible is the ops that are reported.
+	Visible = Create | Update | Metadata | Delete
+)
+
+// Node is an entry to change or, with no Op, a directory that holds some.
+type Node struct {
+	Name string
+	Op   Op
+	Type fsys.Type
+	// TimeOnly marks a Metadata op that only sets the time.
+	TimeOnly bool
+	// Done is set when the op has been carried out.
+	Done bool
+	Size int64
+	File source.File
+	Dir  *Dir
+	// Old is set in the few cases where more must be known of what is there now.
+	Old *Old
+}
+
+// Old is what a node knows of the entry that it changes.
+type Old struct {
+	// Name, unless empty, is the entry's present spelling on a volume that folds case.
+	Name string
+	// Blocker deletes an entry that is in the way, being of the other kind.
+	Blocker *Node
+	// Source and Dest are the files as they were when found to hold equal bytes.
+	Source, Dest fsys.Info
+}
+
+// Dir is a directory in which something changes.
+type Dir struct {
+	Place *fsys.Place
+	// Nodes is sorted by name.
+	Nodes []Node
+	// Below is the set of ops on the nodes, at any depth, blockers aside.
+	Below Op
+	// ID and Had are the identity and permissions of an existing directory.
+	ID  fsys.ID
+	Had fs.FileMode
+	// Perm is the permissions that the directory is to end with.
+	Perm fs.FileMode
+}
+
+// Blocker returns the deletion that must precede the node, or nil.
+func (n *Node) Blocker() *Node {
+	if n.Old == nil {
+		return nil
+	}
+	return n.Old.Blocker
+}
+
+// Involves reports whether one of the ops is on the node or below it.
+func (n *Node) Involves(ops Op) bool {
+	return n.Op&ops != 0 || n.Dir != nil && n.Dir.Below&ops != 0
+}
+
+// All yields every node with its directory, in path order. A blocker comes just
+// before the node that it blocks.
+func (p *Plan) All() iter.Seq2[*Dir, *Node] {
+	return func(yield func(*Dir, *Node) bool) { p.Root.walk(yield) }
+}
+
+func (d *Dir) walk(yield func(*Dir, *Node) bool) bool {
+	for i := range d.Nodes {
+		node := &d.Nodes[i]
+		blocker := node.Blocker()
+		if blocker != nil && !yield(d, blocker) || !yield(d, node) ||
+			blocker != nil && blocker.Dir != nil && !blocker.Dir.walk(yield) ||
+			node.Dir != nil && !node.Dir.walk(yield) {
+			return false
+		}
+	}
+	return true
+}
+
+// Count returns how many nodes have one of the ops, and the size of their files.
+func (p *Plan) Count(ops Op) (nodes int, bytes int64) {
+	for _, node := range p.All() {
+		if node.Op&ops != 0 {
+			nodes, bytes = nodes+1, bytes+node.Size
+		}
+	}
+	return nodes, bytes
+}

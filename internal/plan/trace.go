@@ -1,0 +1,58 @@
+package plan
+
+import (
+	"fmt"
+
+	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/glob"
+	"github.com/treesync/treesync/internal/pathtree"
+)
+
+// Trace records what the planner decides about one path, and about the
+// directories on the way to it.
+type Trace struct {
+	// Path is slash-separated and relative to the destination.
+	Path      string
+	Decisions []Decision
+}
+
+// Decision is one verdict of the planner.
+type Decision struct {
+	Path string
+	Op   Op
+	Type fsys.Type
+	// From names the entry of a source that gives the path. It is empty if the path is stale.
+	From    string
+	Reasons []string
+}
+
+func (t *Trace) names() []string {
+	if t == nil {
+		return nil
+	}
+	return pathtree.Split(t.Path)
+}
+
+func (v *visit) isTraced(name string) bool { return len(v.traced) > 0 && v.traced[0] == name }
+
+func (t *Trace) record(v *visit, node Node, from string, reasons ...string) {
+	if from != "" && node.Dir == nil {
+		if pattern := node.File.IncludedBy(); pattern != nil {
+			reasons = append([]string{fmt.Sprintf("the include pattern %q selects it", pattern.Text)}, reasons...)
+		}
+	}
+	t.Decisions = append(t.Decisions, Decision{Path: v.Place.PathOf(node.Name), Op: node.Op, Type: node.Type, From: from, Reasons: reasons})
+}
+
+func (t *Trace) recordStale(v *visit, node Node, kept keeper, exposedBy *glob.Pattern) {
+	reason := "no preserve pattern covers it"
+	switch {
+	case kept.keeps():
+		reason = kept.String()
+	case node.Op == Sweep:
+		reason = "it is a leftover of an interrupted run"
+	case exposedBy != nil:
+		reason = fmt.Sprintf("the preserve exclude %q exposes it", exposedBy.Text)
+	}
+	t.record(v, node, "", reason)
+}

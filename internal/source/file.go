@@ -1,0 +1,141 @@
+package source
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/glob"
+	"github.com/treesync/treesync/internal/report"
+	"github.com/treesync/treesync/internal/work"
+)
+
+// File is a file or link of a source. It is small, since a plan holds one for
+// every copy.
+type File struct {
+	*origin
+	name string
+}
+
+// origin is what the files of one directory mostly share.
+type origin struct {
+	root   *Root
+	place  *fsys.Place
+	recipe *Recipe
+	// targetPlace and targetName, if set, are where a followed link leads.
+	targetPlace *fsys.Place
+	targetName  string
+}
+
+func (o origin) withRecipe(recipe *Recipe) *origin {
+	o.recipe = recipe
+	return &o
+}
+
+func (o origin) withTarget(target *fsys.Location) *origin {
+	parent, name := target.Parent()
+	o.targetPlace, o.targetName = fsys.NewPlace(parent, parent.Path), name
+	return &o
+}
+
+func (f File) where() (*fsys.Place, string) {
+	return cmp.Or(f.targetPlace, f.place), cmp.Or(f.targetName, f.name)
+}
+
+// Label names the file as messages do.
+func (f File) Label() string { return f.place.Label(f.name) }
+
+// SourcePath returns the slash-separated path in the file's source.
+func (f File) SourcePath() string { return f.place.PathOf(f.name) }
+
+// IncludedBy returns the include pattern that selects the file, if there are any.
+func (f File) IncludedBy() *glob.Pattern { return f.root.Include.Root().MatchPath(f.SourcePath()) }
+
+// Transformed reports whether the copy's bytes may differ from the file's.
+func (f File) Transformed() bool { return f.recipe.transforms() }
+
+// Untimed reports whether the file's times prove nothing about its bytes.
+func (f File) Untimed() bool { return f.root.Untimed || f.Transformed() }
+
+// Fail reports that the file could not be read, or warns that it has vanished.
+func (f File) Fail(err error) { f.root.tree.fail("read", f.place, f.name, err) }
+
+// Stat describes the file, with the permissions that its copy is to have.
+func (f File) Stat(w *work.Worker) (fsys.Info, error) {
+	info, err := w.Source.Stat(f.where())
+	info.Perm = cmp.Or(f.recipe.Perm, info.Perm)
+	return info, err
+}
+
+// ReadLink returns the text of a link.
+func (f File) ReadLink(w *work.Worker) (string, error) { return w.Source.ReadLink(f.where()) }
+
+func (f File) sameAs(w *work.Worker, other File) bool {
+	a, errA := f.Stat(w)
+	b, errB := other.Stat(w)
+	return errA == nil && errB == nil && a.ID == b.ID
+}
+
+func (f File) refusal(reason error, verb string, err error, advice string) *report.Refusal {
+	return report.Refuse(reason, f.Label(), fmt.Sprintf("cannot %s %q: %v", verb, f.Label(), err), advice)
+}
+
+// Content is what a file's copy is to hold.
+type Content struct {
+	Reader io.Reader
+	// Info has the size and permissions of the copy.
+	Info   fsys.Info
+	file   fsys.Reader
+	opened fsys.Info
+}
+
+// Open starts to read the file, and transforms it if its recipe says so.
+func (f File) Open(w *work.Worker) (Content, error) {
+	content, err := f.openPlain(w)
+	if err != nil || !f.Transformed() {
+		return content, err
+	}
+	text, err := f.transform(content)
+	if err != nil {
+		content.Close()
+		if errors.Is(err, errBinary) {
+			return f.openPlain(w)
+		}
+		return Content{}, err
+	}
+	content.Reader, content.Info.Size, content.Info.Sparse = bytes.NewReader(text), int64(len(text)), false
+	return content, nil
+}
+
+func (f File) openPlain(w *work.Worker) (Content, error) {
+	file, err := w.Source.Open(f.where())
+	if err != nil {
+		return Content{}, err
+	}
+	info, err := file.Info()
+	if err == nil && info.Type != fsys.File {
+		err = fsys.ErrReplaced
+	}
+	if err != nil {
+		closeQuietly(file)
+		return Content{}, err
+	}
+	content := Content{Reader: file, Info: info, file: file, opened: info}
+	content.Info.Perm = cmp.Or(f.recipe.Perm, info.Perm)
+	return content, nil
+}
+
+// Verify returns fsys.ErrChanged if the file has been written since it was opened.
+func (c *Content) Verify() error {
+	now, err := c.file.Info()
+	if err == nil && !c.opened.SameVersion(now) {
+		return fsys.ErrChanged
+	}
+	return err
+}
+
+// Close closes the file.
+func (c *Content) Close() { closeQuietly(c.file) }

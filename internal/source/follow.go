@@ -1,0 +1,75 @@
+package source
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+
+	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/report"
+)
+
+// Handles never follow a link. To follow one, we locate its target by path, as
+// we do a root.
+
+// chooseLinked takes what a link points to, under the link's name.
+func (d *Dir) chooseLinked(name string, included bool, from *origin) (Entry, bool) {
+	if !included {
+		if below := d.scope.Enter(name); below.Barren() {
+			return d.chooseFile(fsys.Entry{Name: name}, false, from)
+		}
+	}
+	root, label := d.root(), d.scope.Place.Label(name)
+	refuse := func(reason error, problem string) (Entry, bool) {
+		root.tree.Log.Refuse(report.Refuse(reason, label,
+			fmt.Sprintf("cannot follow the link %q: %s", label, problem), "exclude it, or use --symlinks keep or skip"))
+		return Entry{}, false
+	}
+	target, err := d.scope.Resolve(name)
+	switch {
+	case errors.Is(err, fs.ErrPermission):
+		root.tree.Log.Fail("follow", label, err)
+		return Entry{}, false
+	case err != nil:
+		return refuse(report.ErrBadSource, report.Cause(err).Error())
+	case !target.Exists():
+		return refuse(report.ErrBadSource, "it points to nothing")
+	}
+	isDir := target.Info.Type == fsys.Directory
+	if why := d.scope.Exclusion(name, isDir); why.Excludes() {
+		root.omit(d.scope.Place, name, isDir, why)
+		return Entry{}, false
+	}
+	if _, inside := target.Within(root.tree.Dest); inside && (isDir || included) {
+		return refuse(report.ErrOverlap, "it leads into the destination")
+	}
+	if !isDir {
+		return d.chooseFile(fsys.Entry{Name: name, Type: target.Info.Type}, included, from.withTarget(target))
+	}
+	if d.isBelow(target.Info.ID) {
+		return refuse(report.ErrBadSource, "it leads to a directory that holds it, in a loop")
+	}
+	return d.chooseDir(name, included, target)
+}
+
+// Resolve locates what an entry of the directory leads to.
+func (s *Scope) Resolve(name string) (*fsys.Location, error) {
+	top := s.Place
+	for top.At == nil {
+		top = top.Parent
+	}
+	return fsys.Locate(top.At.FS, s.Place.RealPath(name))
+}
+
+// isBelow reports whether d is a directory or lies in it, by the way the walk
+// came or by the real way.
+func (d *Dir) isBelow(id fsys.ID) bool {
+	for ; d != nil; d = d.parent {
+		at := d.scope.Place.At
+		if d.id == id || at != nil && slices.ContainsFunc(at.Way, func(step fsys.Step) bool { return step.Dir == id }) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,212 @@
+package source
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/pathtree"
+	"github.com/treesync/treesync/internal/report"
+	"github.com/treesync/treesync/internal/work"
+)
+
+// This file puts each source where it lands: strip, flatten, rename, into, and
+// the EachFile hook. Only flatten and the hook read a source ahead of the walk.
+
+// Top returns the top directory of the wanted tree. It may be called once.
+func (t *Tree) Top(w *work.Worker) *Dir {
+	layers := make([]*Dir, len(t.Roots))
+	w.Each(len(layers), func(w *work.Worker, i int) { layers[i] = t.Roots[i].top(w) })
+	return chain(slices.DeleteFunc(layers, func(d *Dir) bool { return d == nil }))
+}
+
+func chain(layers []*Dir) *Dir {
+	var head *Dir
+	tail := &head
+	for _, layer := range layers {
+		for *tail = layer; *tail != nil; {
+			tail = &(*tail).next
+		}
+	}
+	return head
+}
+
+// top returns the source's layers at the destination's root.
+func (r *Root) top(w *work.Worker) *Dir {
+	var focus pathtree.Tree
+	if r.tree.Focus != nil && r.tree.EachFile == nil {
+		if focus = r.tree.Focus.Below(r.Into); focus == nil {
+			return nil
+		}
+	}
+	layers := r.strip(w, &Dir{scope: r.Scope})
+	if r.Flatten || r.File != "" && r.Strip == 0 {
+		layers = []*Dir{r.made(r.renameAll(r.allFiles(w, layers)))}
+	}
+	for _, layer := range layers {
+		// The directory that a source lands in is not one of the source's own.
+		layer.explicit, layer.ownsPerm, layer.focus = false, false, focus
+	}
+	top := chain(layers)
+	if r.Into != "" {
+		top = r.made([]Entry{r.nest(r.Into, Entry{Type: fsys.Directory, Dir: top})})
+	}
+	if r.tree.EachFile != nil {
+		top = chain([]*Dir{top, r.made(r.askHook(w, top, ""))})
+	}
+	return top
+}
+
+// made returns a layer that no source has.
+func (r *Root) made(entries []Entry) *Dir {
+	return &Dir{scope: Scope{root: r}, loaded: true, entries: entries}
+}
+
+// nest returns the entry that leads to e at a slash-separated path.
+func (r *Root) nest(at string, e Entry) Entry {
+	names := pathtree.Split(at)
+	e.Name = names[len(names)-1]
+	for _, name := range slices.Backward(names[:len(names)-1]) {
+		e = Entry{Name: name, Type: fsys.Directory, Dir: r.made([]Entry{e})}
+	}
+	return e
+}
+
+// entriesOf is scan, for the top of a source that is a single file too.
+func (r *Root) entriesOf(w *work.Worker, d *Dir) []Entry {
+	if r.File == "" {
+		return d.scan(w)
+	}
+	from := &origin{root: r, place: d.scope.Place, recipe: &r.Recipe}
+	if entry, ok := d.choose(fsys.Entry{Name: r.File, Type: r.At.Info.Type}, from.withTarget(r.At)); ok {
+		return []Entry{entry}
+	}
+	return nil
+}
+
+func (r *Root) strip(w *work.Worker, top *Dir) []*Dir {
+	layers := []*Dir{top}
+	for level := 0; level < r.Strip && len(layers) > 0; level++ {
+		var below []*Dir
+		for _, layer := range layers {
+			for _, entry := range r.entriesOf(w, layer) {
+				if entry.Dir != nil {
+					below = append(below, entry.Dir)
+				}
+			}
+		}
+		layers = below
+	}
+	return layers
+}
+
+// allFiles gathers the files at any depth, in path order.
+func (r *Root) allFiles(w *work.Worker, layers []*Dir) []Entry {
+	var files []Entry
+	var gather func(*Dir)
+	gather = func(d *Dir) {
+		for _, entry := range r.entriesOf(w, d) {
+			if entry.Dir == nil {
+				files = append(files, entry)
+			} else if w.Err() == nil {
+				gather(entry.Dir)
+			}
+		}
+	}
+	for _, layer := range layers {
+		gather(layer)
+	}
+	return files
+}
+
+func (r *Root) renameAll(entries []Entry) []Entry {
+	if len(r.Renames) == 0 {
+		return entries
+	}
+	renamed := entries[:0]
+	for _, entry := range entries {
+		if entry.Dir == nil {
+			name, err := rename(r.Renames, entry.Name)
+			if err != nil {
+				r.tree.Log.Refuse(entry.File.refusal(report.ErrBadSource, "rename", err, "change the rename rule"))
+				continue
+			}
+			entry = r.nest(name, entry)
+		}
+		renamed = append(renamed, entry)
+	}
+	return renamed
+}
+
+// askHook shows EachFile every file below d, which lands at dir. It takes out
+// those that are skipped or moved, and returns the moved ones, from the root.
+func (r *Root) askHook(w *work.Worker, d *Dir, dir string) (moved []Entry) {
+	for layer := d; layer != nil && w.Err() == nil; layer = layer.next {
+		layer.load(w)
+		staying := layer.entries[:0]
+		for _, entry := range layer.entries {
+			at := path.Join(dir, entry.Name)
+			if entry.Dir != nil {
+				moved = append(moved, r.askHook(w, entry.Dir, at)...)
+			} else if to, ok := r.place(&entry.File, at); !ok {
+				continue
+			} else if to != at {
+				moved = append(moved, r.nest(to, entry))
+				continue
+			}
+			staying = append(staying, entry)
+		}
+		layer.entries = staying
+	}
+	return moved
+}
+
+// place returns where the hook wants a file, unless it is to be left out.
+func (r *Root) place(file *File, at string) (string, bool) {
+	p := Placement{Source: r.Index, SourcePath: file.SourcePath(), Path: at}
+	err := r.tree.EachFile(&p)
+	if err == nil && p.Skip {
+		if r.tree.OnOmit != nil {
+			r.tree.OnOmit(Omission{Target: at, Label: file.Label(), Reason: "the EachFile hook"})
+		}
+		return "", false
+	}
+	if err == nil && p.Path != at {
+		p.Path, err = cleanFilePath(p.Path)
+	}
+	if err != nil {
+		r.tree.Log.Refuse(file.refusal(errors.Join(report.ErrBadSource, err), "place", err, ""))
+		return "", false
+	}
+	if p.Mode != 0 || p.Transform != nil {
+		file.origin = file.withRecipe(new(file.recipe.With(Recipe{Perm: p.Mode.Perm(), Transform: p.Transform})))
+	}
+	return p.Path, true
+}
+
+// CleanPath normalises a slash-separated path that must stay inside the
+// destination. A leading slash is dropped.
+func CleanPath(given string) (string, error) {
+	clean := path.Clean(strings.TrimLeft(given, "/"))
+	names := pathtree.Split(clean)
+	for _, name := range names {
+		switch {
+		case name == "..":
+			return "", fmt.Errorf("%q leads out of the destination", given)
+		case !fsys.ValidName(name), strings.HasPrefix(name, fsys.TempPrefix):
+			return "", fmt.Errorf("%q cannot be used as a name", name)
+		}
+	}
+	return strings.Join(names, "/"), nil
+}
+
+func cleanFilePath(given string) (string, error) {
+	clean, err := CleanPath(given)
+	if err == nil && (clean == "" || strings.HasSuffix(given, "/")) {
+		err = errors.New("the new name is empty")
+	}
+	return clean, err
+}

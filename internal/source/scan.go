@@ -1,0 +1,173 @@
+package source
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"slices"
+
+	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/option"
+	"github.com/treesync/treesync/internal/report"
+	"github.com/treesync/treesync/internal/work"
+)
+
+// This file reads one directory of one source, and filters it.
+
+const notIncluded = because("the include patterns, none of which matches it")
+
+// scan returns the selected entries under their own names. A directory that
+// cannot be read gives nothing, and the log says why.
+func (d *Dir) scan(w *work.Worker) []Entry {
+	listing, err := d.list(w)
+	if err != nil {
+		d.explicit = false
+		d.root().tree.fail("read", d.scope.Place, "", err)
+		return nil
+	}
+	entries := make([]Entry, 0, len(listing))
+	shared := &origin{root: d.root(), place: d.scope.Place, recipe: &d.root().Recipe}
+	for _, found := range listing {
+		if entry, ok := d.choose(found, shared); ok {
+			entries = append(entries, entry)
+		}
+	}
+	return entries
+}
+
+func (d *Dir) list(w *work.Worker) (listing []fsys.Entry, err error) {
+	place, root := d.scope.Place, d.root()
+	info := fsys.Info{}
+	if place.At != nil {
+		info = place.At.Info
+	} else if info, err = w.Source.Stat(place.Parent, place.Name); err != nil {
+		return nil, err
+	}
+	d.id, d.perm = info.ID, info.Perm
+	switch {
+	case root.tree.IsOutput(info.ID):
+		d.explicit = false
+		if place.Parent != nil {
+			root.omit(place.Parent, place.Name, true, because("being the destination or the backup directory"))
+		}
+		return nil, nil
+	case d.scope.Barren():
+		return nil, nil
+	case place.Depth > fsys.MaxDepth:
+		return nil, TooDeep(root.Path)
+	}
+	if err := d.scope.ReadGitignore(&w.Source); err != nil {
+		root.tree.Log.Fail("read", place.Label(GitignoreName), err)
+		d.explicit = false
+		return nil, nil
+	}
+	if d.focus != nil && len(root.Renames) == 0 {
+		return w.Source.Pick(place, maps.Keys(d.focus))
+	}
+	if listing, err = w.Source.List(place); err == nil && root.tree.onlyLeadsToOutput(info.ID, listing) {
+		d.explicit = false
+	}
+	return listing, err
+}
+
+// TooDeep is the refusal for a tree that passes the limit of depth.
+func TooDeep(root string) *report.Refusal {
+	return report.Refuse(report.ErrLimit, root,
+		fmt.Sprintf("%q is deeper than the limit of %d directories", root, fsys.MaxDepth),
+		"exclude or preserve the deep part")
+}
+
+// IsOutput reports whether a directory is the destination or the backup directory.
+func (t *Tree) IsOutput(id fsys.ID) bool {
+	return id == t.Dest.Info.ID || t.Backup != nil && id == t.Backup.Info.ID
+}
+
+// onlyLeadsToOutput reports whether a directory holds nothing but the way to the
+// destination or the backups. It would otherwise show up, empty, in its own copy.
+func (t *Tree) onlyLeadsToOutput(id fsys.ID, listing []fsys.Entry) bool {
+	var ways []string
+	for _, output := range [...]*fsys.Location{t.Dest, t.Backup} {
+		for i := 0; output != nil && i < len(output.Way); i++ {
+			if output.Way[i].Dir == id {
+				ways = append(ways, output.Way[i].Name)
+			}
+		}
+	}
+	return ways != nil && !slices.ContainsFunc(listing, func(e fsys.Entry) bool { return !slices.Contains(ways, e.Name) })
+}
+
+// choose applies the filters to one entry.
+func (d *Dir) choose(found fsys.Entry, from *origin) (Entry, bool) {
+	scope, root, name := &d.scope, d.root(), found.Name
+	isDir := found.Type == fsys.Directory
+	included := scope.Includes(name)
+	if why := scope.Exclusion(name, isDir); why.Excludes() {
+		if root.tree.OnOmit != nil {
+			root.omit(scope.Place, name, isDir, why)
+		}
+		return Entry{}, false
+	}
+	if included && !scope.slips.Dead() {
+		root.slips.Note(scope.slips, scope.Place, name)
+	}
+	switch {
+	case isDir:
+		return d.chooseDir(name, included, nil)
+	case found.Type == fsys.Symlink && root.Symlinks == option.SymlinksFollow:
+		return d.chooseLinked(name, included, from)
+	}
+	return d.chooseFile(found, included, from)
+}
+
+// chooseDir takes a subdirectory that is included, or in which something may be.
+func (d *Dir) chooseDir(name string, included bool, linked *fsys.Location) (Entry, bool) {
+	root := d.root()
+	below := &Dir{scope: d.scope.Enter(name), parent: d, explicit: included && !root.NoEmptyDirs, ownsPerm: true}
+	below.scope.Place.At = linked
+	if below.scope.Barren() {
+		var reason fmt.Stringer = notIncluded
+		if pattern := below.scope.exclude.Total(); pattern != nil {
+			reason = Exclusion{Pattern: pattern}
+		}
+		if root.omit(d.scope.Place, name, true, reason); !included {
+			return Entry{}, false
+		}
+	}
+	if d.focus != nil {
+		if below.focus = d.focus[name]; below.focus == nil {
+			return Entry{}, false
+		}
+	}
+	return Entry{Name: name, Type: fsys.Directory, Dir: below}, true
+}
+
+func (d *Dir) chooseFile(found fsys.Entry, included bool, from *origin) (Entry, bool) {
+	place, root := d.scope.Place, d.root()
+	switch {
+	case !included:
+		root.omit(place, found.Name, false, notIncluded)
+	case found.Type == fsys.Symlink && root.Symlinks == option.SymlinksSkip:
+		root.omit(place, found.Name, false, because("--symlinks skip"))
+	case found.Type == fsys.Other:
+		label := place.Label(found.Name)
+		root.omit(place, found.Name, false, because("its type: it is a FIFO, socket or device"))
+		root.tree.Log.Warn(report.Skipped, label, fmt.Sprintf("skipped %q: it is a FIFO, socket or device", label))
+	default:
+		if recipe := d.scope.recipe(found.Name); recipe != nil {
+			from = from.withRecipe(recipe)
+		}
+		return Entry{Name: found.Name, Type: found.Type, File: File{origin: from, name: found.Name}}, true
+	}
+	return Entry{}, false
+}
+
+// fail reports an entry that could not be read. One that has merely vanished is a warning.
+func (t *Tree) fail(op string, place *fsys.Place, name string, err error) {
+	label := place.Label(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		t.Log.Warn(report.Skipped, label, fmt.Sprintf("skipped %q: it vanished during the run", label))
+		return
+	}
+	t.Log.Fail(op, label, err)
+}

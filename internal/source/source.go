@@ -1,0 +1,84 @@
+// Package source works out what the sources give: it filters them, places
+// their files and lays them over each other, one directory at a time.
+package source
+
+import (
+	"io/fs"
+	"path"
+
+	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/glob"
+	"github.com/treesync/treesync/internal/option"
+	"github.com/treesync/treesync/internal/pathtree"
+)
+
+// Config is the sources of a sync, and what applies to them all.
+type Config struct {
+	Sources         []*Source
+	DefaultExcludes option.DefaultExcludes
+	Gitignore       bool
+	// EachFile, unless nil, has the last word on every file.
+	EachFile func(*Placement) error
+}
+
+// Source is one source, with the rules of its task merged in.
+type Source struct {
+	Index int
+	FS    fsys.Filesystem
+	Path  string
+	// Untimed says that the source's times prove nothing about its bytes.
+	Untimed  bool
+	Optional bool
+	Unzip    bool
+
+	Include, Exclude *glob.Set
+	Symlinks         option.Symlinks
+	NoEmptyDirs      bool
+
+	Strip   int
+	Flatten bool
+	Renames []Rename
+	// Into is clean and slash-separated; the destination's root is "".
+	Into       string
+	Duplicates option.Duplicates
+
+	Recipe   Recipe
+	Matching []Matching
+	DirPerm  fs.FileMode
+}
+
+// Matching adds a recipe for the files that its patterns match.
+type Matching struct {
+	Include, Exclude *glob.Set
+	Recipe           Recipe
+}
+
+// Placement is what Config.EachFile sees, and may change, of a file.
+type Placement struct {
+	Source     int
+	SourcePath string
+	Path       string
+	Skip       bool
+	Mode       fs.FileMode
+	Transform  func(content []byte) ([]byte, error)
+}
+
+// Target returns where in the destination an entry of the source would land,
+// filters and EachFile aside. Stripped and flattened directories land nowhere.
+func (s *Source) Target(sourcePath string, isDir bool) (string, bool) {
+	names := pathtree.Split(sourcePath)
+	if len(names) <= s.Strip || isDir && s.Flatten {
+		return "", false
+	}
+	dirs, name := names[s.Strip:len(names)-1], names[len(names)-1]
+	if s.Flatten {
+		dirs = nil
+	}
+	if !isDir {
+		var err error
+		if name, err = rename(s.Renames, name); err != nil {
+			return "", false
+		}
+	}
+	return path.Join(s.Into, path.Join(dirs...), name), true
+}

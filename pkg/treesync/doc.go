@@ -1,0 +1,21 @@
+// Package treesync makes a destination directory hold exactly what its sources
+// select, and deletes the rest except what is preserved, as Gradle's Sync task
+// does.
+//
+//	result, err := treesync.Sync(ctx, treesync.Spec{
+//		From:     []treesync.Source{{Path: "build/site"}},
+//		Into:     "public",
+//		Preserve: treesync.Filter{Include: []string{"uploads/**"}},
+//	})
+//
+// [Sync] runs once, [Watch] keeps the destination true, and [Explain] says what
+// would happen to one path, and why. All take a [Spec], whose zero values are
+// the safe defaults. The package never prints or exits, and keeps no global state.
+//
+// # Patterns
+//
+// Patterns are anchored: "*.log" is the top level only, and "**/*.log" any
+// depth. "*" and "?" match within one name, "**" as a whole segment any number
+// of names, and "[a-z]" and "{a,b}" work as in a shell. A pattern that matches a
+// directory covers what is in it, except an include that ends in a wildcard.
+package treesync

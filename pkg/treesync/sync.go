@@ -1,0 +1,183 @@
+package treesync
+
+import (
+	"context"
+
+	"github.com/treesync/treesync/internal/apply"
+	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/pathtree"
+	"github.com/treesync/treesync/internal/plan"
+	"github.com/treesync/treesync/internal/report"
+	"github.com/treesync/treesync/internal/source"
+	"github.com/treesync/treesync/internal/work"
+)
+
+// Sync makes the destination hold exactly what the sources select, plus what is
+// preserved. It plans, checks the plan, copies, and deletes last.
+//
+// The error is a [*RefusalError] if nothing was changed because the sync would
+// be unsafe or makes no sense; a [*FailureError] if some entries could not be
+// read or written; an [*ExecError] if Spec.Exec failed; or the context's. The
+// result counts what was done in every case.
+func Sync(ctx context.Context, spec Spec) (Result, error) {
+	j, err := compile(spec)
+	if err != nil {
+		return Result{DryRun: spec.DryRun}, exported(err)
+	}
+	result, err := j.newRun().sync(ctx)
+	if err == nil && result.Changed() {
+		err = j.exec(ctx)
+	}
+	return result, err
+}
+
+// run is one pass over the trees.
+type run struct {
+	*job
+	dryRun bool
+	// hints asks for slips in the patterns to be pointed out.
+	hints bool
+	// focus and watch are set by Watch, trace and onOmit by Explain.
+	focus  pathtree.Tree
+	watch  *watchHooks
+	trace  *plan.Trace
+	onOmit func(source.Omission)
+
+	locked   bool
+	log      *report.Log
+	tree     *source.Tree
+	progress progress
+}
+
+func (j *job) newRun() *run {
+	return &run{job: j, dryRun: j.spec.DryRun, hints: j.spec.OnWarning != nil}
+}
+
+func (r *run) sync(ctx context.Context) (Result, error) {
+	defer r.close()
+	stopProgress := r.startProgress()
+	defer stopProgress()
+
+	result := Result{DryRun: r.dryRun, Partial: r.focus != nil}
+	p, err := r.plan(ctx)
+	if err == nil && !r.tree.Dest.Exists() {
+		result.changed = true
+		p, err = r.createDest(ctx, p)
+	}
+	if err != nil {
+		return Result{DryRun: r.dryRun, Partial: result.Partial, Errors: countFailures(err)}, exported(err)
+	}
+	r.flushWarnings()
+	r.progress.planned(p)
+	if !r.dryRun {
+		result.Backup = r.apply(ctx, p)
+	}
+	stopProgress()
+	r.flushWarnings()
+	r.tally(p, &result)
+
+	failures := r.log.Failures()
+	if result.Errors = len(failures); ctx.Err() == nil && len(failures) > 0 {
+		return result, &FailureError{Failures: failures}
+	}
+	return result, ctx.Err()
+}
+
+// plan takes the lock, reads the trees and checks the outcome. It writes nothing.
+func (r *run) plan(ctx context.Context) (p *plan.Plan, err error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	dest, err := r.claimDest(ctx)
+	if err != nil {
+		return nil, err
+	}
+	r.log = &report.Log{}
+	if r.tree, err = r.openSources(source.Setting{Dest: dest, Focus: r.focus, Hints: r.hints, OnOmit: r.onOmit, Log: r.log}); err != nil {
+		return nil, err
+	}
+	options := plan.Options{
+		Into: r.into(), Keeping: r.keepingIn(dest), AllowEmpty: r.spec.AllowEmpty, MaxDelete: r.spec.MaxDelete,
+		ByContent: r.spec.Compare == CompareContent, NoTimes: r.spec.NoTimes,
+		// Either would otherwise delete, or say it would, before it met an unreadable file.
+		TryReading: r.dryRun || r.spec.DeleteFirst,
+		Seen:       &r.progress.seen, Trace: r.trace,
+	}
+	work.Run(ctx, r.jobs, func(w *work.Worker) {
+		if p = plan.Make(w, r.tree, options); r.hints && w.Err() == nil {
+			r.giveHints(w, p)
+		}
+	})
+	if refusal := r.log.Refusal(); refusal != nil && ctx.Err() == nil {
+		return p, refusal
+	}
+	return p, ctx.Err()
+}
+
+// createDest makes the destination, now that the plan has passed. It could not
+// be locked before, so if another run has filled it meanwhile, we plan again.
+func (r *run) createDest(ctx context.Context, p *plan.Plan) (*plan.Plan, error) {
+	if r.dryRun {
+		return p, nil
+	}
+	made, err := apply.MakeRoot(r.tree.Dest, r.spec.Fsync)
+	if err != nil {
+		return nil, failure("create", r.into(), err)
+	}
+	dest, err := r.claimDest(ctx)
+	if err != nil {
+		return nil, err
+	}
+	root := p.Root
+	root.Place.At, root.ID, root.Had, root.Perm = made, made.Info.ID, made.Info.Perm, made.Info.Perm
+	var cursor fsys.Cursor
+	defer cursor.Close()
+	entries, err := cursor.List(root.Place)
+	if err != nil {
+		return nil, failure("read", r.into(), err)
+	}
+	if len(entries) == 0 && dest.Info.ID == made.Info.ID {
+		return p, nil
+	}
+	r.tree.Close()
+	r.hints = false
+	return r.plan(ctx)
+}
+
+// apply carries the plan out, and returns the backup folder if one was made.
+func (r *run) apply(ctx context.Context, p *plan.Plan) string {
+	options := apply.Options{
+		Jobs: r.jobs, DeleteFirst: r.spec.DeleteFirst, Fsync: r.spec.Fsync, NoTimes: r.spec.NoTimes,
+		Progress: &r.progress.done, Log: r.log,
+		BeforeDeleting: func() {
+			if r.watch != nil {
+				_ = pause(ctx, r.watch.settle)
+			}
+			r.tree.CheckPresent()
+		},
+	}
+	if r.tree.Backup != nil {
+		options.Backup = &apply.Backup{Dir: r.tree.Backup, Label: r.path(r.spec.BackupDir), Fsync: r.spec.Fsync}
+	}
+	if r.watch != nil {
+		options.Watch = &r.watch.Watch
+		r.watch.checked()
+	}
+	apply.Run(ctx, p, options)
+	return options.Backup.Folder()
+}
+
+func (r *run) flushWarnings() {
+	for _, warning := range r.log.TakeWarnings() {
+		r.warn(warning)
+	}
+}
+
+func (r *run) close() {
+	if r.tree != nil {
+		r.tree.Close()
+	}
+	if r.locked {
+		r.lock.release()
+	}
+}

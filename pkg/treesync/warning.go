@@ -1,0 +1,34 @@
+package treesync
+
+import "github.com/treesync/treesync/internal/report"
+
+// Warning is something that the user should know, and that is no failure.
+type Warning struct {
+	Kind WarningKind
+	// Path is the path in question, if there is one.
+	Path string
+	// Message is a whole sentence, which names the path itself.
+	Message string
+}
+
+// WarningKind tells warnings apart.
+type WarningKind = report.Kind
+
+const (
+	// WarnSkipped: an entry of a source was not copied. It is a FIFO, a socket or
+	// a device, or it vanished, or (when watching) it is still being written.
+	WarnSkipped = report.Skipped
+	// WarnLeft: an entry of the destination was left as it is. It is a mount
+	// point, or someone else's, or it changed after the plan was made.
+	WarnLeft = report.Left
+	// WarnDuplicate: one file won a path over another, under DuplicatesWarn.
+	WarnDuplicate = report.Duplicate
+	// WarnEmptySource: one of several sources selects nothing, in a run that deletes.
+	WarnEmptySource = report.EmptySource
+	// WarnWaiting: another run holds the destination, and this one waits for it.
+	WarnWaiting = report.Waiting
+	// WarnPolling: Watch cannot get events, and polls instead.
+	WarnPolling = report.Polling
+	// WarnHint: a pattern probably does not say what was meant.
+	WarnHint = report.Hint
+)
