@@ -8,7 +8,8 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
+
+	"github.com/treesync/treesync/internal/pathtree"
 )
 
 // Location is a path that has been resolved once, and need not exist.
@@ -113,8 +114,10 @@ func (l *Location) Within(dir *Location) (string, bool) {
 	if !dir.Exists() {
 		parent, name := dir.Parent()
 		rel, ok := l.Within(parent)
-		first, rest, _ := strings.Cut(rel, "/")
-		return rest, ok && first == name
+		if rest, within := pathtree.Cut(rel, name); ok && within {
+			return rest, true
+		}
+		return "", false
 	}
 	if l.Exists() && l.Info.ID == dir.Info.ID {
 		return "", true

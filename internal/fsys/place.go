@@ -59,3 +59,18 @@ func (p *Place) RealPath(name string) string {
 	slices.Reverse(names)
 	return filepath.Join(names...)
 }
+
+// Loops reports whether following a link in the directory to a target would
+// lead back to it, by the way that was walked or by the real way.
+func (p *Place) Loops(target *Location) bool {
+	for linkDir := p; linkDir != nil; linkDir = linkDir.Parent {
+		below, err := filepath.Rel(target.Path, linkDir.RealPath(""))
+		if err == nil && filepath.IsLocal(below) {
+			return true
+		}
+		for linkDir.At == nil { // The directories up to here are on the same real path.
+			linkDir = linkDir.Parent
+		}
+	}
+	return false
+}

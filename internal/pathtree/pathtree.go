@@ -34,11 +34,9 @@ func (t Tree) Below(path string) Tree {
 	return t
 }
 
-// Within reports whether a slash-separated path is dir, or lies below it.
-func Within(path, dir string) bool {
+// Cut returns what is left of a slash-separated path below dir, and whether the
+// path is dir or lies below it.
+func Cut(path, dir string) (rest string, within bool) {
 	rest, ok := strings.CutPrefix(path, dir)
-	return ok && (dir == "" || rest == "" || rest[0] == '/')
+	return strings.TrimPrefix(rest, "/"), ok && (dir == "" || rest == "" || rest[0] == '/')
 }
-
-// Join is the reverse of Split.
-func Join(names []string) string { return strings.Join(names, "/") }

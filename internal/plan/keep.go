@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/glob"
@@ -148,22 +149,27 @@ func (k *Keeping) keeperOf(s *shelter, name string) (keeper, *glob.Pattern) {
 	return keeper{}, nil
 }
 
-// Spares reports whether the rules would keep a slash-separated path, if it
-// and the directories below the first depth ones were stale.
-func (k *Keeping) Spares(path string, entryType fsys.Type, depth int) bool {
-	s, names := k.top(), pathtree.Split(path)
+// Spares reports whether the rules would keep an entry at a path, of whose names
+// the first given are directories that a source gives. A last name of "" stands
+// for one not known yet: the answer is then whether any could be kept.
+func (k *Keeping) Spares(names []string, entryType fsys.Type, given int) bool {
+	s := k.top()
 	for i, name := range names {
+		if name == "" {
+			return s.all.keeps() || !s.include.Dead() || k.Keep != nil || k.Preserve.Empty() && !k.PreserveExclude.Empty()
+		}
 		kept, exposedBy := k.keeperOf(&s, name)
-		isLast, isStale := i == len(names)-1, i >= depth
 		stepType := fsys.Directory
-		if isLast {
-			stepType = entryType
+		if i == len(names)-1 {
+			if stepType = entryType; kept.keeps() {
+				return true
+			}
 		}
-		if isLast && kept.keeps() || isStale && !kept.keeps() && k.Keep != nil && k.Keep(pathtree.Join(names[:i+1]), stepType) {
+		if s = k.shelterBelow(&s, name, fsys.Entry{}); i < given {
+			continue
+		}
+		if s.exposedBy = exposedBy; !kept.keeps() && k.Keep != nil && k.Keep(strings.Join(names[:i+1], "/"), stepType) {
 			return true
-		}
-		if s = k.shelterBelow(&s, name, fsys.Entry{}); isStale {
-			s.exposedBy = exposedBy
 		}
 	}
 	return false

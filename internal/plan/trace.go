@@ -20,7 +20,8 @@ type Trace struct {
 type Decision struct {
 	Path string
 	Op   Op
-	Type fsys.Type
+	// Sealed marks a stale directory that is kept without being entered.
+	Sealed bool
 	// From names the entry of a source that gives the path. It is empty if the path is stale.
 	From    string
 	Reasons []string
@@ -41,7 +42,8 @@ func (t *Trace) record(v *visit, node Node, from string, reasons ...string) {
 			reasons = append([]string{fmt.Sprintf("the include pattern %q selects it", pattern.Text)}, reasons...)
 		}
 	}
-	t.Decisions = append(t.Decisions, Decision{Path: v.Place.PathOf(node.Name), Op: node.Op, Type: node.Type, From: from, Reasons: reasons})
+	sealed := node.Type == fsys.Directory && node.Dir == nil
+	t.Decisions = append(t.Decisions, Decision{Path: v.Place.PathOf(node.Name), Op: node.Op, Sealed: sealed, From: from, Reasons: reasons})
 }
 
 func (t *Trace) recordStale(v *visit, node Node, kept keeper, exposedBy *glob.Pattern) {

@@ -21,11 +21,9 @@ import (
 // One goroutine at a time may use a Dir and all that is below it, until Read
 // has handed the subdirectories out.
 type Dir struct {
-	next   *Dir
-	scope  Scope
-	parent *Dir
-	focus  pathtree.Tree
-	id     fsys.ID
+	next  *Dir
+	scope Scope
+	focus pathtree.Tree
 
 	// explicit layers give the directory even if nothing is in it.
 	explicit bool

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"slices"
 
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/report"
@@ -47,7 +46,7 @@ func (d *Dir) chooseLinked(name string, included bool, from *origin) (Entry, boo
 	if !isDir {
 		return d.chooseFile(fsys.Entry{Name: name, Type: target.Info.Type}, included, from.withTarget(target))
 	}
-	if d.isBelow(target.Info.ID) {
+	if d.scope.Place.Loops(target) {
 		return refuse(report.ErrBadSource, "it leads to a directory that holds it, in a loop")
 	}
 	return d.chooseDir(name, included, target)
@@ -60,16 +59,4 @@ func (s *Scope) Resolve(name string) (*fsys.Location, error) {
 		top = top.Parent
 	}
 	return fsys.Locate(top.At.FS, s.Place.RealPath(name))
-}
-
-// isBelow reports whether d is a directory or lies in it, by the way the walk
-// came or by the real way.
-func (d *Dir) isBelow(id fsys.ID) bool {
-	for ; d != nil; d = d.parent {
-		at := d.scope.Place.At
-		if d.id == id || at != nil && slices.ContainsFunc(at.Way, func(step fsys.Step) bool { return step.Dir == id }) {
-			return true
-		}
-	}
-	return false
 }

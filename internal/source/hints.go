@@ -3,7 +3,6 @@ package source
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/glob"
@@ -109,13 +108,13 @@ func (t *Tree) Excluder(w *work.Worker, place *fsys.Place) func(name string, isD
 		if !hasRules || root.Strip > 0 || root.Flatten || root.File != "" {
 			continue
 		}
-		dir := place.Path()
-		if !pathtree.Within(dir, root.Into) {
+		dir, within := pathtree.Cut(place.Path(), root.Into)
+		if !within {
 			continue
 		}
 		scope := root.Scope
 		_ = scope.ReadGitignore(&w.Source) // Here and below: the source need not have the directory.
-		for _, name := range pathtree.Split(strings.TrimPrefix(dir[len(root.Into):], "/")) {
+		for _, name := range pathtree.Split(dir) {
 			if why := scope.Exclusion(name, true); why.Pattern != nil || why.Rule != nil {
 				return func(string, bool) Exclusion { return why }
 			}

@@ -44,7 +44,7 @@ func (d *Dir) list(w *work.Worker) (listing []fsys.Entry, err error) {
 	} else if info, err = w.Source.Stat(place.Parent, place.Name); err != nil {
 		return nil, err
 	}
-	d.id, d.perm = info.ID, info.Perm
+	d.perm = info.Perm
 	switch {
 	case root.tree.IsOutput(info.ID):
 		d.explicit = false
@@ -123,7 +123,7 @@ func (d *Dir) choose(found fsys.Entry, from *origin) (Entry, bool) {
 // chooseDir takes a subdirectory that is included, or in which something may be.
 func (d *Dir) chooseDir(name string, included bool, linked *fsys.Location) (Entry, bool) {
 	root := d.root()
-	below := &Dir{scope: d.scope.Enter(name), parent: d, explicit: included && !root.NoEmptyDirs, ownsPerm: true}
+	below := &Dir{scope: d.scope.Enter(name), explicit: included && !root.NoEmptyDirs, ownsPerm: true}
 	below.scope.Place.At = linked
 	if below.scope.Barren() {
 		var reason fmt.Stringer = notIncluded

@@ -39,7 +39,7 @@ func compile(spec Spec) (*job, error) {
 	checkChoice(c, "default excludes", spec.DefaultExcludes)
 	checkChoice(c, "compare", spec.Compare)
 
-	j := &job{spec: spec, disk: fsys.FromAfero(spec.Filesystem), jobs: spec.Jobs}
+	j := &job{spec: spec, disk: fsys.FromAfero(spec.Filesystem)}
 	j.sources = source.Config{DefaultExcludes: spec.DefaultExcludes, Gitignore: spec.Gitignore}
 	j.concurrent = j.disk.Abilities().Concurrent
 	for i := range spec.From {
@@ -48,7 +48,7 @@ func compile(spec Spec) (*job, error) {
 		j.concurrent = j.concurrent && c.err == nil && compiled.FS.Abilities().Concurrent
 	}
 	if !j.concurrent {
-		j.jobs = 1
+		j.spec.Jobs = 1
 	}
 	j.keeping = plan.Keeping{
 		Preserve:        c.patterns("preserve", spec.Preserve.Include, glob.Dialect{Reach: glob.Contents, IgnoreCase: spec.IgnoreCase}),
@@ -97,7 +97,7 @@ func (c *compiler) source(j *job, index int) *source.Source {
 	for _, rule := range slices.Concat(spec.Rename, from.Rename) {
 		parsed, err := source.ParseRename(rule.Match, rule.To)
 		if err != nil {
-			c.refuse(fmt.Sprintf("bad rename of %#q to %#q: %v", rule.Match, rule.To, err), "match is a regular expression, not a glob")
+			c.refuse(fmt.Sprintf("bad rename of %#q to %#q: %v", rule.Match, rule.To, err), "correct the rule, whose match is a regular expression")
 		}
 		s.Renames = append(s.Renames, parsed)
 	}

@@ -5,7 +5,6 @@ import (
 
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/plan"
-	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/internal/source"
 )
 
@@ -17,7 +16,6 @@ type job struct {
 	keeping plan.Keeping
 	// concurrent says that every filesystem in use can take parallel work.
 	concurrent bool
-	jobs       int
 	lock       destLock
 	// callbacks is held while the caller's code runs.
 	callbacks sync.Mutex
@@ -36,8 +34,6 @@ func notify[T any](j *job, callback func(T), value T) {
 		callback(value)
 	}
 }
-
-func (j *job) warn(warning report.Warning) { notify(j, j.spec.OnWarning, Warning(warning)) }
 
 // connectHooks lets the engine's workers call the caller's hooks, one at a time.
 func (j *job) connectHooks() {

@@ -39,7 +39,12 @@ func (r *run) startProgress() (stop func()) {
 	if r.spec.OnProgress == nil || r.focus != nil {
 		return func() {}
 	}
-	tell := func() { notify(r.job, r.spec.OnProgress, r.progress.snapshot()) }
+	began := time.Now()
+	tell := func(done bool) {
+		now := r.progress.snapshot()
+		now.Elapsed, now.Done = time.Since(began), done
+		notify(r.job, r.spec.OnProgress, now)
+	}
 	stopping := make(chan struct{})
 	var ticking sync.WaitGroup
 	ticking.Go(func() {
@@ -48,7 +53,7 @@ func (r *run) startProgress() (stop func()) {
 		for {
 			select {
 			case <-ticker.C:
-				tell()
+				tell(false)
 			case <-stopping:
 				return
 			}
@@ -57,6 +62,6 @@ func (r *run) startProgress() (stop func()) {
 	return sync.OnceFunc(func() {
 		close(stopping)
 		ticking.Wait()
-		tell()
+		tell(true)
 	})
 }

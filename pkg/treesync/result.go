@@ -1,5 +1,7 @@
 package treesync
 
+import "time"
+
 // Result counts what a sync did or, in a dry run, would do. Files, links and
 // directories all count; the destination's root does not.
 type Result struct {
@@ -71,4 +73,8 @@ type Progress struct {
 	Files, TotalFiles int64
 	// Bytes and TotalBytes measure the files to write.
 	Bytes, TotalBytes int64
+	// Elapsed is the time since the sync began.
+	Elapsed time.Duration
+	// Done marks the last report, whether or not the sync succeeded.
+	Done bool
 }

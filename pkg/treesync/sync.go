@@ -2,6 +2,7 @@ package treesync
 
 import (
 	"context"
+	"io/fs"
 
 	"github.com/treesync/treesync/internal/apply"
 	"github.com/treesync/treesync/internal/fsys"
@@ -9,6 +10,7 @@ import (
 	"github.com/treesync/treesync/internal/plan"
 	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/internal/source"
+	"github.com/treesync/treesync/internal/watch"
 	"github.com/treesync/treesync/internal/work"
 )
 
@@ -34,12 +36,16 @@ func Sync(ctx context.Context, spec Spec) (Result, error) {
 // run is one pass over the trees.
 type run struct {
 	*job
-	dryRun bool
+	// These start as the spec says. Watch and Explain change them.
+	dryRun    bool
+	jobs      int
+	onChange  func(Change)
+	onWarning func(Warning)
 	// hints asks for slips in the patterns to be pointed out.
 	hints bool
 	// focus and watch are set by Watch, trace and onOmit by Explain.
 	focus  pathtree.Tree
-	watch  *watchHooks
+	watch  *watch.Pass
 	trace  *plan.Trace
 	onOmit func(source.Omission)
 
@@ -50,7 +56,10 @@ type run struct {
 }
 
 func (j *job) newRun() *run {
-	return &run{job: j, dryRun: j.spec.DryRun, hints: j.spec.OnWarning != nil}
+	return &run{
+		job: j, dryRun: j.spec.DryRun, jobs: j.spec.Jobs,
+		onChange: j.spec.OnChange, onWarning: j.spec.OnWarning, hints: j.spec.OnWarning != nil,
+	}
 }
 
 func (r *run) sync(ctx context.Context) (Result, error) {
@@ -120,6 +129,9 @@ func (r *run) createDest(ctx context.Context, p *plan.Plan) (*plan.Plan, error) 
 	if r.dryRun {
 		return p, nil
 	}
+	if r.focus != nil {
+		return nil, fs.ErrNotExist // Only a full pass can fill it.
+	}
 	made, err := apply.MakeRoot(r.tree.Dest, r.spec.Fsync)
 	if err != nil {
 		return nil, failure("create", r.into(), err)
@@ -151,7 +163,7 @@ func (r *run) apply(ctx context.Context, p *plan.Plan) string {
 		Progress: &r.progress.done, Log: r.log,
 		BeforeDeleting: func() {
 			if r.watch != nil {
-				_ = pause(ctx, r.watch.settle)
+				_ = pause(ctx, r.watch.Settle)
 			}
 			r.tree.CheckPresent()
 		},
@@ -161,11 +173,13 @@ func (r *run) apply(ctx context.Context, p *plan.Plan) string {
 	}
 	if r.watch != nil {
 		options.Watch = &r.watch.Watch
-		r.watch.checked()
+		r.watch.Checked()
 	}
 	apply.Run(ctx, p, options)
 	return options.Backup.Folder()
 }
+
+func (r *run) warn(warning report.Warning) { notify(r.job, r.onWarning, Warning(warning)) }
 
 func (r *run) flushWarnings() {
 	for _, warning := range r.log.TakeWarnings() {

@@ -23,8 +23,8 @@ func (r *run) tally(p *plan.Plan, result *Result) {
 			continue
 		}
 		op := result.count(node)
-		if r.spec.OnChange != nil {
-			notify(r.job, r.spec.OnChange, Change{Op: op, Path: dir.Place.PathOf(node.Name), Type: EntryType(node.Type.String()), TimeOnly: node.TimeOnly})
+		if r.onChange != nil {
+			notify(r.job, r.onChange, Change{Op: op, Path: dir.Place.PathOf(node.Name), Type: EntryType(node.Type.String()), TimeOnly: node.TimeOnly})
 		}
 	}
 }

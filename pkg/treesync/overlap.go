@@ -1,0 +1,151 @@
+package treesync
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/glob"
+	"github.com/treesync/treesync/internal/pathtree"
+	"github.com/treesync/treesync/internal/report"
+	"github.com/treesync/treesync/internal/source"
+	"github.com/treesync/treesync/internal/work"
+)
+
+// CheckOverlap returns a [*RefusalError] for [ErrOverlap] if syncing spec would
+// delete something that syncing other produces. Its advice is the preserve
+// patterns that would settle it. The two are taken to share spec's Filesystem.
+//
+// It changes nothing, and reads the sources only if one destination lies in the
+// other. Of a source that does not exist yet it knows only the subdirectory.
+func CheckOverlap(ctx context.Context, spec, other Spec) error {
+	other.Filesystem = spec.Filesystem
+	ours, err := newOutput(spec)
+	if err != nil {
+		return exported(err)
+	}
+	theirs, err := newOutput(other)
+	if err != nil || spec.NoDelete || ours.dest == nil || theirs.dest == nil {
+		return exported(err)
+	}
+	theirsInOurs, isInner := theirs.dest.Within(ours.dest)
+	oursInTheirs, isOuter := ours.dest.Within(theirs.dest)
+	if !isInner && !isOuter {
+		return nil
+	}
+	ours.read(ctx)
+	theirs.read(ctx)
+	patterns := map[string]bool{}
+	keeping := ours.keepingIn(ours.dest)
+	for _, leaf := range theirs.leaves {
+		at, inOurs := path.Join(theirsInOurs, leaf.path), true
+		if !isInner {
+			at, inOurs = pathtree.Cut(leaf.path, oursInTheirs)
+		}
+		if !inOurs || at == "" {
+			continue
+		}
+		names := pathtree.Split(at)
+		given := ours.givenPart(names)
+		pattern := preservePattern(names[:min(len(names), max(given+1, len(pathtree.Split(theirsInOurs))))], names, leaf.entryType)
+		if leaf.entryType == fsys.Missing {
+			names = append(names, "")
+		}
+		if given < len(names) && !keeping.Spares(names, leaf.entryType, given) {
+			patterns[pattern] = true
+		}
+	}
+	if len(patterns) == 0 || ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return exported(report.Refuse(report.ErrOverlap, ours.into(),
+		fmt.Sprintf("syncing into %q would delete what the other sync puts into %q", ours.into(), theirs.into()),
+		"preserve "+quoteSome(slices.Sorted(maps.Keys(patterns)))))
+}
+
+// output is what a sync would put into its destination.
+type output struct {
+	*job
+	dest  *fsys.Location // nil if it cannot be reached, which the sync itself will say
+	paths pathtree.Tree
+	// leaves are the files, links and empty directories. One of type Missing is a
+	// directory whose contents are not known yet.
+	leaves []leaf
+}
+
+type leaf struct {
+	path      string
+	entryType fsys.Type
+}
+
+func newOutput(spec Spec) (*output, error) {
+	j, err := compile(spec)
+	if err != nil {
+		return nil, err
+	}
+	dest, _ := fsys.Locate(j.disk, j.into())
+	return &output{job: j, dest: dest, paths: pathtree.Tree{}}, nil
+}
+
+// read lists the output as far as it can. The sync itself will report what is wrong.
+func (o *output) read(ctx context.Context) {
+	for _, from := range o.sources.Sources {
+		if at, _ := from.Locate(); at == nil && !from.Optional {
+			from.Optional = true
+			o.leaves = append(o.leaves, leaf{path: from.Into})
+		}
+	}
+	tree, err := o.openSources(source.Setting{Dest: o.dest, Log: &report.Log{}})
+	if err != nil {
+		return
+	}
+	defer tree.Close()
+	work.Run(ctx, 1, func(w *work.Worker) { o.walk(w, tree.Top(w), fsys.NewPlace(o.dest, "")) })
+}
+
+func (o *output) walk(w *work.Worker, dir *source.Dir, place *fsys.Place) (isEmpty bool) {
+	isEmpty = true
+	for _, entry := range dir.Read(w, place) {
+		if entry.Dir != nil && !entry.Dir.Given(w) {
+			continue
+		}
+		isEmpty = false
+		if entry.Dir == nil || o.walk(w, entry.Dir, place.Child(entry.Name)) {
+			o.paths.Add(place.PathOf(entry.Name))
+			o.leaves = append(o.leaves, leaf{path: place.PathOf(entry.Name), entryType: entry.Type})
+		}
+	}
+	return isEmpty
+}
+
+// givenPart returns how many of a path's first names the output has too.
+func (o *output) givenPart(names []string) int {
+	tree := o.paths
+	for i, name := range names {
+		if tree = tree[name]; tree == nil {
+			return i
+		}
+	}
+	return len(names)
+}
+
+func preservePattern(top, whole []string, entryType fsys.Type) string {
+	pattern := glob.Quote(strings.Join(top, "/"))
+	if len(top) < len(whole) || entryType == fsys.Directory || entryType == fsys.Missing {
+		return pattern + "/**"
+	}
+	return pattern
+}
+
+func quoteSome(patterns []string) string {
+	const most = 12
+	text := "'" + strings.Join(patterns[:min(most, len(patterns))], "', '") + "'"
+	if len(patterns) > most {
+		text += fmt.Sprintf(" and %d more", len(patterns)-most)
+	}
+	return text
+}
