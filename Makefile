@@ -1,0 +1,63 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
+GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+
+SYSTEMS := linux darwin windows
+PLATFORMS := $(foreach system,$(SYSTEMS),$(system)_amd64 $(system)_arm64)
+BUILD := CGO_ENABLED=0 go build -trimpath \
+	-ldflags '-s -w -X github.com/treesync/treesync/internal/cli.version=$(VERSION)'
+
+.PHONY: build demo test lint vet fuzz bench man install uninstall dist clean
+
+build:
+	$(BUILD) -o bin/ ./cmd/treesync
+
+# The copy in scratch/ is made anew, so the demo can be run again and again.
+demo: build
+	@rm -rf scratch/demo && mkdir -p scratch && cp -R testdata/example scratch/demo
+	bin/treesync sync scratch/demo/site scratch/demo/public --preserve uploads --no-times --verbose
+	@cd scratch/demo && find public -type f | sort
+
+test:
+	go test $(TESTFLAGS) ./...
+
+lint:
+	$(GOLANGCI_LINT) run ./...
+
+vet:
+	set -e; for system in $(SYSTEMS); do GOOS=$$system go build ./...; GOOS=$$system go vet ./...; done
+
+fuzz:
+	go test ./internal/glob -run '^$$' -fuzz FuzzPattern -fuzztime $(or $(FUZZTIME),30s)
+	go test ./internal/glob -run '^$$' -fuzz FuzzIgnore -fuzztime $(or $(FUZZTIME),30s)
+
+bench: build
+	go run ./internal/bench -treesync bin/treesync $(BENCHFLAGS)
+
+man:
+	go run ./internal/manual bin/man
+
+install: build man
+	install -d "$(DESTDIR)$(PREFIX)/bin" "$(DESTDIR)$(PREFIX)/share/man/man1"
+	install -m 755 bin/treesync "$(DESTDIR)$(PREFIX)/bin/"
+	install -m 644 bin/man/*.1 "$(DESTDIR)$(PREFIX)/share/man/man1/"
+
+uninstall:
+	rm -f "$(DESTDIR)$(PREFIX)/bin/treesync" "$(DESTDIR)$(PREFIX)"/share/man/man1/treesync*.1
+
+dist: man
+	rm -rf dist
+	set -e; for platform in $(PLATFORMS); do \
+		name=treesync_$(VERSION)_$$platform; \
+		GOOS=$${platform%_*} GOARCH=$${platform#*_} $(BUILD) -o dist/$$name/ ./cmd/treesync; \
+		cp -R README.md LICENSE docs bin/man dist/$$name/; \
+		case $$platform in \
+			windows_*) (cd dist && zip -qr $$name.zip $$name) ;; \
+			*) tar -C dist -czf dist/$$name.tar.gz $$name ;; \
+		esac; \
+		rm -r dist/$$name; \
+	done
+	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) treesync_* > SHA256SUMS
+
+clean:
+	rm -rf bin dist scratch

@@ -1,0 +1,115 @@
+package cli
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/term"
+)
+
+// console is standard output and standard error, shared by tasks that are
+// watched at once. It takes the progress bar down before anything else is written.
+type console struct {
+	rawOut, rawErr *os.File
+	showsColour    bool
+	showsProgress  bool
+
+	mu  sync.Mutex
+	out *bufio.Writer // remembers its first error, and then drops all
+	// barWidth is the length of the progress bar on the screen.
+	barWidth int
+}
+
+func newConsole(stdout, stderr *os.File) *console {
+	isTerminal := func(file *os.File) bool { return term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" }
+	knowsEscapes := runtime.GOOS != "windows" || os.Getenv("WT_SESSION") != ""
+	return &console{
+		rawOut: stdout, rawErr: stderr, out: bufio.NewWriterSize(stdout, 64<<10),
+		showsColour:   isTerminal(stdout) && knowsEscapes && os.Getenv("NO_COLOR") == "",
+		showsProgress: isTerminal(stderr),
+	}
+}
+
+// Write takes whole lines for standard output. They show at the next flush.
+func (c *console) Write(lines []byte) (int, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.drawBar("")
+	if len(lines) > c.out.Available() {
+		_ = c.out.Flush() // So that no line is cut in two by another writer's.
+	}
+	_, _ = c.out.Write(lines) // flush reports the error.
+	return len(lines), nil
+}
+
+// flush returns the first error of standard output. A reader that has left is none.
+func (c *console) flush() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err := c.out.Flush(); !errors.Is(err, syscall.EPIPE) {
+		return err
+	}
+	return nil
+}
+
+// warn writes a line to standard error. Task and label may be empty.
+func (c *console) warn(task, label, message string) {
+	line := "treesync: "
+	if task != "" {
+		line, message = line+task+": ", inTaskTerms(message)
+	}
+	if label != "" {
+		line += label + ": "
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.drawBar("")
+	_ = c.out.Flush()
+	fmt.Fprintln(c.rawErr, printable(line+message))
+}
+
+// showBar replaces the progress bar; "" removes it.
+func (c *console) showBar(bar string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.drawBar(bar)
+}
+
+// drawBar needs no escape sequence, so it works on every terminal.
+func (c *console) drawBar(bar string) {
+	if bar != "" || c.barWidth > 0 {
+		fmt.Fprintf(c.rawErr, "\r%-*s\r", min(c.barWidth, c.width()-1), bar)
+		c.barWidth = utf8.RuneCountInString(bar)
+	}
+}
+
+func (c *console) width() int {
+	if width, _, err := term.GetSize(int(c.rawErr.Fd())); err == nil && width > 0 {
+		return width
+	}
+	return 80
+}
+
+// printable escapes what could move the cursor, forge a line or hide a name.
+func printable(text string) string {
+	var escaped strings.Builder
+	for text != "" {
+		r, size := utf8.DecodeRuneInString(text)
+		if unicode.IsGraphic(r) && (r != utf8.RuneError || size > 1) {
+			escaped.WriteString(text[:size])
+		} else {
+			escaped.WriteString(strings.Trim(strconv.Quote(text[:size]), `"`))
+		}
+		text = text[size:]
+	}
+	return escaped.String()
+}

@@ -1,0 +1,81 @@
+// Package cli is the treesync command: flags, output and exit codes. All that
+// it does to files, the library does.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/treesync/treesync/pkg/treesync"
+)
+
+const (
+	exitOK      = 0
+	exitFailed  = 1
+	exitRefused = 2
+	exitDrifted = 3
+	// exitSignal, plus the signal's number, is the exit code after one.
+	exitSignal = 128
+)
+
+// errDrifted is what --check ends in. The list has said the rest.
+var errDrifted = errors.New("the destination has drifted")
+
+// Main runs the command line, and returns the exit code.
+func Main() int {
+	ctx, stop := untilSignal()
+	defer stop()
+	out := newConsole(os.Stdout, os.Stderr)
+	err := newRoot(out).ExecuteContext(ctx)
+	if caught, ok := errors.AsType[interruption](context.Cause(ctx)); ok {
+		return exitSignal + int(caught.signal)
+	}
+	out.reportError(err)
+	code := exitCode(err)
+	if err := out.flush(); err != nil {
+		out.reportError(fmt.Errorf("writing the output: %w", err))
+		return max(code, exitFailed)
+	}
+	return code
+}
+
+func exitCode(err error) int {
+	_, failed := errors.AsType[*treesync.FailureError](err)
+	_, execFailed := errors.AsType[*treesync.ExecError](err)
+	switch {
+	case err == nil:
+		return exitOK
+	case errors.Is(err, errDrifted):
+		return exitDrifted
+	case failed || execFailed:
+		return exitFailed
+	}
+	return exitRefused
+}
+
+type interruption struct{ signal syscall.Signal }
+
+func (i interruption) Error() string { return i.signal.String() }
+
+// untilSignal returns a context that SIGINT or SIGTERM ends. A second one kills.
+func untilSignal() (context.Context, func()) {
+	// With SIGPIPE caught, a closed pipe is an error from Write and not the end of the sync.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
+	ctx, cancel := context.WithCancelCause(context.Background())
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
+	go func() {
+		defer signal.Stop(signals)
+		select {
+		case caught := <-signals:
+			cancel(interruption{signal: caught.(syscall.Signal)})
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, func() { cancel(nil) }
+}
