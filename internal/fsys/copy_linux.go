@@ -12,6 +12,10 @@ type kernelCopier struct {
 	noClone, noRange map[volumePair]bool
 }
 
+// minRange is the length below which a read and a write are quicker than setting
+// up a copy within the kernel.
+const minRange = 16 << 10
+
 type volumePair struct{ from, to uint64 }
 
 func nativePair(dst Writer, src io.Reader) (to, from *nativeFile, pair volumePair, ok bool) {
@@ -44,7 +48,7 @@ func (k *kernelCopier) clone(dst Writer, src io.Reader) bool {
 // volumes to the buffer, which either works or finds the real cause.
 func (k *kernelCopier) copyRange(dst Writer, src io.Reader, length int64) (int64, error) {
 	to, from, pair, ok := nativePair(dst, src)
-	if !ok || k.noRange[pair] {
+	if !ok || length < minRange || k.noRange[pair] {
 		return 0, errors.ErrUnsupported
 	}
 	n, err := retry(func() (int, error) { return unix.CopyFileRange(from.fd, nil, to.fd, nil, int(length), 0) })

@@ -26,7 +26,10 @@ type handle struct {
 
 // Enter returns a handle that stays valid until the cursor is used again.
 func (c *Cursor) Enter(place *Place) (Dir, error) {
-	for i := len(c.open) - 1; i >= 0; i-- {
+	if last := len(c.open) - 1; last >= 0 && c.open[last].place == place {
+		return c.open[last].dir, nil
+	}
+	for i := len(c.open) - 2; i >= 0; i-- {
 		if found := c.open[i]; found.place == place {
 			c.open = append(append(c.open[:i], c.open[i+1:]...), found)
 			return found.dir, nil

@@ -15,7 +15,7 @@ type nativeFile struct {
 }
 
 func (f *nativeFile) Info() (Info, error) {
-	info, err := f.fs.stat(f.fd, "")
+	info, err := f.fs.fstat(f.fd)
 	f.device = info.ID.Device
 	return info, err
 }

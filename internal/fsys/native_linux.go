@@ -50,13 +50,12 @@ type nativeDir struct {
 	device     uint64 // zero until Self has been called
 }
 
-func (d *nativeDir) Stat(name string) (Info, error) { return d.fs.stat(d.fd, name) }
-func (d *nativeDir) Traits() Traits                 { return traitsOf(uintptr(d.fd)) }
-func (d *nativeDir) Close() error                   { return unix.Close(d.fd) }
-func (d *nativeDir) Sync() error                    { return flushDir(d.fd) }
+func (d *nativeDir) Traits() Traits { return traitsOf(uintptr(d.fd)) }
+func (d *nativeDir) Close() error   { return unix.Close(d.fd) }
+func (d *nativeDir) Sync() error    { return flushDir(d.fd) }
 
 func (d *nativeDir) Self() (Info, error) {
-	info, err := d.fs.stat(d.fd, "")
+	info, err := d.fs.fstat(d.fd)
 	d.device = info.ID.Device
 	return info, err
 }

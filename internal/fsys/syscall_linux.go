@@ -2,6 +2,7 @@ package fsys
 
 import (
 	"io/fs"
+	"syscall"
 	"time"
 	"unsafe"
 
@@ -11,37 +12,32 @@ import (
 // The calls made for every file are spelt out here, because the wrappers in
 // x/sys copy each name to the heap to end it with a NUL.
 
-// cName is a name as the kernel takes it. Some volumes allow 255 characters of
-// several bytes each.
-type cName [1024]byte
+// cName is room on the stack for a name as the kernel takes it.
+type cName [256]byte
 
-func (c *cName) set(name string) error {
+// of returns the name with a NUL after it. Some volumes allow longer ones, as
+// they count characters and not bytes.
+func (c *cName) of(name string) unsafe.Pointer {
 	if len(name) >= len(c) {
-		return unix.ENAMETOOLONG
+		return unsafe.Pointer(unsafe.StringData(name + "\x00"))
 	}
 	copy(c[:], name)
-	return nil
+	return unsafe.Pointer(c)
 }
 
 // openAt never follows a link.
 func openAt(dir int, name string, flags int, perm fs.FileMode) (int, error) {
 	var c cName
-	if err := c.set(name); err != nil {
-		return -1, err
-	}
 	flags |= unix.O_NOFOLLOW | unix.O_CLOEXEC | unix.O_LARGEFILE
 	return retry(func() (int, error) {
-		return result(unix.Syscall6(unix.SYS_OPENAT, uintptr(dir), uintptr(unsafe.Pointer(&c)), uintptr(flags), uintptr(perm), 0, 0))
+		return result(syscall.Syscall6(unix.SYS_OPENAT, uintptr(dir), uintptr(c.of(name)), uintptr(flags), uintptr(perm), 0, 0))
 	})
 }
 
 func unlinkAt(dir int, name string, flags int) error {
 	var c cName
-	if err := c.set(name); err != nil {
-		return err
-	}
 	_, err := retry(func() (int, error) {
-		return result(unix.Syscall(unix.SYS_UNLINKAT, uintptr(dir), uintptr(unsafe.Pointer(&c)), uintptr(flags)))
+		return result(syscall.Syscall(unix.SYS_UNLINKAT, uintptr(dir), uintptr(c.of(name)), uintptr(flags)))
 	})
 	return err
 }
@@ -53,62 +49,51 @@ func setModified(fd int, modified time.Time) error {
 	}
 	times := [2]unix.Timespec{{Nsec: unix.UTIME_OMIT}, spec}
 	_, err = retry(func() (int, error) {
-		return result(unix.Syscall6(unix.SYS_UTIMENSAT, uintptr(fd), 0, uintptr(unsafe.Pointer(&times)), 0, 0, 0))
+		return result(syscall.Syscall6(unix.SYS_UTIMENSAT, uintptr(fd), 0, uintptr(unsafe.Pointer(&times)), 0, 0, 0))
 	})
 	return err
 }
 
-const statFlags = unix.AT_SYMLINK_NOFOLLOW | unix.AT_NO_AUTOMOUNT | unix.AT_EMPTY_PATH
+const statFlags = unix.AT_SYMLINK_NOFOLLOW | unix.AT_NO_AUTOMOUNT
 
-// stat describes a name in a directory or, for "", the descriptor itself. It
-// prefers statx, which also tells a bind mount.
-func (n *native) stat(fd int, name string) (Info, error) {
-	if n.noStatx.Load() {
-		return n.statTheOldWay(fd, name)
-	}
+// Stat prefers statx, which also tells a bind mount.
+func (d *nativeDir) Stat(name string) (info Info, err error) {
 	var c cName
-	if err := c.set(name); err != nil {
-		return Info{}, err
-	}
 	var s unix.Statx_t
-	_, err := retry(func() (int, error) {
-		return result(unix.Syscall6(unix.SYS_STATX, uintptr(fd), uintptr(unsafe.Pointer(&c)), statFlags, unix.STATX_BASIC_STATS, uintptr(unsafe.Pointer(&s)), 0))
-	})
-	if err != nil && Unsupported(err) {
-		n.noStatx.Store(true)
-		return n.statTheOldWay(fd, name)
+	errno := unix.EINTR
+	for errno == unix.EINTR && !d.fs.noStatx.Load() {
+		_, _, errno = syscall.Syscall6(unix.SYS_STATX, uintptr(d.fd), uintptr(c.of(name)), statFlags, unix.STATX_BASIC_STATS, uintptr(unsafe.Pointer(&s)), 0)
 	}
-	if err != nil {
-		return Info{}, err
+	switch errno {
+	case 0:
+	case unix.EINTR, unix.ENOSYS, unix.EPERM:
+		d.fs.noStatx.Store(true)
+		var old unix.Stat_t
+		err = retryCall(func() error { return unix.Fstatat(d.fd, name, &old, statFlags) })
+		return d.fs.describe(&old), err
+	default:
+		return info, errno
 	}
-	info := Info{
-		Type:     typeOfMode(uint32(s.Mode)),
-		Perm:     fs.FileMode(s.Mode).Perm(),
-		Size:     int64(s.Size),
-		ID:       ID{Device: unix.Mkdev(s.Dev_major, s.Dev_minor), Inode: s.Ino},
-		Modified: time.Unix(s.Mtime.Sec, int64(s.Mtime.Nsec)),
-		Changed:  time.Unix(s.Ctime.Sec, int64(s.Ctime.Nsec)),
-		Mount:    s.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0,
-	}
-	info.setInodeFacts(uint64(s.Nlink), int64(s.Blocks), s.Uid, n.user)
+	info.Type, info.Perm, info.Size = typeOfMode(uint32(s.Mode)), fs.FileMode(s.Mode).Perm(), int64(s.Size)
+	info.ID = ID{Device: unix.Mkdev(s.Dev_major, s.Dev_minor), Inode: s.Ino}
+	info.Modified, info.Changed = time.Unix(s.Mtime.Sec, int64(s.Mtime.Nsec)), time.Unix(s.Ctime.Sec, int64(s.Ctime.Nsec))
+	info.Mount = s.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0
+	info.setInodeFacts(uint64(s.Nlink), int64(s.Blocks), s.Uid, d.fs.user)
 	return info, nil
 }
 
-func (n *native) statTheOldWay(fd int, name string) (Info, error) {
+func (n *native) fstat(fd int) (Info, error) {
 	var s unix.Stat_t
-	if err := retryCall(func() error { return unix.Fstatat(fd, name, &s, statFlags) }); err != nil {
-		return Info{}, err
-	}
-	info := Info{
-		Type:     typeOfMode(s.Mode),
-		Perm:     fs.FileMode(s.Mode).Perm(),
-		Size:     s.Size,
-		ID:       ID{Device: wide(s.Dev), Inode: s.Ino},
-		Modified: time.Unix(s.Mtim.Unix()),
-		Changed:  time.Unix(s.Ctim.Unix()),
-	}
+	err := retryCall(func() error { return unix.Fstat(fd, &s) })
+	return n.describe(&s), err
+}
+
+func (n *native) describe(s *unix.Stat_t) (info Info) {
+	info.Type, info.Perm, info.Size = typeOfMode(s.Mode), fs.FileMode(s.Mode).Perm(), s.Size
+	info.ID = ID{Device: wide(s.Dev), Inode: s.Ino}
+	info.Modified, info.Changed = time.Unix(s.Mtim.Unix()), time.Unix(s.Ctim.Unix())
 	info.setInodeFacts(wide(s.Nlink), s.Blocks, s.Uid, n.user)
-	return info, nil
+	return info
 }
 
 func typeOfMode(mode uint32) Type {

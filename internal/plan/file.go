@@ -75,7 +75,7 @@ func (p *planner) measure(w *work.Worker, v *visit, node *Node) error {
 		}
 		defer content.Close()
 		node.Size = content.Info.Size
-	} else if node.Size == 0 {
+	} else if node.Size == 0 && (p.Measure || v.focus != nil) {
 		info, err := node.File.Stat(w)
 		if err != nil {
 			return err

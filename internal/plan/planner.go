@@ -28,6 +28,8 @@ type Options struct {
 	ByContent, NoTimes bool
 	// TryReading opens each file to be copied, so that the plan knows of those that cannot be.
 	TryReading bool
+	// Measure asks for the size of every copy, at the price of a look at each new file.
+	Measure bool
 	// Seen counts the entries as they are looked at.
 	Seen *atomic.Int64
 	// Trace, unless nil, records the decisions about one path.
@@ -124,8 +126,16 @@ func (p *planner) directory(w *work.Worker, v *visit) bool {
 		p.log.Refuse(source.TooDeep(p.Into))
 		return false
 	}
-	wanted := v.wanted.Read(w, v.Place)
-	found, err := p.list(w, v)
+	var found []fsys.Entry
+	var wanted []source.Entry
+	var err error
+	w.Each(2, func(w *work.Worker, side int) {
+		if side == 0 {
+			found, err = p.list(w, v)
+		} else {
+			wanted = v.wanted.Read(w, v.Place)
+		}
+	})
 	if err != nil {
 		p.log.Fail("read", v.Place.Label(""), err)
 		return false

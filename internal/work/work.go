@@ -28,12 +28,16 @@ const (
 	maxCursor        = 64
 )
 
+// DefaultJobs is a worker for each core, up to where they would mostly wait
+// for each other in the kernel.
+func DefaultJobs() int { return min(runtime.NumCPU(), runtime.GOMAXPROCS(0), 16) }
+
 // Run gives a walk its first worker, and closes every handle when it returns.
 // Jobs of zero suits the machine. Half the descriptors are left to the rest of
 // the program, at the cost of workers if need be.
 func Run(ctx context.Context, jobs int, walk func(*Worker)) {
 	if jobs == 0 {
-		jobs = runtime.GOMAXPROCS(0)
+		jobs = DefaultJobs()
 	}
 	descriptors := fsys.DescriptorLimit() / 2
 	jobs = max(1, min(jobs, descriptors/(filesPerWorker+cursorsPerWorker*minCursor)))

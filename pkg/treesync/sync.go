@@ -110,6 +110,7 @@ func (r *run) plan(ctx context.Context) (p *plan.Plan, err error) {
 		ByContent: r.spec.Compare == CompareContent, NoTimes: r.spec.NoTimes,
 		// Either would otherwise delete, or say it would, before it met an unreadable file.
 		TryReading: r.dryRun || r.spec.DeleteFirst,
+		Measure:    r.spec.OnProgress != nil,
 		Seen:       &r.progress.seen, Trace: r.trace,
 	}
 	work.Run(ctx, r.jobs, func(w *work.Worker) {

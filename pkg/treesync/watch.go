@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"strings"
 	"time"
 
@@ -15,6 +14,7 @@ import (
 	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/internal/source"
 	"github.com/treesync/treesync/internal/watch"
+	"github.com/treesync/treesync/internal/work"
 )
 
 // DefaultDebounce is the wait that a WatchOptions.Debounce of zero stands for.
@@ -124,7 +124,7 @@ func (s *watchSyncer) Full(ctx context.Context, pass *watch.Pass) watch.Outcome 
 	isFirst := s.fullPasses == 0
 	if s.fullPasses++; !isFirst {
 		r.hints = false
-		r.jobs = cmp.Or(r.jobs, max(1, runtime.GOMAXPROCS(0)-1)) // A core stays free for the next save.
+		r.jobs = cmp.Or(r.jobs, max(1, work.DefaultJobs()-1)) // A core stays free for the next save.
 	}
 	result, err := r.sync(ctx)
 	_, refused := errors.AsType[*RefusalError](err)
