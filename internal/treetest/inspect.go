@@ -1,0 +1,73 @@
+package treetest
+
+import (
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/treesync/treesync/internal/fsys"
+)
+
+// Require checks that a directory holds exactly the tree.
+func (s *Sandbox) Require(dir string, want Tree) {
+	s.t.Helper()
+	require.Equal(s.t, want.WithParents(), s.Read(dir), "the contents of %s", dir)
+}
+
+// Info describes an entry without following it.
+func (s *Sandbox) Info(path string) fsys.Info {
+	s.t.Helper()
+	return s.describe(s.Path(path))
+}
+
+func (s *Sandbox) describe(path string) fsys.Info {
+	dir, err := fsys.FromAfero(s.Files).OpenRoot(filepath.Dir(path))
+	require.NoError(s.t, err)
+	info, err := dir.Stat(filepath.Base(path))
+	require.NoError(s.t, err)
+	require.NoError(s.t, dir.Close())
+	return info
+}
+
+// Fingerprint describes all in a directory so closely that any write to it
+// shows: content, mode, identity and both times.
+func (s *Sandbox) Fingerprint(dir string) Tree {
+	s.t.Helper()
+	tree := s.Read(dir)
+	if tree == nil {
+		return nil
+	}
+	require.NoError(s.t, s.walk(s.Path(dir), "", func(name, path string, _ fs.FileInfo) error {
+		info := s.describe(path)
+		tree[name] += fmt.Sprintln("", info.Perm, info.ID, info.Modified.UnixNano(), info.Changed.UnixNano())
+		return nil
+	}))
+	return tree
+}
+
+// Chmod sets an entry's mode.
+func (s *Sandbox) Chmod(path string, mode fs.FileMode) {
+	s.t.Helper()
+	require.NoError(s.t, s.Files.Chmod(s.Path(path), mode))
+}
+
+// Touch sets a file's modification time.
+func (s *Sandbox) Touch(path string, modified time.Time) {
+	s.t.Helper()
+	require.NoError(s.t, s.Files.Chtimes(s.Path(path), modified, modified))
+}
+
+// Remove removes an entry with all that is in it.
+func (s *Sandbox) Remove(path string) {
+	s.t.Helper()
+	require.NoError(s.t, s.Files.RemoveAll(s.Path(path)))
+}
+
+// Rename moves an entry.
+func (s *Sandbox) Rename(from, to string) {
+	s.t.Helper()
+	require.NoError(s.t, s.Files.Rename(s.Path(from), s.Path(to)))
+}
