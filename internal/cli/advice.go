@@ -3,9 +3,12 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
+	"github.com/agnivade/levenshtein"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -39,38 +42,38 @@ func rsyncAdvice(flag string) string {
 	return ""
 }
 
-// taskKeys pairs each flag of sync with how a task file says the same. A flag
-// stands before any that it starts with.
-var taskKeys = []string{
-	"--from", "from", "--include", "include", "--exclude", "exclude",
-	"--preserve-exclude", "preserve: {exclude: [...]}", "--preserve", "preserve",
-	"--default-excludes", "defaultExcludes:", "--symlinks", "symlinks:", "--duplicates", "duplicates:", "--compare", "compare:",
-	"--no-delete", "delete: false", "--delete-first", "deleteFirst: true", "--allow-empty", "allowEmpty: true",
-	"--max-delete", "maxDelete:", "--no-times", "times: false", "--fsync", "fsync: true",
-	"--no-empty-dirs", "includeEmptyDirs: false", "--ignore-case", "caseSensitive: false",
-	"--file-mode", "filePermissions:", "--dir-mode", "dirPermissions:",
-	"--gitignore", "gitignore: true", "--ignore-file", "ignoreFile:", "--backup-dir", "backupDir:", "--exec", "exec:",
+// taskKeys is how a task file says what each flag of sync does.
+var taskKeys = map[string]string{
+	"--from": "from", "--include": "include", "--exclude": "exclude",
+	"--preserve": "preserve", "--preserve-exclude": "preserve: {exclude: [...]}",
+	"--default-excludes": "defaultExcludes:", "--symlinks": "symlinks:", "--duplicates": "duplicates:", "--compare": "compare:",
+	"--no-delete": "delete: false", "--delete-first": "deleteFirst: true", "--allow-empty": "allowEmpty: true",
+	"--max-delete": "maxDelete:", "--no-times": "times: false", "--fsync": "fsync: true",
+	"--no-empty-dirs": "includeEmptyDirs: false", "--ignore-case": "caseSensitive: false",
+	"--file-mode": "filePermissions:", "--dir-mode": "dirPermissions:",
+	"--gitignore": "gitignore: true", "--ignore-file": "ignoreFile:", "--backup-dir": "backupDir:", "--exec": "exec:",
 }
 
+var quotedOrFlag = regexp.MustCompile(`"(\\.|[^"\\])*"| --[a-z-]+`)
+
 // inTaskTerms rewrites advice that names flags for someone who has a task file.
+// What is in quotes is the user's own path or command, and stays.
 func inTaskTerms(text string) string {
-	var pairs []string
-	for i, word := range taskKeys {
-		if i%2 == 1 { // The space keeps it out of file names.
-			pairs = append(pairs, " "+taskKeys[i-1], " "+word)
+	return quotedOrFlag.ReplaceAllStringFunc(text, func(match string) string {
+		if key, ok := taskKeys[match[1:]]; ok {
+			return " " + key
 		}
-	}
-	return strings.NewReplacer(pairs...).Replace(text)
+		return match
+	})
 }
 
 func explainFlagError(command *cobra.Command, err error) error {
 	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
-		return fmt.Errorf("bad --%s %q: %w", invalid.GetFlag().Name, invalid.GetValue(), errors.Unwrap(invalid))
+		return badValue(invalid)
 	}
-	help := fmt.Sprintf("see %q", command.CommandPath()+" --help")
 	unknown, ok := errors.AsType[*pflag.NotExistError](err)
 	if !ok {
-		return fmt.Errorf("%w; %s", err, help)
+		return fmt.Errorf("%w; %s", err, seeHelp(command))
 	}
 	flag := "--" + unknown.GetSpecifiedName()
 	if unknown.GetSpecifiedShortnames() != "" {
@@ -79,19 +82,42 @@ func explainFlagError(command *cobra.Command, err error) error {
 	if advice := rsyncAdvice(flag); advice != "" {
 		return fmt.Errorf("%s %s", flag, advice)
 	}
-	var known []string
-	command.Flags().VisitAll(func(f *pflag.Flag) { known = append(known, "--"+f.Name) })
-	switch at := slices.Index(taskKeys, flag); {
-	case !command.HasParent():
-		help = "a command comes first, as in: treesync sync FROM INTO " + flag
-	case at >= 0:
-		help = fmt.Sprintf("a task says this in its file, with %q", taskKeys[at+1])
-	case len(flag) == 2:
-		help = `put "--" before a path that starts with a dash, or ` + help
-	default:
-		if near := taskfile.Nearest(flag, known); near != "" {
-			help = fmt.Sprintf("did you mean %s? Or %s", near, help)
-		}
+	return fmt.Errorf("unknown flag %s; %s", flag, unknownFlagAdvice(command, flag))
+}
+
+func badValue(invalid *pflag.InvalidValueError) error {
+	flag, value, cause := invalid.GetFlag(), strconv.Quote(invalid.GetValue()), invalid.Unwrap().Error()
+	if flag.Value.Type() == "bool" {
+		cause = "it takes no value"
 	}
-	return fmt.Errorf("unknown flag %s; %s", flag, help)
+	if strings.HasPrefix(cause, value) {
+		return fmt.Errorf("bad --%s: %s", flag.Name, cause)
+	}
+	return fmt.Errorf("bad --%s %s: %s", flag.Name, value, cause)
+}
+
+func unknownFlagAdvice(command *cobra.Command, flag string) string {
+	var near []string
+	command.Flags().VisitAll(func(f *pflag.Flag) {
+		if name := "--" + f.Name; strings.HasPrefix(name, flag) || levenshtein.ComputeDistance(strings.ToLower(flag), name) <= 2 {
+			near = append(near, name)
+		}
+	})
+	switch {
+	case !command.HasParent():
+		return `a command comes first, as in "treesync sync FROM INTO [flags]"`
+	case command.Name() == "run" && taskKeys[flag] != "":
+		return fmt.Sprintf("a task says this in its file, with %q", taskKeys[flag])
+	case slices.Contains([]string{"-f", "--file", "--list"}, flag):
+		return `it belongs to "treesync run"`
+	case len(flag) == 2:
+		return `put "--" before a path that starts with a dash, or ` + seeHelp(command)
+	case near != nil:
+		return fmt.Sprintf("did you mean %s?", taskfile.Nearest(flag, near))
+	}
+	return seeHelp(command)
+}
+
+func seeHelp(command *cobra.Command) string {
+	return fmt.Sprintf("see %q", command.CommandPath()+" --help")
 }

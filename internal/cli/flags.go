@@ -14,46 +14,60 @@ import (
 	"github.com/treesync/treesync/internal/option"
 )
 
-// flagGroup is flags that the help shows under one title.
-type flagGroup struct {
-	title string
-	*pflag.FlagSet
+// FlagGroup is flags that the help and the manual show under one title.
+type FlagGroup struct {
+	Title string
+	Flags []*pflag.Flag
 }
 
-// flagGroups declares a command's flags, group by group.
-type flagGroups struct {
-	command *cobra.Command
-	groups  []flagGroup
-}
+// groupKey is the annotation that holds the title of a flag's group.
+const groupKey = "group"
 
-func (g *flagGroups) add(title string, declare func(*pflag.FlagSet)) {
+func addFlagGroup(command *cobra.Command, title string, declare func(*pflag.FlagSet)) {
 	set := pflag.NewFlagSet(title, pflag.ContinueOnError)
-	set.SortFlags = false
+	set.SortFlags, command.Flags().SortFlags = false, false
 	declare(set)
-	g.groups = append(g.groups, flagGroup{title: title, FlagSet: set})
-	g.command.Flags().AddFlagSet(set)
-	g.command.SetUsageFunc(g.usage)
 	set.VisitAll(func(flag *pflag.Flag) {
+		flag.Annotations = map[string][]string{groupKey: {title}}
+		command.Flags().AddFlag(flag)
 		if value, ok := flag.Value.(parsedValue); ok && value.choices != nil {
-			_ = g.command.RegisterFlagCompletionFunc(flag.Name, cobra.FixedCompletions(value.choices, cobra.ShellCompDirectiveNoFileComp))
+			_ = command.RegisterFlagCompletionFunc(flag.Name, cobra.FixedCompletions(value.choices, cobra.ShellCompDirectiveNoFileComp))
 		}
 	})
+	command.SetUsageFunc(groupedUsage)
 }
 
-// usage lines the groups' descriptions up in one column.
-func (g *flagGroups) usage(command *cobra.Command) error {
+// FlagGroups returns a command's flags as they were declared.
+func FlagGroups(command *cobra.Command) []FlagGroup {
+	var groups []FlagGroup
+	command.Flags().VisitAll(func(flag *pflag.Flag) {
+		title, grouped := flag.Annotations[groupKey]
+		if !grouped {
+			return
+		}
+		if groups == nil || groups[len(groups)-1].Title != title[0] {
+			groups = append(groups, FlagGroup{Title: title[0]})
+		}
+		last := &groups[len(groups)-1]
+		last.Flags = append(last.Flags, flag)
+	})
+	return groups
+}
+
+// groupedUsage lines the groups' descriptions up in one column.
+func groupedUsage(command *cobra.Command) error {
 	out := command.OutOrStderr()
 	fmt.Fprintf(out, "Usage:\n  %s\n\nExamples:\n%s\n", command.UseLine(), command.Example)
-	for _, group := range g.groups {
-		fmt.Fprintf(out, "\n%s:\n", group.title)
-		group.VisitAll(func(flag *pflag.Flag) {
+	for _, group := range FlagGroups(command) {
+		fmt.Fprintf(out, "\n%s:\n", group.Title)
+		for _, flag := range group.Flags {
 			placeholder, text := pflag.UnquoteUsage(flag)
 			short := "   "
 			if flag.Shorthand != "" {
 				short = "-" + flag.Shorthand + ","
 			}
 			fmt.Fprintf(out, "  %s %-24s %s\n", short, "--"+flag.Name+" "+placeholder, text)
-		})
+		}
 	}
 	return nil
 }
@@ -94,7 +108,7 @@ func patternsValue(target *[]string) parsedValue {
 func textValue(target *string, placeholder string) parsedValue {
 	return parsed(target, placeholder, func(text string) (string, error) {
 		if strings.TrimSpace(text) == "" {
-			return "", errors.New("it is blank")
+			return "", errors.New("it is blank; give a value, or drop the flag")
 		}
 		return text, nil
 	}, nil)

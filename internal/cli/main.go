@@ -10,6 +10,7 @@ import (
 	"os/signal"
 	"runtime"
 	"syscall"
+	"time"
 
 	"github.com/treesync/treesync/pkg/treesync"
 )
@@ -65,6 +66,13 @@ func exitCode(err error) int {
 type interruption struct{ signal syscall.Signal }
 
 func (i interruption) Error() string { return i.signal.String() }
+
+// diedOfInterrupt is asked when a command has failed. A terminal sends Ctrl-C to the
+// command too, whose end may be noticed a moment before our own signal is.
+func diedOfInterrupt(ctx context.Context) bool {
+	pause(ctx, 100*time.Millisecond)
+	return ctx.Err() != nil
+}
 
 // untilSignal returns a context that SIGINT or SIGTERM ends. A second one kills.
 func untilSignal() (context.Context, func()) {

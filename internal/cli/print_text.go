@@ -29,6 +29,8 @@ type textPrinter struct {
 	// held is the lines for one path, kept back while the entries of a wholly
 	// new or deleted directory are counted into them.
 	held []line
+	// hidden counts the files that differ only in time, which --check calls unchanged.
+	hidden int
 }
 
 type line struct {
@@ -38,6 +40,7 @@ type line struct {
 
 func (p *textPrinter) change(change treesync.Change) {
 	if p.check && change.TimeOnly {
+		p.hidden++
 		return
 	}
 	for i := range p.held {
@@ -112,14 +115,12 @@ func (p *textPrinter) describe(result treesync.Result) string {
 	}
 	count(result.Created, tense("created", "to create"))
 	count(result.Updated, tense("updated", "to update"))
-	if !p.check || result.Changed() {
-		count(result.Metadata, tense("with mode or time set", "with mode or time to set"))
-	}
+	count(result.Metadata-p.hidden, tense("with mode or time set", "with mode or time to set"))
 	count(result.Deleted, tense("deleted", "to delete"))
 	parts.add(parts == nil && result.Changed(), tense("destination created", "destination to create"))
 	parts.add(parts == nil && result.Errors == 0, "up to date")
 	if !p.stamped {
-		count(result.Unchanged, "unchanged")
+		count(result.Unchanged+p.hidden, "unchanged")
 		count(result.Preserved, "preserved")
 	}
 	parts.add(result.Bytes > 0, humanize.Bytes(uint64(result.Bytes))+tense(" written", " to write"))

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"runtime/debug"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -28,13 +29,8 @@ Exit codes: 0 done, 1 failed in part, 2 refused with nothing changed,
 		Example: `  treesync sync build public --dry-run   # see what would change
   treesync sync build public             # do it
   treesync run --watch                   # keep treesync.yaml's tasks true`,
-		Args: cobra.ArbitraryArgs,
-		RunE: func(root *cobra.Command, args []string) error {
-			if len(args) == 0 {
-				return root.Help()
-			}
-			return unknownCommand(root, args[0])
-		},
+		Args:                       cobra.ArbitraryArgs,
+		RunE:                       helpOrRefuse,
 		ValidArgsFunction:          cobra.NoFileCompletions,
 		SuggestionsMinimumDistance: 2,
 		SilenceErrors:              true,
@@ -49,15 +45,28 @@ Exit codes: 0 done, 1 failed in part, 2 refused with nothing changed,
 		command.Version = currentVersion()
 		command.Flags().Bool("version", false, "print the version")
 	}
+	// Left alone, cobra would answer a misspelt shell with its help, for that shell to run.
+	root.InitDefaultCompletionCmd()
+	completion, _, _ := root.Find([]string{"completion"})
+	completion.Args, completion.RunE, completion.SuggestionsMinimumDistance = cobra.ArbitraryArgs, helpOrRefuse, 2
 	return root
 }
 
-func unknownCommand(root *cobra.Command, name string) error {
-	advice := "to mirror a directory, use: treesync sync FROM INTO"
-	if near := root.SuggestionsFor(name); len(near) > 0 {
+// helpOrRefuse runs a command that only holds others.
+func helpOrRefuse(command *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return command.Help()
+	}
+	advice := seeHelp(command)
+	switch near := command.SuggestionsFor(args[0]); {
+	case args[0] == "version":
+		advice = "use: treesync --version"
+	case len(args) == 2 && !command.HasParent() && !slices.Contains(near, "run"):
+		advice = "to mirror a directory, use: treesync sync FROM INTO"
+	case len(near) > 0:
 		advice = fmt.Sprintf("did you mean %q?", near[0])
 	}
-	return fmt.Errorf("unknown command %q; %s", name, advice)
+	return fmt.Errorf("unknown command %q; %s", args[0], advice)
 }
 
 // currentVersion falls back on what "go install" records.

@@ -46,12 +46,11 @@ file is checked first, and a failure stops the rest. A small file:
 		},
 		ValidArgsFunction: file.completeNames,
 	}
-	groups := &flagGroups{command: command}
-	groups.add("Tasks", func(set *pflag.FlagSet) {
+	addFlagGroup(command, "Tasks", func(set *pflag.FlagSet) {
 		set.VarP(textValue(&file.path, "FILE"), "file", "f", "the task file (default treesync.yaml)")
 		set.BoolVar(&list, "list", false, "list the tasks, and run none")
 	})
-	s.declareFlags(groups, func(*pflag.FlagSet) {})
+	s.declareFlags(command, func(*pflag.FlagSet) {})
 	return command
 }
 

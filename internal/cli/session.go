@@ -8,8 +8,10 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/treesync/treesync/internal/shell"
 	"github.com/treesync/treesync/internal/taskfile"
 	"github.com/treesync/treesync/pkg/treesync"
 )
@@ -29,20 +31,20 @@ type session struct {
 	debounce, poll                             *time.Duration
 }
 
-func (s *session) declareFlags(groups *flagGroups, moreRunning func(*pflag.FlagSet)) {
-	groups.add("Looking before you leap", func(set *pflag.FlagSet) {
+func (s *session) declareFlags(command *cobra.Command, moreRunning func(*pflag.FlagSet)) {
+	addFlagGroup(command, "Looking before you leap", func(set *pflag.FlagSet) {
 		set.BoolVarP(&s.dryRun, "dry-run", "n", false, "list the changes, and make none")
-		set.BoolVar(&s.check, "check", false, "a dry run that exits 3 if INTO has drifted")
-		set.Var(textValue(&s.explain, "PATH"), "explain", "say what happens to PATH in INTO, and why")
+		set.BoolVar(&s.check, "check", false, "a dry run that exits 3 if anything has drifted")
+		set.Var(textValue(&s.explain, "PATH"), "explain", "say why the destination's PATH changes or stays")
 	})
-	groups.add("Running", func(set *pflag.FlagSet) {
+	addFlagGroup(command, "Running", func(set *pflag.FlagSet) {
 		set.BoolVarP(&s.watch, "watch", "w", false, "keep syncing as the sources change")
 		set.Var(durationValue(&s.debounce, "0s", "25ms", "200ms"), "debounce", fmt.Sprintf("wait this long after a change (default %v)", treesync.DefaultDebounce))
 		set.Var(durationValue(&s.poll, "500ms", "2s"), "poll", "watch by polling, for network mounts")
 		moreRunning(set)
 		set.VarP(countValue(&s.jobs), "jobs", "j", "parallel workers (default: suits the machine)")
 	})
-	groups.add("Output", func(set *pflag.FlagSet) {
+	addFlagGroup(command, "Output", func(set *pflag.FlagSet) {
 		set.BoolVarP(&s.verbose, "verbose", "v", false, "list the changes")
 		set.BoolVarP(&s.quiet, "quiet", "q", false, "print only warnings and errors")
 		set.BoolVar(&s.json, "json", false, "print each change and a summary as JSON lines")
@@ -92,16 +94,12 @@ func (s *session) syncAll(ctx context.Context, tasks []taskfile.Task) error {
 		source, maker := unmadeSource(task, changing)
 		waits := s.dryRun && maker != ""
 		if waits {
-			s.out.warn(task.Name, "note", fmt.Sprintf("the source %q is output that the task %q has still to make, so a real run may differ", source, maker))
+			s.noteUnmade(task, source, maker)
 		}
-		spec, printer := s.prepare(task)
-		result, err := treesync.Sync(ctx, spec)
+		result, err := s.syncOne(ctx, task)
 		if waits && lacksSource(err) {
 			changing = append(changing, task)
 			continue
-		}
-		if _, refused := errors.AsType[*treesync.RefusalError](err); !refused {
-			printer.summary(result)
 		}
 		if err != nil {
 			return s.inContext(task, err)
@@ -116,10 +114,38 @@ func (s *session) syncAll(ctx context.Context, tasks []taskfile.Task) error {
 	return nil
 }
 
+// syncOne runs the task's command itself, so that the results are out before it starts.
+func (s *session) syncOne(ctx context.Context, task taskfile.Task) (treesync.Result, error) {
+	spec, printer := s.prepare(task)
+	command := spec.Exec
+	spec.Exec = treesync.Command{}
+	result, err := treesync.Sync(ctx, spec)
+	// A run that was refused or stopped early must not call itself up to date.
+	if err == nil || result.Changed() || result.Metadata > 0 || result.Errors > 0 {
+		printer.summary(result)
+	}
+	if errors.Is(err, context.Canceled) && !s.dryRun {
+		s.out.warn(task.Name, "", "interrupted; run it again to finish")
+	}
+	if err != nil || !result.Changed() || s.dryRun || command.Line == "" {
+		return result, err
+	}
+	process := shell.Command(ctx, command.Line)
+	process.Dir, process.Stdout, process.Stderr = spec.Dir, command.Stdout, command.Stderr
+	if err := shell.Run(process); err != nil && !diedOfInterrupt(ctx) {
+		return result, &treesync.ExecError{Line: command.Line, Err: err}
+	}
+	return result, ctx.Err()
+}
+
 func (s *session) explainAll(ctx context.Context, tasks []taskfile.Task) error {
-	for _, task := range tasks {
+	for i, task := range tasks {
 		spec, printer := s.prepare(task)
 		explanation, err := treesync.Explain(ctx, spec, s.explain)
+		if source, maker := unmadeSource(task, tasks[:i]); maker != "" && lacksSource(err) {
+			s.noteUnmade(task, source, maker)
+			continue
+		}
 		if explanation.Verdict != "" {
 			printer.explanation(explanation)
 		}
@@ -128,6 +154,10 @@ func (s *session) explainAll(ctx context.Context, tasks []taskfile.Task) error {
 		}
 	}
 	return nil
+}
+
+func (s *session) noteUnmade(task taskfile.Task, source, maker string) {
+	s.out.warn(task.Name, "note", fmt.Sprintf("the source %q is output that the task %q has still to make, so a real run may differ", source, maker))
 }
 
 // prepare connects a task to the flags and the output.

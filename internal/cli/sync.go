@@ -27,23 +27,23 @@ An excluded file in INTO is deleted; only --preserve protects.`,
 		Example: `  treesync sync build public --dry-run
   treesync sync src out --exclude '**/*.log' --preserve uploads
   treesync sync app dist --from doc=README.md --watch`,
-		Args: checkPaths,
+		Args:              checkPaths,
+		ValidArgsFunction: completePaths,
 		RunE: func(command *cobra.Command, args []string) error {
 			spec.From, spec.Into = append([]treesync.Source{{Path: args[0]}}, spec.From...), args[1]
 			s.loneFile = guardLoneFile(&spec)
 			return s.start(command.Context(), []taskfile.Task{{Spec: spec}})
 		},
 	}
-	groups := &flagGroups{command: command}
-	declareSpecFlags(groups, &spec)
-	s.declareFlags(groups, func(set *pflag.FlagSet) {
+	declareSpecFlags(command, &spec)
+	s.declareFlags(command, func(set *pflag.FlagSet) {
 		set.Var(textValue(&spec.Exec.Line, "COMMAND"), "exec", "run this in a shell after a sync with changes")
 	})
 	return command
 }
 
-func declareSpecFlags(groups *flagGroups, spec *treesync.Spec) {
-	groups.add("What to copy", func(set *pflag.FlagSet) {
+func declareSpecFlags(command *cobra.Command, spec *treesync.Spec) {
+	addFlagGroup(command, "What to copy", func(set *pflag.FlagSet) {
 		addSource := func(text string) ([]treesync.Source, error) { return append(spec.From, parseFrom(text)), nil }
 		set.Var(parsed(&spec.From, "[SUBDIR=]PATH", addSource, nil), "from", "a further source; repeatable")
 		set.Var(patternsValue(&spec.Include), "include", "copy only what matches; repeatable")
@@ -56,16 +56,16 @@ func declareSpecFlags(groups *flagGroups, spec *treesync.Spec) {
 		set.Var(choiceValue(&spec.Symlinks), "symlinks", "links in a source: keep (default), follow, skip")
 		set.Var(choiceValue(&spec.Duplicates), "duplicates", "a path given twice: fail (default), first, last")
 	})
-	groups.add("What to delete", func(set *pflag.FlagSet) {
+	addFlagGroup(command, "What to delete", func(set *pflag.FlagSet) {
 		set.Var(patternsValue(&spec.Preserve.Include), "preserve", "do not delete what matches; repeatable")
-		set.Var(patternsValue(&spec.Preserve.Exclude), "preserve-exclude", "delete this after all; repeatable")
+		set.Var(patternsValue(&spec.Preserve.Exclude), "preserve-exclude", "an exception to --preserve; repeatable")
 		set.BoolVar(&spec.NoDelete, "no-delete", false, "only create and update")
 		set.Var(countValue(&spec.MaxDelete), "max-delete", "refuse to delete more than N entries")
 		set.BoolVar(&spec.AllowEmpty, "allow-empty", false, "delete even if the sources select no file")
 		set.BoolVar(&spec.DeleteFirst, "delete-first", false, "delete before copying, to make room")
 		set.Var(textValue(&spec.BackupDir, "DIR"), "backup-dir", "save what is deleted or overwritten in DIR")
 	})
-	groups.add("How to write", func(set *pflag.FlagSet) {
+	addFlagGroup(command, "How to write", func(set *pflag.FlagSet) {
 		set.Var(choiceValue(&spec.Compare), "compare", "auto (default), or content to always read bytes")
 		set.BoolVar(&spec.NoTimes, "no-times", false, "copy no times, and leave equal files untouched")
 		set.Var(modeValue(&spec.FileMode, "644", "600", "755"), "file-mode", "permissions for files, such as 644")
@@ -81,18 +81,29 @@ func parseFrom(text string) treesync.Source {
 	return treesync.Source{Path: text}
 }
 
-var remotePath = regexp.MustCompile(`^[\w.-]+@[\w.-]+:`)
+// remotePath matches user@host:dir, host:/dir and URLs, but no drive letter.
+var remotePath = regexp.MustCompile(`^([\w.-]+@[\w.-]+:|[\w.-]{2,}:[/~])`)
 
 func checkPaths(_ *cobra.Command, args []string) error {
 	switch {
 	case len(args) < 2:
-		return errors.New("sync needs two paths: treesync sync FROM INTO")
+		return errors.New("sync needs two paths; use: treesync sync FROM INTO")
 	case len(args) > 2:
 		return fmt.Errorf("sync takes two paths, FROM and INTO, but got %d; quote patterns so that the shell leaves them, and add further sources with --from", len(args))
 	case remotePath.MatchString(args[1]):
 		return fmt.Errorf("%q looks remote, and treesync is local only; for a directory of that name, put ./ in front", args[1])
 	}
 	return nil
+}
+
+func completePaths(_ *cobra.Command, given []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	switch len(given) {
+	case 0:
+		return nil, cobra.ShellCompDirectiveDefault
+	case 1:
+		return nil, cobra.ShellCompDirectiveFilterDirs
+	}
+	return nil, cobra.ShellCompDirectiveNoFileComp
 }
 
 // guardLoneFile keeps "sync notes.txt Documents", typed out of cp habit, from

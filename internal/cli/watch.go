@@ -87,7 +87,9 @@ func (s *session) watchTask(ctx context.Context, task taskfile.Task, strict bool
 			printer.summary(result)
 		}
 		if _, execFailed := errors.AsType[*treesync.ExecError](err); execFailed {
-			s.out.reportError(s.inContext(task, err))
+			if !diedOfInterrupt(ctx) {
+				s.out.reportError(s.inContext(task, err))
+			}
 		} else if err != nil {
 			errs.report(s.inContext(task, err))
 		} else if !result.Partial && errs.clear() && !s.quiet {

@@ -1,14 +1,24 @@
-// Command manual writes treesync's man pages, from the command itself, into a directory.
+// Command manual writes treesync's man page, from the command itself, into a directory.
 package main
 
 import (
+	_ "embed"
 	"log"
 	"os"
+	"path/filepath"
+	"strings"
+	"text/template"
 
-	"github.com/spf13/cobra/doc"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/treesync/treesync/internal/cli"
 )
+
+// The page is written straight in roff: by way of Markdown, "**/*.log" would lose its stars.
+//
+//go:embed treesync.1.tmpl
+var pageTemplate string
 
 func main() {
 	if len(os.Args) != 2 {
@@ -20,10 +30,82 @@ func main() {
 }
 
 func write(dir string) error {
+	page, err := render(cli.Command())
+	if err != nil {
+		return err
+	}
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
-	root := cli.Command()
-	root.DisableAutoGenTag = true
-	return doc.GenManTree(root, &doc.GenManHeader{Section: "1", Source: "treesync", Manual: "User Commands"}, dir)
+	return os.WriteFile(filepath.Join(dir, "treesync.1"), []byte(page), 0o644)
+}
+
+// section describes one command.
+type section struct {
+	*cobra.Command
+	// Groups holds the flags that are new, and Shared names those of an earlier section.
+	Groups []cli.FlagGroup
+	Shared []string
+}
+
+func render(root *cobra.Command) (string, error) {
+	var sections []section
+	described := map[string]bool{}
+	for _, name := range []string{"sync", "run"} {
+		command, _, err := root.Find([]string{name})
+		if err != nil {
+			return "", err
+		}
+		sections = append(sections, newSection(command, described))
+	}
+	intro, _, _ := strings.Cut(root.Long, "\n\n")
+	funcs := template.FuncMap{"escape": escape, "prose": prose, "option": option, "upper": strings.ToUpper, "join": strings.Join}
+	var page strings.Builder
+	err := template.Must(template.New("page").Funcs(funcs).Parse(pageTemplate)).
+		Execute(&page, map[string]any{"Root": root, "Intro": intro, "Sections": sections})
+	return page.String(), err
+}
+
+func newSection(command *cobra.Command, described map[string]bool) section {
+	s := section{Command: command}
+	for _, group := range cli.FlagGroups(command) {
+		fresh := cli.FlagGroup{Title: group.Title}
+		for _, flag := range group.Flags {
+			if described[flag.Name] {
+				s.Shared = append(s.Shared, "--"+flag.Name)
+			} else {
+				fresh.Flags, described[flag.Name] = append(fresh.Flags, flag), true
+			}
+		}
+		if fresh.Flags != nil {
+			s.Groups = append(s.Groups, fresh)
+		}
+	}
+	return s
+}
+
+// escape keeps roff from turning what is to be typed into typography.
+var escape = strings.NewReplacer(`\`, `\e`, "-", `\-`, "'", `\(aq`, "\n.", "\n\\&.").Replace
+
+// prose sets help text, in which an indented paragraph is an example.
+func prose(text string) string {
+	paragraphs := strings.Split(escape(text), "\n\n")
+	for i, paragraph := range paragraphs {
+		if strings.HasPrefix(paragraph, " ") {
+			paragraphs[i] = ".EX\n" + paragraph + "\n.EE"
+		}
+	}
+	return strings.Join(paragraphs, "\n.PP\n")
+}
+
+func option(flag *pflag.Flag) string {
+	placeholder, text := pflag.UnquoteUsage(flag)
+	tag := `\fB` + escape("--"+flag.Name) + `\fR`
+	if flag.Shorthand != "" {
+		tag = `\fB\-` + flag.Shorthand + `\fR, ` + tag
+	}
+	if placeholder != "" {
+		tag += ` \fI` + placeholder + `\fR`
+	}
+	return ".TP\n" + tag + "\n" + escape(text)
 }

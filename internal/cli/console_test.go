@@ -1,0 +1,60 @@
+package cli
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/treesync/treesync/pkg/treesync"
+)
+
+func TestPrintable(t *testing.T) {
+	for text, want := range map[string]string{
+		"":                 "",
+		`a "b" c\d`:        `a "b" c\d`,
+		"café 日本 \ufffd":   "café 日本 \ufffd",
+		"a\nb\rc\td":       `a\nb\rc\td`,
+		"\x1b[2J\x00\x7f":  `\x1b[2J\x00\x7f`,
+		"\u009b2J":         `\u009b2J`,
+		"evil\u202etxt.sh": `evil\u202etxt.sh`,
+		"caf\xe9":          `caf\xe9`,
+	} {
+		assert.Equal(t, want, printable(text))
+	}
+}
+
+// newScreen returns a console whose two outputs arrive in one place, as on a terminal.
+func newScreen(t *testing.T) (out *console, shown func() string) {
+	file, err := os.Create(filepath.Join(t.TempDir(), "screen"))
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, file.Close()) })
+	out = newConsole(file, file)
+	return out, func() string {
+		require.NoError(t, out.flush())
+		text, err := os.ReadFile(file.Name())
+		require.NoError(t, err)
+		return string(text)
+	}
+}
+
+func TestTheBarMakesWayForOtherOutput(t *testing.T) {
+	out, shown := newScreen(t)
+	out.showBar("12345")
+	out.showBar("123")
+	out.warn("", "warning", "look")
+	assert.Equal(t, "\r12345\r\r123  \r\r   \rtreesync: warning: look\n", shown())
+}
+
+func TestEachKindOfChangeHasItsColour(t *testing.T) {
+	out, shown := newScreen(t)
+	out.showsColour = true
+	printer := &textPrinter{out: out}
+	for _, op := range []treesync.Op{treesync.OpCreate, treesync.OpUpdate, treesync.OpMetadata, treesync.OpDelete} {
+		printer.change(treesync.Change{Op: op, Path: string(op), Type: treesync.TypeFile})
+	}
+	printer.release()
+	assert.Equal(t, "\x1b[32m+ create\x1b[0m\n\x1b[33m~ update\x1b[0m\n\x1b[36m* metadata\x1b[0m\n\x1b[31m- delete\x1b[0m\n", shown())
+}
