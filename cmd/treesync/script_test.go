@@ -1,0 +1,66 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+	"github.com/spf13/pflag"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/treesync/treesync/internal/cli"
+)
+
+const scriptDir = "testdata/script"
+
+func TestScripts(t *testing.T) {
+	testscript.Run(t, testscript.Params{
+		Dir:                scriptDir,
+		RequireUniqueNames: true,
+		Setup: func(env *testscript.Env) error {
+			for _, name := range []string{"HOME", "USERPROFILE"} {
+				env.Setenv(name, filepath.Join(env.WorkDir, "home", "me"))
+			}
+			// Or else, under -race, every run would linger for a second.
+			env.Setenv("GORACE", "atexit_sleep_ms=0")
+			env.Values[scriptState{}] = &scriptState{}
+			return nil
+		},
+		Condition: func(name string) (bool, error) {
+			if name != "root" {
+				return false, os.ErrInvalid
+			}
+			return os.Geteuid() == 0, nil
+		},
+		Cmds: scriptCommands(),
+	})
+}
+
+func TestEveryFlagIsInAScript(t *testing.T) {
+	files, err := filepath.Glob(filepath.Join(scriptDir, "*.txtar"))
+	require.NoError(t, err)
+	// A line that is refused does not show that its flags work.
+	invocation := regexp.MustCompile(`(?m)^(?:\[\S+\] )*(?:exits \d+ |start )?(treesync .*)$`)
+	var lines []string
+	for _, file := range files {
+		script, err := os.ReadFile(file)
+		require.NoError(t, err)
+		for _, match := range invocation.FindAllStringSubmatch(string(script), -1) {
+			lines = append(lines, match[1])
+		}
+	}
+	root := cli.Command()
+	for _, command := range append(root.Commands(), root) {
+		command.Flags().VisitAll(func(flag *pflag.Flag) {
+			used := slices.ContainsFunc(lines, func(line string) bool {
+				return strings.HasPrefix(line, command.CommandPath()+" ") && slices.Contains(strings.Fields(line), "--"+flag.Name)
+			})
+			assert.True(t, used, "no script runs %s --%s", command.CommandPath(), flag.Name)
+		})
+	}
+}
