@@ -12,70 +12,89 @@ var (
 	errTooManyAlternatives = fmt.Errorf("its braces give more than the limit of %d alternatives", MaxAlternatives)
 )
 
+// piece is text without braces, and the pieces that may follow it.
+type piece struct {
+	text string
+	next []*piece
+}
+
 // expandBraces lists what a pattern's braces stand for. It is done once, and
-// capped, because matching braces directly takes exponential time.
+// capped, because matching braces directly takes exponential time. Nothing is
+// spelt until all is counted, so each spelling is copied once at most.
 func expandBraces(pattern string) ([]string, error) {
-	spellings, _, err := expandSequence(pattern, "{[")
-	return spellings, err
-}
-
-// expandSequence expands text up to its end or, if special holds them, up to a
-// comma or closing brace of its own level.
-func expandSequence(text, special string) (spellings []string, rest string, err error) {
-	spellings = []string{""}
-	for text != "" {
-		var options []string
-		switch at := strings.IndexAny(text, special); {
-		case at < 0:
-			options, text = []string{text}, ""
-		case at > 0:
-			options, text = []string{text[:at]}, text[at:]
-		case text[0] == '[':
-			end := strings.IndexByte(text, ']')
-			if end < 0 {
-				return nil, "", errUnclosedClass
-			}
-			options, text = []string{text[:end+1]}, text[end+1:]
-		case text[0] == '{':
-			if options, text, err = expandGroup(text[1:]); err != nil {
-				return nil, "", err
-			}
-		default:
-			return spellings, text, nil
-		}
-		if len(spellings)*len(options) > MaxAlternatives {
-			return nil, "", errTooManyAlternatives
-		}
-		spellings = product(spellings, options)
+	first := &piece{}
+	if _, _, _, err := readSequence(first, pattern, "{["); err != nil {
+		return nil, err
 	}
-	return spellings, "", nil
+	return first.spell(nil, make([]byte, 0, len(pattern))), nil
 }
 
-// expandGroup expands the text after an opening brace, up to its closing one.
-func expandGroup(text string) (options []string, rest string, err error) {
+// readSequence hangs text on a piece, up to its end or, if special holds them,
+// up to a comma or closing brace of its own level. It counts the spellings.
+func readSequence(first *piece, text, special string) (last *piece, count int, rest string, err error) {
+	for last, count = first, 1; ; {
+		n, err := plainLength(text, special)
+		if err != nil {
+			return nil, 0, "", err
+		}
+		if last.text, text = text[:n], text[n:]; !strings.HasPrefix(text, "{") {
+			return last, count, text, nil
+		}
+		var options int
+		if last, options, text, err = readGroup(last, text[1:]); err != nil {
+			return nil, 0, "", err
+		}
+		if count *= options; count > MaxAlternatives {
+			return nil, 0, "", errTooManyAlternatives
+		}
+	}
+}
+
+// readGroup reads the text after an opening brace, up to its closing one.
+func readGroup(before *piece, text string) (after *piece, count int, rest string, err error) {
+	after = &piece{}
 	for {
-		spellings, rest, err := expandSequence(text, "{[,}")
-		options = append(options, spellings...)
+		first := &piece{}
+		last, spellings, rest, err := readSequence(first, text, "{[,}")
 		switch {
 		case err != nil:
-			return nil, "", err
+			return nil, 0, "", err
 		case rest == "":
-			return nil, "", errUnclosedBrace
-		case len(options) > MaxAlternatives:
-			return nil, "", errTooManyAlternatives
-		case rest[0] == '}':
-			return options, rest[1:], nil
+			return nil, 0, "", errUnclosedBrace
 		}
-		text = rest[1:]
+		before.next, last.next = append(before.next, first), []*piece{after}
+		if count, text = count+spellings, rest[1:]; rest[0] == '}' {
+			return after, count, text, nil
+		}
 	}
 }
 
-func product(heads, tails []string) []string {
-	all := make([]string, 0, len(heads)*len(tails))
-	for _, head := range heads {
-		for _, tail := range tails {
-			all = append(all, head+tail)
+// plainLength measures text up to a special character that is in no class.
+func plainLength(text, special string) (int, error) {
+	for n := 0; ; {
+		at := strings.IndexAny(text[n:], special)
+		if at < 0 {
+			return len(text), nil
 		}
+		if n += at; text[n] != '[' {
+			return n, nil
+		}
+		_, end := classBounds(text[n:])
+		if end < 0 {
+			return 0, errUnclosedClass
+		}
+		n += end
+	}
+}
+
+// spell appends every spelling that starts with head and goes on with p.
+func (p *piece) spell(all []string, head []byte) []string {
+	head = append(head, p.text...)
+	if p.next == nil {
+		return append(all, string(head))
+	}
+	for _, next := range p.next {
+		all = next.spell(all, head)
 	}
 	return all
 }

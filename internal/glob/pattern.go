@@ -56,6 +56,9 @@ func Parse(text string, dialect Dialect) (*Pattern, error) {
 	if err != nil {
 		return nil, err
 	}
+	if slices.ContainsFunc(spellings, func(spelling string) bool { return len(splitNames(spelling)) > MaxSegments }) {
+		return nil, fmt.Errorf("it has more than the limit of %d segments", MaxSegments)
+	}
 	if spellings[0] != slashed {
 		spellings = append(spellings, slashed) // "{a,b}" is also the name spelt so.
 	}
@@ -79,8 +82,6 @@ func parseSegments(spelling string, dialect Dialect, shared map[string]*segment)
 	switch {
 	case slices.Contains(names, ".."):
 		return nil, errors.New(`".." would lead out of the tree`)
-	case len(names) > MaxSegments:
-		return nil, fmt.Errorf("it has more than the limit of %d segments", MaxSegments)
 	case len(names) == 0, strings.HasSuffix(spelling, "/"), dialect.Reach == Contents,
 		dialect.Reach == ContentsIfNamed && !strings.ContainsAny(names[len(names)-1], "*?["):
 		names = append(names, "**")
@@ -119,5 +120,8 @@ func (p *Pattern) noteMatch() {
 
 // Quote returns a pattern for one slash-separated path.
 func Quote(path string) string {
+	if path != "" && strings.TrimSpace(path) == "" {
+		return "./" + path // Parse takes blanks alone for an empty pattern.
+	}
 	return strings.NewReplacer("*", "[*]", "?", "[?]", "[", "[[]", "{", "[{]", `\`, "?").Replace(path)
 }

@@ -25,20 +25,22 @@ type segment struct {
 var (
 	anyDepth = &segment{literal: "**"}
 	anyName  = &segment{literal: "*", wild: true}
+
+	braceEscaper = strings.NewReplacer("{", `\{`, "}", `\}`)
 )
 
 func parseSegment(text string, ignoreCase bool) (*segment, error) {
 	if strings.Trim(text, "*") == "" {
 		return anyName, nil
 	}
-	s := &segment{}
+	s, syntax := &segment{}, text
 	if ignoreCase {
 		s.normalise = FoldCase
+		text, syntax = FoldCase(text), foldClasses(text)
 	} else if strings.ContainsRune(text, utf8.RuneError) {
 		s.normalise = separateInvalidBytes
-	}
-	if s.normalise != nil {
-		text = s.normalise(text)
+		text = separateInvalidBytes(text)
+		syntax = text
 	}
 	s.literal, s.prefix, s.suffix = text, text, text
 	first, last := strings.IndexAny(text, "*?["), strings.LastIndexAny(text, "*?[]")
@@ -47,7 +49,10 @@ func parseSegment(text string, ignoreCase bool) (*segment, error) {
 	}
 	s.wild, s.prefix, s.suffix = true, text[:first], text[last+1:]
 	if strings.Trim(text[first:last+1], "*") != "" {
-		s.glob = strings.NewReplacer("{", `\{`, "}", `\}`).Replace(text)
+		if strings.HasSuffix(syntax, "**") { // doublestar wants a character for a third star at the end.
+			syntax = strings.TrimRight(syntax, "*") + "*"
+		}
+		s.glob = braceEscaper.Replace(syntax)
 		if !doublestar.ValidatePattern(s.glob) {
 			return nil, errUnclosedClass
 		}
@@ -73,8 +78,10 @@ func FoldCase(name string) string {
 	if isASCII(name) {
 		return strings.ToLower(name)
 	}
-	return strings.Map(func(r rune) rune { return unicode.ToLower(unicode.ToUpper(r)) }, separateInvalidBytes(name))
+	return strings.Map(foldRune, separateInvalidBytes(name))
 }
+
+func foldRune(r rune) rune { return unicode.ToLower(unicode.ToUpper(r)) }
 
 // separateInvalidBytes gives each byte that is not UTF-8 a private character of
 // its own, since doublestar finds all such bytes equal.

@@ -149,15 +149,17 @@ type State struct {
 func (s State) Dead() bool { return s.live == nil }
 
 // Total returns a pattern that matches all in the directory, at any depth, or nil.
-func (s State) Total() *Pattern {
+func (s State) Total() (first *Pattern) {
 	for i, live := range s.live {
 		for at := range ones(i, live&s.set.words[i].total) {
 			pattern := s.set.patterns[s.set.positions[at].pattern]
 			pattern.noteMatch()
-			return pattern
+			if first == nil {
+				first = pattern
+			}
 		}
 	}
-	return nil
+	return first
 }
 
 // Enter returns the state in a subdirectory.
@@ -229,6 +231,9 @@ func (s State) matching(name string) iter.Seq[int] {
 }
 
 func (m *masks) candidates(name string) uint64 {
+	if name == "" {
+		return 0
+	}
 	return m.byFirst[bucket(name[0])] & m.byLast[bucket(name[len(name)-1])]
 }
 

@@ -3,6 +3,7 @@ package glob
 import (
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -104,11 +105,26 @@ func (s *Slips) Found() []Slip {
 		}
 		text := s.patterns[i].Text
 		if v.ignoreCase {
-			text = respell(text, v.example)
+			text = recase(text, v.of.dialect, v.example)
 		}
 		found, previous = append(found, Slip{Pattern: v.of.Text, Variant: text, Example: v.example}), v.of
 	}
 	return found
+}
+
+// recase returns a pattern that matches the example without ignoring case, and
+// is as like the given one as it can be.
+func recase(pattern string, dialect Dialect, example string) string {
+	// A name that "**" stands for may resemble the pattern too, so try without those.
+	names := splitNames(example)
+	named := slices.DeleteFunc(splitNames(pattern), func(name string) bool { return name == "**" })
+	for _, model := range []string{example, path.Join(names[max(0, len(names)-len(named)):]...)} {
+		text := respell(pattern, model)
+		if parsed, err := Parse(text, dialect); err == nil && NewSet([]*Pattern{parsed}).Root().MatchPath(example) != nil {
+			return text
+		}
+	}
+	return Quote(example)
 }
 
 var plainText = regexp.MustCompile(`[^*?\[\]{},/]+`)

@@ -1,9 +1,6 @@
 package glob
 
-import (
-	"regexp"
-	"strings"
-)
+import "strings"
 
 // This file translates Git's wildmatch syntax into segments. Git differs from
 // our own patterns in its backslash escapes, its POSIX classes, its plain
@@ -31,19 +28,26 @@ func parseIgnorePattern(text string) (segments []*segment, ok bool) {
 func parseIgnoreSegment(text string) (s *segment, rest string, more bool) {
 	var glob, plain strings.Builder
 	s = &segment{normalise: bytesAsRunes}
+	wildcards := 0
 	wildcard := func(syntax string) {
-		if !s.wild {
+		if wildcards++; wildcards == 1 {
 			s.wild, s.prefix = true, plain.String()
 		}
 		plain.Reset()
 		glob.WriteString(syntax)
 	}
+	stars := 0 // the length of the latest run
 	for text != "" && !more {
 		c := text[0]
 		text = text[1:]
 		switch c {
-		case '*', '?':
-			wildcard(string(c))
+		case '*': // A run becomes one star, since doublestar misreads three at the end.
+			after := strings.TrimLeft(text, "*")
+			stars, text = 1+len(text)-len(after), after
+			wildcard("*")
+			continue
+		case '?':
+			wildcard("?")
 			continue
 		case '[':
 			var class string
@@ -66,8 +70,9 @@ func parseIgnoreSegment(text string) (s *segment, rest string, more bool) {
 	switch s.suffix = plain.String(); {
 	case glob.Len() == 0:
 		return nil, "", false
-	case glob.Len() > 1 && strings.Trim(glob.String(), "*") == "":
+	case glob.String() == "*" && stars > 1:
 		return anyDepth, text, more
+	case wildcards == 1 && stars > 0: // The prefix and the suffix say it all.
 	case s.wild:
 		s.glob = glob.String()
 	default:
@@ -76,7 +81,13 @@ func parseIgnoreSegment(text string) (s *segment, rest string, more bool) {
 	return s, text, more
 }
 
-var posixClass = regexp.MustCompile(`^\[:[^\]]*:\]`)
+// posixClasses gives the first and last byte of each range. Git's "space" is
+// narrower than POSIX's.
+var posixClasses = map[string]string{
+	"alnum": "09AZaz", "alpha": "AZaz", "blank": "\t\t  ", "cntrl": "\x00\x1f\x7f\x7f",
+	"digit": "09", "graph": "!~", "lower": "az", "print": " ~",
+	"punct": "!/:@[`{~", "space": "\t\n\r\r  ", "upper": "AZ", "xdigit": "09AFaf",
+}
 
 // parseIgnoreClass reads the text after a "[" and lists the bytes that the class
 // matches, as a class of doublestar's. It returns "" for one that matches nothing.
@@ -88,11 +99,11 @@ func parseIgnoreClass(text string) (class, rest string) {
 	var members [256]bool
 	low := -1 // the byte that a range would start from
 	for first := true; first || !strings.HasPrefix(text, "]"); first = false {
-		if name := posixClass.FindString(text); name != "" {
+		if name, after, ok := cutPosixClass(text); ok {
 			if !addPosixClass(&members, name) {
 				return "", ""
 			}
-			text, low = text[len(name):], -1
+			text, low = after, -1
 			continue
 		}
 		isRange := low >= 0 && len(text) > 1 && text[0] == '-' && text[1] != ']'
@@ -116,12 +127,24 @@ func parseIgnoreClass(text string) (class, rest string) {
 	return spellClass(members, negated), text[1:]
 }
 
-func addPosixClass(members *[256]bool, name string) bool {
-	class, err := regexp.Compile("[" + name + "]")
-	for c := 0; err == nil && c < 128; c++ {
-		members[c] = members[c] || class.Match([]byte{byte(c)})
+// cutPosixClass cuts "[:name:]" from the front of text.
+func cutPosixClass(text string) (name, rest string, ok bool) {
+	if text, ok = strings.CutPrefix(text, "[:"); !ok {
+		return "", "", false
 	}
-	return err == nil
+	name, rest, closed := strings.Cut(text, "]")
+	name, ok = strings.CutSuffix(name, ":")
+	return name, rest, ok && closed
+}
+
+func addPosixClass(members *[256]bool, name string) bool {
+	ranges, known := posixClasses[name]
+	for ; ranges != ""; ranges = ranges[2:] {
+		for c := ranges[0]; c <= ranges[1]; c++ {
+			members[c] = true
+		}
+	}
+	return known
 }
 
 func spellClass(members [256]bool, negated bool) string {
