@@ -3,7 +3,7 @@ package fsys
 import (
 	"archive/zip"
 	"embed"
-	"errors"
+	"fmt"
 	"io/fs"
 	"path"
 	"path/filepath"
@@ -46,7 +46,7 @@ func (r readOnlyFS) RealPath(given string) (string, error) {
 			return "", err
 		}
 		if at = path.Join(path.Dir(at), target); path.IsAbs(target) || !filepath.IsLocal(at) {
-			return "", errors.New("the link leads out of its filesystem")
+			return "", fmt.Errorf("%w: the link leads out of its filesystem", fs.ErrInvalid)
 		}
 	}
 	return "", syscall.ELOOP

@@ -8,6 +8,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"syscall"
 
 	"github.com/treesync/treesync/internal/pathtree"
 )
@@ -44,7 +45,10 @@ func Locate(on Filesystem, given string) (*Location, error) {
 		return nil, err
 	}
 	for child, dir := resolved, filepath.Dir(resolved); dir != child; child, dir = dir, filepath.Dir(dir) {
-		info, _ := on.Stat(dir) // An ancestor that hides has no identity to compare.
+		info, err := on.Stat(dir)
+		if err != nil && !Absent(err) { // Not every afero.Fs has its own root.
+			return nil, err
+		}
 		l.Way = append(l.Way, Step{Dir: info.ID, Name: filepath.Base(child)})
 	}
 	slices.Reverse(l.Way)
@@ -60,16 +64,31 @@ func locateMissing(on Filesystem, given string, notExist error) (*Location, erro
 	if err != nil || name == "." {
 		return parent, err
 	}
-	return parent.Entry(name)
-}
-
-// Entry locates a name in a directory without following it. The Info is left Missing.
-func (l *Location) Entry(name string) (*Location, error) {
-	if l.Info.Type != Directory && l.Info.Type != Missing {
+	if parent.Exists() && parent.Info.Type != Directory {
 		return nil, errNotDir
 	}
+	return parent.entry(name), nil
+}
+
+// LocateWithLinks locates a path, and every link that is spelt out in it.
+func LocateWithLinks(on Filesystem, given string) ([]*Location, error) {
+	var all []*Location
+	for path := filepath.Clean(given); filepath.Dir(path) != path; path = filepath.Dir(path) {
+		if dir, err := Locate(on, filepath.Dir(path)); err == nil && dir.hasLink(filepath.Base(path)) {
+			all = append(all, dir.entry(filepath.Base(path)))
+		}
+	}
+	target, err := Locate(on, given)
+	if err != nil {
+		return all, err
+	}
+	return append(all, target), nil
+}
+
+// entry locates a name in a directory without looking at it.
+func (l *Location) entry(name string) *Location {
 	way := append(slices.Clip(l.Way), Step{Dir: l.Info.ID, Name: name})
-	return &Location{FS: l.FS, Path: filepath.Join(l.Path, name), Way: way}, nil
+	return &Location{FS: l.FS, Path: filepath.Join(l.Path, name), Way: way}
 }
 
 // Parent locates the directory that holds l, and gives l's name in it.
@@ -85,6 +104,12 @@ func (l *Location) Parent() (*Location, string) {
 // Absent reports whether an error means that a path leads to nothing.
 func Absent(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, errNotDir) }
 
+// BadPath reports whether an error lies in a path itself, and not in the volume.
+func BadPath(err error) bool {
+	return Absent(err) || errors.Is(err, syscall.ELOOP) || errors.Is(err, syscall.ENAMETOOLONG) ||
+		errors.Is(err, syscall.EINVAL) || errors.Is(err, fs.ErrInvalid)
+}
+
 // Exists reports whether there was something at the path.
 func (l *Location) Exists() bool { return l.Info.Type != Missing }
 
@@ -94,11 +119,11 @@ func (l *Location) Dangles() bool {
 	if !parent.Exists() {
 		return len(parent.Way) > 0 && parent.Dangles()
 	}
-	return parent.HasLink(name)
+	return parent.hasLink(name)
 }
 
-// HasLink reports whether a name in the directory is a link.
-func (l *Location) HasLink(name string) bool {
+// hasLink reports whether a name in the directory is a link.
+func (l *Location) hasLink(name string) bool {
 	dir, err := l.FS.OpenRoot(l.Path)
 	if err != nil {
 		return false

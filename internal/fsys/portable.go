@@ -17,6 +17,10 @@ func (disk) RealPath(path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	// EvalSymlinks has no typed error for a loop.
+	if _, err := os.Stat(path); err != nil {
+		return "", err
+	}
 	return filepath.EvalSymlinks(path)
 }
 
@@ -100,5 +104,14 @@ func (t rootTree) OpenFile(name string, flag int, perm fs.FileMode) (afero.File,
 	return t.Root.OpenFile(name, flag, perm)
 }
 
-func (t rootTree) ReadDir(name string) ([]fs.DirEntry, error) { return fs.ReadDir(t.FS(), name) }
-func (t rootTree) ReadLink(name string) (string, error)       { return t.Readlink(name) }
+// ReadDir avoids Root.FS, which rejects names that are not UTF-8.
+func (t rootTree) ReadDir(name string) ([]fs.DirEntry, error) {
+	dir, err := t.Root.Open(name + "/.")
+	if err != nil {
+		return nil, err
+	}
+	defer closeQuietly(dir)
+	return dir.ReadDir(-1)
+}
+
+func (t rootTree) ReadLink(name string) (string, error) { return t.Readlink(name) }

@@ -3,6 +3,7 @@ package plan
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/report"
@@ -24,14 +25,20 @@ func LocateDest(on fsys.Filesystem, into string, deletes bool) (*fsys.Location, 
 	if len(dest.Way) == 0 || dest.Exists() && dest.Info.ID == dest.Way[0].Dir {
 		return nil, refuse("the root of the filesystem")
 	}
-	if homePath, err := os.UserHomeDir(); err == nil {
-		if home, err := fsys.Locate(on, homePath); err == nil {
-			if below, within := home.Within(dest); within && below == "" {
-				return nil, refuse("your home directory")
-			} else if within {
-				return nil, refuse("above your home directory")
-			}
+	// A home that cannot be reached is judged by the nearest directory above it that can.
+	homePath, _ := os.UserHomeDir()
+	for path, below := homePath, ""; homePath != "" && path != below; path, below = filepath.Dir(path), path {
+		home, err := fsys.Locate(on, path)
+		if err != nil {
+			continue
 		}
+		switch rest, within := home.Within(dest); {
+		case !within:
+			return dest, nil
+		case rest == "" && path == homePath:
+			return nil, refuse("your home directory")
+		}
+		return nil, refuse("above your home directory")
 	}
 	return dest, nil
 }
@@ -43,6 +50,8 @@ func LocateDir(on fsys.Filesystem, path, role string) (*fsys.Location, error) {
 	}
 	dir, err := fsys.Locate(on, path)
 	switch {
+	case err != nil && !fsys.BadPath(err):
+		return nil, report.Failure("reach", path, err)
 	case err != nil:
 		return nil, refuse(fmt.Sprint("cannot be reached: ", report.Cause(err)), "check the path")
 	case dir.Exists() && dir.Info.Type != fsys.Directory:

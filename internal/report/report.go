@@ -110,7 +110,12 @@ func (l *Log) Fail(op, path string, err error) {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.failures = append(l.failures, &fs.PathError{Op: op, Path: path, Err: Cause(err)})
+	l.failures = append(l.failures, Failure(op, path, err))
+}
+
+// Failure says that an operation on a path failed.
+func Failure(op, path string, err error) *fs.PathError {
+	return &fs.PathError{Op: op, Path: path, Err: Cause(err)}
 }
 
 // Cause strips the operation and path that the os package adds to an error,

@@ -1,9 +1,7 @@
 package source
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/report"
@@ -27,7 +25,7 @@ func (d *Dir) chooseLinked(name string, included bool, from *origin) (Entry, boo
 	}
 	target, err := d.scope.Resolve(name)
 	switch {
-	case errors.Is(err, fs.ErrPermission):
+	case err != nil && !fsys.BadPath(err):
 		root.tree.Log.Fail("follow", label, err)
 		return Entry{}, false
 	case err != nil:

@@ -37,7 +37,7 @@ func chain(layers []*Dir) *Dir {
 // top returns the source's layers at the destination's root.
 func (r *Root) top(w *work.Worker) *Dir {
 	var focus pathtree.Tree
-	if r.tree.Focus != nil && r.tree.EachFile == nil {
+	if r.tree.Focus != nil {
 		if focus = r.tree.Focus.Below(r.Into); focus == nil {
 			return nil
 		}

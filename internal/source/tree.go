@@ -19,7 +19,8 @@ type Setting struct {
 	Dest, Backup *fsys.Location
 	// Ignore holds the ignore file that applies from a source's root.
 	Ignore map[*Source]*glob.IgnoreFile
-	// Focus, unless nil, names the only paths of the destination that matter.
+	// Focus, unless nil, names the only paths of the destination that matter. It
+	// does not go with EachFile, which may move any file there.
 	Focus pathtree.Tree
 	// Hints asks for slips in the patterns to be looked out for.
 	Hints bool
@@ -83,6 +84,8 @@ func (s *Source) Locate() (*fsys.Location, error) {
 	switch {
 	case fsys.Absent(err):
 		return nil, nil
+	case err != nil && !fsys.BadPath(err):
+		return nil, report.Failure("read", s.Path, err)
 	case err != nil:
 		return nil, report.Refuse(report.ErrBadSource, s.Path,
 			fmt.Sprintf("the source %q cannot be reached: %v", s.Path, report.Cause(err)), "check the path")
@@ -155,7 +158,9 @@ func (r *Root) Selected() bool { return r.selected.Load() }
 func (t *Tree) CheckPresent() {
 	for _, r := range t.Roots {
 		now, err := r.At.FS.Stat(r.At.Path)
-		if err != nil || now.Type != r.At.Info.Type || now.Type == fsys.Directory && now.ID != r.At.Info.ID {
+		if err != nil && !fsys.Absent(err) {
+			t.Log.Fail("read", r.Path, err)
+		} else if now.Type != r.At.Info.Type || now.Type == fsys.Directory && now.ID != r.At.Info.ID {
 			t.Log.Refuse(r.Missing())
 		}
 	}

@@ -1,7 +1,6 @@
 package treesync
 
 import (
-	"errors"
 	"fmt"
 	"io/fs"
 
@@ -74,14 +73,13 @@ func (e *FailureError) Unwrap() []error {
 	return errs
 }
 
-func failure(op, path string, err error) error {
-	return &FailureError{Failures: []*fs.PathError{{Op: op, Path: path, Err: report.Cause(err)}}}
-}
-
-// exported gives a refusal from the engine its public type.
+// exported gives a refusal or a lone failure from the engine its public type.
 func exported(err error) error {
-	if refusal, ok := errors.AsType[*report.Refusal](err); ok {
-		return (*RefusalError)(refusal)
+	switch err := err.(type) { //nolint:errorlint // The engine does not wrap them.
+	case *report.Refusal:
+		return (*RefusalError)(err)
+	case *fs.PathError:
+		return &FailureError{Failures: []*fs.PathError{err}}
 	}
 	return err
 }

@@ -62,7 +62,7 @@ func (r *run) claimDest(ctx context.Context) (*fsys.Location, error) {
 			r.locked = true
 			return dest, nil
 		case !errors.Is(err, fsys.ErrLocked) || r.focus != nil:
-			return nil, failure("lock", r.into(), err)
+			return nil, report.Failure("lock", r.into(), err)
 		case !waited:
 			r.warn(report.Warning{Kind: report.Waiting, Path: r.into(), Message: fmt.Sprintf("waiting for another run on %q to finish", r.into())})
 		}

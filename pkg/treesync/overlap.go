@@ -40,7 +40,10 @@ func CheckOverlap(ctx context.Context, spec, other Spec) error {
 	ours.read(ctx)
 	theirs.read(ctx)
 	patterns := map[string]bool{}
-	keeping := ours.keepingIn(ours.dest)
+	keeping, err := ours.keepingIn(ours.dest)
+	if err != nil {
+		return exported(err)
+	}
 	for _, leaf := range theirs.leaves {
 		at, inOurs := path.Join(theirsInOurs, leaf.path), true
 		if !isInner {

@@ -3,6 +3,7 @@ package treesync
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 
 	"github.com/treesync/treesync/internal/fsys"
@@ -99,27 +100,22 @@ func readIgnoreFile(on fsys.Filesystem, path string) (file *glob.IgnoreFile, err
 }
 
 // keepingIn returns the keeping rules, with the files that the sync uses protected.
-func (j *job) keepingIn(dest *fsys.Location) plan.Keeping {
+func (j *job) keepingIn(dest *fsys.Location) (plan.Keeping, error) {
 	keeping := j.keeping
 	keeping.Protected = pathtree.Tree{}
-	protect := func(at *fsys.Location, err error) {
-		if err == nil {
+	for _, given := range append([]string{j.spec.BackupDir, j.spec.IgnoreFile}, j.spec.Protect...) {
+		if given == "" {
+			continue
+		}
+		needed, err := fsys.LocateWithLinks(j.disk, j.path(given))
+		if err != nil && !fsys.BadPath(err) && !errors.Is(err, fs.ErrPermission) {
+			return keeping, report.Failure("reach", j.path(given), err)
+		}
+		for _, at := range needed {
 			if path, inside := at.Within(dest); inside {
 				keeping.Protected.Add(path)
 			}
 		}
 	}
-	for _, given := range append([]string{j.spec.BackupDir, j.spec.IgnoreFile}, j.spec.Protect...) {
-		if given == "" {
-			continue
-		}
-		// Both what the path leads to, and any link on the way there.
-		protect(fsys.Locate(j.disk, j.path(given)))
-		for path := filepath.Clean(j.path(given)); filepath.IsLocal(filepath.Base(path)) && path != "."; path = filepath.Dir(path) {
-			if dir, err := fsys.Locate(j.disk, filepath.Dir(path)); err == nil && dir.HasLink(filepath.Base(path)) {
-				protect(dir.Entry(filepath.Base(path)))
-			}
-		}
-	}
-	return keeping
+	return keeping, nil
 }

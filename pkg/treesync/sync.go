@@ -2,6 +2,7 @@ package treesync
 
 import (
 	"context"
+	"errors"
 	"io/fs"
 
 	"github.com/treesync/treesync/internal/apply"
@@ -74,7 +75,11 @@ func (r *run) sync(ctx context.Context) (Result, error) {
 		p, err = r.createDest(ctx, p)
 	}
 	if err != nil {
-		return Result{DryRun: r.dryRun, Partial: result.Partial, Errors: countFailures(err)}, exported(err)
+		result.changed = false
+		if _, failed := errors.AsType[*fs.PathError](err); failed {
+			result.Errors = 1
+		}
+		return result, exported(err)
 	}
 	r.flushWarnings()
 	r.progress.planned(p)
@@ -105,8 +110,12 @@ func (r *run) plan(ctx context.Context) (p *plan.Plan, err error) {
 	if r.tree, err = r.openSources(source.Setting{Dest: dest, Focus: r.focus, Hints: r.hints, OnOmit: r.onOmit, Log: r.log}); err != nil {
 		return nil, err
 	}
+	keeping, err := r.keepingIn(dest)
+	if err != nil {
+		return nil, err
+	}
 	options := plan.Options{
-		Into: r.into(), Keeping: r.keepingIn(dest), AllowEmpty: r.spec.AllowEmpty, MaxDelete: r.spec.MaxDelete,
+		Into: r.into(), Keeping: keeping, AllowEmpty: r.spec.AllowEmpty, MaxDelete: r.spec.MaxDelete,
 		ByContent: r.spec.Compare == CompareContent, NoTimes: r.spec.NoTimes,
 		// Either would otherwise delete, or say it would, before it met an unreadable file.
 		TryReading: r.dryRun || r.spec.DeleteFirst,
@@ -135,7 +144,7 @@ func (r *run) createDest(ctx context.Context, p *plan.Plan) (*plan.Plan, error) 
 	}
 	made, err := apply.MakeRoot(r.tree.Dest, r.spec.Fsync)
 	if err != nil {
-		return nil, failure("create", r.into(), err)
+		return nil, report.Failure("create", r.into(), err)
 	}
 	dest, err := r.claimDest(ctx)
 	if err != nil {
@@ -147,7 +156,7 @@ func (r *run) createDest(ctx context.Context, p *plan.Plan) (*plan.Plan, error) 
 	defer cursor.Close()
 	entries, err := cursor.List(root.Place)
 	if err != nil {
-		return nil, failure("read", r.into(), err)
+		return nil, report.Failure("read", r.into(), err)
 	}
 	if len(entries) == 0 && dest.Info.ID == made.Info.ID {
 		return p, nil

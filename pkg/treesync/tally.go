@@ -1,8 +1,6 @@
 package treesync
 
 import (
-	"errors"
-
 	"github.com/treesync/treesync/internal/plan"
 )
 
@@ -45,11 +43,4 @@ func (r *Result) count(node *plan.Node) Op {
 	}
 	r.Deleted++
 	return OpDelete
-}
-
-func countFailures(err error) int {
-	if failed, ok := errors.AsType[*FailureError](err); ok {
-		return len(failed.Failures)
-	}
-	return 0
 }
