@@ -1,0 +1,171 @@
+package proof
+
+import (
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/treesync/treesync/internal/option"
+	"github.com/treesync/treesync/internal/taskfile"
+	"github.com/treesync/treesync/internal/treetest"
+	"github.com/treesync/treesync/pkg/treesync"
+)
+
+type recordedCase struct {
+	Name string
+	Tree caseTree
+	Task json.RawMessage
+	Want struct {
+		OK   bool
+		Dest caseTree
+	}
+}
+
+type caseTree map[string]caseEntry
+
+type caseEntry struct {
+	Text, Link, Mode string
+	Base64           []byte
+}
+
+func (e *caseEntry) UnmarshalJSON(data []byte) error {
+	type plain caseEntry
+	if data[0] == '"' {
+		return json.Unmarshal(data, &e.Text)
+	}
+	return json.Unmarshal(data, (*plain)(e))
+}
+
+func (c caseTree) contents() treetest.Tree {
+	tree := treetest.Tree{}
+	for path, entry := range c {
+		if tree[path] = entry.Text + string(entry.Base64); entry.Link != "" {
+			tree[path] = treetest.LinkTo + entry.Link
+		}
+	}
+	return tree
+}
+
+func (c caseTree) hasLinks() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(c)), func(e caseEntry) bool { return e.Link != "" })
+}
+
+func TestRecordedCases(t *testing.T) {
+	var cases []recordedCase
+	for _, name := range []string{"curated.json", "random.json"} {
+		data, err := os.ReadFile(filepath.Join("../../testdata/cases", name))
+		require.NoError(t, err)
+		var some []recordedCase
+		require.NoError(t, json.Unmarshal(data, &some))
+		cases = append(cases, some...)
+	}
+	require.Len(t, cases, 698)
+	for _, c := range cases {
+		t.Run(c.Name, func(t *testing.T) {
+			t.Parallel()
+			backends := treetest.Backends
+			if c.Tree.hasLinks() {
+				backends = treetest.OnDisk
+			}
+			treetest.Each(t, backends, c.run)
+		})
+	}
+}
+
+func (c recordedCase) run(t *testing.T, box *treetest.Sandbox) {
+	taskPath := filepath.Join(t.TempDir(), "task.json")
+	require.NoError(t, os.WriteFile(taskPath, fmt.Appendf(nil, `{"tasks": {"case": %s}}`, c.Task), 0o644))
+	tasks, err := taskfile.Load(taskPath)
+	if err != nil {
+		require.False(t, c.Want.OK, "the task is refused: %v", err)
+		return
+	}
+	spec := tasks[0].Spec
+	spec.Dir, spec.Filesystem, spec.Protect = box.Root, box.Engine, nil
+	c.build(t, box, spec.Into)
+
+	before := box.Fingerprint("")
+	_, err = treesync.Sync(t.Context(), spec)
+	after := box.Fingerprint("")
+	if !c.Want.OK {
+		require.ErrorAs(t, err, new(*treesync.RefusalError))
+		require.Equal(t, before, after, "a refusal changes nothing")
+		return
+	}
+	require.NoError(t, err)
+	box.Require(spec.Into, c.Want.Dest.contents())
+	for path, entry := range c.Want.Dest {
+		if entry.Mode != "" {
+			mode, err := option.ParseMode(entry.Mode)
+			require.NoError(t, err)
+			require.Equal(t, mode, box.Info(spec.Into+"/"+path).Perm, "the mode of %s", path)
+		}
+	}
+	dest := strings.TrimPrefix(c.Tree[spec.Into].Link+"/", "/")
+	if dest == "" {
+		dest = spec.Into + "/"
+	}
+	require.Equal(t, outside(before, dest), outside(after, dest), "nothing outside the destination changes")
+
+	result, err := treesync.Sync(t.Context(), spec)
+	require.NoError(t, err)
+	require.False(t, result.Changed())
+	require.Equal(t, after, box.Fingerprint(""), "a second run writes nothing")
+}
+
+// build gives all files one time, and the sources the newer ctime, as after an
+// edit that keeps the date. Where there is no ctime, the copies get another time.
+func (c recordedCase) build(t *testing.T, box *treetest.Sandbox, into string) {
+	box.Write(c.Tree.contents())
+	var sources, copies []string
+	for path, entry := range c.Tree {
+		if entry.Mode != "" {
+			var mode uint32
+			_, err := fmt.Sscanf(entry.Mode, "%o", &mode)
+			require.NoError(t, err)
+			box.Chmod(path, fs.FileMode(mode).Perm()|specialBits(mode))
+		}
+		switch {
+		case entry.Link != "" || strings.HasSuffix(path, "/"):
+		case strings.HasPrefix(path, into+"/"):
+			copies = append(copies, path)
+		default:
+			sources = append(sources, path)
+		}
+	}
+	date := time.Unix(1_600_000_000, 0)
+	for _, path := range copies {
+		if box.Touch(path, date); box.Info(path).Changed.IsZero() {
+			box.Touch(path, date.Add(-time.Hour))
+		}
+	}
+	for _, path := range sources {
+		box.Info(path) // A kernel that has shown a file's ctime gives it a finer one next.
+		box.Touch(path, date)
+	}
+}
+
+func specialBits(mode uint32) (special fs.FileMode) {
+	for bit, flag := range map[uint32]fs.FileMode{0o4000: fs.ModeSetuid, 0o2000: fs.ModeSetgid, 0o1000: fs.ModeSticky} {
+		if mode&bit != 0 {
+			special |= flag
+		}
+	}
+	return special
+}
+
+// outside drops a directory, what is in it, and the directories above it.
+func outside(tree treetest.Tree, dir string) treetest.Tree {
+	tree = maps.Clone(tree)
+	maps.DeleteFunc(tree, func(path, _ string) bool { return strings.HasPrefix(path, dir) || strings.HasPrefix(dir, path) })
+	return tree
+}

@@ -1,0 +1,25 @@
+package proof
+
+import (
+	"flag"
+	"os"
+	"testing"
+
+	"github.com/treesync/treesync/internal/cli"
+)
+
+// asCommand, in the environment, makes the test binary be treesync.
+const asCommand = "TREESYNC_TEST_AS_COMMAND"
+
+// TestMain seeds the properties. -rapid.seed and -rapid.checks still override it.
+func TestMain(m *testing.M) {
+	if os.Getenv(asCommand) != "" {
+		os.Exit(cli.Main())
+	}
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "300", "rapid.nofailfile": "true"} {
+		if err := flag.Set(name, value); err != nil {
+			panic(err)
+		}
+	}
+	os.Exit(m.Run())
+}

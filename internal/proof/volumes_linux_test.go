@@ -1,0 +1,198 @@
+package proof
+
+import (
+	"os"
+	"os/exec"
+	"runtime"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+
+	"github.com/treesync/treesync/internal/treetest"
+)
+
+// mount mounts something in the sandbox until the test ends.
+func (p *process) mount(at string, command ...string) {
+	p.t.Helper()
+	needRoot(p.t)
+	need(p.t, command[0])
+	p.Write(treetest.Tree{at + "/": ""})
+	if output, err := exec.Command(command[0], append(command[1:], p.Path(at))...).CombinedOutput(); err != nil {
+		skip(p.t, "cannot mount here: "+string(output))
+	}
+	p.t.Cleanup(func() { p.tool("umount", p.Path(at)) })
+}
+
+// format makes a volume in a sparse file.
+func (p *process) format(size string, mkfs ...string) (image string) {
+	needRoot(p.t)
+	image = p.Path("volume.img")
+	p.tool("truncate", "-s", size, image)
+	p.tool(mkfs[0], append(mkfs[1:], image)...)
+	return image
+}
+
+func (p *process) mountExFAT(at string) {
+	image := p.format("64M", "mkfs.exfat")
+	need(p.t, "mount.exfat-fuse")
+	device := p.tool("losetup", "--find", "--show", image)
+	p.t.Cleanup(func() { p.tool("losetup", "--detach", device) })
+	p.mount(at, "mount.exfat-fuse", device)
+}
+
+func (p *process) freeBytes(at string) int64 {
+	var volume unix.Statfs_t
+	p.tool("sync", "--file-system", p.Path(at))
+	require.NoError(p.t, unix.Statfs(p.Path(at), &volume))
+	return int64(volume.Bfree) * int64(volume.Bsize) //nolint:unconvert // Its width depends on the machine.
+}
+
+var withFraction = time.Unix(1_700_000_001, 789_000_123)
+
+func TestExFAT(t *testing.T) {
+	p := newProcess(t)
+	p.mountExFAT("dst")
+	p.Write(treetest.Tree{"src/readme": "text", "src/dir/f": "f", "src/run": "x", "src/nix": "n", "src/fresh": "AAAA"})
+	p.Chmod("src/run", 0o700)
+	p.Touch("src/readme", withFraction)
+	p.Touch("src/nix", time.Unix(1, 0))
+	p.sync(0)
+	require.Equal(t, "up to date, 6 unchanged\n", p.sync(0), "a second run changes nothing")
+	p.sync(0, "--check")
+
+	p.Write(treetest.Tree{"src/fresh": "BBBB", "dst/dir/mine": "mine"})
+	p.Rename("src/readme", "src/README")
+	p.Rename("src/dir", "src/DIR")
+	p.sync(0, "--preserve", "dir/mine")
+	p.Require("dst", treetest.Tree{"README": "text", "DIR/f": "f", "DIR/mine": "mine", "run": "x", "nix": "n", "fresh": "BBBB"})
+
+	p.Remove("src/run")
+	p.Write(treetest.Tree{"src/RUN/f": "f"})
+	p.sync(0)
+	p.Require("dst", p.Read("src"))
+
+	before := p.Read("dst")
+	for _, twins := range []treetest.Tree{
+		{"src/readme": "twin"}, {"src/dir/g": "twin"}, {"src/a": "1", "src/A": "2"}, {"src/new/a": "1", "src/new/A": "2"}, {"src/x/f": "1", "src/X/f": "2"},
+	} {
+		p.Write(twins)
+		for range 2 {
+			require.Contains(t, p.sync(1), "differs only in case")
+		}
+		require.Subset(t, p.Read("dst"), before, "nothing is overwritten")
+		for path := range twins {
+			p.Remove("src/" + strings.Split(path, "/")[1])
+		}
+	}
+
+	p.Write(treetest.Tree{"src/link": link + "README"})
+	require.Contains(t, p.sync(1), "--symlinks")
+	p.sync(0, "--symlinks", "follow")
+	require.Equal(t, "text", p.Read("dst")["link"])
+
+	p.Write(treetest.Tree{"dst/.git/HEAD": "mine", "src/.GIT/x": "x"})
+	p.sync(2, "--symlinks", "skip")
+}
+
+func TestWholeSeconds(t *testing.T) {
+	p := newProcess(t)
+	p.mount("dst", "mount", "-o", "loop", p.format("16M", "mkfs.ext4", "-q", "-I", "128"))
+	p.Write(treetest.Tree{"src/f": "AAAA"})
+	p.Touch("src/f", withFraction)
+	p.sync(0)
+	before := p.Fingerprint("dst")
+	require.Equal(t, "up to date, 1 unchanged\n", p.sync(0))
+	require.Equal(t, before, p.Fingerprint("dst"))
+
+	p.Write(treetest.Tree{"src/f": "BBBB"})
+	p.Touch("src/f", withFraction.Add(time.Millisecond))
+	p.sync(0)
+	p.Require("dst", treetest.Tree{"f": "BBBB"})
+}
+
+func TestClones(t *testing.T) {
+	for _, mkfs := range []string{"mkfs.btrfs", "mkfs.xfs"} {
+		t.Run(mkfs, func(t *testing.T) {
+			const size = 32 << 20
+			p := newProcess(t)
+			p.mount("volume", "mount", "-o", "loop", p.format("400M", mkfs, "-q"))
+			p.Write(treetest.Tree{"volume/src/big": strings.Repeat("data", size/4), "src": link + "volume/src", "volume/dst/": "", "dst": link + "volume/dst"})
+			free := p.freeBytes("volume")
+			p.sync(0)
+			p.tool("cmp", p.Path("src/big"), p.Path("dst/big"))
+			require.Less(t, free-p.freeBytes("volume"), int64(size/4), "the copy shares the file's blocks")
+		})
+	}
+}
+
+func TestAFullDisk(t *testing.T) {
+	p := newProcess(t)
+	p.mount("dst", "mount", "-t", "tmpfs", "-o", "size=1m", "tmpfs")
+	old := treetest.Tree{"f": "old", "stale": strings.Repeat("s", 700<<10)}
+	p.Write(under("dst", old))
+	p.Write(treetest.Tree{"src/f": strings.Repeat("n", 700<<10)})
+	require.Contains(t, p.sync(1), "--delete-first")
+	p.Require("dst", old)
+	p.sync(0, "--delete-first")
+	p.Require("dst", p.Read("src"))
+}
+
+func TestMountPointsAreLeftWhole(t *testing.T) {
+	p := newProcess(t)
+	p.Write(treetest.Tree{"src/f": "f", "elsewhere/mine": "mine", "dst/old/stale": "s"})
+	p.mount("dst/old/volume", "mount", "-t", "tmpfs", "tmpfs")
+	p.mount("dst/bound", "mount", "--bind", p.Path("elsewhere"))
+	p.Write(treetest.Tree{"dst/old/volume/mine": "mine"})
+	require.Equal(t, 2, strings.Count(p.sync(0), "mount point"))
+	p.Require("dst", treetest.Tree{"f": "f", "old/volume/mine": "mine", "bound/mine": "mine"})
+}
+
+func TestASourceBoundFromInsideTheDestination(t *testing.T) {
+	p := newProcess(t)
+	p.Write(treetest.Tree{"dst/deep/input/f": "f"})
+	p.mount("src", "mount", "--bind", p.Path("dst/deep/input"))
+	require.Contains(t, p.sync(2), "lies inside")
+}
+
+func TestBackupsAcrossVolumes(t *testing.T) {
+	p := newProcess(t)
+	p.mount("backups", "mount", "-t", "tmpfs", "tmpfs")
+	old := treetest.Tree{"f": "old", "d/stale": "s", "d/l": link + "stale"}
+	p.Write(under("dst", old))
+	p.Write(treetest.Tree{"src/f": "new!"})
+	_, folder, _ := strings.Cut(strings.TrimSpace(p.sync(0, "--backup-dir", "backups")), "backup in ")
+	p.Require(folder, old)
+
+	require.NoError(t, syscall.Mkfifo(p.Path("dst/fifo"), 0o644))
+	require.Contains(t, p.sync(1, "--backup-dir", "backups"), "could not be backed up")
+	p.Require("dst", treetest.Tree{"f": "new!", "fifo": treetest.Special})
+}
+
+// TestMissingSystemCalls has strace turn down each call that has a fallback.
+func TestMissingSystemCalls(t *testing.T) {
+	need(t, "strace")
+	for _, refusal := range []string{
+		"ioctl:error=EOPNOTSUPP", "copy_file_range:error=ENOSYS", "copy_file_range:error=EXDEV:when=2+", "flock:error=ENOLCK",
+		"renameat2:error=EINVAL", "statx:error=ENOSYS", "statx:error=EPERM",
+	} {
+		t.Run(refusal, func(t *testing.T) {
+			call, _, _ := strings.Cut(refusal, ":")
+			if call == "renameat2" && runtime.GOARCH != "amd64" {
+				t.Skip("here it may be the only call that renames")
+			}
+			t.Parallel()
+			p := newProcess(t)
+			p.Write(treetest.Tree{"src/big": strings.Repeat("0123456789", 4<<20), "src/d/f": "f", "src/l": link + "d", "dst/stale": "s"})
+			p.wrapper = []string{"strace", "-f", "-o", p.Path("trace"), "-e", "trace=" + call, "-e", "inject=" + refusal}
+			p.sync(0)
+			p.tool("diff", "-r", p.Path("src"), p.Path("dst"))
+			trace, err := os.ReadFile(p.Path("trace"))
+			require.NoError(t, err)
+			require.Contains(t, string(trace), "INJECTED")
+		})
+	}
+}
