@@ -1,0 +1,128 @@
+package fsys_test
+
+import (
+	"io"
+	"io/fs"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/treetest"
+)
+
+// Every handle has to pass all of this file.
+
+func open(t *testing.T, box *treetest.Sandbox, tree treetest.Tree) fsys.WriteDir {
+	box.Write(tree)
+	dir, err := fsys.FromAfero(box.Engine).OpenRoot(box.Root)
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, dir.Close()) })
+	return dir.(fsys.WriteDir)
+}
+
+func TestWhatIsWrittenIsReadBack(t *testing.T) {
+	treetest.Each(t, treetest.Backends, func(t *testing.T, box *treetest.Sandbox) {
+		dir, date := open(t, box, nil), time.Unix(1_700_000_000, 123_456_700)
+		require.NoError(t, dir.Mkdir("d", 0o700))
+		file, err := dir.Create("temp", 0o600)
+		require.NoError(t, err)
+		_, err = io.WriteString(file, "text")
+		require.NoError(t, err)
+		require.NoError(t, file.Finish(fsys.Meta{Perm: 0o766, Modified: date, Flush: true}))
+		require.NoError(t, dir.Rename("temp", "f"))
+		require.NoError(t, dir.Sync())
+
+		for range 2 {
+			entries, err := dir.List()
+			require.NoError(t, err)
+			require.ElementsMatch(t, []fsys.Entry{{Name: "d", Type: fsys.Directory}, {Name: "f", Type: fsys.File}}, entries)
+		}
+		info, err := dir.Stat("f")
+		require.NoError(t, err)
+		require.Equal(t, fs.FileMode(0o766), info.Perm)
+		require.True(t, date.Equal(info.Modified))
+
+		reader, err := dir.Open("f")
+		require.NoError(t, err)
+		opened, err := reader.Info()
+		require.NoError(t, err)
+		require.Equal(t, info, opened)
+		text, err := io.ReadAll(reader)
+		require.NoError(t, err)
+		require.Equal(t, "text", string(text))
+		require.NoError(t, reader.Close())
+	})
+}
+
+func TestNothingIsClobbered(t *testing.T) {
+	treetest.Each(t, treetest.Backends, func(t *testing.T, box *treetest.Sandbox) {
+		tree := treetest.Tree{"f": "f", "g": "g", "full/x": "x", "empty/": ""}
+		dir := open(t, box, tree)
+		_, err := dir.Create("f", 0o644)
+		require.ErrorIs(t, err, fs.ErrExist)
+		require.ErrorIs(t, dir.Mkdir("empty", 0o755), fs.ErrExist)
+		require.ErrorIs(t, dir.Rename("f", "g"), fs.ErrExist)
+		require.ErrorIs(t, dir.Rename("full", "empty"), fs.ErrExist)
+		require.ErrorIs(t, dir.RemoveDir("full"), fs.ErrExist)
+		require.ErrorIs(t, dir.Remove("missing"), fs.ErrNotExist)
+		require.Error(t, dir.Replace("f", "empty"))
+		require.Error(t, dir.Remove("empty"))
+		require.Error(t, dir.RemoveDir("f"))
+		box.Require("", tree)
+	})
+}
+
+func TestLinksAreNeverFollowed(t *testing.T) {
+	treetest.Each(t, treetest.OnDisk, func(t *testing.T, box *treetest.Sandbox) {
+		dir := open(t, box, treetest.Tree{"real/d/x": "x", "real/f": "f", "g": "g"})
+		before := box.Fingerprint("real")
+		for name, target := range map[string]string{"to-dir": "real/d", "to-file": "real/f", "to-nothing": "real/new"} {
+			require.NoError(t, dir.Symlink(target, name))
+			text, err := dir.ReadLink(name)
+			require.NoError(t, err)
+			require.Equal(t, target, text)
+			info, err := dir.Stat(name)
+			require.NoError(t, err)
+			require.Equal(t, fsys.Symlink, info.Type)
+
+			_, err = dir.OpenDir(name)
+			require.Error(t, err)
+			_, err = dir.Open(name)
+			require.Error(t, err)
+			_, err = dir.Create(name, 0o644)
+			require.ErrorIs(t, err, fs.ErrExist)
+			require.Error(t, dir.Retouch(name, fsys.Meta{Perm: 0o700}))
+			require.Error(t, dir.RemoveDir(name))
+		}
+		require.NoError(t, dir.Replace("g", "to-file"))
+		require.NoError(t, dir.Remove("to-dir"))
+		require.Equal(t, before, box.Fingerprint("real"))
+	})
+}
+
+func TestLocationsAreJudgedByIdentity(t *testing.T) {
+	box := treetest.New(t, treetest.Native)
+	box.Write(treetest.Tree{"real/deep/": "", "alias": treetest.LinkTo + "real/deep"})
+	locate := func(path string) *fsys.Location {
+		at, err := fsys.Locate(fsys.Disk(), fsys.Join(box.Root, path))
+		require.NoError(t, err)
+		return at
+	}
+	const outside = "!"
+	for _, c := range []struct{ path, dir, want string }{
+		{"alias", "real", "deep"},
+		{"alias/..", "real/", ""},
+		{"alias/new/./sub", "real", "deep/new/sub"},
+		{"alias/new/sub", "real/deep/new", "sub"},
+		{"alias/newer", "real/deep/new", outside},
+		{"real", "alias", outside},
+	} {
+		got, within := locate(c.path).Within(locate(c.dir))
+		if !within {
+			got = outside
+		}
+		require.Equal(t, c.want, got, "%s in %s", c.path, c.dir)
+	}
+}

@@ -1,0 +1,60 @@
+package treesync_test
+
+import (
+	"io/fs"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/treesync/treesync/internal/treetest"
+)
+
+func TestBackupHoldsWhatWasDeletedOrOverwritten(t *testing.T) {
+	for _, dir := range []string{"backups", "dst/stale/backups", "src/deep/backups"} {
+		t.Run(dir, func(t *testing.T) {
+			treetest.Each(t, treetest.Backends, func(t *testing.T, box *sandbox) {
+				box.Write(tree{
+					"src/d/edited": "new!", "src/same": "same", "src/kind": "file",
+					"dst/d/edited": "old", "dst/same": "same", "dst/kind/x": "x", "dst/stale/y": "y", "dst/empty/": "",
+				})
+				box.Chmod("dst/stale/y", 0o600)
+				box.Touch("dst/stale/y", someDate)
+				spec := box.Spec()
+				spec.BackupDir = dir
+				first := strings.TrimPrefix(mustSync(t, spec).Backup, box.Root+"/")
+				saved := tree{"d/edited": "old", "kind/x": "x", "stale/y": "y", "empty/": ""}
+				box.Require(first, saved)
+				require.Equal(t, fs.FileMode(0o600), box.Info(first+"/stale/y").Perm)
+				require.True(t, someDate.Equal(box.Info(first+"/stale/y").Modified))
+
+				again := mustSync(t, spec)
+				require.Empty(t, again.changes, "the backups are neither synced nor swept")
+				require.Empty(t, again.Backup)
+
+				box.Remove("src/same")
+				box.Require(strings.TrimPrefix(mustSync(t, spec).Backup, box.Root), tree{"same": "same"})
+				box.Require(first, saved)
+			})
+		})
+	}
+}
+
+func TestWhatCannotBeSavedIsNotRemoved(t *testing.T) {
+	treetest.Each(t, treetest.Backends, func(t *testing.T, box *sandbox) {
+		box.Write(tree{"src/f": "new!", "dst/f": "old", "dst/stale": "s"})
+		box.Intercept(func(op, path string) error {
+			if op == "link" || op == "write" && strings.HasPrefix(path, "backups/") {
+				return syscall.ENOSPC
+			}
+			return nil
+		})
+		spec := box.Spec()
+		spec.BackupDir = "backups"
+		for _, spec.DeleteFirst = range []bool{false, true} {
+			mustFail(t, spec, "could not be backed up")
+			box.Require("dst", tree{"f": "old", "stale": "s"})
+		}
+	})
+}

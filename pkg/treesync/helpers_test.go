@@ -1,0 +1,100 @@
+package treesync_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/treesync/treesync/internal/treetest"
+	"github.com/treesync/treesync/pkg/treesync"
+)
+
+type (
+	tree    = treetest.Tree
+	sandbox = treetest.Sandbox
+)
+
+const link = treetest.LinkTo
+
+var someDate = time.Date(2024, 5, 6, 7, 8, 9, 0, time.UTC)
+
+// record is all that a sync reports. A change reads "create a/b".
+type record struct {
+	treesync.Result
+	changes  []string
+	warnings []treesync.Warning
+	err      error
+}
+
+func try(t *testing.T, spec treesync.Spec) (r record) {
+	spec.OnChange = func(change treesync.Change) { r.changes = append(r.changes, string(change.Op)+" "+change.Path) }
+	spec.OnWarning = func(warning treesync.Warning) { r.warnings = append(r.warnings, warning) }
+	r.Result, r.err = treesync.Sync(t.Context(), spec)
+	return r
+}
+
+func mustSync(t *testing.T, spec treesync.Spec) record {
+	t.Helper()
+	r := try(t, spec)
+	require.NoError(t, r.err)
+	return r
+}
+
+// mustRefuse also checks that nothing in the sandbox changes.
+func mustRefuse(t *testing.T, box *sandbox, spec treesync.Spec, reason error, mentions ...string) {
+	t.Helper()
+	before := box.Fingerprint("")
+	err := try(t, spec).err
+	require.ErrorAs(t, err, new(*treesync.RefusalError))
+	require.ErrorIs(t, err, reason)
+	for _, text := range mentions {
+		require.ErrorContains(t, err, text)
+	}
+	require.Equal(t, before, box.Fingerprint(""))
+}
+
+func mustFail(t *testing.T, spec treesync.Spec, mentions ...string) record {
+	t.Helper()
+	r := try(t, spec)
+	require.ErrorAs(t, r.err, new(*treesync.FailureError))
+	for _, text := range mentions {
+		require.ErrorContains(t, r.err, text)
+	}
+	return r
+}
+
+func requireWarning(t *testing.T, r record, kind treesync.WarningKind, mention string) {
+	t.Helper()
+	require.Len(t, r.warnings, 1)
+	require.Equal(t, kind, r.warnings[0].Kind)
+	require.Contains(t, r.warnings[0].Message, mention)
+}
+
+// afterPlanning runs a mishap between the plan and its first write.
+func afterPlanning(box *sandbox, spec *treesync.Spec, mishap func()) {
+	// The plan ends with a look at the source's root, by its path. The next
+	// directory to be opened is the destination.
+	var previous string
+	var listed, planned, struck bool
+	box.Intercept(func(op, path string) error {
+		listed = listed || op == "list"
+		planned = planned || listed && op == "stat" && path == "src" && previous != "opendir"
+		if previous = op; planned && !struck && op == "opendir" {
+			struck = true
+			mishap()
+		}
+		return nil
+	})
+	spec.Filesystem, spec.Jobs = box.Engine, 1
+}
+
+// outlast waits until the filesystem's clock has moved past a file's ctime.
+func outlast(t *testing.T, box *sandbox, path string) {
+	changed := box.Info(path).Changed
+	require.Eventually(t, func() bool {
+		box.Remove("clock")
+		box.Write(tree{"clock": ""})
+		return changed.IsZero() || box.Info("clock").Modified.After(changed)
+	}, time.Minute, time.Millisecond)
+}
