@@ -15,6 +15,7 @@ const grace = 2 * time.Second
 func Run(command *exec.Cmd) error {
 	command.WaitDelay = grace
 	err := command.Run()
+	killRest(command)
 	if errors.Is(err, exec.ErrWaitDelay) {
 		return nil // It succeeded, and left something running in the background.
 	}

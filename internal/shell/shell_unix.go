@@ -4,7 +4,6 @@ package shell
 
 import (
 	"context"
-	"os"
 	"os/exec"
 	"syscall"
 
@@ -28,7 +27,17 @@ func Command(ctx context.Context, line string) *exec.Cmd {
 	return command
 }
 
+// killRest ends what a shell that had to be killed has left in its group.
+func killRest(command *exec.Cmd) {
+	if command.ProcessState == nil || !command.SysProcAttr.Setpgid {
+		return
+	}
+	if status, ok := command.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signal() == syscall.SIGKILL {
+		_ = syscall.Kill(-command.Process.Pid, syscall.SIGKILL) // The group may be empty.
+	}
+}
+
 func inForeground() bool {
-	group, err := unix.IoctlGetInt(int(os.Stdin.Fd()), unix.TIOCGPGRP)
+	group, err := unix.IoctlGetInt(syscall.Stdin, unix.TIOCGPGRP)
 	return err == nil && int32(group) == int32(syscall.Getpgrp())
 }

@@ -16,3 +16,6 @@ func Command(ctx context.Context, line string) *exec.Cmd {
 	command.SysProcAttr = &syscall.SysProcAttr{CmdLine: `"` + interpreter + `" /d /s /c "` + line + `"`}
 	return command
 }
+
+// killRest does nothing: the command has no group here.
+func killRest(*exec.Cmd) {}

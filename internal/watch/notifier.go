@@ -11,8 +11,8 @@ import (
 // maxQueued bounds the events that wait to be looked at. More count as an overflow.
 const maxQueued = 1 << 16
 
-// addWatch is a variable so that tests can make the kernel's limit run out.
-var addWatch = (*fsnotify.Watcher).Add
+// addWatch is a variable so that tests can see the watches, and make them fail.
+var addWatch = (*notifier).Add
 
 // notifier queues what fsnotify reports. It reads both channels in a goroutine
 // that does nothing else, because Add deadlocks while an error is unread.

@@ -1,18 +1,17 @@
 package watch
 
 import (
-	"errors"
-	"io/fs"
 	"path/filepath"
 	"slices"
-	"syscall"
+	"strings"
 
 	"github.com/fsnotify/fsnotify"
 
 	"github.com/treesync/treesync/internal/fsys"
-	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/source"
 )
+
+// This file turns events into news. tracker_watches.go places the watches.
 
 // hintsPerNewDir bounds how much of a new directory a quick pass is asked to copy.
 const hintsPerNewDir = 256
@@ -26,23 +25,12 @@ type tracker struct {
 	cursor fsys.Cursor
 	// watches lists, by real path, who has an interest in each watched directory.
 	watches map[string][]*watched
+	links   map[*watched]link
 	news    news
 	// budget is how many more entries of a new directory become hints.
 	budget int
-	// err is why some directory cannot be watched.
+	// err is why events cannot be had.
 	err error
-}
-
-// watched is a directory of a source or, if file is set, one file in a directory.
-type watched struct {
-	root  *source.Root
-	scope source.Scope
-	path  string
-	// children has every subdirectory and followed link; nil for one with no watch.
-	children map[string]*watched
-	// file is the real name of a file source or of a link's target, and alias
-	// its name in scope's directory.
-	file, alias string
 }
 
 // news is what a batch of events amounts to.
@@ -53,7 +41,7 @@ type news struct {
 	paths []string
 	// removing says that something was deleted, and so more may be about to be.
 	removing bool
-	// stale says that the watches can no longer be trusted.
+	// stale says that the watches must be built again before that pass.
 	stale bool
 }
 
@@ -64,16 +52,13 @@ func newTracker(tree *source.Tree) (*tracker, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &tracker{notifier: n, tree: tree, watches: map[string][]*watched{}, cursor: fsys.Cursor{Capacity: 4}}
+	t := &tracker{
+		notifier: n, tree: tree, cursor: fsys.Cursor{Capacity: 4},
+		watches: map[string][]*watched{}, links: map[*watched]link{},
+	}
 	defer t.cursor.Close()
 	for _, root := range tree.Roots {
-		switch {
-		case !root.FS.Abilities().Disk:
-		case root.At.Info.Type == fsys.Directory:
-			t.watchDir(root, root.Scope)
-		default:
-			t.watchFile(root, root.Scope, root.File, root.At)
-		}
+		t.watchRoot(root)
 	}
 	if t.err != nil {
 		t.close()
@@ -86,72 +71,83 @@ func newTracker(tree *source.Tree) (*tracker, error) {
 func (t *tracker) take() news {
 	defer t.cursor.Close() // An open directory would delay the event of its removal.
 	events, lost := t.notifier.take()
-	t.news = news{relevant: lost, stale: lost}
+	if t.news = (news{}); lost {
+		t.distrust()
+	}
 	for _, event := range events {
-		t.handle(event)
+		path := filepath.Clean(event.Name)
+		t.dirChanged(path, event.Op)
+		t.entryChanged(filepath.Dir(path), filepath.Base(path), event.Op)
 	}
 	return t.news
 }
 
-func (t *tracker) handle(event fsnotify.Event) {
-	path := filepath.Clean(event.Name)
-	moved := event.Has(fsnotify.Create | fsnotify.Remove | fsnotify.Rename)
-	for _, self := range t.watches[path] {
-		// Nobody watches the parent of a root. And after a rename, fsnotify may
-		// hold one watch under two paths, and lose it with either.
-		isTop := self.file != "" || self.scope.Place.At != nil
-		if event.Has(fsnotify.Rename) || isTop && event.Has(fsnotify.Remove) {
-			t.news.relevant, t.news.stale = true, true
+// distrust says that some change may go unheard with the watches as they are.
+func (t *tracker) distrust() { t.news.relevant, t.news.stale = true, true }
+
+// dirChanged handles an event about a watched directory itself.
+func (t *tracker) dirChanged(path string, op fsnotify.Op) {
+	for _, w := range t.watches[path] {
+		switch {
+		// After a rename, fsnotify may hold one watch under two paths, and lose it with either.
+		case op.Has(fsnotify.Rename), op.Has(fsnotify.Remove) && w.isTop():
+			t.distrust()
+		case op.Has(fsnotify.Chmod) && w.isTop() && w.file == "":
+			t.news.relevant = true
 		}
-		t.news.relevant = t.news.relevant || isTop && self.file == "" && event.Has(fsnotify.Chmod)
-	}
-	name := filepath.Base(path)
-	parents := slices.Clone(t.watches[filepath.Dir(path)])
-	for _, parent := range parents {
-		if child := parent.children[name]; child != nil && moved {
-			t.unwatch(child)
-			parent.children[name] = nil
-		}
-	}
-	for _, parent := range parents {
-		relevant := parent.file == name
-		if relevant {
-			t.hint(parent, parent.alias, false)
-		} else if parent.file == "" {
-			relevant = t.revisit(parent, name, moved)
-		}
-		t.news.removing = t.news.removing || relevant && event.Has(fsnotify.Remove)
 	}
 }
 
-// revisit looks at a name that an event mentions, and reports whether it matters.
-func (t *tracker) revisit(parent *watched, name string, moved bool) bool {
+// entryChanged handles an event about a name in a watched directory.
+func (t *tracker) entryChanged(dir, name string, op fsnotify.Op) {
+	parents := slices.Clone(t.watches[dir])
+	if moves(op) {
+		// All must let go of the old watch before any can add a new one at its path.
+		for _, parent := range parents {
+			t.unwatchChild(parent, name)
+		}
+	}
+	for _, parent := range parents {
+		switch {
+		case parent.file == name:
+			t.hint(parent, parent.alias, false)
+		case parent.file == "" && t.revisit(parent, name, op):
+			t.hint(parent, name, parent.isDir[name])
+		default:
+			continue
+		}
+		t.news.removing = t.news.removing || op.Has(fsnotify.Remove)
+	}
+}
+
+func moves(op fsnotify.Op) bool { return op.Has(fsnotify.Create | fsnotify.Remove | fsnotify.Rename) }
+
+// revisit reports whether a name matters, as it was before an event or as it is now.
+func (t *tracker) revisit(parent *watched, name string, op fsnotify.Op) bool {
 	if name == source.GitignoreName && t.tree.Gitignore {
-		t.news.relevant, t.news.stale = true, true
+		t.distrust()
 	}
-	child, wasDir := parent.children[name]
-	entry := fsys.Entry{Name: name, Type: fsys.File}
-	if moved || wasDir {
-		info, _ := t.cursor.Stat(parent.scope.Place, name)
-		entry.Type = info.Type
+	wasDir := parent.isDir[name]
+	mattered := (wasDir || !op.Has(fsnotify.Create)) && t.matters(parent, name, wasDir)
+	if !moves(op) {
+		return mattered
 	}
-	if entry.Type == fsys.Missing {
-		delete(parent.children, name)
-	} else if child == nil {
-		t.budget = hintsPerNewDir
-		t.adopt(parent, entry)
+	delete(parent.isDir, name)
+	info, err := t.cursor.Stat(parent.scope.Place, name)
+	if err != nil {
+		if !fsys.Absent(err) {
+			t.distrust()
+		}
+		return mattered
 	}
-	_, isDir := parent.children[name]
-	relevant := t.matters(parent, name, isDir) && entry.Type != fsys.Missing || t.matters(parent, name, wasDir) && (wasDir || !isDir)
-	if relevant {
-		t.hint(parent, name, entry.Type == fsys.Directory)
-	}
-	return relevant
+	t.budget = hintsPerNewDir
+	return t.adopt(parent, fsys.Entry{Name: name, Type: info.Type}) || mattered
 }
 
 // matters reports whether the source could give an entry, or something in it.
 func (t *tracker) matters(parent *watched, name string, isDir bool) bool {
-	if parent.scope.Exclusion(name, isDir).Excludes() || t.isOutput(filepath.Join(parent.path, name)) {
+	// Outputs go by path, since they may not exist yet.
+	if parent.scope.Exclusion(name, isDir).Excludes() || slices.Contains(t.outputs(), filepath.Join(parent.path, name)) {
 		return false
 	}
 	if parent.scope.Includes(name) {
@@ -161,107 +157,25 @@ func (t *tracker) matters(parent *watched, name string, isDir bool) bool {
 	return isDir && !below.Barren()
 }
 
-// isOutput goes by path, since the destination may not exist yet.
-func (t *tracker) isOutput(path string) bool {
-	return path == t.tree.Dest.Path || t.tree.Backup != nil && path == t.tree.Backup.Path
+func (t *tracker) outputs() []string {
+	if t.tree.Backup == nil {
+		return []string{t.tree.Dest.Path}
+	}
+	return []string{t.tree.Dest.Path, t.tree.Backup.Path}
+}
+
+func (t *tracker) leadsToOutput(dir string) bool {
+	return slices.ContainsFunc(t.outputs(), func(output string) bool {
+		return strings.HasPrefix(output, dir+string(filepath.Separator))
+	})
 }
 
 func (t *tracker) hint(parent *watched, name string, isDir bool) {
 	t.news.relevant = true
-	if parent.root.Unzip || t.tree.EachFile != nil {
-		return // Only a full pass can tell where the change lands.
+	if parent.root.Unzip || t.tree.EachFile != nil || isDir && t.leadsToOutput(filepath.Join(parent.path, name)) {
+		return // Only a full pass can tell where the change lands, if anywhere.
 	}
 	if target, ok := parent.root.Target(parent.scope.Place.PathOf(name), isDir); ok {
 		t.news.paths = append(t.news.paths, target)
-	}
-}
-
-// adopt watches an entry of a watched directory, if it needs a watch of its own.
-func (t *tracker) adopt(parent *watched, entry fsys.Entry) {
-	follows := entry.Type == fsys.Symlink && parent.root.Symlinks == option.SymlinksFollow
-	if entry.Type != fsys.Directory && !follows {
-		delete(parent.children, entry.Name)
-		return
-	}
-	parent.children[entry.Name] = nil
-	if !t.matters(parent, entry.Name, !follows) && !t.matters(parent, entry.Name, true) {
-		return
-	}
-	scope := parent.scope.Enter(entry.Name)
-	if follows {
-		target, err := parent.scope.Resolve(entry.Name)
-		if err != nil || !target.Exists() || parent.scope.Place.Loops(target) {
-			return // The pass is refused, and the watches are built again before the next.
-		}
-		if _, inside := target.Within(t.tree.Dest); inside {
-			return
-		}
-		if target.Info.Type != fsys.Directory {
-			parent.children[entry.Name] = t.watchFile(parent.root, parent.scope, entry.Name, target)
-			return
-		}
-		scope.Place.At = target
-	}
-	if !scope.Barren() && scope.Place.Depth <= fsys.MaxDepth {
-		parent.children[entry.Name] = t.watchDir(parent.root, scope)
-	}
-}
-
-// watchDir watches first and lists then, so that nothing can slip in between.
-func (t *tracker) watchDir(root *source.Root, scope source.Scope) *watched {
-	dir := &watched{root: root, scope: scope, path: scope.Place.RealPath(""), children: map[string]*watched{}}
-	if !t.watch(dir) {
-		return nil
-	}
-	_ = dir.scope.ReadGitignore(&t.cursor) // Here and below, the pass will report what cannot be read.
-	entries, err := t.cursor.List(scope.Place)
-	if err != nil {
-		t.unwatch(dir)
-		t.news.stale = true
-		return nil
-	}
-	for _, entry := range entries {
-		if isDir := entry.Type == fsys.Directory; t.budget > 0 && t.matters(dir, entry.Name, isDir) {
-			t.budget--
-			t.hint(dir, entry.Name, isDir)
-		}
-		t.adopt(dir, entry)
-	}
-	return dir
-}
-
-// watchFile watches the directory, since editors save by renaming over the file.
-func (t *tracker) watchFile(root *source.Root, scope source.Scope, alias string, at *fsys.Location) *watched {
-	file := &watched{root: root, scope: scope, path: filepath.Dir(at.Path), file: filepath.Base(at.Path), alias: alias}
-	if !t.watch(file) {
-		return nil
-	}
-	return file
-}
-
-func (t *tracker) watch(w *watched) bool {
-	if t.err != nil {
-		return false
-	}
-	if err := addWatch(t.Watcher, w.path); err != nil {
-		// An event will tell when a directory that is gone or closed is there for us again.
-		if !fsys.Absent(err) && !errors.Is(err, syscall.ELOOP) && (!errors.Is(err, fs.ErrPermission) || w.file != "") {
-			t.err = err
-		}
-		return false
-	}
-	t.watches[w.path] = append(t.watches[w.path], w)
-	return true
-}
-
-func (t *tracker) unwatch(w *watched) {
-	for _, child := range w.children {
-		if child != nil {
-			t.unwatch(child)
-		}
-	}
-	if t.watches[w.path] = slices.DeleteFunc(t.watches[w.path], func(other *watched) bool { return other == w }); len(t.watches[w.path]) == 0 {
-		delete(t.watches, w.path)
-		_ = t.Remove(w.path) // The kernel has often dropped it already.
 	}
 }

@@ -10,8 +10,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
-	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -21,8 +19,8 @@ import (
 )
 
 const (
-	// recheckInterval is how often the roots are looked at. No event tells that
-	// one has appeared, or that a directory above it was renamed.
+	// recheckInterval is how often the roots and links are looked at. No event
+	// tells that one has appeared, or that a directory above it was renamed.
 	recheckInterval = 250 * time.Millisecond
 	// minAutoPoll is the least pause between passes when polling was not asked for.
 	minAutoPoll = 250 * time.Millisecond
@@ -88,21 +86,28 @@ type watcher struct {
 	stale   bool
 	roots   string
 
-	hints   []string
-	cleared atomic.Bool // the last full pass was not refused
+	hints map[string]bool
+	// cleared says that a full pass has passed its check, and none was refused
+	// since. The pass in progress says so through checked.
+	cleared bool
+	checked chan struct{}
 	// running delivers the outcome of the full pass in progress, if there is one.
 	running chan Outcome
 	began   time.Time
+	sparing sparing
+}
 
-	mu sync.Mutex
-	// touched holds the paths that events have named since the full pass began.
-	touched pathtree.Tree
+func newWatcher(syncer Syncer, options Options) *watcher {
+	options.Events = options.Events && options.Poll == 0
+	return &watcher{
+		Options: options, schedule: schedule{debounce: options.Debounce}, syncer: syncer,
+		stale: true, hints: map[string]bool{},
+	}
 }
 
 // Run syncs until the context ends or a pass says Stop. It leaves nothing running.
 func Run(ctx context.Context, syncer Syncer, options Options) {
-	w := &watcher{Options: options, syncer: syncer, stale: true, schedule: schedule{debounce: options.Debounce}}
-	w.Events = w.Events && w.Poll == 0
+	w := newWatcher(syncer, options)
 	defer w.dropWatches()
 	recheck := time.NewTicker(recheckInterval)
 	defer recheck.Stop()
@@ -129,28 +134,37 @@ func Run(ctx context.Context, syncer Syncer, options Options) {
 				return
 			}
 			w.fullEnded(outcome)
+		case <-w.checked:
+			w.cleared = true
 		case <-ready:
 			w.note(w.tracker.take())
 		case <-recheck.C:
-			w.recheckRoots()
+			w.recheck()
 		case <-timer.C:
 		}
 		w.runWhatIsDue(ctx)
 	}
 }
 
-func (w *watcher) nextDue() time.Time {
-	if w.running != nil {
-		return w.quickDue()
+// nextDue leaves hints waiting while the destination is not cleared.
+func (w *watcher) nextDue() (due time.Time) {
+	if w.cleared {
+		due = w.quickDue()
 	}
-	return earliest(w.quickDue(), w.fullDue())
+	if w.running == nil {
+		due = earliest(due, w.fullDue())
+	}
+	return due
 }
 
 func (w *watcher) runWhatIsDue(ctx context.Context) {
-	if isDue(w.quickDue(), time.Now()) {
+	now := time.Now()
+	isFullDue := w.running == nil && isDue(w.fullDue(), now)
+	// No hint outlasts the start of its full pass, or its change might have none after it.
+	if isFullDue || w.cleared && isDue(w.quickDue(), now) {
 		w.runQuick(ctx)
 	}
-	if w.running == nil && isDue(w.fullDue(), time.Now()) {
+	if isFullDue {
 		w.startFull(ctx)
 	}
 }
@@ -169,33 +183,37 @@ func (w *watcher) note(n news) {
 	}
 	if len(n.paths) > 0 && w.QuickPasses {
 		w.quick.note(now)
-		w.hints = append(w.hints, n.paths...)
-		w.hints = w.hints[max(0, len(w.hints)-maxQuickPaths):]
+		for _, path := range n.paths {
+			if len(w.hints) == maxQuickPaths && !w.hints[path] {
+				clear(w.hints)
+			}
+			w.hints[path] = true
+		}
 	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for i := 0; i < len(n.paths) && w.running != nil; i++ {
-		w.touched.Add(n.paths[i])
+	if w.running != nil {
+		w.sparing.touch(n.paths)
 	}
 }
 
-func (w *watcher) recheckRoots() {
+func (w *watcher) recheck() {
 	if w.Poll > 0 {
 		return
 	}
 	if roots := w.syncer.Roots(); roots != w.roots {
 		w.roots = roots
 		w.note(news{relevant: true, stale: true})
+	} else if w.tracker != nil {
+		w.note(w.tracker.recheckLinks())
 	}
 }
 
 func (w *watcher) runQuick(ctx context.Context) {
 	focus := pathtree.Tree{}
-	for _, path := range w.hints {
+	for path := range w.hints {
 		focus.Add(path)
 	}
-	w.hints, w.quick = nil, burst{}
-	if w.cleared.Load() {
+	clear(w.hints)
+	if w.quick = (burst{}); w.cleared && len(focus) > 0 {
 		w.syncer.Quick(ctx, &Pass{Checked: func() {}}, focus)
 	}
 }
@@ -204,13 +222,14 @@ func (w *watcher) startFull(ctx context.Context) {
 	if w.stale {
 		w.rebuildWatches()
 	}
-	pass := &Pass{Polled: w.full.first.IsZero(), Checked: func() { w.cleared.Store(true) }}
-	pass.Spare = w.wasTouched
+	checked, done := make(chan struct{}, 1), make(chan Outcome, 1)
+	pass := &Pass{Polled: w.full.first.IsZero(), Checked: func() { checked <- struct{}{} }}
+	w.sparing.beginPass()
+	pass.Spare = w.sparing.spare
 	if w.pollInterval() > 0 && !w.began.IsZero() {
 		pass.Settle = pollSettle
 	}
-	done := make(chan Outcome, 1)
-	w.full, w.touched, w.running, w.began = burst{}, pathtree.Tree{}, done, time.Now()
+	w.full, w.checked, w.running, w.began = burst{}, checked, done, time.Now()
 	go func() {
 		outcome := w.syncer.Full(ctx, pass)
 		if outcome == Succeeded && pass.Unsettled.Load() {
@@ -220,19 +239,12 @@ func (w *watcher) startFull(ctx context.Context) {
 	}()
 }
 
-// wasTouched spares what has changed since the full pass looked. Another follows.
-func (w *watcher) wasTouched(path string) bool {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.touched.Below(path) != nil
-}
-
 func (w *watcher) fullEnded(outcome Outcome) {
 	if w.running = nil; outcome == Refused {
-		w.cleared.Store(false)
-		w.stale = true
+		w.cleared, w.stale = false, true
 	}
-	unwatched := w.Events && w.tracker == nil
+	// With watches missing, no event may come to prompt the pass that adds them.
+	unwatched := w.Events && w.stale
 	w.ended(time.Now(), outcome != Succeeded || unwatched, w.pollInterval())
 }
 
@@ -259,7 +271,8 @@ func (w *watcher) rebuildWatches() {
 		w.fallBackToPolling(err)
 		return
 	}
-	w.stale = w.tracker.news.stale
+	// A root that went meanwhile could come back with the same identity.
+	w.stale = w.tracker.news.stale || w.syncer.Roots() != w.roots
 }
 
 func (w *watcher) dropWatches() {

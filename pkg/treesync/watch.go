@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -91,11 +92,13 @@ func (s *watchSyncer) Roots() string {
 		resolved, _ := on.RealPath(path) // What is missing is described by zeros.
 		info, _ := on.Stat(resolved)
 		fmt.Fprintln(&roots, resolved, info.Type)
-		if info.Type == fsys.Directory {
-			fmt.Fprintln(&roots, info.ID)
-		} else if byVersion {
+		if info.Type == fsys.File && byVersion {
 			fmt.Fprintln(&roots, info.Size, info.Modified.UnixNano(), info.Changed.UnixNano())
 		}
+		if info.Type == fsys.File { // It is watched through its directory.
+			info, _ = on.Stat(filepath.Dir(resolved))
+		}
+		fmt.Fprintln(&roots, info.ID)
 	}
 	for _, from := range s.sources.Sources {
 		if describe(from.FS, from.Path, from.Unzip); s.spec.IgnoreFile != "" {

@@ -2,6 +2,9 @@ package treesync
 
 import (
 	"errors"
+	"slices"
+
+	"github.com/treesync/treesync/internal/source"
 )
 
 // watchNews tells the caller of Watch what is new, and only that.
@@ -37,7 +40,7 @@ func (n *watchNews) fullEnded(result Result, changes []Change, err error, prompt
 	if n.lastDryRun = result; err == nil {
 		isNews, n.troubles = isNews || prompted || n.troubles != nil, nil
 	}
-	for _, trouble := range troublesIn(err) {
+	for _, trouble := range n.troublesIn(err) {
 		if n.troubles == nil {
 			n.troubles = map[string]bool{}
 		}
@@ -68,19 +71,26 @@ func (n *watchNews) tell(result Result, changes []Change, err error) {
 func (r Result) hasChanges() bool { return r.changed || r.Metadata > 0 }
 
 // troublesIn names what is wrong, in a way that stays the same from pass to pass.
-func troublesIn(err error) []string {
-	var troubles []string
-	if failed, ok := errors.AsType[*FailureError](err); ok {
-		for _, failure := range failed.Failures {
+func (n *watchNews) troublesIn(err error) (troubles []string) {
+	refusal, refused := errors.AsType[*RefusalError](err)
+	failures, failed := errors.AsType[*FailureError](err)
+	switch {
+	// A build tool that cleans its output empties it, removes it and makes it
+	// anew. That is one trouble, even if it fails a pass that is under way.
+	case errors.Is(err, ErrSourceMissing), errors.Is(err, ErrNothingSelected),
+		failed && slices.ContainsFunc(n.sources.Sources, isMissing):
+		return []string{"no source"}
+	case refused:
+		return []string{refusal.Reason.Error() + refusal.Path}
+	case failed:
+		for _, failure := range failures.Failures {
 			troubles = append(troubles, failure.Error())
 		}
 	}
-	if refusal, ok := errors.AsType[*RefusalError](err); ok {
-		// A build tool that cleans its output empties it, removes it and makes it anew.
-		if errors.Is(err, ErrSourceMissing) || errors.Is(err, ErrNothingSelected) {
-			return []string{"no source"}
-		}
-		return []string{refusal.Reason.Error() + refusal.Path}
-	}
 	return troubles
+}
+
+func isMissing(from *source.Source) bool {
+	at, err := from.Locate()
+	return at == nil && err == nil && !from.Optional
 }

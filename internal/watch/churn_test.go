@@ -1,0 +1,107 @@
+//go:build unix
+
+package watch_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestRandomChurnConverges(t *testing.T) {
+	for seed := range uint64(20) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			r := newRig(t, tree{"src/anchor": "", "outside/": ""})
+			r.options.Debounce = []time.Duration{-1, time.Millisecond, 0}[seed%3]
+			r.start()
+			c := churner{rig: r, Rand: rand.New(rand.NewPCG(seed, 0))}
+			for range 2 {
+				for range 150 {
+					c.change()
+					c.pause()
+				}
+				r.awaitMirror()
+			}
+
+			// A full pass would hide a lost watch. While one is held, only events
+			// can bring a file across.
+			r.awaitRest()
+			arrived, _ := r.holdAt("list", "dst")
+			r.Write(tree{"src/anchor": "touched"})
+			arrived()
+			for dir := range r.Read("src") {
+				if strings.HasSuffix(dir, "/") {
+					r.Write(tree{"src/" + dir + "probe": dir})
+				}
+			}
+			r.awaitMirror()
+		})
+	}
+}
+
+// awaitMirror waits until dst equals src, modes included.
+func (r *rig) awaitMirror() {
+	r.t.Helper()
+	want := r.Read("src")
+	r.await(want)
+	for name := range want {
+		r.awaitMode("dst/"+name, r.Info("src/"+name).Perm)
+	}
+}
+
+// churner changes a tree with few names, so that the changes run into each other.
+type churner struct {
+	*rig
+	*rand.Rand
+}
+
+func (c churner) somePath(top string) string {
+	for range 1 + c.IntN(3) {
+		top = path.Join(top, string(rune('a'+c.IntN(3))))
+	}
+	return c.Path(top)
+}
+
+// change ignores errors, which come of asking the impossible: a file below a file, say.
+func (c churner) change() {
+	at, text := c.somePath("src"), []byte(fmt.Sprintf("%03d", c.IntN(1000)))
+	switch c.IntN(12) {
+	case 0, 1, 2:
+		_ = os.MkdirAll(path.Dir(at), 0o755)
+		_ = os.WriteFile(at, text, 0o644)
+	case 3:
+		_ = os.MkdirAll(at, 0o755)
+	case 4:
+		require.NoError(c.t, os.WriteFile(c.Path("src/save.tmp"), text, 0o644))
+		_ = os.Rename(c.Path("src/save.tmp"), at)
+	case 5, 6:
+		_ = os.Rename(at, c.somePath("src"))
+	case 7:
+		_ = os.RemoveAll(at)
+	case 8:
+		_ = os.RemoveAll(at)
+		_ = os.Symlink("nowhere/"+string(text), at)
+	case 9:
+		_ = os.Chmod(at, 0o700|os.FileMode(c.IntN(0o100)))
+	case 10:
+		_ = os.Rename(at, c.somePath("outside"))
+	case 11:
+		_ = os.Rename(c.somePath("outside"), at)
+	}
+}
+
+// pause now and then lets a quick pass, or a full one, start among the changes.
+func (c churner) pause() {
+	switch n := c.IntN(100); {
+	case n < 3:
+		time.Sleep(time.Duration(145+c.IntN(40)) * time.Millisecond)
+	case n < 30:
+		time.Sleep(time.Duration(c.IntN(3000)) * time.Microsecond)
+	}
+}

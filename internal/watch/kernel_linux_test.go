@@ -1,0 +1,81 @@
+package watch_test
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+
+	"github.com/treesync/treesync/internal/treetest"
+	"github.com/treesync/treesync/pkg/treesync"
+)
+
+func TestTheKernelsQueueOverflows(t *testing.T) {
+	setting, err := os.ReadFile("/proc/sys/fs/inotify/max_queued_events")
+	require.NoError(t, err)
+	capacity, err := strconv.Atoi(strings.TrimSpace(string(setting)))
+	require.NoError(t, err)
+	if capacity > 1<<17 {
+		t.Skip("this kernel's queue would take too long to fill")
+	}
+	r := newRig(t, tree{"src/0.tmp": "", "src/1.tmp": "", "src/old": ""})
+	r.spec.Exclude = []string{"*.tmp"} // So that only the overflow can start a pass.
+	r.start()
+
+	resume := r.stopReading()
+	const readAhead = 4096 + 2 // What fsnotify may have taken before it stops.
+	for i := range capacity + readAhead {
+		r.Chmod("src/"+strconv.Itoa(i%2)+".tmp", 0o644) // The kernel merges equal neighbours.
+	}
+	r.Write(tree{"src/d/f": "1"})
+	r.Remove("src/old")
+	resume()
+	r.settle(tree{"d/f": "1"})
+	r.Write(tree{"src/d/f": "2"})
+	r.await(tree{"d/f": "2"})
+}
+
+// This test is not parallel, since it looks at the whole process.
+func TestNothingLeaks(t *testing.T) {
+	r := rigOn(t, treetest.Native, tree{"src/d/f": "1"})
+	r.spec.Exec = treesync.Command{Line: "echo", Stdout: io.Discard}
+	goroutines, before := goleak.IgnoreCurrent(), descriptors(t)
+	r.start()
+	r.Rename("src/d", "src/e")
+	r.settle(tree{"e/f": "1"})
+	r.until("an idle watch to hold nothing but its queue", func() bool {
+		return slices.Equal([]string{"anon_inode:inotify"}, without(descriptors(t), before))
+	})
+
+	r.Rename("src", "old")
+	r.until("the refusal", func() bool { return len(r.errs.all()) > 0 })
+	r.Rename("old", "src")
+	r.Write(tree{"src/g": ""})
+	r.await(tree{"e/f": "1", "g": ""})
+	r.stop()
+	require.Empty(t, without(descriptors(t), before))
+	goleak.VerifyNone(t, goroutines)
+}
+
+// descriptors lists what the process has open, apart from the runtime's poller.
+func descriptors(t *testing.T) []string {
+	paths, err := filepath.Glob("/proc/self/fd/*")
+	require.NoError(t, err)
+	var open []string
+	for _, path := range paths {
+		if target, err := os.Readlink(path); err == nil && !strings.HasPrefix(target, "anon_inode:[event") {
+			open = append(open, target)
+		}
+	}
+	return open
+}
+
+func without(all, some []string) []string {
+	return slices.DeleteFunc(all, func(s string) bool { return slices.Contains(some, s) })
+}

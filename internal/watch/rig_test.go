@@ -1,0 +1,312 @@
+//go:build unix
+
+package watch_test
+
+import (
+	"context"
+	"flag"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+
+	"github.com/treesync/treesync/internal/treetest"
+	"github.com/treesync/treesync/internal/watch"
+	"github.com/treesync/treesync/pkg/treesync"
+)
+
+type tree = treetest.Tree
+
+const (
+	linkTo = treetest.LinkTo
+	// patience is only used up by a test that fails.
+	patience = 30 * time.Second
+	tick     = 10 * time.Millisecond
+)
+
+// rigs maps the root of each sandbox to its rig, for the one hook that all share.
+var rigs sync.Map
+
+func TestMain(m *testing.M) {
+	// These tests mostly wait, so more can run at once than there are cores.
+	if err := flag.Set("test.parallel", "12"); err != nil {
+		panic(err)
+	}
+	watch.InterceptWatches(func(path string, reading sync.Locker) (err error) {
+		rigs.Range(func(root, value any) bool {
+			inside, found := strings.CutPrefix(path+"/", root.(string)+"/")
+			if r := value.(*rig); found {
+				r.reading.Store(reading)
+				err = r.intercept("watch", strings.TrimSuffix(inside, "/"))
+			}
+			return !found
+		})
+		return err
+	})
+	goleak.VerifyTestMain(m)
+}
+
+// rig is a watch in a sandbox, with a record of all that it does and says.
+type rig struct {
+	*treetest.Sandbox
+	t       *testing.T
+	spec    treesync.Spec
+	options treesync.WatchOptions
+	stop    func()
+
+	// passes rises at least once a pass, even for one that is not reported.
+	passes   atomic.Int64
+	reading  atomic.Value
+	watched  record[string]
+	traps    record[treetest.Interceptor]
+	results  record[treesync.Result]
+	errs     record[error]
+	changes  record[treesync.Change]
+	warnings record[treesync.Warning]
+}
+
+type record[T any] struct {
+	mu    sync.Mutex
+	items []T
+}
+
+func (r *record[T]) add(item T) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.items = append(r.items, item)
+}
+
+func (r *record[T]) all() []T {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clone(r.items)
+}
+
+// newRig makes the test parallel, and prepares a watch of src into dst.
+func newRig(t *testing.T, files tree) *rig {
+	t.Parallel()
+	return rigOn(t, treetest.Native, files)
+}
+
+func rigOn(t *testing.T, backend treetest.Backend, files tree) *rig {
+	r := &rig{Sandbox: treetest.New(t, backend), t: t}
+	r.Write(files)
+	r.Intercept(r.intercept)
+	rigs.Store(r.Root, r)
+	t.Cleanup(func() { rigs.Delete(r.Root) })
+	r.spec = r.Spec()
+	r.spec.OnChange, r.spec.OnWarning = r.changes.add, r.warnings.add
+	r.options.OnSync = func(result treesync.Result, err error) {
+		if err != nil {
+			r.errs.add(err)
+		}
+		r.results.add(result)
+	}
+	return r
+}
+
+func (r *rig) intercept(op, path string) error {
+	if op == "resolve" && path == r.spec.Into {
+		r.passes.Add(1)
+	}
+	for _, trap := range r.traps.all() {
+		if err := trap(op, path); err != nil {
+			return err
+		}
+	}
+	if op == "watch" {
+		r.watched.add(path)
+	}
+	return nil
+}
+
+// launch starts the watch, which must then last until it is stopped.
+func (r *rig) launch() {
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() {
+		assert.NoError(r.t, treesync.Watch(ctx, r.spec, r.options))
+		assert.Error(r.t, ctx.Err(), "Watch returned by itself")
+	})
+	r.stop = func() {
+		cancel()
+		running.Wait()
+	}
+	r.t.Cleanup(r.stop)
+}
+
+// start is launch, and waits for the first pass.
+func (r *rig) start() {
+	r.t.Helper()
+	r.launch()
+	r.until("the first pass", func() bool { return r.fullPasses() > 0 })
+}
+
+// fullPasses counts those that were reported.
+func (r *rig) fullPasses() int {
+	return len(slices.DeleteFunc(r.results.all(), func(result treesync.Result) bool { return result.Partial }))
+}
+
+func (r *rig) until(what string, holds func() bool) {
+	r.t.Helper()
+	require.Eventually(r.t, holds, patience, tick, "waiting for %s", what)
+}
+
+// await waits until the destination holds exactly the tree.
+func (r *rig) await(want tree) {
+	r.t.Helper()
+	require.EventuallyWithT(r.t, func(t *assert.CollectT) {
+		got, err := r.TryRead(r.spec.Into)
+		require.NoError(t, err)
+		require.Equal(t, want.WithParents(), got)
+	}, patience, tick)
+}
+
+// awaitFile waits for the content of one file in the sandbox.
+func (r *rig) awaitFile(path, want string) {
+	r.t.Helper()
+	require.EventuallyWithT(r.t, func(t *assert.CollectT) {
+		got, err := os.ReadFile(r.Path(path))
+		require.NoError(t, err)
+		require.Equal(t, want, string(got))
+	}, patience, tick)
+}
+
+func (r *rig) awaitMode(path string, want fs.FileMode) {
+	r.t.Helper()
+	r.until("the mode of "+path, func() bool {
+		info, err := os.Lstat(r.Path(path))
+		return err == nil && info.Mode().Perm() == want
+	})
+}
+
+// settle is await, after which no pass is pending: only a live watch can bring
+// the next change across.
+func (r *rig) settle(want tree) {
+	r.t.Helper()
+	r.await(want)
+	r.awaitRest()
+}
+
+func (r *rig) awaitRest() {
+	r.t.Helper()
+	deadline := time.Now().Add(patience)
+	for before := int64(-1); before != r.passes.Load(); r.sentinel() {
+		require.True(r.t, time.Now().Before(deadline), "the passes never stop")
+		before = r.passes.Load()
+	}
+}
+
+// sentinel sends an event through a slower watch in another sandbox, since in
+// this one it would start a pass itself. By the time that has had its full
+// pass, so has every earlier event here.
+func (r *rig) sentinel() {
+	r.t.Helper()
+	slower := rigOn(r.t, treetest.Native, tree{"src/": ""})
+	slower.options.Debounce = 5 * treesync.DefaultDebounce
+	slower.start()
+	slower.Write(tree{"src/sentinel": ""})
+	slower.until("the sentinel", func() bool { return slower.fullPasses() > 1 })
+	slower.stop()
+}
+
+// requireNoPass checks that a watch at rest takes no notice of something.
+func (r *rig) requireNoPass(do func()) {
+	r.t.Helper()
+	before := r.passes.Load()
+	do()
+	r.sentinel()
+	require.Equal(r.t, before, r.passes.Load(), "a pass was started")
+}
+
+// holdAt stops whoever next comes to an operation, until release is called.
+func (r *rig) holdAt(op, path string) (arrived, release func()) {
+	var taken atomic.Bool
+	released := make(chan struct{})
+	r.traps.add(func(gotOp, gotPath string) error {
+		if gotOp == op && gotPath == path && taken.CompareAndSwap(false, true) {
+			select {
+			case <-released:
+			case <-r.t.Context().Done():
+			}
+		}
+		return nil
+	})
+	arrived = func() {
+		r.t.Helper()
+		r.until(op+" of "+path, taken.Load)
+	}
+	return arrived, func() { close(released) }
+}
+
+// failAt makes an operation fail on all paths with a prefix, until mend is called.
+func (r *rig) failAt(op, prefix string, err error) (failures *atomic.Int64, mend func()) {
+	var mended atomic.Bool
+	failures = new(atomic.Int64)
+	r.traps.add(func(gotOp, gotPath string) error {
+		if gotOp != op || !strings.HasPrefix(gotPath, prefix) || mended.Load() {
+			return nil
+		}
+		failures.Add(1)
+		return err
+	})
+	return failures, func() { mended.Store(true) }
+}
+
+// keepDoing repeats something with hardly a pause, until the test ends.
+func (r *rig) keepDoing(do func() error) {
+	var doing sync.WaitGroup
+	doing.Go(func() {
+		for r.t.Context().Err() == nil && assert.NoError(r.t, do()) {
+			time.Sleep(time.Millisecond)
+		}
+	})
+	r.t.Cleanup(doing.Wait)
+}
+
+func (r *rig) appendTo(path string) error {
+	file, err := os.OpenFile(r.Path(path), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)
+	if err != nil {
+		return err
+	}
+	_, _ = file.WriteString("more\n")
+	return file.Close()
+}
+
+func (r *rig) exists(path string) bool {
+	_, err := os.Lstat(r.Path(path))
+	return err == nil
+}
+
+// watches lists the directories that have ever been watched.
+func (r *rig) watches() []string {
+	return slices.Compact(slices.Sorted(slices.Values(r.watched.all())))
+}
+
+// stopReading lets events pile up in the kernel, until resume is called.
+func (r *rig) stopReading() (resume func()) {
+	reading := r.reading.Load().(sync.Locker)
+	reading.Lock()
+	resume = sync.OnceFunc(reading.Unlock)
+	r.t.Cleanup(resume)
+	return resume
+}
+
+// requireHeld waits for a refusal and for retries, which must say and change nothing.
+func (r *rig) requireHeld(reason error, want tree) {
+	r.t.Helper()
+	r.until("the refusal", func() bool { return len(r.errs.all()) > 0 })
+	before := r.passes.Load()
+	r.until("a retry", func() bool { return r.passes.Load() > before+2 })
+	require.Len(r.t, r.errs.all(), 1)
+	require.ErrorIs(r.t, r.errs.all()[0], reason)
+	r.Require(r.spec.Into, want)
+}
