@@ -10,6 +10,7 @@ var (
 	errUnclosedBrace       = errors.New(`a "{" is not closed (a literal one is "[{]")`)
 	errUnclosedClass       = errors.New(`a "[" is not closed (a literal one is "[[]")`)
 	errTooManyAlternatives = fmt.Errorf("its braces give more than the limit of %d alternatives", MaxAlternatives)
+	errExpandsTooFar       = fmt.Errorf("its braces expand to more than the limit of %d KiB", MaxExpanded>>10)
 )
 
 // piece is text without braces, and the pieces that may follow it.
@@ -26,7 +27,16 @@ func expandBraces(pattern string) ([]string, error) {
 	if _, _, _, err := readSequence(first, pattern, "{["); err != nil {
 		return nil, err
 	}
-	return first.spell(nil, make([]byte, 0, len(pattern))), nil
+	var spellings []string
+	size := 0
+	fits := first.spell(make([]byte, 0, len(pattern)), func(spelling []byte) bool {
+		spellings, size = append(spellings, string(spelling)), size+len(spelling)
+		return size <= MaxExpanded
+	})
+	if !fits {
+		return nil, errExpandsTooFar
+	}
+	return spellings, nil
 }
 
 // readSequence hangs text on a piece, up to its end or, if special holds them,
@@ -87,14 +97,16 @@ func plainLength(text, special string) (int, error) {
 	}
 }
 
-// spell appends every spelling that starts with head and goes on with p.
-func (p *piece) spell(all []string, head []byte) []string {
+// spell yields every spelling that starts with head and goes on with p, until told to stop.
+func (p *piece) spell(head []byte, yield func([]byte) bool) bool {
 	head = append(head, p.text...)
 	if p.next == nil {
-		return append(all, string(head))
+		return yield(head)
 	}
 	for _, next := range p.next {
-		all = next.spell(all, head)
+		if !next.spell(head, yield) {
+			return false
+		}
 	}
-	return all
+	return true
 }

@@ -52,6 +52,11 @@ func TestPastTheLimits(t *testing.T) {
 		{repeat("{a,b}", 11), "1024 alternatives"},
 		{repeat("{a,b}", 800), "1024 alternatives"},
 		{repeat("{a,b}", 10) + repeat("[a]", 1300) + "{a,b}", "1024 alternatives"},
+		{repeat("{a,b}", 10) + repeat("c", 119), "128 KiB"},
+		{repeat("{a,b}", 10) + repeat("[c]", 1300), "128 KiB"},
+		{repeat("{a,b}", 10) + repeat("{c}", 1300), "128 KiB"},
+		{repeat("{a,b}", 10) + repeat("/**/*c*", 127), "128 KiB"},
+		{repeat("{", 1300) + repeat("{a,b}", 10) + repeat("c}", 1300), "128 KiB"},
 	} {
 		var err error
 		bytes := allocated(func() { _, err = Parse(c.pattern, Dialect{}) })
@@ -88,12 +93,12 @@ func TestHostilePatterns(t *testing.T) {
 func TestBracesCostNoMoreThanWhatTheyStandFor(t *testing.T) {
 	wide, name := repeat("{a,b}", 10), repeat("b", 10)
 	for _, c := range []struct{ pattern, match string }{
-		{wide + repeat("[c]", 1300), name + repeat("c", 1300)},
-		{wide + repeat("{c}", 1300), name + repeat("c", 1300)},
+		{wide + repeat("[c]", 39), name + repeat("c", 39)},
+		{wide + repeat("{c}", 118), name + repeat("c", 118)},
 		{wide + repeat("{}", 2000), name},
-		{repeat("{", 1300) + wide + repeat("c}", 1300), name + repeat("c", 1300)},
+		{repeat("{", 118) + wide + repeat("c}", 118), name + repeat("c", 118)},
 		{repeat("{a,", 1000) + "b" + repeat("}", 1000), "b"},
-		{wide + repeat("/**/*c*", 127), name + repeat("/c", 127)},
+		{wide + repeat("/**/*c*", 16), name + repeat("/c", 16)},
 	} {
 		var set *Set
 		bytes := allocated(func() { set = newSet(t, Dialect{}, c.pattern) })

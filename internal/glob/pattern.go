@@ -15,6 +15,8 @@ const (
 	MaxLength       = 4096
 	MaxSegments     = 256
 	MaxAlternatives = 1024
+	// MaxExpanded bounds the alternatives together, since each costs every name time.
+	MaxExpanded = 128 << 10
 )
 
 // Reach says whether a pattern that matches a directory covers what is in it.
