@@ -95,8 +95,10 @@ func (s *session) watchTask(ctx context.Context, task taskfile.Task, strict bool
 		} else if !result.Partial && errs.clear() && !s.quiet {
 			s.out.warn(task.Name, "", "in sync again")
 		}
-		isFirst = false
-		started()
+		if !result.Partial {
+			isFirst = false
+			started()
+		}
 	}
 	for ctx.Err() == nil {
 		if err := treesync.Watch(ctx, spec, options); err != nil && strict {

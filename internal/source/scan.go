@@ -63,6 +63,8 @@ func (d *Dir) list(w *work.Worker) (listing []fsys.Entry, err error) {
 		return nil, nil
 	}
 	if d.focus != nil && len(root.Renames) == 0 {
+		// Without the listing, a directory on the way to the output may hold nothing else.
+		d.explicit = d.explicit && !root.tree.onlyLeadsToOutput(info.ID, nil)
 		return w.Source.Pick(place, maps.Keys(d.focus))
 	}
 	if listing, err = w.Source.List(place); err == nil && root.tree.onlyLeadsToOutput(info.ID, listing) {

@@ -3,7 +3,6 @@ package watch
 import (
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/fsnotify/fsnotify"
 
@@ -146,8 +145,7 @@ func (t *tracker) revisit(parent *watched, name string, op fsnotify.Op) bool {
 
 // matters reports whether the source could give an entry, or something in it.
 func (t *tracker) matters(parent *watched, name string, isDir bool) bool {
-	// Outputs go by path, since they may not exist yet.
-	if parent.scope.Exclusion(name, isDir).Excludes() || slices.Contains(t.outputs(), filepath.Join(parent.path, name)) {
+	if parent.scope.Exclusion(name, isDir).Excludes() || t.isOutput(filepath.Join(parent.path, name)) {
 		return false
 	}
 	if parent.scope.Includes(name) {
@@ -157,23 +155,15 @@ func (t *tracker) matters(parent *watched, name string, isDir bool) bool {
 	return isDir && !below.Barren()
 }
 
-func (t *tracker) outputs() []string {
-	if t.tree.Backup == nil {
-		return []string{t.tree.Dest.Path}
-	}
-	return []string{t.tree.Dest.Path, t.tree.Backup.Path}
-}
-
-func (t *tracker) leadsToOutput(dir string) bool {
-	return slices.ContainsFunc(t.outputs(), func(output string) bool {
-		return strings.HasPrefix(output, dir+string(filepath.Separator))
-	})
+// isOutput goes by path, since the outputs may not exist yet.
+func (t *tracker) isOutput(path string) bool {
+	return path == t.tree.Dest.Path || t.tree.Backup != nil && path == t.tree.Backup.Path
 }
 
 func (t *tracker) hint(parent *watched, name string, isDir bool) {
 	t.news.relevant = true
-	if parent.root.Unzip || t.tree.EachFile != nil || isDir && t.leadsToOutput(filepath.Join(parent.path, name)) {
-		return // Only a full pass can tell where the change lands, if anywhere.
+	if parent.root.Unzip || t.tree.EachFile != nil {
+		return // Only a full pass can tell where the change lands.
 	}
 	if target, ok := parent.root.Target(parent.scope.Place.PathOf(name), isDir); ok {
 		t.news.paths = append(t.news.paths, target)
