@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/treesync/treesync/internal/shell"
 	"github.com/treesync/treesync/internal/taskfile"
 	"github.com/treesync/treesync/pkg/treesync"
 )
@@ -127,13 +126,11 @@ func (s *session) syncOne(ctx context.Context, task taskfile.Task) (treesync.Res
 	if errors.Is(err, context.Canceled) && !s.dryRun {
 		s.out.warn(task.Name, "", "interrupted; run it again to finish")
 	}
-	if err != nil || !result.Changed() || s.dryRun || command.Line == "" {
+	if err != nil || !result.Changed() || s.dryRun {
 		return result, err
 	}
-	process := shell.Command(ctx, command.Line)
-	process.Dir, process.Stdout, process.Stderr = spec.Dir, command.Stdout, command.Stderr
-	if err := shell.Run(process); err != nil && !diedOfInterrupt(ctx) {
-		return result, &treesync.ExecError{Line: command.Line, Err: err}
+	if err := command.Run(ctx, spec.Dir); err != nil && !diedOfInterrupt(ctx) {
+		return result, err
 	}
 	return result, ctx.Err()
 }

@@ -20,18 +20,26 @@ func (e *ExecError) Error() string { return fmt.Sprintf("the command %q failed: 
 // Unwrap returns the cause.
 func (e *ExecError) Unwrap() error { return e.Err }
 
-func (j *job) exec(ctx context.Context) error {
-	command := j.spec.Exec
-	if command.Line == "" || j.spec.DryRun {
+// Run runs the command in a directory, as Sync does with Spec.Exec, for a caller
+// who has something to do in between. The error is an [*ExecError], or the context's.
+func (c Command) Run(ctx context.Context, dir string) error {
+	if c.Line == "" {
 		return nil
 	}
-	process := shell.Command(ctx, command.Line)
-	process.Dir, process.Stdout, process.Stderr = j.spec.Dir, command.Stdout, command.Stderr
+	process := shell.Command(ctx, c.Line)
+	process.Dir, process.Stdout, process.Stderr = dir, c.Stdout, c.Stderr
 	err := shell.Run(process)
 	if err == nil || ctx.Err() != nil {
 		return ctx.Err()
 	}
-	return &ExecError{Line: command.Line, Err: err}
+	return &ExecError{Line: c.Line, Err: err}
+}
+
+func (j *job) exec(ctx context.Context) error {
+	if j.spec.DryRun {
+		return nil
+	}
+	return j.spec.Exec.Run(ctx, j.spec.Dir)
 }
 
 // execQueue runs Spec.Exec for Watch: beside the passes, never twice at once,
