@@ -177,7 +177,7 @@ func contest(w *work.Worker, at *fsys.Place, earlier, later Entry) Entry {
 		root.tree.Log.Refuse(report.Refuse(report.ErrDuplicate, target, both, "exclude one, or choose with --duplicates first or last"))
 	}
 	if root.tree.OnOmit != nil {
-		root.tree.OnOmit(Omission{Target: target, Label: loser.File.Label(), Reason: "losing the path to " + winner.File.Label()})
+		root.tree.OnOmit(Omission{Target: target, Label: loser.File.Label(), Reason: "the rule for duplicates, which prefers " + winner.File.Label()})
 	}
 	return winner
 }

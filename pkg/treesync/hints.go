@@ -51,7 +51,7 @@ func (r *run) hintAtExcludedDeletion(w *work.Worker, p *plan.Plan) {
 		if why := excluder(node.Name, node.Type == fsys.Directory); why.Excludes() {
 			path := dir.Place.PathOf(node.Name)
 			r.warn(report.Warning{Kind: report.Hint, Path: path, Message: fmt.Sprintf(
-				"%q is excluded, by %v, but that does not stop its deletion; --preserve is what protects", path, why)})
+				"%q is excluded by %v, but that does not stop its deletion; --preserve is what protects", path, why)})
 			return
 		}
 	}
