@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"runtime"
 	"syscall"
 	"time"
 
@@ -29,10 +28,7 @@ var errDrifted = errors.New("the destination has drifted")
 
 // Main runs the command line, and returns the exit code.
 func Main() int {
-	// With no idle processor, Go's scheduler moves workers between threads at
-	// every slow system call, which costs a tenth of a run.
-	runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 2)
-
+	tuneRuntime()
 	ctx, stop := untilSignal()
 	defer stop()
 	out := newConsole(os.Stdout, os.Stderr)

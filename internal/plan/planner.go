@@ -129,13 +129,10 @@ func (p *planner) directory(w *work.Worker, v *visit) bool {
 	var found []fsys.Entry
 	var wanted []source.Entry
 	var err error
-	w.Each(2, func(w *work.Worker, side int) {
-		if side == 0 {
-			found, err = p.list(w, v)
-		} else {
-			wanted = v.wanted.Read(w, v.Place)
-		}
-	})
+	w.Both(
+		func(w *work.Worker) { found, err = p.list(w, v) },
+		func(w *work.Worker) { wanted = v.wanted.Read(w, v.Place) },
+	)
 	if err != nil {
 		p.log.Fail("read", v.Place.Label(""), err)
 		return false

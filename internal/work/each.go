@@ -15,6 +15,8 @@ type pool struct {
 	mu   sync.Mutex
 	idle []*Tools
 	open []*loop
+	// anyIdle can be read without the lock.
+	anyIdle atomic.Bool
 }
 
 type loop struct {
@@ -41,6 +43,17 @@ func (w *Worker) Each(n int, task func(w *Worker, i int)) {
 	w.Tools = w.pool.end(l, w.Tools)
 }
 
+// Both runs two tasks, side by side only if a worker is idle now. That spares
+// the pool a visit for each small directory.
+func (w *Worker) Both(first, second func(*Worker)) {
+	if w.pool.anyIdle.Load() {
+		w.Each(2, func(w *Worker, i int) { [...]func(*Worker){first, second}[i](w) })
+		return
+	}
+	first(w)
+	second(w)
+}
+
 func (l *loop) run(w *Worker) {
 	for i := l.next.Add(1); i <= l.n; i = l.next.Add(1) {
 		if w.Err() != nil {
@@ -57,7 +70,7 @@ func (p *pool) begin(l *loop) {
 	p.open = append(p.open, l)
 	for len(p.idle) > 0 && int64(l.helpers) < l.n-1 {
 		tools := p.idle[len(p.idle)-1]
-		p.idle = p.idle[:len(p.idle)-1]
+		p.setIdle(p.idle[:len(p.idle)-1])
 		p.help(l, tools)
 	}
 }
@@ -100,5 +113,10 @@ func (p *pool) release(tools *Tools) {
 			return
 		}
 	}
-	p.idle = append(p.idle, tools)
+	p.setIdle(append(p.idle, tools))
+}
+
+func (p *pool) setIdle(idle []*Tools) {
+	p.idle = idle
+	p.anyIdle.Store(len(idle) > 0)
 }

@@ -47,7 +47,9 @@ func Run(ctx context.Context, jobs int, walk func(*Worker)) {
 		all[i] = &Tools{Source: cursor, Dest: cursor, Backup: cursor}
 		defer all[i].close()
 	}
-	walk(&Worker{Tools: all[0], pool: &pool{ctx: ctx, idle: all[1:]}})
+	p := &pool{ctx: ctx}
+	p.setIdle(all[1:])
+	walk(&Worker{Tools: all[0], pool: p})
 }
 
 func (t *Tools) close() {
