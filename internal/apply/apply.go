@@ -59,8 +59,9 @@ type applier struct {
 // Run applies a plan to a destination that exists, and marks what was done.
 func Run(ctx context.Context, p *plan.Plan, options Options) {
 	a := &applier{Options: options, opened: map[*plan.Dir]bool{}}
-	// A directory under a temporary name would be invisible to a watcher's other passes.
-	a.stage = p.Root.Place.At.FS.Abilities().CheapRename && a.Watch == nil
+	// A watcher's other passes, or a backup in the destination, could take a staged directory's name.
+	dest := p.Root.Place.At
+	a.stage = dest.FS.Abilities().CheapRename && a.Watch == nil && !a.Backup.liesIn(dest)
 	a.Log.BeginWriting()
 
 	// Each phase opens its directories anew, so none acts on one that has since been moved.

@@ -40,6 +40,13 @@ func (b *Backup) Folder() string {
 	return b.folder.Label("")
 }
 
+func (b *Backup) liesIn(dest *fsys.Location) (inside bool) {
+	if b != nil {
+		_, inside = b.Dir.Within(dest)
+	}
+	return inside
+}
+
 // save copies an entry of the destination into the folder, and leaves it in
 // place: a file that is overwritten must never be missing from its name.
 func (b *Backup) save(w *work.Worker, place *fsys.Place, name string) error {

@@ -1,7 +1,6 @@
 package apply
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -119,48 +118,6 @@ func (a *applier) meta(source fsys.Info) fsys.Meta {
 		meta.Modified = time.Time{}
 	}
 	return meta
-}
-
-// retouch puts the metadata of an equal file right in place, where that is safe.
-// Otherwise the file is replaced.
-func (a *applier) retouch(w *work.Worker, t *target, node *plan.Node) {
-	old := node.Old
-	after, err := a.retouchInPlace(w, t, node)
-	switch {
-	case node.Op == plan.Refresh: // It only saves time, so failing is no matter.
-	case err != nil:
-		if errors.Is(err, fsys.ErrChanged) {
-			node.Op, node.TimeOnly = plan.Update, false
-		}
-		a.install(w, t, node)
-	case after.Perm == old.Dest.Perm && after.Modified.Equal(old.Dest.Modified):
-		a.unstored.Add(1)
-	default:
-		a.done(node)
-	}
-}
-
-func (a *applier) retouchInPlace(w *work.Worker, t *target, node *plan.Node) (after fsys.Info, err error) {
-	old := node.Old
-	source, sourceErr := node.File.Stat(w)
-	dir, err := enter(&w.Dest, t.Place)
-	if err != nil {
-		return after, err
-	}
-	dest, err := dir.Stat(node.Name)
-	switch {
-	case cmp.Or(sourceErr, err) != nil:
-		return after, cmp.Or(sourceErr, err)
-	case old.Dest.Shared || old.Dest.Foreign:
-		return after, errors.ErrUnsupported
-	case !old.Source.SameVersion(source) || !old.Dest.SameVersion(dest):
-		// Stamping it now would vouch for bytes that nobody compared.
-		return after, fsys.ErrChanged
-	}
-	if err := dir.Retouch(node.Name, a.meta(source)); err != nil {
-		return after, err
-	}
-	return dir.Stat(node.Name)
 }
 
 func closeQuietly(c io.Closer) { _ = c.Close() }

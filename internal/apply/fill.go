@@ -26,6 +26,12 @@ func (a *applier) fill(w *work.Worker, dir *plan.Dir, hidden bool) {
 	if dir.Below&writes == 0 {
 		return
 	}
+	if dir.ID != (fsys.ID{}) {
+		if err := verify(w, dir); err != nil {
+			a.fail(w, "write in", dir, "", err)
+			return
+		}
+	}
 	t := &target{Dir: dir, hidden: hidden}
 	if !a.respell(w, t) {
 		return

@@ -40,7 +40,7 @@ func (a *applier) prune(w *work.Worker, dir *plan.Dir, op plan.Op) bool {
 }
 
 // verify checks that a directory is the one that was planned. What the plan
-// found stale in one is not known to be stale in another.
+// found in one says nothing of another.
 func verify(w *work.Worker, dir *plan.Dir) error {
 	handle, err := w.Dest.Enter(dir.Place)
 	if err != nil {

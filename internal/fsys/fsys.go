@@ -101,6 +101,8 @@ type Writer interface {
 // Meta is the metadata to give a file.
 type Meta struct {
 	Perm fs.FileMode
+	// KeepPerm leaves the mode as it is, special bits included.
+	KeepPerm bool
 	// Modified is left as it is if zero.
 	Modified time.Time
 	// Flush asks for the file to be on the device when the call returns.

@@ -158,9 +158,12 @@ func (w genericWriter) Finish(meta Meta) error {
 	return setMeta(w.tree, w.path, meta)
 }
 
-func setMeta(tree writeTree, path string, meta Meta) error {
-	if err := tolerate(tree.Chmod(path, meta.Perm)); err != nil || meta.Modified.IsZero() {
-		return err
+func setMeta(tree writeTree, path string, meta Meta) (err error) {
+	if !meta.KeepPerm {
+		err = tolerate(tree.Chmod(path, meta.Perm))
 	}
-	return tolerate(tree.Chtimes(path, time.Now(), meta.Modified))
+	if err == nil && !meta.Modified.IsZero() {
+		err = tolerate(tree.Chtimes(path, time.Now(), meta.Modified))
+	}
+	return err
 }

@@ -34,7 +34,6 @@ func (r readOnlyFS) Abilities() Abilities { return r.abilities }
 
 // RealPath follows a link that is the path's last name, as far as it stays in the tree.
 func (r readOnlyFS) RealPath(given string) (string, error) {
-	const maxLinks = 40
 	at := path.Clean(filepath.ToSlash(given))
 	for range maxLinks {
 		file, err := r.tree.Lstat(at)

@@ -70,21 +70,6 @@ func locateMissing(on Filesystem, given string, notExist error) (*Location, erro
 	return parent.entry(name), nil
 }
 
-// LocateWithLinks locates a path, and every link that is spelt out in it.
-func LocateWithLinks(on Filesystem, given string) ([]*Location, error) {
-	var all []*Location
-	for path := filepath.Clean(given); filepath.Dir(path) != path; path = filepath.Dir(path) {
-		if dir, err := Locate(on, filepath.Dir(path)); err == nil && dir.hasLink(filepath.Base(path)) {
-			all = append(all, dir.entry(filepath.Base(path)))
-		}
-	}
-	target, err := Locate(on, given)
-	if err != nil {
-		return all, err
-	}
-	return append(all, target), nil
-}
-
 // entry locates a name in a directory without looking at it.
 func (l *Location) entry(name string) *Location {
 	way := append(slices.Clip(l.Way), Step{Dir: l.Info.ID, Name: name})
@@ -112,26 +97,6 @@ func BadPath(err error) bool {
 
 // Exists reports whether there was something at the path.
 func (l *Location) Exists() bool { return l.Info.Type != Missing }
-
-// Dangles reports whether the way to a missing location ends at a link to nothing.
-func (l *Location) Dangles() bool {
-	parent, name := l.Parent()
-	if !parent.Exists() {
-		return len(parent.Way) > 0 && parent.Dangles()
-	}
-	return parent.hasLink(name)
-}
-
-// hasLink reports whether a name in the directory is a link.
-func (l *Location) hasLink(name string) bool {
-	dir, err := l.FS.OpenRoot(l.Path)
-	if err != nil {
-		return false
-	}
-	defer closeQuietly(dir)
-	info, err := dir.Stat(name)
-	return err == nil && info.Type == Symlink
-}
 
 // Within returns l's slash-separated path below dir, judged by identity, or ""
 // if it is dir itself.

@@ -47,8 +47,10 @@ func (f *nativeFile) Truncate(size int64) error {
 	return retryCall(func() error { return unix.Ftruncate(f.fd, size) })
 }
 
-func (f *nativeFile) Finish(meta Meta) error {
-	err := tolerate(retryCall(func() error { return unix.Fchmod(f.fd, uint32(meta.Perm)) }))
+func (f *nativeFile) Finish(meta Meta) (err error) {
+	if !meta.KeepPerm {
+		err = tolerate(retryCall(func() error { return unix.Fchmod(f.fd, uint32(meta.Perm)) }))
+	}
 	if err == nil && !meta.Modified.IsZero() {
 		err = tolerate(setModified(f.fd, meta.Modified))
 	}

@@ -46,7 +46,7 @@ type portable struct {
 func (*portable) Abilities() Abilities { return Abilities{Concurrent: true, Disk: true} }
 
 func (p *portable) OpenRoot(path string) (Dir, error) {
-	root, err := os.OpenRoot(path)
+	root, err := os.OpenRoot(path + "/.") // The dot keeps a FIFO from being opened.
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +72,7 @@ func (d *portableDir) OpenDir(name string) (Dir, error) {
 	if err != nil {
 		return nil, err
 	}
-	root, err := d.root.OpenRoot(name + "/.") // The dot keeps a FIFO from being opened.
+	root, err := d.root.OpenRoot(name + "/.")
 	if err != nil {
 		return nil, err
 	}

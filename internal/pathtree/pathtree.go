@@ -26,6 +26,20 @@ func (t Tree) Add(path string) {
 	}
 }
 
+// Cover inserts a path that stands for all below it, so that it stays a last
+// name whatever else is covered.
+func (t Tree) Cover(path string) {
+	for _, name := range Split(path) {
+		if t[name] == nil {
+			t[name] = Tree{}
+		} else if len(t[name]) == 0 {
+			return
+		}
+		t = t[name]
+	}
+	clear(t)
+}
+
 // Below returns the paths under a slash-separated path.
 func (t Tree) Below(path string) Tree {
 	for _, name := range Split(path) {

@@ -2,69 +2,21 @@ package plan
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/report"
 )
 
-// This file holds the refusals that concern the destination.
-
-// LocateDest finds the destination, and refuses one that cannot or should not be synced into.
-func LocateDest(on fsys.Filesystem, into string, deletes bool) (*fsys.Location, error) {
-	dest, err := LocateDir(on, into, "the destination")
-	if err != nil || !deletes {
-		return dest, err
-	}
-	refuse := func(what string) error {
-		return report.Refuse(report.ErrDangerousInto, into,
-			fmt.Sprintf("the destination %q is %s, and all else in it would be deleted", into, what),
-			"sync into a subdirectory, or use --no-delete")
-	}
-	if len(dest.Way) == 0 || dest.Exists() && dest.Info.ID == dest.Way[0].Dir {
-		return nil, refuse("the root of the filesystem")
-	}
-	// A home that cannot be reached is judged by the nearest directory above it that can.
-	homePath, _ := os.UserHomeDir()
-	for path, below := homePath, ""; homePath != "" && path != below; path, below = filepath.Dir(path), path {
-		home, err := fsys.Locate(on, path)
-		if err != nil {
-			continue
-		}
-		switch rest, within := home.Within(dest); {
-		case !within:
-			return dest, nil
-		case rest == "" && path == homePath:
-			return nil, refuse("your home directory")
-		}
-		return nil, refuse("above your home directory")
-	}
-	return dest, nil
-}
-
-// LocateDir finds a directory that is to be written in, and may be missing yet.
-func LocateDir(on fsys.Filesystem, path, role string) (*fsys.Location, error) {
-	refuse := func(problem, advice string) error {
-		return report.Refuse(report.ErrInvalidSpec, path, fmt.Sprintf("%s %q %s", role, path, problem), advice)
-	}
-	dir, err := fsys.Locate(on, path)
-	switch {
-	case err != nil && !fsys.BadPath(err):
-		return nil, report.Failure("reach", path, err)
-	case err != nil:
-		return nil, refuse(fmt.Sprint("cannot be reached: ", report.Cause(err)), "check the path")
-	case dir.Exists() && dir.Info.Type != fsys.Directory:
-		return nil, refuse("is a file", "name a directory")
-	case !dir.Exists() && dir.Dangles():
-		return nil, refuse("is behind a link that points to nothing", "create what it points to, or remove the link")
-	}
-	return dir, nil
-}
+// This file holds the refusals that only a plan can show.
 
 // check judges the finished plan as a whole.
 func (p *planner) check(plan *Plan) {
 	p.sources.CheckPresent()
+	for _, node := range plan.All() {
+		if node.Dir != nil {
+			p.sources.CheckNotFollowed(node.Dir.ID)
+		}
+	}
 	deletions, _ := plan.Count(Delete)
 	if deletions == 0 || p.log.Failed() {
 		return // After a failure nothing is deleted.

@@ -1,7 +1,10 @@
 package plan
 
 import (
+	"fmt"
+
 	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/internal/source"
 	"github.com/treesync/treesync/internal/work"
 )
@@ -70,6 +73,12 @@ func (p *planner) wantedDir(w *work.Worker, v *visit, want *source.Entry, have f
 	if !ok {
 		return Node{}
 	}
+	if want.Dir.Reads(w, info.ID) {
+		label := v.Place.Label(have.Name)
+		p.log.Refuse(report.Refuse(report.ErrOverlap, label,
+			fmt.Sprintf("%q and %q are one directory, so the sync would delete from its source", label, want.Dir.Label(w)), "exclude it"))
+		return Node{}
+	}
 	below := v.enter(want.Name, info)
 	below.wanted, below.shelter = want.Dir, p.shelterBelow(&v.shelter, want.Name, have)
 	node := Node{Name: want.Name, Type: fsys.Directory, Dir: below.Dir}
@@ -108,9 +117,9 @@ func (p *planner) statDir(w *work.Worker, v *visit, have fsys.Entry) (fsys.Info,
 		p.log.Fail("read", v.Place.Label(have.Name), err)
 		return fsys.Info{}, false
 	}
-	// A bind mount can put a source here without its path showing it.
+	// A bind mount, or an fs.FS, can put a source here without its path showing it.
 	for _, root := range p.sources.Roots {
-		if root.At.Info.ID == info.ID {
+		if root.LiesIn(info.ID) {
 			p.log.Refuse(root.InsideDest())
 			return fsys.Info{}, false
 		}

@@ -52,7 +52,7 @@ func (k keeper) String() string {
 		byPattern:        fmt.Sprintf("the preserve pattern %q covers it", k.rule),
 		byNoExclude:      "preserve has only excludes, and none of them matches it",
 		byDefaultExclude: fmt.Sprintf("the default exclude %q covers it", k.rule),
-		byProtection:     "the sync uses it, as a task file, ignore file or backup directory",
+		byProtection:     "the sync needs it, as its task file, ignore file or backup directory, or a link to a source",
 		byNoDelete:       "deleting is turned off",
 		byHook:           "the Keep hook keeps it",
 		byContents:       "it holds something that is preserved",

@@ -158,6 +158,15 @@ func TestASourceBoundFromInsideTheDestination(t *testing.T) {
 	require.Contains(t, p.sync(2), "lies inside")
 }
 
+func TestADirectoryThatIsMountedInBothTrees(t *testing.T) {
+	p := newProcess(t)
+	p.Write(treetest.Tree{"src/f": "f", "src/data/x.log": "x"})
+	p.mount("dst/data", "mount", "--bind", p.Path("src/data"))
+	require.Contains(t, p.sync(2, "--exclude", "**/*.log"), "one directory")
+	p.sync(0, "--exclude", "data")
+	p.Require("src/data", treetest.Tree{"x.log": "x"})
+}
+
 func TestBackupsAcrossVolumes(t *testing.T) {
 	p := newProcess(t)
 	p.mount("backups", "mount", "-t", "tmpfs", "tmpfs")

@@ -24,6 +24,7 @@ type Dir struct {
 	next  *Dir
 	scope Scope
 	focus pathtree.Tree
+	id    fsys.ID // known once loaded
 
 	// explicit layers give the directory even if nothing is in it.
 	explicit bool
@@ -88,6 +89,16 @@ func (d *Dir) Perm(w *work.Worker) (perm fs.FileMode, mirrored bool) {
 		}
 	}
 	return 0o755, false
+}
+
+// Reads reports whether one of the layers is a given directory.
+func (d *Dir) Reads(w *work.Worker, id fsys.ID) bool {
+	for ; d != nil && id != (fsys.ID{}); d = d.next {
+		if d.load(w); d.id == id {
+			return true
+		}
+	}
+	return false
 }
 
 // Label names the first source directory that gives d, as messages do.

@@ -19,8 +19,7 @@ func (d *Dir) chooseLinked(name string, included bool, from *origin) (Entry, boo
 	}
 	root, label := d.root(), d.scope.Place.Label(name)
 	refuse := func(reason error, problem string) (Entry, bool) {
-		root.tree.Log.Refuse(report.Refuse(reason, label,
-			fmt.Sprintf("cannot follow the link %q: %s", label, problem), "exclude it, or use --symlinks keep or skip"))
+		root.tree.Log.Refuse(cannotFollow(reason, label, problem))
 		return Entry{}, false
 	}
 	target, err := d.scope.Resolve(name)
@@ -39,7 +38,7 @@ func (d *Dir) chooseLinked(name string, included bool, from *origin) (Entry, boo
 		return Entry{}, false
 	}
 	if _, inside := target.Within(root.tree.Dest); inside && (isDir || included) {
-		return refuse(report.ErrOverlap, "it leads into the destination")
+		return refuse(report.ErrOverlap, intoDest)
 	}
 	if !isDir {
 		return d.chooseFile(fsys.Entry{Name: name, Type: target.Info.Type}, included, from.withTarget(target))
@@ -47,7 +46,22 @@ func (d *Dir) chooseLinked(name string, included bool, from *origin) (Entry, boo
 	if d.scope.Place.Loops(target) {
 		return refuse(report.ErrBadSource, "it leads to a directory that holds it, in a loop")
 	}
+	root.tree.followed.Store(target.Info.ID, label)
 	return d.chooseDir(name, included, target)
+}
+
+// CheckNotFollowed refuses if a link led to a directory of the destination. On
+// a filesystem that hides where links lead, only this tells.
+func (t *Tree) CheckNotFollowed(dir fsys.ID) {
+	if label, ok := t.followed.Load(dir); ok {
+		t.Log.Refuse(cannotFollow(report.ErrOverlap, label.(string), intoDest))
+	}
+}
+
+const intoDest = "it leads into the destination"
+
+func cannotFollow(reason error, label, problem string) *report.Refusal {
+	return report.Refuse(reason, label, fmt.Sprintf("cannot follow the link %q: %s", label, problem), "exclude it, or use --symlinks keep or skip")
 }
 
 // Resolve locates what an entry of the directory leads to.

@@ -51,7 +51,7 @@ func (r *Root) top(w *work.Worker) *Dir {
 		layer.explicit, layer.ownsPerm, layer.focus = false, false, focus
 	}
 	top := chain(layers)
-	if r.Into != "" {
+	if r.Into != "" && top != nil {
 		top = r.made([]Entry{r.nest(r.Into, Entry{Type: fsys.Directory, Dir: top})})
 	}
 	if r.tree.EachFile != nil {

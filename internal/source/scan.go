@@ -44,7 +44,7 @@ func (d *Dir) list(w *work.Worker) (listing []fsys.Entry, err error) {
 	} else if info, err = w.Source.Stat(place.Parent, place.Name); err != nil {
 		return nil, err
 	}
-	d.perm = info.Perm
+	d.id, d.perm = info.ID, info.Perm
 	switch {
 	case root.tree.IsOutput(info.ID):
 		d.explicit = false
@@ -52,7 +52,7 @@ func (d *Dir) list(w *work.Worker) (listing []fsys.Entry, err error) {
 			root.omit(place.Parent, place.Name, true, because("being the destination or the backup directory"))
 		}
 		return nil, nil
-	case d.scope.Barren():
+	case d.scope.Barren() && !root.tree.onlyLeadsToOutput(info.ID, nil):
 		return nil, nil
 	case place.Depth > fsys.MaxDepth:
 		return nil, TooDeep(root.Path)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"sync"
 	"sync/atomic"
 
 	"github.com/treesync/treesync/internal/fsys"
@@ -43,6 +44,8 @@ type Tree struct {
 	// Roots has no entry for an optional source that is missing.
 	Roots    []*Root
 	archives []io.Closer
+	// followed maps the identity of each directory that a link led to, to the link.
+	followed sync.Map
 }
 
 // Root is a source that has been found.
@@ -148,6 +151,14 @@ func (t *Tree) openArchive(source *Source, at *fsys.Location) (*fsys.Location, e
 	}
 	t.archives = append(t.archives, closer)
 	return fsys.Locate(entries, ".")
+}
+
+// LiesIn reports whether the source is a directory or, being a file, is directly in it.
+func (r *Root) LiesIn(dir fsys.ID) bool {
+	if r.At.Info.Type == fsys.Directory {
+		return r.At.Info.ID == dir
+	}
+	return r.At.Way[len(r.At.Way)-1].Dir == dir
 }
 
 // Selected reports whether the walk has met a file or link that the source gives.

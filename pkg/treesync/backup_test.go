@@ -2,6 +2,7 @@ package treesync_test
 
 import (
 	"io/fs"
+	"os"
 	"strings"
 	"syscall"
 	"testing"
@@ -56,5 +57,28 @@ func TestWhatCannotBeSavedIsNotRemoved(t *testing.T) {
 			mustFail(t, spec, "could not be backed up")
 			box.Require("dst", tree{"f": "old", "stale": "s"})
 		}
+	})
+}
+
+func TestBackupsInADirectoryThatTheSameRunCreates(t *testing.T) {
+	box := treetest.New(t, treetest.Native)
+	box.Write(tree{"src/a": "new!", "src/var/f": "f", "dst/a": "old"})
+	spec := box.Spec()
+	spec.BackupDir, spec.Jobs = "dst/var/backups", 1
+	box.Require(strings.TrimPrefix(mustSync(t, spec).Backup, box.Root), tree{"a": "old"})
+	require.Equal(t, "f", box.Read("dst")["var/f"])
+}
+
+func TestAHardLinkedFileEditedAfterItWasComparedIsSaved(t *testing.T) {
+	treetest.Each(t, treetest.OnDisk, func(t *testing.T, box *sandbox) {
+		box.Write(tree{"src/f": "same", "dst/f": "same"})
+		box.Touch("src/f", someDate)
+		require.NoError(t, os.Link(box.Path("dst/f"), box.Path("other")))
+		spec := box.Spec()
+		spec.BackupDir = "backups"
+		afterPlanning(box, &spec, func() { box.Write(tree{"dst/f": "my edit"}) })
+		r := mustSync(t, spec)
+		require.Equal(t, []string{"update f"}, r.changes)
+		box.Require(strings.TrimPrefix(r.Backup, box.Root), tree{"f": "my edit"})
 	})
 }

@@ -84,11 +84,15 @@ func TestADoubtIsSettledOnce(t *testing.T) {
 	treetest.Each(t, treetest.OnDisk, func(t *testing.T, box *sandbox) {
 		box.Write(tree{"src/f": "same"})
 		mustSync(t, box.Spec())
+		box.Chmod("dst/f", 0o644|fs.ModeSetuid)
 		outlast(t, box, "dst/f")
 		box.Chmod("src/f", 0o644)
 		outlast(t, box, "src/f")
 		require.EqualValues(t, 2, opensDuring(t, box))
 		require.Zero(t, opensDuring(t, box))
+		info, err := os.Stat(box.Path("dst/f"))
+		require.NoError(t, err)
+		require.Equal(t, 0o644|fs.ModeSetuid, info.Mode(), "settling it changes nothing")
 	})
 }
 

@@ -81,6 +81,8 @@ func (c *compiler) source(j *job, index int) *source.Source {
 	}
 	c.require(from.FS != nil || !blank(from.Path), "a source is blank", "name a directory or a file")
 	c.require(from.Strip >= 0, "strip is negative", "give 0 or more")
+	c.require(s.DirPerm == 0 || s.DirPerm&0o500 == 0o500,
+		fmt.Sprintf("the directory mode %o would lock the owner out", uint32(s.DirPerm)), "give one with read and search permission, such as 755")
 	checkChoice(c, "symlinks", s.Symlinks)
 	checkChoice(c, "duplicates", s.Duplicates)
 

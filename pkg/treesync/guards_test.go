@@ -28,6 +28,11 @@ func TestRootAndHomeAreGuarded(t *testing.T) {
 		for _, spec.Into = range []string{"users/me", "users/me/", "alias", "users", "alias/.."} {
 			mustRefuse(t, box, spec, treesync.ErrDangerousInto, "home")
 		}
+		box.Write(tree{"homes/me": link + "../users/me"})
+		t.Setenv("HOME", box.Path("homes/me"))
+		for _, spec.Into = range []string{"homes", "homes/me", "users"} {
+			mustRefuse(t, box, spec, treesync.ErrDangerousInto, "home")
+		}
 		spec.Into = "users/me/sub"
 		mustSync(t, spec)
 		spec.Into, spec.NoDelete = "users/me", true
@@ -49,6 +54,7 @@ func TestBadSpecsAreRefused(t *testing.T) {
 		"deletions":            func(s *treesync.Spec) { s.MaxDelete = new(-1) },
 		"strip":                func(s *treesync.Spec) { s.From[0].Strip = -1 },
 		"permission bits":      func(s *treesync.Spec) { s.FileMode = 755 },
+		"lock the owner out":   func(s *treesync.Spec) { s.DirMode = 0o644 },
 		"leads out":            func(s *treesync.Spec) { s.From[0].Into = `a\..\..\b` },
 		"cannot be used":       func(s *treesync.Spec) { s.From[0].Into = ".treesync-tmp-x" },
 		"$1":                   func(s *treesync.Spec) { s.Rename = []treesync.Rename{{Match: "(a)", To: `\1`}} },
@@ -189,11 +195,17 @@ func TestLeftoversAreSweptAndNeverCopied(t *testing.T) {
 
 func TestWhatTheSyncUsesIsNotDeleted(t *testing.T) {
 	treetest.Each(t, treetest.OnDisk, func(t *testing.T, box *sandbox) {
-		box.Write(tree{"src/f": "f", "dst/conf/real.yaml": "", "dst/conf/stale": "", "dst/task.yaml": link + "conf/real.yaml"})
+		needed := tree{"conf/real.yaml": "", "hop.yaml": link + "conf/real.yaml", "source": link + "../src", "whole/a/x": "", "whole/b": ""}
+		box.Write(tree{"src/f": "f", "task.yaml": link + "dst/hop.yaml", "dst/conf/stale": ""})
+		for path, content := range needed {
+			box.Write(tree{"dst/" + path: content})
+		}
 		spec := box.Spec()
-		spec.Protect = []string{"dst/task.yaml", "elsewhere/missing"}
+		spec.From[0].Path = "dst/source"
+		spec.Protect = []string{"task.yaml", "elsewhere/missing", "dst/whole/a/y", "dst/whole", "dst/whole/a/z"}
 		mustSync(t, spec)
-		box.Require("dst", tree{"f": "f", "conf/real.yaml": "", "task.yaml": link + "conf/real.yaml"})
+		needed["f"] = "f"
+		box.Require("dst", needed)
 	})
 }
 
@@ -206,12 +218,14 @@ func TestASourceThatLandsInAVCSDirectoryDeletesNothingThere(t *testing.T) {
 	box.Require("dst/.git", tree{"HEAD": "head", "hooks/mine": "mine", "hooks/pre-commit": "hook"})
 }
 
-func TestTheWayToAMissingDestinationIsNotCopied(t *testing.T) {
-	treetest.Each(t, treetest.Backends, func(t *testing.T, box *sandbox) {
-		box.Write(tree{"src/f": "f", "src/build/": ""})
-		spec := box.Spec()
-		spec.Into = "src/build/deep/out"
-		require.Equal(t, []string{"create f"}, mustSync(t, spec).changes)
-		require.Empty(t, mustSync(t, spec).changes)
-	})
+func TestTheWayToTheDestinationIsNotCopied(t *testing.T) {
+	for _, exclude := range [][]string{nil, {"build/*"}} {
+		treetest.Each(t, treetest.Backends, func(t *testing.T, box *sandbox) {
+			box.Write(tree{"src/f": "f", "src/build/": ""})
+			spec := box.Spec()
+			spec.Into, spec.Exclude = "src/build/deep/out", exclude
+			require.Equal(t, []string{"create f"}, mustSync(t, spec).changes)
+			require.Empty(t, mustSync(t, spec).changes)
+		})
+	}
 }

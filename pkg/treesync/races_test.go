@@ -45,16 +45,18 @@ func TestADirectorySwappedForALinkLeadsNowhere(t *testing.T) {
 }
 
 func TestADirectorySwappedForAnotherKeepsItsFiles(t *testing.T) {
-	treetest.Each(t, treetest.OnDisk, func(t *testing.T, box *sandbox) {
-		box.Write(tree{"src/f": "f", "dst/stale/x": "x", "mine/x": "mine"})
-		spec := box.Spec()
-		afterPlanning(box, &spec, func() {
-			box.Rename("dst/stale", "moved")
-			box.Rename("mine", "dst/stale")
+	for _, wanted := range []string{"src/f", "src/d/x"} {
+		treetest.Each(t, treetest.OnDisk, func(t *testing.T, box *sandbox) {
+			box.Write(tree{wanted: "new!", "dst/d/x": "x", "mine/x": "mine"})
+			spec := box.Spec()
+			afterPlanning(box, &spec, func() {
+				box.Rename("dst/d", "moved")
+				box.Rename("mine", "dst/d")
+			})
+			mustFail(t, spec, "dst/d", "replaced")
+			box.Require("dst/d", tree{"x": "mine"})
 		})
-		mustFail(t, spec, "stale", "replaced")
-		box.Require("dst/stale", tree{"x": "mine"})
-	})
+	}
 }
 
 func TestWhatAppearsInAStaleDirectorySurvives(t *testing.T) {

@@ -99,22 +99,30 @@ func readIgnoreFile(on fsys.Filesystem, path string) (file *glob.IgnoreFile, err
 	return file, err
 }
 
-// keepingIn returns the keeping rules, with the files that the sync uses protected.
+// keepingIn returns the keeping rules, with what the sync itself needs protected.
 func (j *job) keepingIn(dest *fsys.Location) (plan.Keeping, error) {
-	keeping := j.keeping
-	keeping.Protected = pathtree.Tree{}
+	var needed []*fsys.Location
+	for _, from := range j.spec.From {
+		if from.FS == nil {
+			needed = append(needed, fsys.LinksOn(j.disk, j.path(from.Path))...)
+		}
+	}
 	for _, given := range append([]string{j.spec.BackupDir, j.spec.IgnoreFile}, j.spec.Protect...) {
 		if given == "" {
 			continue
 		}
-		needed, err := fsys.LocateWithLinks(j.disk, j.path(given))
-		if err != nil && !fsys.BadPath(err) && !errors.Is(err, fs.ErrPermission) {
-			return keeping, report.Failure("reach", j.path(given), err)
+		needed = append(needed, fsys.LinksOn(j.disk, j.path(given))...)
+		if at, err := fsys.Locate(j.disk, j.path(given)); err == nil {
+			needed = append(needed, at)
+		} else if !fsys.BadPath(err) && !errors.Is(err, fs.ErrPermission) {
+			return plan.Keeping{}, report.Failure("reach", j.path(given), err)
 		}
-		for _, at := range needed {
-			if path, inside := at.Within(dest); inside {
-				keeping.Protected.Add(path)
-			}
+	}
+	keeping := j.keeping
+	keeping.Protected = pathtree.Tree{}
+	for _, at := range needed {
+		if path, inside := at.Within(dest); inside && path != "" {
+			keeping.Protected.Cover(path)
 		}
 	}
 	return keeping, nil

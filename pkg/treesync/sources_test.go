@@ -85,12 +85,32 @@ func TestAnyFSIsASource(t *testing.T) {
 	}
 }
 
-func TestADirFSInsideTheDestinationIsRefused(t *testing.T) {
+func TestOverlapThatNoPathShowsIsRefused(t *testing.T) {
 	box := treetest.New(t, treetest.Native)
-	box.Write(tree{"dst/deep/input/f": "f"})
+	box.Write(tree{"dst/deep/input/f": "f", "src/l": link + "../dst/deep/input"})
 	spec := box.Spec()
-	spec.From = []treesync.Source{{FS: os.DirFS(box.Path("dst/deep/input"))}}
-	mustRefuse(t, box, spec, treesync.ErrOverlap)
+	for _, path := range []string{".", "f"} {
+		spec.From = []treesync.Source{{FS: os.DirFS(box.Path("dst/deep/input")), Path: path}}
+		mustRefuse(t, box, spec, treesync.ErrOverlap)
+	}
+	spec = treesync.Spec{Into: "dst", Filesystem: afero.NewBasePathFs(box.Files, box.Root), Symlinks: treesync.SymlinksFollow}
+	for _, path := range []string{"src", "src/l", "src/l/f"} {
+		spec.From = []treesync.Source{{Path: path}}
+		mustRefuse(t, box, spec, treesync.ErrOverlap)
+	}
+}
+
+func TestASourceThatIsStrippedAwayGivesNothing(t *testing.T) {
+	box := treetest.New(t, treetest.Memory)
+	box.Write(tree{"src/f": "f"})
+	spec := box.Spec()
+	for _, path := range []string{"src", "src/f"} {
+		for _, flatten := range []bool{false, true} {
+			spec.From = []treesync.Source{{Path: path, Strip: 1, Into: "a/b", Flatten: flatten}}
+			mustSync(t, spec)
+			box.Require("dst", tree{})
+		}
+	}
 }
 
 func TestWrappedAferoFilesystems(t *testing.T) {

@@ -110,9 +110,11 @@ func (r *run) plan(ctx context.Context) (p *plan.Plan, err error) {
 	if r.tree, err = r.openSources(source.Setting{Dest: dest, Focus: r.focus, Hints: r.hints, OnOmit: r.onOmit, Log: r.log}); err != nil {
 		return nil, err
 	}
-	keeping, err := r.keepingIn(dest)
-	if err != nil {
-		return nil, err
+	keeping := r.keeping
+	if r.focus == nil { // A focused pass deletes nothing.
+		if keeping, err = r.keepingIn(dest); err != nil {
+			return nil, err
+		}
 	}
 	options := plan.Options{
 		Into: r.into(), Keeping: keeping, AllowEmpty: r.spec.AllowEmpty, MaxDelete: r.spec.MaxDelete,
