@@ -3,6 +3,7 @@ package proof
 import (
 	"maps"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -42,11 +43,12 @@ func model(spec treesync.Spec, sources []treetest.Tree, dest treetest.Tree) (tre
 func modelWanted(spec treesync.Spec, sources []treetest.Tree) (treetest.Tree, bool) {
 	wanted := treetest.Tree{}
 	for i, tree := range sources {
-		for entry, content := range tree {
-			if !modelSelects(spec, entry, content) {
+		for _, entry := range slices.SortedFunc(maps.Keys(tree), inPathOrder) {
+			content := tree[entry]
+			target, lands := modelTarget(spec.From[i], entry)
+			if !lands || !modelSelects(spec, entry, content) {
 				continue
 			}
-			target := strings.TrimPrefix(spec.From[i].Into+"/"+entry, "/")
 			_, taken := wanted[target]
 			switch {
 			case !taken || isDir(entry) || spec.Duplicates == treesync.DuplicatesLast:
@@ -59,12 +61,33 @@ func modelWanted(spec treesync.Spec, sources []treetest.Tree) (treetest.Tree, bo
 	return wanted.WithParents(), true
 }
 
+func modelTarget(from treesync.Source, entry string) (string, bool) {
+	names := strings.Split(strings.TrimSuffix(entry, "/"), "/")
+	if len(names) <= from.Strip || from.Flatten && isDir(entry) {
+		return "", false
+	}
+	if names = names[from.Strip:]; from.Flatten {
+		names = names[len(names)-1:]
+	}
+	if isDir(entry) {
+		return path.Join(from.Into, path.Join(names...)) + "/", true
+	}
+	for _, rule := range from.Rename {
+		names[len(names)-1] = regexp.MustCompile(rule.Match).ReplaceAllString(names[len(names)-1], rule.To)
+	}
+	return path.Join(from.Into, path.Join(names...)), true
+}
+
+func inPathOrder(a, b string) int {
+	return slices.Compare(strings.Split(a, "/"), strings.Split(b, "/"))
+}
+
 func modelSelects(spec treesync.Spec, entry, content string) bool {
 	included := len(spec.Include) == 0 || slices.ContainsFunc(spec.Include, func(pattern string) bool {
 		return matches(pattern, entry) || !strings.ContainsAny(path.Base(pattern), "*?[") && covers(pattern, entry)
 	})
 	return included && !anyOf(spec.Exclude, covers, entry) && !covers("**/.git", entry) &&
-		!(isDir(entry) && spec.NoEmptyDirs) && //nolint:staticcheck // It reads better so.
+		(!isDir(entry) || !spec.NoEmptyDirs) &&
 		(spec.Symlinks != treesync.SymlinksSkip || !strings.HasPrefix(content, link))
 }
 

@@ -60,7 +60,13 @@ func drawSpec(t *rapid.T) treesync.Spec {
 		spec.MaxDelete = new(rapid.IntRange(0, 6).Draw(t, "max delete"))
 	}
 	for i := range rapid.IntRange(1, 2).Draw(t, "sources") {
-		spec.From = append(spec.From, treesync.Source{Path: fmt.Sprint("src", i), Into: rapid.SampledFrom([]string{"", "", "a", "b/a"}).Draw(t, "into")})
+		from := treesync.Source{Path: fmt.Sprint("src", i), Flatten: rarely("flatten")}
+		from.Into = rapid.SampledFrom([]string{"", "", "a", "b/a"}).Draw(t, "into")
+		from.Strip = rapid.SampledFrom([]int{0, 0, 0, 1, 2}).Draw(t, "strip")
+		if rarely("rename") {
+			from.Rename = []treesync.Rename{{Match: "^a$", To: rapid.SampledFrom([]string{"b", "b/a", "ab/a.txt"}).Draw(t, "to")}}
+		}
+		spec.From = append(spec.From, from)
 	}
 	return spec
 }
@@ -150,9 +156,8 @@ func requireMatchesModel(t *rapid.T, box *treetest.Sandbox, spec treesync.Spec, 
 	require.NoError(t, done.err)
 	box.Require("dst", want)
 	require.Equal(t, outside(before, "dst/"), outside(after, "dst/"), "nothing outside the destination changes")
-	require.True(t, slices.IsSortedFunc(done.changes, func(a, b treesync.Change) int {
-		return slices.Compare(strings.Split(a.Path, "/"), strings.Split(b.Path, "/"))
-	}), "changes come in path order: %v", done.changes)
+	require.True(t, slices.IsSortedFunc(done.changes, func(a, b treesync.Change) int { return inPathOrder(a.Path, b.Path) }),
+		"changes come in path order: %v", done.changes)
 
 	again := syncAndRecord(t, spec)
 	require.NoError(t, again.err)
