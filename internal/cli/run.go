@@ -16,7 +16,7 @@ import (
 
 func newRun(out *console) *cobra.Command {
 	file := &taskSource{path: taskfile.DefaultName}
-	s := &session{out: out, file: file}
+	r := &runner{out: out, file: file}
 	var list bool
 	command := &cobra.Command{
 		Use:   "run [TASK...]",
@@ -35,14 +35,14 @@ file is checked first, and a failure stops the rest. A small file:
 		RunE: func(command *cobra.Command, args []string) error {
 			file.names = args
 			tasks, all, err := file.load()
-			if s.all = all; err != nil {
+			if r.all = all; err != nil {
 				return err
 			}
 			if list {
-				s.printerFor("").list(tasks)
+				r.printerFor("").list(tasks)
 				return nil
 			}
-			return s.start(command.Context(), tasks)
+			return r.start(command.Context(), tasks)
 		},
 		ValidArgsFunction: file.completeNames,
 	}
@@ -50,7 +50,7 @@ file is checked first, and a failure stops the rest. A small file:
 		set.VarP(textValue(&file.path, "FILE"), "file", "f", "the task file (default treesync.yaml)")
 		set.BoolVar(&list, "list", false, "list the tasks, and run none")
 	})
-	s.declareFlags(command, func(*pflag.FlagSet) {})
+	r.declareFlags(command, func(*pflag.FlagSet) {})
 	return command
 }
 

@@ -16,7 +16,7 @@ import (
 
 func newSync(out *console) *cobra.Command {
 	var spec treesync.Spec
-	s := &session{out: out}
+	r := &runner{out: out}
 	command := &cobra.Command{
 		Use:   "sync FROM INTO",
 		Short: "Make INTO hold exactly what FROM holds",
@@ -31,12 +31,12 @@ An excluded file in INTO is deleted; only --preserve protects.`,
 		ValidArgsFunction: completePaths,
 		RunE: func(command *cobra.Command, args []string) error {
 			spec.From, spec.Into = append([]treesync.Source{{Path: args[0]}}, spec.From...), args[1]
-			s.loneFile = guardLoneFile(&spec)
-			return s.start(command.Context(), []taskfile.Task{{Spec: spec}})
+			r.loneFile = guardLoneFile(&spec)
+			return r.start(command.Context(), []taskfile.Task{{Spec: spec}})
 		},
 	}
 	declareSpecFlags(command, &spec)
-	s.declareFlags(command, func(set *pflag.FlagSet) {
+	r.declareFlags(command, func(set *pflag.FlagSet) {
 		set.Var(textValue(&spec.Exec.Line, "COMMAND"), "exec", "run this in a shell after a sync with changes")
 	})
 	return command

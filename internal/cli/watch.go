@@ -34,25 +34,25 @@ func (w *watchers) stop() {
 	w.running.Wait()
 }
 
-func (s *session) watchAll(ctx context.Context, tasks []taskfile.Task) error {
-	current, err := s.startWatchers(ctx, tasks, true)
+func (r *runner) watchAll(ctx context.Context, tasks []taskfile.Task) error {
+	current, err := r.startWatchers(ctx, tasks, true)
 	defer func() { current.stop() }()
 	if err != nil {
 		return err
 	}
-	if !s.quiet && ctx.Err() == nil {
-		s.out.warn("", "", "watching for changes; Ctrl-C stops")
+	if !r.quiet && ctx.Err() == nil {
+		r.out.warn("", "", "watching for changes; Ctrl-C stops")
 	}
-	if s.file == nil {
+	if r.file == nil {
 		<-ctx.Done()
 	}
-	for edits := (&reloader{session: s}); ctx.Err() == nil; {
+	for edits := (&reloader{runner: r}); ctx.Err() == nil; {
 		if tasks, ok := edits.next(ctx); ok && !reflect.DeepEqual(tasks, current.tasks) {
 			current.stop()
-			if !s.quiet {
-				s.out.warn("", "", "reloaded "+s.file.path)
+			if !r.quiet {
+				r.out.warn("", "", "reloaded "+r.file.path)
 			}
-			current, _ = s.startWatchers(ctx, tasks, false)
+			current, _ = r.startWatchers(ctx, tasks, false)
 		}
 	}
 	return nil
@@ -60,27 +60,27 @@ func (s *session) watchAll(ctx context.Context, tasks []taskfile.Task) error {
 
 // startWatchers starts each task once the one before has had its first pass,
 // whose output it may read. Unless strict, a refusal there is waited out.
-func (s *session) startWatchers(ctx context.Context, tasks []taskfile.Task, strict bool) (*watchers, error) {
+func (r *runner) startWatchers(ctx context.Context, tasks []taskfile.Task, strict bool) (*watchers, error) {
 	w := &watchers{tasks: tasks}
 	ctx, w.cancel = context.WithCancel(ctx)
 	for _, task := range tasks {
 		firstPass := make(chan error, 1)
-		w.running.Go(func() { s.watchTask(ctx, task, strict, firstPass) })
+		w.running.Go(func() { r.watchTask(ctx, task, strict, firstPass) })
 		if err := <-firstPass; err != nil {
-			return w, s.inContext(task, err)
+			return w, r.inContext(task, err)
 		}
 	}
 	return w, nil
 }
 
-func (s *session) watchTask(ctx context.Context, task taskfile.Task, strict bool, firstPass chan<- error) {
-	spec, printer := s.prepare(task)
+func (r *runner) watchTask(ctx context.Context, task taskfile.Task, strict bool, firstPass chan<- error) {
+	spec, printer := r.prepare(task)
 	started := sync.OnceFunc(func() { close(firstPass) })
 	defer started()
-	isFirst, errs := true, &errorLog{out: s.out}
-	options := treesync.WatchOptions{Poll: *cmp.Or(s.poll, new(time.Duration))}
-	if s.debounce != nil {
-		options.Debounce = cmp.Or(*s.debounce, -1)
+	isFirst, errs := true, &errorLog{out: r.out}
+	options := treesync.WatchOptions{Poll: *cmp.Or(r.poll, new(time.Duration))}
+	if r.debounce != nil {
+		options.Debounce = cmp.Or(*r.debounce, -1)
 	}
 	options.OnSync = func(result treesync.Result, err error) {
 		if isFirst || result.Changed() || result.Metadata > 0 {
@@ -88,12 +88,12 @@ func (s *session) watchTask(ctx context.Context, task taskfile.Task, strict bool
 		}
 		if _, execFailed := errors.AsType[*treesync.ExecError](err); execFailed {
 			if !diedOfInterrupt(ctx) {
-				s.out.reportError(s.inContext(task, err))
+				r.out.reportError(r.inContext(task, err))
 			}
 		} else if err != nil {
-			errs.report(s.inContext(task, err))
-		} else if !result.Partial && errs.clear() && !s.quiet {
-			s.out.warn(task.Name, "", "in sync again")
+			errs.report(r.inContext(task, err))
+		} else if !result.Partial && errs.clear() && !r.quiet {
+			r.out.warn(task.Name, "", "in sync again")
 		}
 		if !result.Partial {
 			isFirst = false
@@ -105,7 +105,7 @@ func (s *session) watchTask(ctx context.Context, task taskfile.Task, strict bool
 			firstPass <- err
 			return
 		} else if err != nil {
-			errs.report(s.inContext(task, err))
+			errs.report(r.inContext(task, err))
 			started()
 			pause(ctx, refusalRetry)
 		}
@@ -114,7 +114,7 @@ func (s *session) watchTask(ctx context.Context, task taskfile.Task, strict bool
 
 // reloader waits for edits of the task file that are fit to run.
 type reloader struct {
-	*session
+	*runner
 	errs errorLog
 	seen fileVersion
 	// retryAt is set while the text is sound, but the tasks are refused as things stand.

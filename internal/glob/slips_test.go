@@ -14,7 +14,7 @@ func (d dirPath) Path() string { return string(d) }
 
 // slipsIn does as a walk does: from several goroutines, it notes what the patterns miss.
 func slipsIn(set *Set, tree string) []Slip {
-	slips := NewSlips(set, "/work/site/out", `build\dist`)
+	slips := NewSlips(set, "/srv/site/out", `build\dist`)
 	var walkers sync.WaitGroup
 	for _, entry := range paths(tree) {
 		walkers.Go(func() {
@@ -35,7 +35,7 @@ func TestSlips(t *testing.T) {
 
 		{"out/keep", "keep", "keep", "keep"},
 		{"./site/out/*.txt", "a.txt", "*.txt", "a.txt"},
-		{"/work/site/out/keep", "keep", "keep", "keep"},
+		{"/srv/site/out/keep", "keep", "keep", "keep"},
 		{`build\dist\d\keep`, "d/keep", "d/keep", "d/keep"},
 
 		{"readme.md", "README.md", "README.md", "README.md"},

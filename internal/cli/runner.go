@@ -15,9 +15,9 @@ import (
 	"github.com/treesync/treesync/pkg/treesync"
 )
 
-// session runs tasks as the flags that sync and run share ask. The sync command
+// runner runs tasks as the flags that sync and run share ask. The sync command
 // is one task without a name.
-type session struct {
+type runner struct {
 	out *console
 	// file and all, the tasks in it, are set under run; loneFile under sync.
 	file     *taskSource
@@ -30,92 +30,92 @@ type session struct {
 	debounce, poll                             *time.Duration
 }
 
-func (s *session) declareFlags(command *cobra.Command, moreRunning func(*pflag.FlagSet)) {
+func (r *runner) declareFlags(command *cobra.Command, moreRunning func(*pflag.FlagSet)) {
 	addFlagGroup(command, "Looking before you leap", func(set *pflag.FlagSet) {
-		set.BoolVarP(&s.dryRun, "dry-run", "n", false, "list the changes, and make none")
-		set.BoolVar(&s.check, "check", false, "a dry run that exits 3 if anything has drifted")
-		set.Var(textValue(&s.explain, "PATH"), "explain", "say why the destination's PATH changes or stays")
+		set.BoolVarP(&r.dryRun, "dry-run", "n", false, "list the changes, and make none")
+		set.BoolVar(&r.check, "check", false, "a dry run that exits 3 if anything has drifted")
+		set.Var(textValue(&r.explain, "PATH"), "explain", "say why the destination's PATH changes or stays")
 	})
 	addFlagGroup(command, "Running", func(set *pflag.FlagSet) {
-		set.BoolVarP(&s.watch, "watch", "w", false, "keep syncing as the sources change")
-		set.Var(durationValue(&s.debounce, "0s", "25ms", "200ms"), "debounce", fmt.Sprintf("wait this long after a change (default %v)", treesync.DefaultDebounce))
-		set.Var(durationValue(&s.poll, "500ms", "2s"), "poll", "watch by polling, for network mounts")
+		set.BoolVarP(&r.watch, "watch", "w", false, "keep syncing as the sources change")
+		set.Var(durationValue(&r.debounce, "0s", "25ms", "200ms"), "debounce", fmt.Sprintf("wait this long after a change (default %v)", treesync.DefaultDebounce))
+		set.Var(durationValue(&r.poll, "500ms", "2s"), "poll", "watch by polling, for network mounts")
 		moreRunning(set)
-		set.VarP(countValue(&s.jobs), "jobs", "j", "parallel workers (default: suits the machine)")
+		set.VarP(countValue(&r.jobs), "jobs", "j", "parallel workers (default: suits the machine)")
 	})
 	addFlagGroup(command, "Output", func(set *pflag.FlagSet) {
-		set.BoolVarP(&s.verbose, "verbose", "v", false, "list the changes")
-		set.BoolVarP(&s.quiet, "quiet", "q", false, "print only warnings and errors")
-		set.BoolVar(&s.json, "json", false, "print each change and a summary as JSON lines")
+		set.BoolVarP(&r.verbose, "verbose", "v", false, "list the changes")
+		set.BoolVarP(&r.quiet, "quiet", "q", false, "print only warnings and errors")
+		set.BoolVar(&r.json, "json", false, "print each change and a summary as JSON lines")
 	})
 }
 
-func (s *session) checkFlags() error {
+func (r *runner) checkFlags() error {
 	switch {
-	case s.verbose && s.quiet:
+	case r.verbose && r.quiet:
 		return errors.New("--verbose and --quiet contradict each other; drop one")
-	case s.watch && (s.check || s.explain != ""):
+	case r.watch && (r.check || r.explain != ""):
 		return errors.New("--check and --explain look once; drop --watch")
-	case s.check && s.explain != "":
+	case r.check && r.explain != "":
 		return errors.New("--check and --explain ask different things; drop one")
-	case !s.watch && (s.debounce != nil || s.poll != nil):
+	case !r.watch && (r.debounce != nil || r.poll != nil):
 		return errors.New("--debounce and --poll say how to watch; add --watch")
 	}
 	return nil
 }
 
-func (s *session) start(ctx context.Context, tasks []taskfile.Task) error {
-	if err := s.checkFlags(); err != nil {
+func (r *runner) start(ctx context.Context, tasks []taskfile.Task) error {
+	if err := r.checkFlags(); err != nil {
 		return err
 	}
-	s.dryRun = s.dryRun || s.check
-	if s.explain != "" {
-		return s.explainAll(ctx, tasks)
+	r.dryRun = r.dryRun || r.check
+	if r.explain != "" {
+		return r.explainAll(ctx, tasks)
 	}
-	if err := checkOverlaps(ctx, tasks, s.all); err != nil {
+	if err := checkOverlaps(ctx, tasks, r.all); err != nil {
 		return err
 	}
-	if s.watch {
-		return s.watchAll(ctx, tasks)
+	if r.watch {
+		return r.watchAll(ctx, tasks)
 	}
-	return s.syncAll(ctx, tasks)
+	return r.syncAll(ctx, tasks)
 }
 
-func (s *session) syncAll(ctx context.Context, tasks []taskfile.Task) error {
+func (r *runner) syncAll(ctx context.Context, tasks []taskfile.Task) error {
 	var changing []taskfile.Task
 	for i, task := range tasks {
 		// The tasks so far may have made sources that the first check could not read.
-		if len(changing) > 0 && !s.dryRun {
-			if err := checkOverlaps(ctx, tasks[i:i+1], s.all); err != nil {
+		if len(changing) > 0 && !r.dryRun {
+			if err := checkOverlaps(ctx, tasks[i:i+1], r.all); err != nil {
 				return err
 			}
 		}
 		source, maker := unmadeSource(task, changing)
-		waits := s.dryRun && maker != ""
+		waits := r.dryRun && maker != ""
 		if waits {
-			s.noteUnmade(task, source, maker)
+			r.noteUnmade(task, source, maker)
 		}
-		result, err := s.syncOne(ctx, task)
+		result, err := r.syncOne(ctx, task)
 		if waits && lacksSource(err) {
 			changing = append(changing, task)
 			continue
 		}
 		if err != nil {
-			return s.inContext(task, err)
+			return r.inContext(task, err)
 		}
 		if result.Changed() {
 			changing = append(changing, task)
 		}
 	}
-	if s.check && len(changing) > 0 {
+	if r.check && len(changing) > 0 {
 		return errDrifted
 	}
 	return nil
 }
 
 // syncOne runs the task's command itself, so that the results are out before it starts.
-func (s *session) syncOne(ctx context.Context, task taskfile.Task) (treesync.Result, error) {
-	spec, printer := s.prepare(task)
+func (r *runner) syncOne(ctx context.Context, task taskfile.Task) (treesync.Result, error) {
+	spec, printer := r.prepare(task)
 	command := spec.Exec
 	spec.Exec = treesync.Command{}
 	result, err := treesync.Sync(ctx, spec)
@@ -123,10 +123,10 @@ func (s *session) syncOne(ctx context.Context, task taskfile.Task) (treesync.Res
 	if err == nil || result.Changed() || result.Metadata > 0 || result.Errors > 0 {
 		printer.summary(result)
 	}
-	if errors.Is(err, context.Canceled) && !s.dryRun {
-		s.out.warn(task.Name, "", "interrupted; run it again to finish")
+	if errors.Is(err, context.Canceled) && !r.dryRun {
+		r.out.warn(task.Name, "", "interrupted; run it again to finish")
 	}
-	if err != nil || !result.Changed() || s.dryRun {
+	if err != nil || !result.Changed() || r.dryRun {
 		return result, err
 	}
 	if err := command.Run(ctx, spec.Dir); err != nil && !diedOfInterrupt(ctx) {
@@ -135,33 +135,33 @@ func (s *session) syncOne(ctx context.Context, task taskfile.Task) (treesync.Res
 	return result, ctx.Err()
 }
 
-func (s *session) explainAll(ctx context.Context, tasks []taskfile.Task) error {
+func (r *runner) explainAll(ctx context.Context, tasks []taskfile.Task) error {
 	for i, task := range tasks {
-		spec, printer := s.prepare(task)
-		explanation, err := treesync.Explain(ctx, spec, s.explain)
+		spec, printer := r.prepare(task)
+		explanation, err := treesync.Explain(ctx, spec, r.explain)
 		if source, maker := unmadeSource(task, tasks[:i]); maker != "" && lacksSource(err) {
-			s.noteUnmade(task, source, maker)
+			r.noteUnmade(task, source, maker)
 			continue
 		}
 		if explanation.Verdict != "" {
 			printer.explanation(explanation)
 		}
 		if err != nil {
-			return s.inContext(task, err)
+			return r.inContext(task, err)
 		}
 	}
 	return nil
 }
 
-func (s *session) noteUnmade(task taskfile.Task, source, maker string) {
-	s.out.warn(task.Name, "note", fmt.Sprintf("the source %q is output that the task %q has still to make, so a real run may differ", source, maker))
+func (r *runner) noteUnmade(task taskfile.Task, source, maker string) {
+	r.out.warn(task.Name, "note", fmt.Sprintf("the source %q is output that the task %q has still to make, so a real run may differ", source, maker))
 }
 
 // prepare connects a task to the flags and the output.
-func (s *session) prepare(task taskfile.Task) (treesync.Spec, printer) {
-	spec, printer := task.Spec, s.printerFor(task.Name)
-	spec.DryRun, spec.Jobs = s.dryRun, *cmp.Or(s.jobs, new(0))
-	if s.json || !s.quiet && (s.verbose || s.dryRun) {
+func (r *runner) prepare(task taskfile.Task) (treesync.Spec, printer) {
+	spec, printer := task.Spec, r.printerFor(task.Name)
+	spec.DryRun, spec.Jobs = r.dryRun, *cmp.Or(r.jobs, new(0))
+	if r.json || !r.quiet && (r.verbose || r.dryRun) {
 		spec.OnChange = printer.change
 	}
 	spec.OnWarning = func(warning treesync.Warning) {
@@ -169,29 +169,29 @@ func (s *session) prepare(task taskfile.Task) (treesync.Spec, printer) {
 		if warning.Kind == treesync.WarnHint {
 			label = "hint"
 		}
-		s.out.warn(task.Name, label, warning.Message)
+		r.out.warn(task.Name, label, warning.Message)
 	}
-	if s.out.showsProgress && !s.quiet {
-		spec.OnProgress = (&progressBar{out: s.out}).update
+	if r.out.showsProgress && !r.quiet {
+		spec.OnProgress = (&progressBar{out: r.out}).update
 	}
-	spec.Exec.Stdout, spec.Exec.Stderr = s.out.rawOut, s.out.rawErr
-	if s.json {
-		spec.Exec.Stdout = s.out.rawErr
+	spec.Exec.Stdout, spec.Exec.Stderr = r.out.rawOut, r.out.rawErr
+	if r.json {
+		spec.Exec.Stdout = r.out.rawErr
 	}
 	return spec, printer
 }
 
-func (s *session) printerFor(task string) printer {
-	if s.json {
-		return newJSONPrinter(s.out, task)
+func (r *runner) printerFor(task string) printer {
+	if r.json {
+		return newJSONPrinter(r.out, task)
 	}
-	return &textPrinter{out: s.out, task: task, quiet: s.quiet, check: s.check, stamped: s.watch}
+	return &textPrinter{out: r.out, task: task, quiet: r.quiet, check: r.check, stamped: r.watch}
 }
 
 // inContext words an error for the command that it arose in.
-func (s *session) inContext(task taskfile.Task, err error) error {
+func (r *runner) inContext(task taskfile.Task, err error) error {
 	if task.Name == "" {
-		return explainLoneFile(s.loneFile, err)
+		return explainLoneFile(r.loneFile, err)
 	}
 	return &taskError{task: task.Name, err: err}
 }
