@@ -52,6 +52,8 @@ type applier struct {
 	swaps  []swap
 	opened map[*plan.Dir]bool
 	modes  []pendingMode
+	// hidesTorn says that some staged directory holds part of a file, so none may get its name.
+	hidesTorn atomic.Bool
 	// unstored counts the changes of metadata that the volume ignored.
 	unstored atomic.Int64
 }

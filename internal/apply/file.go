@@ -19,6 +19,10 @@ const attempts = 4
 // readError marks an error as the source's.
 type readError struct{ error }
 
+// tornError marks an error after which part of a file could not be removed. It
+// does not unwrap, so that the copy is not tried again.
+type tornError struct{ error }
+
 // install builds a file or link out of sight, and then gives it its name.
 func (a *applier) install(w *work.Worker, t *target, node *plan.Node) {
 	name := node.Name
@@ -39,6 +43,9 @@ func (a *applier) install(w *work.Worker, t *target, node *plan.Node) {
 	}
 	if errors.Is(err, fs.ErrExist) {
 		err = errFolds
+	}
+	if _, torn := errors.AsType[tornError](err); torn && t.hidden {
+		a.hidesTorn.Store(true)
 	}
 	if read, ok := errors.AsType[readError](err); ok {
 		node.File.Fail(read.error)
@@ -95,7 +102,7 @@ func (a *applier) buildFile(w *work.Worker, t *target, node *plan.Node, name str
 	return err
 }
 
-// writeFile makes a complete file, or leaves none.
+// writeFile makes a complete file, or leaves none, or returns a tornError.
 func writeFile(dir fsys.WriteDir, name string, meta fsys.Meta, write func(fsys.Writer) error) error {
 	file, err := dir.Create(name, meta.Perm)
 	if err != nil {
@@ -106,8 +113,8 @@ func writeFile(dir fsys.WriteDir, name string, meta fsys.Meta, write func(fsys.W
 	} else {
 		err = file.Finish(meta)
 	}
-	if err != nil {
-		_ = dir.Remove(name) // If this fails too, the name is a temporary one, or lies under one.
+	if err != nil && dir.Remove(name) != nil {
+		return tornError{report.Cause(err)}
 	}
 	return err
 }

@@ -69,6 +69,10 @@ func (a *applier) createDir(w *work.Worker, t *target, node *plan.Node) {
 		a.setModeLater(dir, node)
 	}
 	a.fill(w, dir, t.hidden || name != node.Name)
+	if name != node.Name && a.hidesTorn.Load() {
+		a.discard(w, t.Dir, node, name)
+		return
+	}
 	// What is in it is whole, so even after a failure or a signal it is worth having.
 	a.publish(w, t, node, name)
 }
@@ -80,21 +84,20 @@ func (a *applier) mkdir(w *work.Worker, t *target, dir *plan.Dir, name string) e
 	if err != nil {
 		return err
 	}
-	if err = parent.Mkdir(name, dir.Had); errors.Is(err, fs.ErrExist) {
-		err = t.names.confirm(parent, name)
-	} else if err == nil {
-		defer func() {
-			if err != nil {
-				a.removeTemp(w, t.Dir, name, fsys.Directory)
-			}
-		}()
+	err = parent.Mkdir(name, dir.Had)
+	isOurs := err == nil
+	if errors.Is(err, fs.ErrExist) {
+		err = t.names.confirm(parent, name) // One that has appeared since the plan will do.
 	}
 	if err != nil {
 		return err
 	}
 	made, err := enter(&w.Dest, dir.Place)
 	if err == nil {
-		err = made.SetPerm(dir.Had)
+		err = made.SetPerm(dir.Had) // The umask has no say.
+	}
+	if err != nil && isOurs {
+		a.removeTemp(w, t.Dir, name, fsys.Directory)
 	}
 	return err
 }

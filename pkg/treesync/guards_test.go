@@ -160,6 +160,23 @@ func TestAFailureStopsDeletionsButNotCopies(t *testing.T) {
 	}
 }
 
+func TestPartOfAFileThatCannotBeRemovedNeverGetsItsName(t *testing.T) {
+	treetest.Each(t, treetest.Backends, func(t *testing.T, box *sandbox) {
+		box.Write(tree{"src/new/deep/f": "whole"})
+		clean := box.Spec()
+		box.Intercept(func(op, _ string) error {
+			if op == "write" || op == "remove" {
+				return syscall.EIO
+			}
+			return nil
+		})
+		mustFail(t, box.Spec(), "src/new/deep/f")
+		require.NotContains(t, box.Read("dst"), "new/deep/f")
+		mustSync(t, clean)
+		box.Require("dst", box.Read("src"))
+	})
+}
+
 func TestWritesComeInASafeOrder(t *testing.T) {
 	orderOf := func(adjust func(*treesync.Spec)) (ops []string) {
 		box := treetest.New(t, treetest.Native)
