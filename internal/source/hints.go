@@ -6,7 +6,6 @@ import (
 
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/glob"
-	"github.com/treesync/treesync/internal/pathtree"
 	"github.com/treesync/treesync/internal/work"
 )
 
@@ -96,42 +95,5 @@ func (s *slipSearch) in(w *work.Worker, scope Scope, variants glob.State) {
 		if isDir {
 			s.in(w, scope.Enter(entry.Name), variants.Enter(entry.Name))
 		}
-	}
-}
-
-// Excluder returns a function that says which of the user's excludes or ignore
-// rules covers a name in a directory of the destination; or nil, if none can.
-func (t *Tree) Excluder(w *work.Worker, place *fsys.Place) func(name string, isDir bool) Exclusion {
-	var scopes []Scope
-	for _, root := range t.Roots {
-		hasRules := !root.Exclude.Empty() || t.Gitignore || len(root.Scope.ignores) > 0
-		if !hasRules || root.Strip > 0 || root.Flatten || root.File != "" {
-			continue
-		}
-		dir, within := pathtree.Cut(place.Path(), root.Into)
-		if !within {
-			continue
-		}
-		scope := root.Scope
-		_ = scope.ReadGitignore(&w.Source) // Here and below: the source need not have the directory.
-		for _, name := range pathtree.Split(dir) {
-			if why := scope.Exclusion(name, true); why.Pattern != nil || why.Rule != nil {
-				return func(string, bool) Exclusion { return why }
-			}
-			scope = scope.Enter(name)
-			_ = scope.ReadGitignore(&w.Source)
-		}
-		scopes = append(scopes, scope)
-	}
-	if scopes == nil {
-		return nil
-	}
-	return func(name string, isDir bool) Exclusion {
-		for _, scope := range scopes {
-			if why := scope.Exclusion(name, isDir); why.Pattern != nil || why.Rule != nil {
-				return why
-			}
-		}
-		return Exclusion{}
 	}
 }

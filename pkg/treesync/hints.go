@@ -1,6 +1,7 @@
 package treesync
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/treesync/treesync/internal/fsys"
@@ -22,7 +23,7 @@ func (r *run) giveHints(w *work.Worker, p *plan.Plan) {
 	r.hintAt("exclude", "exclude", r.tree.ExcludeSlips())
 	r.hintAt("preserve", "keep", p.Slips)
 	if !r.log.Failed() {
-		r.hintAtExcludedDeletion(w, p)
+		r.hintAtExcludedDeletion(w, p.Root, r.tree.Excluder(w))
 	}
 }
 
@@ -33,26 +34,23 @@ func (r *run) hintAt(role, verb string, slips []glob.Slip) {
 	}
 }
 
-// hintAtExcludedDeletion is for those who come from rsync, whose --exclude also protects.
-func (r *run) hintAtExcludedDeletion(w *work.Worker, p *plan.Plan) {
-	excluders := map[*plan.Dir]func(string, bool) source.Exclusion{}
-	for dir, node := range p.All() {
-		if node.Op != plan.Delete {
+// hintAtExcludedDeletion is for those who come from rsync, whose --exclude also
+// protects. It stops at the first, and reports whether there was one.
+func (r *run) hintAtExcludedDeletion(w *work.Worker, dir *plan.Dir, excluder source.Excluder) bool {
+	for i := 0; i < len(dir.Nodes) && len(excluder) > 0; i++ {
+		node := cmp.Or(dir.Nodes[i].Blocker(), &dir.Nodes[i])
+		if !node.Involves(plan.Delete) {
 			continue
 		}
-		excluder, known := excluders[dir]
-		if !known {
-			excluder = r.tree.Excluder(w, dir.Place)
-			excluders[dir] = excluder
-		}
-		if excluder == nil {
-			continue
-		}
-		if why := excluder(node.Name, node.Type == fsys.Directory); why.Excludes() {
+		if why := excluder.Match(node.Name, node.Type == fsys.Directory); why.Excludes() && node.Op == plan.Delete {
 			path := dir.Place.PathOf(node.Name)
 			r.warn(report.Warning{Kind: report.Hint, Path: path, Message: fmt.Sprintf(
 				"%q is excluded by %v, but that does not stop its deletion; --preserve is what protects", path, why)})
-			return
+			return true
+		}
+		if node.Dir != nil && r.hintAtExcludedDeletion(w, node.Dir, excluder.Enter(w, node.Name)) {
+			return true
 		}
 	}
+	return false
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/glob"
 	"github.com/treesync/treesync/internal/pathtree"
+	"github.com/treesync/treesync/internal/plan"
 	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/internal/source"
 	"github.com/treesync/treesync/internal/work"
@@ -39,27 +40,20 @@ func CheckOverlap(ctx context.Context, spec, other Spec) error {
 	}
 	ours.read(ctx)
 	theirs.read(ctx)
-	patterns := map[string]bool{}
 	keeping, err := ours.keepingIn(ours.dest)
 	if err != nil {
 		return exported(err)
 	}
-	for _, leaf := range theirs.leaves {
-		at, inOurs := path.Join(theirsInOurs, leaf.path), true
-		if !isInner {
-			at, inOurs = pathtree.Cut(leaf.path, oursInTheirs)
+	patterns := map[string]bool{}
+	for _, entry := range theirs.leaves {
+		inOurs := true
+		if isInner {
+			entry.path = path.Join(theirsInOurs, entry.path)
+		} else {
+			entry.path, inOurs = pathtree.Cut(entry.path, oursInTheirs)
 		}
-		if !inOurs || at == "" {
-			continue
-		}
-		names := pathtree.Split(at)
-		given := ours.givenPart(names)
-		pattern := preservePattern(names[:min(len(names), max(given+1, len(pathtree.Split(theirsInOurs))))], names, leaf.entryType)
-		if leaf.entryType == fsys.Missing {
-			names = append(names, "")
-		}
-		if given < len(names) && !keeping.Spares(names, leaf.entryType, given) {
-			patterns[pattern] = true
+		if inOurs && ours.deletes(&keeping, entry) {
+			patterns[ours.preservePattern(entry, theirsInOurs)] = true
 		}
 	}
 	if len(patterns) == 0 || ctx.Err() != nil {
@@ -136,9 +130,23 @@ func (o *output) givenPart(names []string) int {
 	return len(names)
 }
 
-func preservePattern(top, whole []string, entryType fsys.Type) string {
+// deletes reports whether the sync would delete an entry of its destination.
+func (o *output) deletes(keeping *plan.Keeping, entry leaf) bool {
+	names := pathtree.Split(entry.path)
+	given := o.givenPart(names)
+	if entry.entryType == fsys.Missing && len(names) > 0 {
+		names = append(names, "")
+	}
+	return given < len(names) && !keeping.Spares(names, entry.entryType, given)
+}
+
+// preservePattern covers the stale top of an entry's path, but no more than the
+// other sync's destination.
+func (o *output) preservePattern(entry leaf, theirDest string) string {
+	names := pathtree.Split(entry.path)
+	top := names[:min(len(names), max(o.givenPart(names)+1, len(pathtree.Split(theirDest))))]
 	pattern := glob.Quote(strings.Join(top, "/"))
-	if len(top) < len(whole) || entryType == fsys.Directory || entryType == fsys.Missing {
+	if len(top) < len(names) || entry.entryType == fsys.Directory || entry.entryType == fsys.Missing {
 		return pattern + "/**"
 	}
 	return pattern

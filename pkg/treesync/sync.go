@@ -6,7 +6,6 @@ import (
 	"io/fs"
 
 	"github.com/treesync/treesync/internal/apply"
-	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/pathtree"
 	"github.com/treesync/treesync/internal/plan"
 	"github.com/treesync/treesync/internal/report"
@@ -133,39 +132,6 @@ func (r *run) plan(ctx context.Context) (p *plan.Plan, err error) {
 		return p, refusal
 	}
 	return p, ctx.Err()
-}
-
-// createDest makes the destination, now that the plan has passed. It could not
-// be locked before, so if another run has filled it meanwhile, we plan again.
-func (r *run) createDest(ctx context.Context, p *plan.Plan) (*plan.Plan, error) {
-	if r.dryRun {
-		return p, nil
-	}
-	if r.focus != nil {
-		return nil, fs.ErrNotExist // Only a full pass can fill it.
-	}
-	made, err := apply.MakeRoot(r.tree.Dest, r.spec.Fsync)
-	if err != nil {
-		return nil, report.Failure("create", r.into(), err)
-	}
-	dest, err := r.claimDest(ctx)
-	if err != nil {
-		return nil, err
-	}
-	root := p.Root
-	root.Place.At, root.ID, root.Had, root.Perm = made, made.Info.ID, made.Info.Perm, made.Info.Perm
-	var cursor fsys.Cursor
-	defer cursor.Close()
-	entries, err := cursor.List(root.Place)
-	if err != nil {
-		return nil, report.Failure("read", r.into(), err)
-	}
-	if len(entries) == 0 && dest.Info.ID == made.Info.ID {
-		return p, nil
-	}
-	r.tree.Close()
-	r.hints = false
-	return r.plan(ctx)
 }
 
 // apply carries the plan out, and returns the backup folder if one was made.
