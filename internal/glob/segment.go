@@ -14,6 +14,8 @@ type segment struct {
 	literal string
 	// prefix and suffix are the plain text around the wildcards.
 	prefix, suffix string
+	// inner is plain text between two of them, which spares most names the full match.
+	inner string
 	// wild says that there is a wildcard, and glob is the segment in doublestar's
 	// syntax, unless one star between prefix and suffix is all there is to it.
 	wild bool
@@ -53,6 +55,8 @@ func parseSegment(text string, ignoreCase bool) (*segment, error) {
 			syntax = strings.TrimRight(syntax, "*") + "*"
 		}
 		s.glob = braceEscaper.Replace(syntax)
+		between := strings.TrimLeft(text[first:last+1], "*?")
+		s.inner = between[:max(0, strings.IndexAny(between, "*?["))]
 		if !doublestar.ValidatePattern(s.glob) {
 			return nil, errUnclosedClass
 		}
@@ -67,7 +71,8 @@ func (s *segment) matches(name string) bool {
 	switch {
 	case !s.wild:
 		return name == s.literal
-	case len(name) < len(s.prefix)+len(s.suffix), !strings.HasSuffix(name, s.suffix), !strings.HasPrefix(name, s.prefix):
+	case len(name) < len(s.prefix)+len(s.suffix), !strings.HasSuffix(name, s.suffix), !strings.HasPrefix(name, s.prefix),
+		s.inner != "" && !strings.Contains(name, s.inner):
 		return false
 	}
 	return s.glob == "" || name == s.literal || doublestar.MatchUnvalidated(s.glob, name)
