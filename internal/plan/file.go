@@ -107,24 +107,25 @@ func compareLinks(w *work.Worker, v *visit, node *Node) (finding, error) {
 
 // compareFiles lowers the node's op from Update to the least that is needed.
 func (p *planner) compareFiles(w *work.Worker, v *visit, node *Node, contested bool) (finding, error) {
-	src, err := node.File.Stat(w)
-	if err != nil {
+	transformed, byBytes := node.File.Transformed(), p.ByContent || p.NoTimes
+	var files twins
+	defer files.close()
+	if err := files.describe(w, v, node, byBytes && !transformed); err != nil {
 		return "", err
 	}
-	dst, err := w.Dest.Stat(v.Place, node.Name)
-	transformed := node.File.Transformed()
+	src, dst := files.src, files.dst
 	switch {
-	case errors.Is(err, fs.ErrNotExist):
+	case errors.Is(files.dstErr, fs.ErrNotExist):
 		node.Op = Create
 		return isAbsent, nil
-	case err != nil || dst.Type != src.Type:
+	case files.dstErr != nil || dst.Type != src.Type:
 		return typeDiffers, nil
 	case src.Size != dst.Size && !transformed:
 		node.Size = src.Size
 		return sizeDiffers, nil
 	}
 	times := readStamps(src, dst, *v.traits, time.Now)
-	trusted := !p.ByContent && !p.NoTimes && !contested && !node.File.Untimed()
+	trusted := !byBytes && !contested && !node.File.Untimed()
 	why := sameData
 	switch {
 	case src.ID == dst.ID && !transformed:
@@ -132,7 +133,7 @@ func (p *planner) compareFiles(w *work.Worker, v *visit, node *Node, contested b
 	case trusted && times.proven:
 		why = sameStamps
 	default:
-		if equal, err := sameBytes(w, v, node, dst.Size); !equal {
+		if equal, err := files.sameBytes(w, v, node); !equal {
 			return dataDiffers, err
 		}
 	}
@@ -149,24 +150,4 @@ func (p *planner) compareFiles(w *work.Worker, v *visit, node *Node, contested b
 	}
 	node.Old = &Old{Source: src, Dest: dst}
 	return why, nil
-}
-
-func sameBytes(w *work.Worker, v *visit, node *Node, size int64) (bool, error) {
-	if err := v.admit(size); err != nil {
-		return false, err
-	}
-	content, err := node.File.Open(w)
-	if err != nil {
-		return false, err
-	}
-	defer content.Close()
-	if content.Info.Size != size {
-		return false, nil
-	}
-	copied, err := w.Dest.Open(v.Place, node.Name)
-	if err != nil {
-		return false, nil
-	}
-	defer copied.Close() //nolint:errcheck // It was only read.
-	return w.Copier.Equal(content.Reader, copied, size, w.Meter), nil
 }

@@ -55,6 +55,22 @@ func TestAnUnreadableSourceStopsDeletions(t *testing.T) {
 	}
 }
 
+func TestComparingBytesThatCannotBeRead(t *testing.T) {
+	for _, flag := range []string{"--no-times", "--compare=content"} {
+		p := newProcess(t)
+		p.Write(treetest.Tree{"src/f": "new", "dst/f": "old"})
+		p.dropRoot()
+		p.Chmod("src/f", 0)
+		require.Contains(t, p.sync(1, flag), "src/f: permission denied")
+		p.Require("dst", treetest.Tree{"f": "old"})
+
+		p.Chmod("src/f", 0o644)
+		p.Chmod("dst/f", 0)
+		p.sync(0, flag)
+		p.Require("dst", treetest.Tree{"f": "new"})
+	}
+}
+
 func TestAFileInADirectoryThatCannotBeListed(t *testing.T) {
 	p := newProcess(t)
 	p.Write(treetest.Tree{"src/": "", "closed/f": "f"})
