@@ -2,6 +2,7 @@ package fsys
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 )
@@ -114,6 +115,19 @@ func (c *Copier) Equal(a, b io.Reader, size int64, meter Meter) bool {
 		size -= n
 	}
 	return true
+}
+
+// Drain reads a stream to its end, for the sake of its errors.
+func (c *Copier) Drain(src io.Reader, meter Meter) error {
+	for {
+		n, err := src.Read(c.scratch())
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err = cmp.Or(err, meter(int64(n))); err != nil {
+			return err
+		}
+	}
 }
 
 func (c *Copier) scratch() []byte {

@@ -40,6 +40,8 @@ type Abilities struct {
 	Disk bool
 	// Immutable: nothing ever changes, so there is nothing to watch.
 	Immutable bool
+	// Checksummed: damage to a file shows only once it has been read to its end.
+	Checksummed bool
 	// CheapRename: renaming a directory costs little, even while it is open.
 	CheapRename bool
 }

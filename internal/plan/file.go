@@ -69,12 +69,11 @@ func (p *planner) wantedFile(w *work.Worker, v *visit, want *source.Entry, have 
 // errors can still refuse the run.
 func (p *planner) measure(w *work.Worker, v *visit, node *Node) error {
 	if p.TryReading || node.File.Transformed() {
-		content, err := node.File.Open(w)
+		size, err := node.File.Try(w)
 		if err != nil {
 			return err
 		}
-		defer content.Close()
-		node.Size = content.Info.Size
+		node.Size = size
 	} else if node.Size == 0 && (p.Measure || v.focus != nil) {
 		info, err := node.File.Stat(w)
 		if err != nil {

@@ -26,7 +26,7 @@ type Options struct {
 	MaxDelete  *int
 	// ByContent trusts no time, and NoTimes sets none either.
 	ByContent, NoTimes bool
-	// TryReading opens each file to be copied, so that the plan knows of those that cannot be.
+	// TryReading tries each file to be copied, so that the plan knows of those that cannot be.
 	TryReading bool
 	// Measure asks for the size of every copy, at the price of a look at each new file.
 	Measure bool

@@ -110,6 +110,20 @@ func (f File) Open(w *work.Worker) (Content, error) {
 	return content, nil
 }
 
+// Try meets the errors that copying the file would meet in its source, and
+// returns the size of the copy.
+func (f File) Try(w *work.Worker) (size int64, err error) {
+	content, err := f.Open(w)
+	if err != nil {
+		return 0, err
+	}
+	defer content.Close()
+	if f.root.Scope.Place.At.FS.Abilities().Checksummed {
+		err = w.Copier.Drain(content.Reader, w.Meter)
+	}
+	return content.Info.Size, err
+}
+
 func (f File) openPlain(w *work.Worker) (Content, error) {
 	file, err := w.Source.Open(f.where())
 	if err != nil {

@@ -187,8 +187,11 @@ func TestBadArchivesAreNamed(t *testing.T) {
 	box.Write(tree{"src": strings.Replace(sound, "content", "CONTENT", 1), "dst/stale": "s"})
 	spec := box.Spec()
 	spec.From[0].Unzip = true
-	mustFail(t, spec, "src/entry", "checksum")
-	box.Require("dst", tree{"stale": "s"})
+	for _, mode := range []treesync.Spec{{}, {DeleteFirst: true}, {DryRun: true}} {
+		spec.DeleteFirst, spec.DryRun = mode.DeleteFirst, mode.DryRun
+		require.Empty(t, mustFail(t, spec, "src/entry", "checksum").changes)
+		box.Require("dst", tree{"stale": "s"})
+	}
 }
 
 func TestOddNames(t *testing.T) {
