@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,7 +10,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/treesync/treesync/internal/taskfile"
-	"github.com/treesync/treesync/pkg/treesync"
 )
 
 func newRun(out *console) *cobra.Command {
@@ -92,23 +90,4 @@ func (t *taskSource) completeNames(_ *cobra.Command, given []string, _ string) (
 		}
 	}
 	return names, cobra.ShellCompDirectiveNoFileComp
-}
-
-// checkOverlaps refuses if one of the tasks would delete the output of any other in the file.
-func checkOverlaps(ctx context.Context, tasks, all []taskfile.Task) error {
-	for _, task := range tasks {
-		for _, other := range all {
-			if other.Name == task.Name {
-				continue
-			}
-			err := treesync.CheckOverlap(ctx, task.Spec, other.Spec)
-			if refusal, ok := errors.AsType[*treesync.RefusalError](err); ok && errors.Is(err, treesync.ErrOverlap) {
-				return fmt.Errorf("the task %q would delete the output of the task %q; in %[1]q, %[3]s", task.Name, other.Name, refusal.Advice)
-			}
-			if err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -84,8 +83,8 @@ func (r *runner) start(ctx context.Context, tasks []taskfile.Task) error {
 func (r *runner) syncAll(ctx context.Context, tasks []taskfile.Task) error {
 	var changing []taskfile.Task
 	for i, task := range tasks {
-		// The tasks so far may have made sources that the first check could not read.
-		if len(changing) > 0 && !r.dryRun {
+		// The first check could not know what the tasks so far would make.
+		if _, maker := unmadeSource(task, tasks[:i]); !r.dryRun && (len(changing) > 0 || maker != "") {
 			if err := checkOverlaps(ctx, tasks[i:i+1], r.all); err != nil {
 				return err
 			}
@@ -203,28 +202,6 @@ type taskError struct {
 
 func (e *taskError) Error() string { return e.err.Error() }
 func (e *taskError) Unwrap() error { return e.err }
-
-// unmadeSource finds a source of the task that overlaps the output of an earlier one.
-func unmadeSource(task taskfile.Task, earlier []taskfile.Task) (source, maker string) {
-	absolute := func(path string) string {
-		if !filepath.IsAbs(path) {
-			path, _ = filepath.Abs(filepath.Join(task.Spec.Dir, path))
-		}
-		return path
-	}
-	within := func(path, dir string) bool {
-		below, err := filepath.Rel(absolute(dir), absolute(path))
-		return err == nil && filepath.IsLocal(below)
-	}
-	for _, from := range task.Spec.From {
-		for _, other := range earlier {
-			if within(from.Path, other.Spec.Into) || within(other.Spec.Into, from.Path) {
-				return from.Path, other.Name
-			}
-		}
-	}
-	return "", ""
-}
 
 func lacksSource(err error) bool {
 	return errors.Is(err, treesync.ErrSourceMissing) || errors.Is(err, treesync.ErrNothingSelected)

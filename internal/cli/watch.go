@@ -63,7 +63,12 @@ func (r *runner) watchAll(ctx context.Context, tasks []taskfile.Task) error {
 func (r *runner) startWatchers(ctx context.Context, tasks []taskfile.Task, strict bool) (*watchers, error) {
 	w := &watchers{tasks: tasks}
 	ctx, w.cancel = context.WithCancel(ctx)
-	for _, task := range tasks {
+	for i, task := range tasks {
+		if _, maker := unmadeSource(task, tasks[:i]); strict && maker != "" && !r.dryRun {
+			if err := checkOverlaps(ctx, tasks[i:i+1], r.all); err != nil {
+				return w, err
+			}
+		}
 		firstPass := make(chan error, 1)
 		w.running.Go(func() { r.watchTask(ctx, task, strict, firstPass) })
 		if err := <-firstPass; err != nil {

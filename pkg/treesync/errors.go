@@ -17,7 +17,7 @@ var (
 	// that a rename, an expansion or a hook rejects.
 	ErrBadSource = report.ErrBadSource
 	// ErrOverlap: a source lies in the destination, or one sync would delete the
-	// output of another.
+	// output or a source of another.
 	ErrOverlap = report.ErrOverlap
 	// ErrDangerousInto: the destination is the root, the home directory or an
 	// ancestor of it.

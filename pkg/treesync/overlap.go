@@ -1,6 +1,7 @@
 package treesync
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -8,21 +9,18 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/treesync/treesync/internal/fsys"
-	"github.com/treesync/treesync/internal/glob"
 	"github.com/treesync/treesync/internal/pathtree"
-	"github.com/treesync/treesync/internal/plan"
 	"github.com/treesync/treesync/internal/report"
-	"github.com/treesync/treesync/internal/source"
-	"github.com/treesync/treesync/internal/work"
 )
 
 // CheckOverlap returns a [*RefusalError] for [ErrOverlap] if syncing spec would
-// delete something that syncing other produces. Its advice is the preserve
-// patterns that would settle it. The two are taken to share spec's Filesystem.
+// delete something that syncing other produces, or a source that other requires,
+// which is then its Path. Its advice is the preserve patterns that would settle
+// it. The two are taken to share spec's Filesystem.
 //
-// It changes nothing, and reads the sources only if one destination lies in the
-// other. Of a source that does not exist yet it knows only the subdirectory.
+// It changes nothing, and reads the sources only if one of the syncs has a path
+// in the other's destination. Of a source that does not exist yet it knows only
+// the subdirectory.
 func CheckOverlap(ctx context.Context, spec, other Spec) error {
 	other.Filesystem = spec.Filesystem
 	ours, err := newOutput(spec)
@@ -30,19 +28,29 @@ func CheckOverlap(ctx context.Context, spec, other Spec) error {
 		return exported(err)
 	}
 	theirs, err := newOutput(other)
-	if err != nil || spec.NoDelete || ours.dest == nil || theirs.dest == nil {
+	if err != nil || spec.NoDelete || ours.dest == nil {
 		return exported(err)
 	}
-	theirsInOurs, isInner := theirs.dest.Within(ours.dest)
-	oursInTheirs, isOuter := ours.dest.Within(theirs.dest)
+	if err = ours.sparesOutput(ctx, theirs); err == nil {
+		err = ours.sparesSources(ctx, theirs)
+	}
+	return cmp.Or(ctx.Err(), exported(err))
+}
+
+func (o *output) sparesOutput(ctx context.Context, theirs *output) error {
+	if theirs.dest == nil {
+		return nil
+	}
+	theirsInOurs, isInner := theirs.dest.Within(o.dest)
+	oursInTheirs, isOuter := o.dest.Within(theirs.dest)
 	if !isInner && !isOuter {
 		return nil
 	}
-	ours.read(ctx)
+	o.read(ctx)
 	theirs.read(ctx)
-	keeping, err := ours.keepingIn(ours.dest)
+	keeping, err := o.keepingIn(o.dest)
 	if err != nil {
-		return exported(err)
+		return err
 	}
 	patterns := map[string]bool{}
 	for _, entry := range theirs.leaves {
@@ -52,104 +60,41 @@ func CheckOverlap(ctx context.Context, spec, other Spec) error {
 		} else {
 			entry.path, inOurs = pathtree.Cut(entry.path, oursInTheirs)
 		}
-		if inOurs && ours.deletes(&keeping, entry) {
-			patterns[ours.preservePattern(entry, theirsInOurs)] = true
+		if inOurs && o.deletes(&keeping, entry) {
+			patterns[o.preservePattern(entry, theirsInOurs)] = true
 		}
 	}
-	if len(patterns) == 0 || ctx.Err() != nil {
-		return ctx.Err()
+	if len(patterns) == 0 {
+		return nil
 	}
-	return exported(report.Refuse(report.ErrOverlap, ours.into(),
-		fmt.Sprintf("syncing into %q would delete what the other sync puts into %q", ours.into(), theirs.into()),
-		"preserve "+quoteSome(slices.Sorted(maps.Keys(patterns)))))
+	return report.Refuse(report.ErrOverlap, "",
+		fmt.Sprintf("syncing into %q would delete what the other sync puts into %q", o.into(), theirs.into()),
+		"preserve "+quoteSome(slices.Sorted(maps.Keys(patterns))))
 }
 
-// output is what a sync would put into its destination.
-type output struct {
-	*job
-	dest  *fsys.Location // nil if it cannot be reached, which the sync itself will say
-	paths pathtree.Tree
-	// leaves are the files, links and empty directories. One of type Missing is a
-	// directory whose contents are not known yet.
-	leaves []leaf
-}
-
-type leaf struct {
-	path      string
-	entryType fsys.Type
-}
-
-func newOutput(spec Spec) (*output, error) {
-	j, err := compile(spec)
-	if err != nil {
-		return nil, err
-	}
-	dest, _ := fsys.Locate(j.disk, j.into())
-	return &output{job: j, dest: dest, paths: pathtree.Tree{}}, nil
-}
-
-// read lists the output as far as it can. The sync itself will report what is wrong.
-func (o *output) read(ctx context.Context) {
-	for _, from := range o.sources.Sources {
-		if at, _ := from.Locate(); at == nil && !from.Optional {
-			from.Optional = true
-			o.leaves = append(o.leaves, leaf{path: from.Into})
-		}
-	}
-	tree, err := o.openSources(source.Setting{Dest: o.dest, Log: &report.Log{}})
-	if err != nil {
-		return
-	}
-	defer tree.Close()
-	work.Run(ctx, 1, func(w *work.Worker) { o.walk(w, tree.Top(w), fsys.NewPlace(o.dest, "")) })
-}
-
-func (o *output) walk(w *work.Worker, dir *source.Dir, place *fsys.Place) (isEmpty bool) {
-	isEmpty = true
-	for _, entry := range dir.Read(w, place) {
-		if entry.Dir != nil && !entry.Dir.Given(w) {
+// sparesSources lets an optional source go: it may be output of ours that has
+// become stale, and nothing tells that from one made by hand.
+func (o *output) sparesSources(ctx context.Context, theirs *output) error {
+	for i, from := range theirs.sources.Sources {
+		at, _ := from.Locate()
+		if at == nil || from.Optional || theirs.spec.From[i].FS != nil {
 			continue
 		}
-		isEmpty = false
-		if entry.Dir == nil || o.walk(w, entry.Dir, place.Child(entry.Name)) {
-			o.paths.Add(place.PathOf(entry.Name))
-			o.leaves = append(o.leaves, leaf{path: place.PathOf(entry.Name), entryType: entry.Type})
+		inOurs, inside := at.Within(o.dest)
+		if !inside || inOurs == "" {
+			continue
+		}
+		keeping, err := o.keepingIn(o.dest)
+		if o.read(ctx); err != nil || !o.complete {
+			return err
+		}
+		if entry := (leaf{path: inOurs, entryType: at.Info.Type}); o.deletes(&keeping, entry) {
+			return report.Refuse(report.ErrOverlap, from.Path,
+				fmt.Sprintf("syncing into %q would delete %q, a source of the other sync", o.into(), from.Path),
+				"preserve "+quoteSome([]string{o.preservePattern(entry, inOurs)}))
 		}
 	}
-	return isEmpty
-}
-
-// givenPart returns how many of a path's first names the output has too.
-func (o *output) givenPart(names []string) int {
-	tree := o.paths
-	for i, name := range names {
-		if tree = tree[name]; tree == nil {
-			return i
-		}
-	}
-	return len(names)
-}
-
-// deletes reports whether the sync would delete an entry of its destination.
-func (o *output) deletes(keeping *plan.Keeping, entry leaf) bool {
-	names := pathtree.Split(entry.path)
-	given := o.givenPart(names)
-	if entry.entryType == fsys.Missing && len(names) > 0 {
-		names = append(names, "")
-	}
-	return given < len(names) && !keeping.Spares(names, entry.entryType, given)
-}
-
-// preservePattern covers the stale top of an entry's path, but no more than the
-// other sync's destination.
-func (o *output) preservePattern(entry leaf, theirDest string) string {
-	names := pathtree.Split(entry.path)
-	top := names[:min(len(names), max(o.givenPart(names)+1, len(pathtree.Split(theirDest))))]
-	pattern := glob.Quote(strings.Join(top, "/"))
-	if len(top) < len(names) || entry.entryType == fsys.Directory || entry.entryType == fsys.Missing {
-		return pattern + "/**"
-	}
-	return pattern
+	return nil
 }
 
 func quoteSome(patterns []string) string {
