@@ -95,8 +95,12 @@ func (s *Set) Unmatched() map[string]bool {
 	return unmatched
 }
 
-// Found returns at most one slip for each pattern. The walk must have ended.
+// Found returns at most one slip for each pattern, and none for a nil s. The
+// walk must have ended.
 func (s *Slips) Found() []Slip {
+	if s == nil {
+		return nil
+	}
 	var found []Slip
 	var previous *Pattern
 	for i, v := range s.variants {

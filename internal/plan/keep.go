@@ -63,8 +63,10 @@ func (k keeper) String() string {
 
 // shelter is the keeping rules, as they stand in one directory of the destination.
 type shelter struct {
-	include, exclude, slips glob.State
-	protected, backup       pathtree.Tree
+	include, exclude glob.State
+	// These follow the variants of the patterns, if hints are wanted.
+	includeSlips, excludeSlips glob.State
+	protected, backup          pathtree.Tree
 	// all keeps everything in the directory.
 	all keeper
 	// exposedBy is the preserve exclude that matched a stale directory above.
@@ -82,8 +84,12 @@ func (k *Keeping) top() shelter {
 func (p *planner) topShelter() shelter {
 	s := p.top()
 	if p.sources.Hints && !p.Preserve.Empty() {
-		p.slips = glob.NewSlips(p.Preserve, p.Into, p.sources.Dest.Path)
-		s.slips = p.slips.Root()
+		p.includeSlips = glob.NewSlips(p.Preserve, p.Into, p.sources.Dest.Path)
+		s.includeSlips = p.includeSlips.Root()
+	}
+	if p.sources.Hints && !p.PreserveExclude.Empty() {
+		p.excludeSlips = glob.NewSlips(p.PreserveExclude, p.Into, p.sources.Dest.Path)
+		s.excludeSlips = p.excludeSlips.Root()
 	}
 	if p.sources.Backup != nil {
 		if path, inside := p.sources.Backup.Within(p.sources.Dest); inside {
@@ -97,7 +103,8 @@ func (p *planner) topShelter() shelter {
 // shelterBelow steps into a subdirectory, by both its names if the volume spells it otherwise.
 func (k *Keeping) shelterBelow(s *shelter, name string, have fsys.Entry) shelter {
 	below := shelter{
-		include: s.include.Enter(name), exclude: s.exclude.Enter(name), slips: s.slips.Enter(name),
+		include: s.include.Enter(name), exclude: s.exclude.Enter(name),
+		includeSlips: s.includeSlips.Enter(name), excludeSlips: s.excludeSlips.Enter(name),
 		protected: s.protected[name], backup: s.backup[name], all: k.fixedKeeper(s, name), exposedBy: s.exposedBy,
 	}
 	if have.Type != fsys.Missing && have.Name != name {
@@ -109,8 +116,11 @@ func (k *Keeping) shelterBelow(s *shelter, name string, have fsys.Entry) shelter
 // notePresent lets the preserve patterns see an entry that is not stale, so
 // that one which matches it is not suspected of a slip.
 func (s *shelter) notePresent(have fsys.Entry) {
-	if have.Type != fsys.Missing && !s.slips.Dead() {
+	if have.Type != fsys.Missing && !s.includeSlips.Dead() {
 		s.include.Match(have.Name)
+	}
+	if have.Type != fsys.Missing && !s.excludeSlips.Dead() {
+		s.exclude.Match(have.Name)
 	}
 }
 

@@ -17,8 +17,8 @@ type Plan struct {
 	Root *Dir
 	// Unchanged counts the entries that are right, and Preserved the stale ones that stay.
 	Unchanged, Preserved int
-	// Slips holds the mistakes that the preserve patterns seem to have.
-	Slips []glob.Slip
+	// These hold the mistakes that the preserve patterns seem to have.
+	IncludeSlips, ExcludeSlips []glob.Slip
 }
 
 // Op is what to do with an entry. Ops can be or-ed into a set.

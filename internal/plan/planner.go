@@ -40,7 +40,8 @@ type planner struct {
 	Options
 	sources *source.Tree
 	log     *report.Log
-	slips   *glob.Slips
+	// These are nil unless there are patterns to give hints about.
+	includeSlips, excludeSlips *glob.Slips
 
 	unchanged, preserved, foreignDirs atomic.Int64
 }
@@ -62,9 +63,9 @@ func Make(w *work.Worker, sources *source.Tree, options Options) *Plan {
 	if n := int(p.foreignDirs.Load()); n > 0 {
 		p.log.Warn(report.Left, p.Into, fmt.Sprintf("left the mode of %s in %q, which someone else owns", report.Count(n, "directory", "directories"), p.Into))
 	}
-	plan := &Plan{Root: top.Dir, Unchanged: int(p.unchanged.Load()), Preserved: int(p.preserved.Load())}
-	if p.slips != nil {
-		plan.Slips = p.slips.Found()
+	plan := &Plan{
+		Root: top.Dir, Unchanged: int(p.unchanged.Load()), Preserved: int(p.preserved.Load()),
+		IncludeSlips: p.includeSlips.Found(), ExcludeSlips: p.excludeSlips.Found(),
 	}
 	if w.Err() == nil && sources.Focus == nil {
 		p.check(plan)

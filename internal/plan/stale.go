@@ -33,8 +33,11 @@ func (p *planner) stale(w *work.Worker, v *visit, have fsys.Entry) (Node, keeper
 		node.Op = 0
 		v.holdsKept.Store(true)
 		v.preserved.Add(1)
-	} else if node.Op == Delete && !v.shelter.slips.Dead() {
-		p.slips.Note(v.shelter.slips, v.Place, have.Name)
+	}
+	if node.Op == Delete && !v.shelter.includeSlips.Dead() {
+		p.includeSlips.Note(v.shelter.includeSlips, v.Place, have.Name)
+	} else if kept.keeps() && !kept.isWhole() && !v.shelter.excludeSlips.Dead() {
+		p.excludeSlips.Note(v.shelter.excludeSlips, v.Place, have.Name)
 	}
 	if v.isTraced(have.Name) {
 		p.Trace.recordStale(v, node, kept, exposedBy)

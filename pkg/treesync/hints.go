@@ -21,7 +21,8 @@ func (r *run) giveHints(w *work.Worker, p *plan.Plan) {
 	}
 	r.hintAt("include", "select", r.tree.IncludeSlips(w))
 	r.hintAt("exclude", "exclude", r.tree.ExcludeSlips())
-	r.hintAt("preserve", "keep", p.Slips)
+	r.hintAt("preserve", "keep", p.IncludeSlips)
+	r.hintAt("preserve exclude", "delete", p.ExcludeSlips)
 	if !r.log.Failed() {
 		r.hintAtExcludedDeletion(w, p.Root, r.tree.Excluder(w))
 	}
