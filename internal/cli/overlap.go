@@ -35,6 +35,15 @@ func checkOverlaps(ctx context.Context, tasks, all []taskfile.Task) error {
 	return nil
 }
 
+// checkInTurn checks a task again once the earlier ones have run, if they may
+// have made something that the first check could not know.
+func (r *runner) checkInTurn(ctx context.Context, task taskfile.Task, earlier []taskfile.Task, anyChanged bool) error {
+	if _, maker := unmadeSource(task, earlier); r.dryRun || maker == "" && !anyChanged {
+		return nil
+	}
+	return checkOverlaps(ctx, []taskfile.Task{task}, r.all)
+}
+
 func overlapError(task taskfile.Task, lost string, other taskfile.Task, advice string) error {
 	return fmt.Errorf("the task %q would delete %s of the task %q; in %[1]q, %[4]s", task.Name, lost, other.Name, advice)
 }

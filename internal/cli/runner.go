@@ -83,11 +83,8 @@ func (r *runner) start(ctx context.Context, tasks []taskfile.Task) error {
 func (r *runner) syncAll(ctx context.Context, tasks []taskfile.Task) error {
 	var changing []taskfile.Task
 	for i, task := range tasks {
-		// The first check could not know what the tasks so far would make.
-		if _, maker := unmadeSource(task, tasks[:i]); !r.dryRun && (len(changing) > 0 || maker != "") {
-			if err := checkOverlaps(ctx, tasks[i:i+1], r.all); err != nil {
-				return err
-			}
+		if err := r.checkInTurn(ctx, task, tasks[:i], len(changing) > 0); err != nil {
+			return err
 		}
 		source, maker := unmadeSource(task, changing)
 		waits := r.dryRun && maker != ""

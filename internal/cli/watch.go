@@ -64,8 +64,8 @@ func (r *runner) startWatchers(ctx context.Context, tasks []taskfile.Task, stric
 	w := &watchers{tasks: tasks}
 	ctx, w.cancel = context.WithCancel(ctx)
 	for i, task := range tasks {
-		if _, maker := unmadeSource(task, tasks[:i]); strict && maker != "" && !r.dryRun {
-			if err := checkOverlaps(ctx, tasks[i:i+1], r.all); err != nil {
+		if strict {
+			if err := r.checkInTurn(ctx, task, tasks[:i], false); err != nil {
 				return w, err
 			}
 		}
