@@ -17,12 +17,14 @@ import (
 type output struct {
 	*job
 	dest  *fsys.Location // nil if it cannot be reached, which the sync itself will say
-	paths pathtree.Tree  // nil until read
+	paths pathtree.Tree
 	// complete says that every source was there, and could be read.
 	complete bool
 	// leaves are the files, links and empty directories. One of type Missing is a
 	// directory whose contents are not known yet.
 	leaves []leaf
+	// rules is nil until readRules has found them.
+	rules *plan.Keeping
 }
 
 type leaf struct {
@@ -36,15 +38,11 @@ func newOutput(spec Spec) (*output, error) {
 		return nil, err
 	}
 	dest, _ := fsys.Locate(j.disk, j.into())
-	return &output{job: j, dest: dest}, nil
+	return &output{job: j, dest: dest, paths: pathtree.Tree{}}, nil
 }
 
 // read lists the output as far as it can. The sync itself will report what is wrong.
 func (o *output) read(ctx context.Context) {
-	if o.paths != nil {
-		return
-	}
-	o.paths = pathtree.Tree{}
 	for _, from := range o.sources.Sources {
 		if at, _ := from.Locate(); at == nil && !from.Optional {
 			from.Optional = true
@@ -59,6 +57,19 @@ func (o *output) read(ctx context.Context) {
 	defer tree.Close()
 	work.Run(ctx, 1, func(w *work.Worker) { o.walk(w, tree.Top(w), fsys.NewPlace(o.dest, "")) })
 	o.complete = allPresent && !tree.Log.Failed()
+}
+
+// readRules finds all that deletes needs: the output, and what stays beside it.
+func (o *output) readRules(ctx context.Context) error {
+	if o.rules != nil {
+		return nil
+	}
+	o.read(ctx)
+	keeping, err := o.keepingIn(o.dest)
+	if err == nil {
+		o.rules = &keeping
+	}
+	return err
 }
 
 func (o *output) walk(w *work.Worker, dir *source.Dir, place *fsys.Place) (isEmpty bool) {
@@ -88,13 +99,13 @@ func (o *output) givenPart(names []string) int {
 }
 
 // deletes reports whether the sync would delete an entry of its destination.
-func (o *output) deletes(keeping *plan.Keeping, entry leaf) bool {
+func (o *output) deletes(entry leaf) bool {
 	names := pathtree.Split(entry.path)
 	given := o.givenPart(names)
 	if entry.entryType == fsys.Missing && len(names) > 0 {
 		names = append(names, "")
 	}
-	return given < len(names) && !keeping.Spares(names, entry.entryType, given)
+	return given < len(names) && !o.rules.Spares(names, entry.entryType, given)
 }
 
 // preservePattern covers the stale top of an entry's path, but no more than the

@@ -46,12 +46,10 @@ func (o *output) sparesOutput(ctx context.Context, theirs *output) error {
 	if !isInner && !isOuter {
 		return nil
 	}
-	o.read(ctx)
-	theirs.read(ctx)
-	keeping, err := o.keepingIn(o.dest)
-	if err != nil {
+	if err := o.readRules(ctx); err != nil {
 		return err
 	}
+	theirs.read(ctx)
 	patterns := map[string]bool{}
 	for _, entry := range theirs.leaves {
 		inOurs := true
@@ -60,7 +58,7 @@ func (o *output) sparesOutput(ctx context.Context, theirs *output) error {
 		} else {
 			entry.path, inOurs = pathtree.Cut(entry.path, oursInTheirs)
 		}
-		if inOurs && o.deletes(&keeping, entry) {
+		if inOurs && o.deletes(entry) {
 			patterns[o.preservePattern(entry, theirsInOurs)] = true
 		}
 	}
@@ -84,11 +82,10 @@ func (o *output) sparesSources(ctx context.Context, theirs *output) error {
 		if !inside || inOurs == "" {
 			continue
 		}
-		keeping, err := o.keepingIn(o.dest)
-		if o.read(ctx); err != nil || !o.complete {
+		if err := o.readRules(ctx); err != nil || !o.complete {
 			return err
 		}
-		if entry := (leaf{path: inOurs, entryType: at.Info.Type}); o.deletes(&keeping, entry) {
+		if entry := (leaf{path: inOurs, entryType: at.Info.Type}); o.deletes(entry) {
 			return report.Refuse(report.ErrOverlap, from.Path,
 				fmt.Sprintf("syncing into %q would delete %q, a source of the other sync", o.into(), from.Path),
 				"preserve "+quoteSome([]string{o.preservePattern(entry, inOurs)}))
