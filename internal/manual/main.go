@@ -40,6 +40,13 @@ func write(dir string) error {
 	return os.WriteFile(filepath.Join(dir, "treesync.1"), []byte(page), 0o644)
 }
 
+// contents is what the template is filled from.
+type contents struct {
+	Root     *cobra.Command
+	Intro    string
+	Sections []section
+}
+
 // section describes one command.
 type section struct {
 	*cobra.Command
@@ -62,7 +69,7 @@ func render(root *cobra.Command) (string, error) {
 	funcs := template.FuncMap{"escape": escape, "prose": prose, "option": option, "upper": strings.ToUpper, "join": strings.Join}
 	var page strings.Builder
 	err := template.Must(template.New("page").Funcs(funcs).Parse(pageTemplate)).
-		Execute(&page, map[string]any{"Root": root, "Intro": intro, "Sections": sections})
+		Execute(&page, contents{Root: root, Intro: intro, Sections: sections})
 	return page.String(), err
 }
 
