@@ -32,10 +32,10 @@ fuzz:
 	go test ./internal/glob -run '^$$' -fuzz FuzzIgnore -fuzztime $(or $(FUZZTIME),30s)
 
 bench: build
-	go run ./internal/bench -treesync bin/treesync $(BENCHFLAGS)
+	go run ./tools/bench -treesync bin/treesync $(BENCHFLAGS)
 
 man:
-	go run ./internal/manual bin/man
+	go run ./tools/manual bin/man
 
 install: build man
 	install -d "$(DESTDIR)$(PREFIX)/bin" "$(DESTDIR)$(PREFIX)/share/man/man1"

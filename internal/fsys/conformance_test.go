@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/treesync/treesync/internal/fsys"
-	"github.com/treesync/treesync/internal/treetest"
+	"github.com/treesync/treesync/test/treetest"
 )
 
 // Every handle has to pass all of this file.

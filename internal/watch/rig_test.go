@@ -18,9 +18,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
-	"github.com/treesync/treesync/internal/treetest"
 	"github.com/treesync/treesync/internal/watch"
 	"github.com/treesync/treesync/pkg/treesync"
+	"github.com/treesync/treesync/test/treetest"
 )
 
 type tree = treetest.Tree

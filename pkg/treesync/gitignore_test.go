@@ -19,8 +19,8 @@ import (
 
 	"github.com/treesync/treesync/internal/glob"
 	"github.com/treesync/treesync/internal/textfile"
-	"github.com/treesync/treesync/internal/treetest"
 	"github.com/treesync/treesync/pkg/treesync"
+	"github.com/treesync/treesync/test/treetest"
 )
 
 var gitSeeds = flag.Int("git-seeds", 40, "how many generated trees to compare with Git")

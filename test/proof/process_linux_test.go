@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/treesync/treesync/internal/treetest"
+	"github.com/treesync/treesync/test/treetest"
 )
 
 const nobody = 65534

@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/treesync/treesync/internal/treetest"
+	"github.com/treesync/treesync/test/treetest"
 )
 
 func TestReadOnlyTreesAreUpdated(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/treesync/treesync/internal/fsys"
-	"github.com/treesync/treesync/internal/treetest"
+	"github.com/treesync/treesync/test/treetest"
 )
 
 // TestSignalsInTheMiddleOfACopy has strace slow the copy down, so that it can be caught.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"github.com/treesync/treesync/internal/treetest"
 	"github.com/treesync/treesync/pkg/treesync"
+	"github.com/treesync/treesync/test/treetest"
 )
 
 // This file is a naive model of a sync: whole paths, whole trees, no pruning.

@@ -3,7 +3,7 @@
 // Bench times treesync beside other tools, checks every result against its
 // source, and prints a Markdown table of the ratios and their targets.
 //
-//	go run ./internal/bench -treesync bin/treesync [-only REGEX] [-scale 0.1]
+//	go run ./tools/bench -treesync bin/treesync [-only REGEX] [-scale 0.1]
 //
 // It exits 1 if a tool fails or leaves a wrong mirror. A missed target is only reported.
 package main

@@ -16,8 +16,8 @@ import (
 
 	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/taskfile"
-	"github.com/treesync/treesync/internal/treetest"
 	"github.com/treesync/treesync/pkg/treesync"
+	"github.com/treesync/treesync/test/treetest"
 )
 
 type recordedCase struct {

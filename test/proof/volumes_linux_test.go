@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/treesync/treesync/internal/treetest"
+	"github.com/treesync/treesync/test/treetest"
 )
 
 // mount mounts something in the sandbox until the test ends.

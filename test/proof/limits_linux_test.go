@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/treesync/treesync/internal/fsys"
-	"github.com/treesync/treesync/internal/treetest"
 	"github.com/treesync/treesync/pkg/treesync"
+	"github.com/treesync/treesync/test/treetest"
 )
 
 // dig makes a chain of directories with a file in each, by descriptors, since
