@@ -35,8 +35,8 @@ type Options struct {
 type Watch struct {
 	// Spare names the stale paths that are left to the next pass.
 	Spare func(path string) bool
-	// Unsettled is set if a file was skipped because it kept changing.
-	Unsettled atomic.Bool
+	// StillChanging is set if a file was skipped because it kept changing.
+	StillChanging atomic.Bool
 }
 
 // Progress counts the work that is done.
@@ -62,8 +62,8 @@ type applier struct {
 func Run(ctx context.Context, p *plan.Plan, options Options) {
 	a := &applier{Options: options, opened: map[*plan.Dir]bool{}}
 	// A watcher's other passes, or a backup in the destination, could take a staged directory's name.
-	dest := p.Root.Place.At
-	a.stage = dest.FS.Abilities().CheapRename && a.Watch == nil && !a.Backup.liesIn(dest)
+	dest := p.Root.Ref.At
+	a.stage = dest.FS.Caps().CheapRename && a.Watch == nil && !a.Backup.liesIn(dest)
 	a.Log.BeginWriting()
 
 	// Each phase opens its directories anew, so none acts on one that has since been moved.
@@ -84,7 +84,7 @@ func Run(ctx context.Context, p *plan.Plan, options Options) {
 	}
 	phase(context.WithoutCancel(ctx), func(w *work.Worker) {
 		a.discardSwaps(w)
-		a.settleModes(w)
+		a.applyDirModes(w)
 	})
 	p.Unchanged += int(a.unstored.Load())
 }
@@ -106,7 +106,7 @@ func (a *applier) done(node *plan.Node) {
 // fail reports a failure, unless it only comes of being stopped.
 func (a *applier) fail(w *work.Worker, op string, dir *plan.Dir, name string, err error) {
 	if stop := w.Err(); stop == nil || !errors.Is(err, stop) {
-		a.Log.Fail(op, dir.Place.Label(name), a.advised(report.Cause(err)))
+		a.Log.Fail(op, dir.Ref.Label(name), a.advised(report.Cause(err)))
 	}
 }
 
@@ -122,7 +122,7 @@ func (a *applier) flush(w *work.Worker, dir *plan.Dir) {
 	if !a.Fsync {
 		return
 	}
-	handle, err := enter(&w.Dest, dir.Place)
+	handle, err := enter(&w.Dest, dir.Ref)
 	if err == nil {
 		err = handle.Sync()
 	}
@@ -132,7 +132,7 @@ func (a *applier) flush(w *work.Worker, dir *plan.Dir) {
 }
 
 // enter is the one place where a handle gains the right to write.
-func enter(cursor *fsys.Cursor, place *fsys.Place) (fsys.WriteDir, error) {
+func enter(cursor *fsys.Cursor, place *fsys.DirRef) (fsys.WriteDir, error) {
 	dir, err := cursor.Enter(place)
 	if err != nil {
 		return nil, err

@@ -21,8 +21,8 @@ type Backup struct {
 	Fsync bool
 
 	mu     sync.Mutex
-	folder *fsys.Place
-	places map[*fsys.Place]*fsys.Place
+	folder *fsys.DirRef
+	places map[*fsys.DirRef]*fsys.DirRef
 }
 
 // backupError does not unwrap, so that no cause is mistaken for the entry's own.
@@ -49,7 +49,7 @@ func (b *Backup) liesIn(dest *fsys.Location) (inside bool) {
 
 // save copies an entry of the destination into the folder, and leaves it in
 // place: a file that is overwritten must never be missing from its name.
-func (b *Backup) save(w *work.Worker, place *fsys.Place, name string) error {
+func (b *Backup) save(w *work.Worker, place *fsys.DirRef, name string) error {
 	if b == nil {
 		return nil
 	}
@@ -66,7 +66,7 @@ func (b *Backup) save(w *work.Worker, place *fsys.Place, name string) error {
 	return err
 }
 
-func (b *Backup) saveEntry(w *work.Worker, place *fsys.Place, name string, info fsys.Info) error {
+func (b *Backup) saveEntry(w *work.Worker, place *fsys.DirRef, name string, info fsys.Info) error {
 	b.mu.Lock()
 	mirror, err := b.mirrorOf(w, place)
 	b.mu.Unlock()
@@ -127,7 +127,7 @@ func (b *Backup) copyFile(w *work.Worker, from, into fsys.WriteDir, name string,
 }
 
 // mirrorOf returns the folder's counterpart of a directory, which it makes if need be.
-func (b *Backup) mirrorOf(w *work.Worker, place *fsys.Place) (*fsys.Place, error) {
+func (b *Backup) mirrorOf(w *work.Worker, place *fsys.DirRef) (*fsys.DirRef, error) {
 	if mirror := b.places[place]; mirror != nil {
 		return mirror, nil
 	}
@@ -140,7 +140,7 @@ func (b *Backup) mirrorOf(w *work.Worker, place *fsys.Place) (*fsys.Place, error
 	if err != nil {
 		return nil, err
 	}
-	var mirror *fsys.Place
+	var mirror *fsys.DirRef
 	if place.Parent == nil {
 		mirror, err = b.makeFolder(w, info.Perm)
 	} else if mirror, err = b.mirrorOf(w, place.Parent); err == nil {
@@ -153,16 +153,16 @@ func (b *Backup) mirrorOf(w *work.Worker, place *fsys.Place) (*fsys.Place, error
 	return mirror, nil
 }
 
-func (b *Backup) makeFolder(w *work.Worker, perm fs.FileMode) (*fsys.Place, error) {
+func (b *Backup) makeFolder(w *work.Worker, perm fs.FileMode) (*fsys.DirRef, error) {
 	dir, err := MakeRoot(b.Dir, b.Fsync)
 	if err != nil {
 		return nil, err
 	}
-	root, date := fsys.NewPlace(dir, b.Label), time.Now().Format("2006-01-02_15-04-05")
+	root, date := fsys.RootRef(dir, b.Label), time.Now().Format("2006-01-02_15-04-05")
 	for name, n := date, 2; ; name, n = fmt.Sprintf("%s_%03d", date, n), n+1 {
 		folder, err := b.mkdir(w, root, name, perm)
 		if err == nil {
-			b.folder, b.places = folder, map[*fsys.Place]*fsys.Place{}
+			b.folder, b.places = folder, map[*fsys.DirRef]*fsys.DirRef{}
 		}
 		if !errors.Is(err, fs.ErrExist) {
 			return folder, err
@@ -170,7 +170,7 @@ func (b *Backup) makeFolder(w *work.Worker, perm fs.FileMode) (*fsys.Place, erro
 	}
 }
 
-func (b *Backup) mkdir(w *work.Worker, parent *fsys.Place, name string, perm fs.FileMode) (*fsys.Place, error) {
+func (b *Backup) mkdir(w *work.Worker, parent *fsys.DirRef, name string, perm fs.FileMode) (*fsys.DirRef, error) {
 	dir, err := enter(&w.Backup, parent)
 	if err == nil {
 		err = dir.Mkdir(name, perm|ownerAll)

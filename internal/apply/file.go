@@ -50,7 +50,7 @@ func (a *applier) install(w *work.Worker, t *target, node *plan.Node) {
 	if read, ok := errors.AsType[readError](err); ok {
 		node.File.Fail(read.error)
 	} else if a.Watch != nil && errors.Is(err, fsys.ErrChanged) {
-		a.Watch.Unsettled.Store(true)
+		a.Watch.StillChanging.Store(true)
 		a.Log.Warn(report.Skipped, node.File.Label(), fmt.Sprintf("skipped %q for now: it is still being written", node.File.Label()))
 	} else {
 		a.fail(w, "copy "+node.File.Label()+" to", t.Dir, node.Name, err)

@@ -59,13 +59,13 @@ func (a *applier) createDir(w *work.Worker, t *target, node *plan.Node) {
 	dir, name := node.Dir, node.Name
 	if node.Blocker() != nil || a.stage && !t.hidden && len(dir.Nodes) > 0 {
 		name = tempName()
-		dir.Place.Alias = name
+		dir.Ref.Alias = name
 	}
 	if err := a.mkdir(w, t, dir, name); err != nil {
 		a.fail(w, "create", t.Dir, node.Name, err)
 		return
 	}
-	if dir.Perm != dir.Had {
+	if dir.Perm != dir.OldPerm {
 		a.setModeLater(dir, node)
 	}
 	a.fill(w, dir, t.hidden || name != node.Name)
@@ -79,12 +79,12 @@ func (a *applier) createDir(w *work.Worker, t *target, node *plan.Node) {
 
 // mkdir makes a directory that its owner can fill, and others cannot see more of than they will.
 func (a *applier) mkdir(w *work.Worker, t *target, dir *plan.Dir, name string) error {
-	dir.Had = dir.Perm | ownerAll
+	dir.OldPerm = dir.Perm | ownerAll
 	parent, err := a.open(w, t.Dir)
 	if err != nil {
 		return err
 	}
-	err = parent.Mkdir(name, dir.Had)
+	err = parent.Mkdir(name, dir.OldPerm)
 	isOurs := err == nil
 	if errors.Is(err, fs.ErrExist) {
 		err = t.names.confirm(parent, name) // One that has appeared since the plan will do.
@@ -92,9 +92,9 @@ func (a *applier) mkdir(w *work.Worker, t *target, dir *plan.Dir, name string) e
 	if err != nil {
 		return err
 	}
-	made, err := enter(&w.Dest, dir.Place)
+	made, err := enter(&w.Dest, dir.Ref)
 	if err == nil {
-		err = made.SetPerm(dir.Had) // The umask has no say.
+		err = made.SetPerm(dir.OldPerm) // The umask has no say.
 	}
 	if err != nil && isOurs {
 		a.removeTemp(w, t.Dir, name, fsys.Directory)
@@ -126,7 +126,7 @@ func (a *applier) rename(w *work.Worker, t *target, node *plan.Node, built strin
 	}
 	if node.Op == plan.Create {
 		if err = dir.Rename(built, node.Name); err == nil && node.Dir != nil {
-			node.Dir.Place.Alias = ""
+			node.Dir.Ref.Alias = ""
 		}
 		if !errors.Is(err, fs.ErrExist) {
 			return err
@@ -137,7 +137,7 @@ func (a *applier) rename(w *work.Worker, t *target, node *plan.Node, built strin
 		}
 	}
 	if node.Op != plan.Metadata {
-		if err = a.Backup.save(w, t.Place, node.Name); err != nil {
+		if err = a.Backup.save(w, t.Ref, node.Name); err != nil {
 			return err
 		}
 	}

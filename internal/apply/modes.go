@@ -29,8 +29,8 @@ func (a *applier) setModeLater(dir *plan.Dir, node *plan.Node) {
 
 // open returns a handle to write through, and makes a read-only directory writable for now.
 func (a *applier) open(w *work.Worker, dir *plan.Dir) (fsys.WriteDir, error) {
-	handle, err := enter(&w.Dest, dir.Place)
-	if err != nil || dir.Had&ownerAll == ownerAll {
+	handle, err := enter(&w.Dest, dir.Ref)
+	if err != nil || dir.OldPerm&ownerAll == ownerAll {
 		return handle, err
 	}
 	a.mu.Lock()
@@ -38,7 +38,7 @@ func (a *applier) open(w *work.Worker, dir *plan.Dir) (fsys.WriteDir, error) {
 	if !a.opened[dir] {
 		// If this fails, the write may still succeed; if not, its error says more.
 		a.opened[dir] = true
-		if handle.SetPerm(dir.Had|ownerAll) == nil {
+		if handle.SetPerm(dir.OldPerm|ownerAll) == nil {
 			a.modes = append(a.modes, pendingMode{dir: dir})
 		}
 	}
@@ -52,9 +52,9 @@ func (a *applier) forget(dir *plan.Dir) {
 	delete(a.opened, dir)
 }
 
-// settleModes goes from the deepest up, as a mode may bar the way to what is below.
-func (a *applier) settleModes(w *work.Worker) {
-	slices.SortStableFunc(a.modes, func(x, y pendingMode) int { return cmp.Compare(y.dir.Place.Depth, x.dir.Place.Depth) })
+// applyDirModes goes from the deepest up, as a mode may bar the way to what is below.
+func (a *applier) applyDirModes(w *work.Worker) {
+	slices.SortStableFunc(a.modes, func(x, y pendingMode) int { return cmp.Compare(y.dir.Ref.Depth, x.dir.Ref.Depth) })
 	for _, pending := range a.modes {
 		dir, node := pending.dir, pending.node
 		if node == nil && !a.opened[dir] || node != nil && node.Op == plan.Create && !node.Done {
@@ -64,7 +64,7 @@ func (a *applier) settleModes(w *work.Worker) {
 		case err != nil:
 			a.fail(w, "set the mode of", dir, "", err)
 		case node == nil || node.Done:
-		case node.Op == plan.Metadata && stored == dir.Had:
+		case node.Op == plan.Metadata && stored == dir.OldPerm:
 			a.unstored.Add(1)
 		default:
 			a.done(node)
@@ -73,7 +73,7 @@ func (a *applier) settleModes(w *work.Worker) {
 }
 
 func setPerm(w *work.Worker, dir *plan.Dir) (stored fs.FileMode, err error) {
-	handle, err := enter(&w.Dest, dir.Place)
+	handle, err := enter(&w.Dest, dir.Ref)
 	if err == nil {
 		err = handle.SetPerm(dir.Perm)
 	}

@@ -42,7 +42,7 @@ func (a *applier) prune(w *work.Worker, dir *plan.Dir, op plan.Op) bool {
 // verify checks that a directory is the one that was planned. What the plan
 // found in one says nothing of another.
 func verify(w *work.Worker, dir *plan.Dir) error {
-	handle, err := w.Dest.Enter(dir.Place)
+	handle, err := w.Dest.Enter(dir.Ref)
 	if err != nil {
 		return err
 	}
@@ -61,12 +61,12 @@ func (a *applier) remove(w *work.Worker, dir *plan.Dir, node *plan.Node, op plan
 	if node.Op != op {
 		return true
 	}
-	if a.Watch != nil && a.Watch.Spare(dir.Place.PathOf(node.Name)) {
+	if a.Watch != nil && a.Watch.Spare(dir.Ref.PathOf(node.Name)) {
 		return false
 	}
 	err := a.saveAndUnlink(w, dir, node)
 	if problem := whyLeft(err); problem != "" {
-		label := dir.Place.Label(node.Name)
+		label := dir.Ref.Label(node.Name)
 		a.Log.Warn(report.Left, label, fmt.Sprintf("left %q: %s", label, problem))
 		return false
 	}
@@ -83,7 +83,7 @@ func (a *applier) remove(w *work.Worker, dir *plan.Dir, node *plan.Node, op plan
 
 func (a *applier) saveAndUnlink(w *work.Worker, dir *plan.Dir, node *plan.Node) error {
 	if node.Op == plan.Delete {
-		if err := a.Backup.save(w, dir.Place, node.Name); err != nil {
+		if err := a.Backup.save(w, dir.Ref, node.Name); err != nil {
 			return err
 		}
 	}

@@ -44,7 +44,7 @@ func isAsCompared(w *work.Worker, t *target, node *plan.Node) bool {
 		return was.ID == now.ID && was.SameVersion(now)
 	}
 	source, sourceErr := node.File.Stat(w)
-	dest, destErr := w.Dest.Stat(t.Place, node.Name)
+	dest, destErr := w.Dest.Stat(t.Ref, node.Name)
 	return sourceErr == nil && destErr == nil && same(node.Old.Source, source) && same(node.Old.Dest, dest)
 }
 
@@ -52,7 +52,7 @@ func isAsCompared(w *work.Worker, t *target, node *plan.Node) bool {
 func (a *applier) setMeta(w *work.Worker, t *target, node *plan.Node) (fsys.Info, error) {
 	meta := a.meta(node.Old.Source)
 	meta.KeepPerm = meta.Perm == node.Old.Dest.Perm
-	dir, err := enter(&w.Dest, t.Place)
+	dir, err := enter(&w.Dest, t.Ref)
 	if err == nil {
 		err = dir.Retouch(node.Name, meta)
 	}

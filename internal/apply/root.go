@@ -25,7 +25,7 @@ func MakeRoot(at *fsys.Location, flush bool) (*fsys.Location, error) {
 	for was, now := at, made; flush && !was.Exists(); {
 		was, _ = was.Parent()
 		now, _ = now.Parent()
-		dir, err := enter(&cursor, fsys.NewPlace(now, now.Path))
+		dir, err := enter(&cursor, fsys.RootRef(now, now.Path))
 		if err == nil {
 			err = dir.Sync()
 		}

@@ -38,7 +38,7 @@ type aferoFS struct {
 	renaming   sync.Mutex
 }
 
-func (a *aferoFS) Abilities() Abilities { return Abilities{Concurrent: a.concurrent} }
+func (a *aferoFS) Caps() FSCaps { return FSCaps{Concurrent: a.concurrent} }
 
 // RealPath leaves links to the filesystem: afero cannot say where they lead.
 func (a *aferoFS) RealPath(path string) (string, error) {

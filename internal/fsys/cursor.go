@@ -10,8 +10,8 @@ import (
 	"strings"
 )
 
-// Cursor opens places for one goroutine. It keeps a few handles, so that the
-// next place is usually one call away, and no more, so that the descriptors in
+// Cursor opens refs for one goroutine. It keeps a few handles, so that the
+// next ref is usually one call away, and no more, so that the descriptors in
 // use are bounded however deep the tree is.
 type Cursor struct {
 	// Capacity is the most handles to keep.
@@ -20,28 +20,28 @@ type Cursor struct {
 }
 
 type handle struct {
-	place *Place
-	dir   Dir
+	ref *DirRef
+	dir Dir
 }
 
 // Enter returns a handle that stays valid until the cursor is used again.
-func (c *Cursor) Enter(place *Place) (Dir, error) {
-	if last := len(c.open) - 1; last >= 0 && c.open[last].place == place {
+func (c *Cursor) Enter(ref *DirRef) (Dir, error) {
+	if last := len(c.open) - 1; last >= 0 && c.open[last].ref == ref {
 		return c.open[last].dir, nil
 	}
 	for i := len(c.open) - 2; i >= 0; i-- {
-		if found := c.open[i]; found.place == place {
+		if found := c.open[i]; found.ref == ref {
 			c.open = append(append(c.open[:i], c.open[i+1:]...), found)
 			return found.dir, nil
 		}
 	}
-	dir, err := c.openPlace(place)
+	dir, err := c.openRef(ref)
 	if err != nil {
 		return nil, err
 	}
-	// A walk that turns to this place has finished with its siblings.
+	// A walk that turns to this ref has finished with its siblings.
 	c.open = slices.DeleteFunc(c.open, func(h handle) bool {
-		finished := h.place.label == place.label && h.place.Depth >= place.Depth
+		finished := h.ref.label == ref.label && h.ref.Depth >= ref.Depth
 		if finished {
 			closeQuietly(h.dir)
 		}
@@ -51,19 +51,19 @@ func (c *Cursor) Enter(place *Place) (Dir, error) {
 		closeQuietly(c.open[0].dir)
 		c.open = slices.Delete(c.open, 0, 1)
 	}
-	c.open = append(c.open, handle{place: place, dir: dir})
+	c.open = append(c.open, handle{ref: ref, dir: dir})
 	return dir, nil
 }
 
-func (c *Cursor) openPlace(place *Place) (Dir, error) {
-	if place.At != nil {
-		return openVerified(place.At)
+func (c *Cursor) openRef(ref *DirRef) (Dir, error) {
+	if ref.At != nil {
+		return openVerified(ref.At)
 	}
-	parent, err := c.Enter(place.Parent)
+	parent, err := c.Enter(ref.Parent)
 	if err != nil {
 		return nil, err
 	}
-	return parent.OpenDir(cmp.Or(place.Alias, place.Name))
+	return parent.OpenDir(cmp.Or(ref.Alias, ref.Name))
 }
 
 // openVerified opens a root, which must still be the one that was located:
@@ -84,36 +84,36 @@ func openVerified(at *Location) (Dir, error) {
 	return dir, nil
 }
 
-// Stat describes an entry of a place.
-func (c *Cursor) Stat(place *Place, name string) (Info, error) {
-	dir, err := c.Enter(place)
+// Stat describes an entry of a ref.
+func (c *Cursor) Stat(ref *DirRef, name string) (Info, error) {
+	dir, err := c.Enter(ref)
 	if err != nil {
 		return Info{}, err
 	}
 	return dir.Stat(name)
 }
 
-// Open opens a file of a place.
-func (c *Cursor) Open(place *Place, name string) (Reader, error) {
-	dir, err := c.Enter(place)
+// Open opens a file of a ref.
+func (c *Cursor) Open(ref *DirRef, name string) (Reader, error) {
+	dir, err := c.Enter(ref)
 	if err != nil {
 		return nil, err
 	}
 	return dir.Open(name)
 }
 
-// ReadLink reads a link of a place.
-func (c *Cursor) ReadLink(place *Place, name string) (string, error) {
-	dir, err := c.Enter(place)
+// ReadLink reads a link of a ref.
+func (c *Cursor) ReadLink(ref *DirRef, name string) (string, error) {
+	dir, err := c.Enter(ref)
 	if err != nil {
 		return "", err
 	}
 	return dir.ReadLink(name)
 }
 
-// List returns the entries of a place, sorted by name.
-func (c *Cursor) List(place *Place) ([]Entry, error) {
-	dir, err := c.Enter(place)
+// List returns the entries of a ref, sorted by name.
+func (c *Cursor) List(ref *DirRef) ([]Entry, error) {
+	dir, err := c.Enter(ref)
 	if err != nil {
 		return nil, err
 	}
@@ -122,8 +122,8 @@ func (c *Cursor) List(place *Place) ([]Entry, error) {
 }
 
 // Pick is List for just some names, which costs nothing for the others.
-func (c *Cursor) Pick(place *Place, names iter.Seq[string]) ([]Entry, error) {
-	dir, err := c.Enter(place)
+func (c *Cursor) Pick(ref *DirRef, names iter.Seq[string]) ([]Entry, error) {
+	dir, err := c.Enter(ref)
 	if err != nil {
 		return nil, err
 	}

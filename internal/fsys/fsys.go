@@ -20,7 +20,7 @@ type Filesystem interface {
 	Stat(path string) (Info, error)
 	// OpenRoot opens the directory at a real path.
 	OpenRoot(path string) (Dir, error)
-	Abilities() Abilities
+	Caps() FSCaps
 }
 
 // Writable is a filesystem that can hold a destination. Its handles are WriteDirs.
@@ -32,8 +32,8 @@ type Writable interface {
 	TryLock(path string) (io.Closer, error)
 }
 
-// Abilities says what the engine may assume of a Filesystem.
-type Abilities struct {
+// FSCaps says what the engine may assume of a Filesystem.
+type FSCaps struct {
 	// Concurrent: several goroutines may work on distinct paths.
 	Concurrent bool
 	// Disk: the paths are the operating system's, and can be watched.
@@ -52,7 +52,7 @@ type Dir interface {
 	List() ([]Entry, error)
 	Stat(name string) (Info, error)
 	Self() (Info, error)
-	Traits() Traits
+	Volume() VolumeCaps
 	OpenDir(name string) (Dir, error)
 	// Open opens a regular file. If something else has taken its name, Open
 	// fails or the Reader's Info says so; it does not block.
@@ -157,8 +157,8 @@ func (i Info) SameVersion(later Info) bool {
 	return i.Size == later.Size && i.Modified.Equal(later.Modified) && i.Changed.Equal(later.Changed)
 }
 
-// Traits says how a volume falls short of a Unix one.
-type Traits struct {
+// VolumeCaps says how a volume falls short of a Unix one.
+type VolumeCaps struct {
 	// FixedModes: permissions are not stored.
 	FixedModes bool
 	// TimeStep, unless zero, is the precision of times on a volume that keeps no ctime.

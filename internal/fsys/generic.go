@@ -68,16 +68,16 @@ func (d genericDir) Self() (Info, error) {
 	return genericReader{File: file, tree: d.tree, path: d.path}.Info()
 }
 
-func (d genericDir) Traits() Traits {
+func (d genericDir) Volume() VolumeCaps {
 	file, err := d.tree.Open(d.path)
 	if err != nil {
-		return Traits{}
+		return VolumeCaps{}
 	}
 	defer closeQuietly(file)
 	if system, ok := file.(interface{ Fd() uintptr }); ok {
-		return traitsOf(system.Fd())
+		return volumeOf(system.Fd())
 	}
-	return Traits{}
+	return VolumeCaps{}
 }
 
 func (d genericDir) expect(name string, want Type) (Info, error) {

@@ -121,7 +121,7 @@ func (d genericWriteDir) Retouch(name string, meta Meta) error {
 
 func (d genericWriteDir) SetPerm(perm fs.FileMode) error {
 	file, err := d.tree.Lstat(d.path)
-	if err != nil || file.Mode().Perm() == perm || d.Traits().FixedModes {
+	if err != nil || file.Mode().Perm() == perm || d.Volume().FixedModes {
 		return err
 	}
 	special := file.Mode() & (fs.ModeSetuid | fs.ModeSetgid | fs.ModeSticky)

@@ -19,18 +19,18 @@ func FromFS(on fs.FS, volume uint64) (Filesystem, error) {
 	case *zip.ReadCloser:
 		return FromZip(&on.Reader, volume, "")
 	case embed.FS, *embed.FS:
-		return readOnlyFS{tree: ioTree{on, volume}, abilities: Abilities{Concurrent: true, Immutable: true}}, nil
+		return readOnlyFS{tree: ioTree{on, volume}, caps: FSCaps{Concurrent: true, Immutable: true}}, nil
 	}
 	return readOnlyFS{tree: ioTree{on, volume}}, nil
 }
 
 // readOnlyFS is a Filesystem on a readTree.
 type readOnlyFS struct {
-	tree      readTree
-	abilities Abilities
+	tree readTree
+	caps FSCaps
 }
 
-func (r readOnlyFS) Abilities() Abilities { return r.abilities }
+func (r readOnlyFS) Caps() FSCaps { return r.caps }
 
 // RealPath follows a link that is the path's last name, as far as it stays in the tree.
 func (r readOnlyFS) RealPath(given string) (string, error) {

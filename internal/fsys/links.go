@@ -30,7 +30,7 @@ func LinksOn(on Filesystem, given string) []*Location {
 func (l *Location) Dangles() bool {
 	parent, name := l.Parent()
 	if !parent.Exists() {
-		return len(parent.Way) > 0 && parent.Dangles()
+		return len(parent.Ancestors) > 0 && parent.Dangles()
 	}
 	_, isLink := readLink(l.FS, parent.Path, name)
 	return isLink

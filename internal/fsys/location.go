@@ -20,12 +20,12 @@ type Location struct {
 	Path string
 	// Info has the type Missing if there is nothing at Path.
 	Info Info
-	// Way leads to Path from the filesystem's root, one directory a step.
-	Way []Step
+	// Ancestors leads to Path from the filesystem's root, one directory a step.
+	Ancestors []Ancestor
 }
 
-// Step is a directory, and the name in it that leads on.
-type Step struct {
+// Ancestor is a directory, and the name in it that leads on.
+type Ancestor struct {
 	Dir  ID // zero if the directory is missing
 	Name string
 }
@@ -49,9 +49,9 @@ func Locate(on Filesystem, given string) (*Location, error) {
 		if err != nil && !Absent(err) { // Not every afero.Fs has its own root.
 			return nil, err
 		}
-		l.Way = append(l.Way, Step{Dir: info.ID, Name: filepath.Base(child)})
+		l.Ancestors = append(l.Ancestors, Ancestor{Dir: info.ID, Name: filepath.Base(child)})
 	}
-	slices.Reverse(l.Way)
+	slices.Reverse(l.Ancestors)
 	return l, nil
 }
 
@@ -72,14 +72,14 @@ func locateMissing(on Filesystem, given string, notExist error) (*Location, erro
 
 // entry locates a name in a directory without looking at it.
 func (l *Location) entry(name string) *Location {
-	way := append(slices.Clip(l.Way), Step{Dir: l.Info.ID, Name: name})
-	return &Location{FS: l.FS, Path: filepath.Join(l.Path, name), Way: way}
+	way := append(slices.Clip(l.Ancestors), Ancestor{Dir: l.Info.ID, Name: name})
+	return &Location{FS: l.FS, Path: filepath.Join(l.Path, name), Ancestors: way}
 }
 
 // Parent locates the directory that holds l, and gives l's name in it.
 func (l *Location) Parent() (*Location, string) {
-	last := l.Way[len(l.Way)-1]
-	parent := &Location{FS: l.FS, Path: filepath.Dir(l.Path), Way: l.Way[:len(l.Way)-1]}
+	last := l.Ancestors[len(l.Ancestors)-1]
+	parent := &Location{FS: l.FS, Path: filepath.Dir(l.Path), Ancestors: l.Ancestors[:len(l.Ancestors)-1]}
 	if last.Dir != (ID{}) {
 		parent.Info = Info{Type: Directory, ID: last.Dir}
 	}
@@ -113,7 +113,7 @@ func (l *Location) Within(dir *Location) (string, bool) {
 		return "", true
 	}
 	rel := ""
-	for _, step := range slices.Backward(l.Way) {
+	for _, step := range slices.Backward(l.Ancestors) {
 		if rel = path.Join(step.Name, rel); step.Dir == dir.Info.ID {
 			return rel, true
 		}

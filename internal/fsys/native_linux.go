@@ -23,8 +23,8 @@ type native struct {
 	renaming sync.Mutex
 }
 
-func (*native) Abilities() Abilities {
-	return Abilities{Concurrent: true, Disk: true, CheapRename: true}
+func (*native) Caps() FSCaps {
+	return FSCaps{Concurrent: true, Disk: true, CheapRename: true}
 }
 
 func (n *native) OpenRoot(path string) (Dir, error) {
@@ -50,9 +50,9 @@ type nativeDir struct {
 	device     uint64 // zero until Self has been called
 }
 
-func (d *nativeDir) Traits() Traits { return traitsOf(uintptr(d.fd)) }
-func (d *nativeDir) Close() error   { return unix.Close(d.fd) }
-func (d *nativeDir) Sync() error    { return flushDir(d.fd) }
+func (d *nativeDir) Volume() VolumeCaps { return volumeOf(uintptr(d.fd)) }
+func (d *nativeDir) Close() error       { return unix.Close(d.fd) }
+func (d *nativeDir) Sync() error        { return flushDir(d.fd) }
 
 func (d *nativeDir) Self() (Info, error) {
 	info, err := d.fs.fstat(d.fd)

@@ -43,7 +43,7 @@ type portable struct {
 	renaming sync.Mutex
 }
 
-func (*portable) Abilities() Abilities { return Abilities{Concurrent: true, Disk: true} }
+func (*portable) Caps() FSCaps { return FSCaps{Concurrent: true, Disk: true} }
 
 func (p *portable) OpenRoot(path string) (Dir, error) {
 	root, err := os.OpenRoot(path + "/.") // The dot keeps a FIFO from being opened.

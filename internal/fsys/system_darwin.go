@@ -9,17 +9,17 @@ import (
 
 func changeTime(s *syscall.Stat_t) time.Time { return time.Unix(s.Ctimespec.Unix()) }
 
-// traitsOf goes by the volume's type, since the planner may not write to find out.
-func traitsOf(fd uintptr) Traits {
+// volumeOf goes by the volume's type, since the planner may not write to find out.
+func volumeOf(fd uintptr) VolumeCaps {
 	var volume unix.Statfs_t
 	if unix.Fstatfs(int(fd), &volume) != nil {
-		return Traits{}
+		return VolumeCaps{}
 	}
 	switch unix.ByteSliceToString(volume.Fstypename[:]) {
 	case "msdos":
-		return fatTraits
+		return fatCaps
 	case "exfat":
-		return exfatTraits
+		return exfatCaps
 	}
-	return Traits{}
+	return VolumeCaps{}
 }

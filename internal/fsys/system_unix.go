@@ -19,8 +19,8 @@ const (
 )
 
 var (
-	fatTraits   = Traits{FixedModes: true, TimeStep: 2 * time.Second}
-	exfatTraits = Traits{FixedModes: true, TimeStep: 10 * time.Millisecond}
+	fatCaps   = VolumeCaps{FixedModes: true, TimeStep: 2 * time.Second}
+	exfatCaps = VolumeCaps{FixedModes: true, TimeStep: 10 * time.Millisecond}
 )
 
 // Full reports whether an error means that the volume has no room.

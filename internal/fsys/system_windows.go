@@ -34,7 +34,9 @@ func (i *Info) addSystemFacts(file fs.FileInfo) bool {
 	return false
 }
 
-func traitsOf(uintptr) Traits { return Traits{FixedModes: true, TimeStep: 100 * time.Nanosecond} }
+func volumeOf(uintptr) VolumeCaps {
+	return VolumeCaps{FixedModes: true, TimeStep: 100 * time.Nanosecond}
+}
 
 func absolute(path string) (string, error) { return filepath.Abs(path) }
 

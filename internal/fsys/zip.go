@@ -27,7 +27,7 @@ func FromZip(archive *zip.Reader, volume uint64, duplicates option.Duplicates) (
 			return nil, fmt.Errorf("the entry %q %w", file.Name, err)
 		}
 	}
-	return readOnlyFS{tree: tree, abilities: Abilities{Concurrent: true, Immutable: true, Checksummed: true}}, nil
+	return readOnlyFS{tree: tree, caps: FSCaps{Concurrent: true, Immutable: true, Checksummed: true}}, nil
 }
 
 // OpenZip adapts the archive in a file. It stays open until the closer is closed.
@@ -50,14 +50,14 @@ func OpenZip(at *Location, duplicates option.Duplicates) (Filesystem, io.Closer,
 // openForRandomAccess reads a file that is not on disk into memory, since its
 // ReadAt may be missing or, like MemMapFs's, unsafe for several goroutines.
 func openForRandomAccess(at *Location) (io.ReaderAt, io.Closer, error) {
-	if at.FS.Abilities().Disk {
+	if at.FS.Caps().Disk {
 		file, err := os.Open(at.Path)
 		return file, file, err
 	}
 	parent, name := at.Parent()
 	var cursor Cursor
 	defer cursor.Close()
-	file, err := cursor.Open(NewPlace(parent, ""), name)
+	file, err := cursor.Open(RootRef(parent, ""), name)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -48,21 +48,21 @@ func (p *planner) check(plan *Plan) {
 // reserved refuses a wanted name that would land on something of the sync's own,
 // or, on a volume that folds case, on a name that is never touched.
 func (p *planner) reserved(v *visit, name string, have fsys.Entry) *report.Refusal {
-	if below := v.shelter.backup[name]; below != nil && len(below) == 0 {
-		label := v.Place.Label(name)
+	if below := v.keepState.backup[name]; below != nil && len(below) == 0 {
+		label := v.Ref.Label(name)
 		return report.Refuse(report.ErrOverlap, label,
 			fmt.Sprintf("a source gives %q, which is the backup directory", label), "exclude it, or keep the backups elsewhere")
 	}
 	if have.Type != fsys.Missing && have.Name != name &&
-		(p.DefaultExcludes.Match(have.Name) != "" || v.shelter.protected[have.Name] != nil) {
-		label := v.Place.Label(have.Name)
+		(p.DefaultExcludes.Match(have.Name) != "" || v.keepState.protected[have.Name] != nil) {
+		label := v.Ref.Label(have.Name)
 		return report.Refuse(report.ErrInTheWay, label,
-			fmt.Sprintf("a source gives %q, which this volume takes for %q", v.Place.Label(name), label), "exclude or rename it")
+			fmt.Sprintf("a source gives %q, which this volume takes for %q", v.Ref.Label(name), label), "exclude or rename it")
 	}
 	return nil
 }
 
-func inTheWay(label string, have, want fsys.Type, kept keeper) *report.Refusal {
+func inTheWay(label string, have, want fsys.Type, kept keepReason) *report.Refusal {
 	nouns := map[fsys.Type]string{fsys.File: "a file", fsys.Directory: "a directory", fsys.Symlink: "a link", fsys.Other: "a special file"}
 	advice := "move it away, or stop preserving it"
 	if kept.kind == byNoDelete {

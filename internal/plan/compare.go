@@ -26,7 +26,7 @@ type stamps struct {
 	refreshable bool
 }
 
-func readStamps(src, dst fsys.Info, volume fsys.Traits, now func() time.Time) stamps {
+func readStamps(src, dst fsys.Info, volume fsys.VolumeCaps, now func() time.Time) stamps {
 	if volume.TimeStep > 0 && dst.Changed.Equal(dst.Modified) {
 		dst.Changed = time.Time{} // It is only the other time again.
 	}
@@ -47,7 +47,7 @@ func readStamps(src, dst fsys.Info, volume fsys.Traits, now func() time.Time) st
 
 // precision infers how finely a volume stores times from the zeros that both of
 // a file's times end in. The ctime is the witness, since no one can choose it.
-func precision(dst fsys.Info, volume fsys.Traits) time.Duration {
+func precision(dst fsys.Info, volume fsys.VolumeCaps) time.Duration {
 	if volume.TimeStep > 0 && isMultiple(dst.Modified, volume.TimeStep) {
 		return volume.TimeStep
 	}

@@ -13,13 +13,13 @@ func TestWhatTimesProve(t *testing.T) {
 	at := func(seconds, nanoseconds int64) time.Time { return time.Unix(1_700_000_000+seconds, nanoseconds) }
 	file := func(modified, changed time.Time) fsys.Info { return fsys.Info{Modified: modified, Changed: changed} }
 	var none time.Time
-	var unix fsys.Traits
-	fat := fsys.Traits{TimeStep: 2 * time.Second}
+	var unix fsys.VolumeCaps
+	fat := fsys.VolumeCaps{TimeStep: 2 * time.Second}
 	proven, doubted, otherTime := stamps{sameTime: true, proven: true}, stamps{sameTime: true}, stamps{}
 
 	for name, c := range map[string]struct {
 		src, dst fsys.Info
-		volume   fsys.Traits
+		volume   fsys.VolumeCaps
 		want     stamps
 	}{
 		"copied after the last change":       {file(at(0, 7), at(1, 1)), file(at(0, 7), at(2, 1)), unix, proven},

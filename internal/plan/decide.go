@@ -23,7 +23,7 @@ func (p *planner) decide(w *work.Worker, v *visit, both pair) Node {
 		p.log.Refuse(refusal)
 		return Node{}
 	}
-	v.shelter.notePresent(have)
+	v.keepState.notePresent(have)
 	if have.Type != fsys.Missing && (have.Type == fsys.Directory) != (want.Type == fsys.Directory) {
 		return p.changeKind(w, v, want, have)
 	}
@@ -57,7 +57,7 @@ func (p *planner) changeKind(w *work.Worker, v *visit, want *source.Entry, have 
 	blocker, kept := p.stale(w, v, have)
 	if kept.keeps() {
 		if kept.kind != unreadable {
-			p.log.Refuse(inTheWay(v.Place.Label(have.Name), have.Type, want.Type, kept))
+			p.log.Refuse(inTheWay(v.Ref.Label(have.Name), have.Type, want.Type, kept))
 		}
 		return Node{}
 	}
@@ -74,34 +74,34 @@ func (p *planner) wantedDir(w *work.Worker, v *visit, want *source.Entry, have f
 		return Node{}
 	}
 	if want.Dir.Reads(w, info.ID) {
-		label := v.Place.Label(have.Name)
+		label := v.Ref.Label(have.Name)
 		p.log.Refuse(report.Refuse(report.ErrOverlap, label,
 			fmt.Sprintf("%q and %q are one directory, so the sync would delete from its source", label, want.Dir.Label(w)), "exclude it"))
 		return Node{}
 	}
 	below := v.enter(want.Name, info)
-	below.wanted, below.shelter = want.Dir, p.shelterBelow(&v.shelter, want.Name, have)
+	below.wanted, below.keepState = want.Dir, p.stateBelow(&v.keepState, want.Name, have)
 	node := Node{Name: want.Name, Type: fsys.Directory, Dir: below.Dir}
-	finding := isRight
+	why := isRight
 	switch perm, mirrored := want.Dir.Perm(w); {
 	case below.isNew():
-		node.Op, below.Perm, finding = Create, perm, isAbsent
-	case !mirrored || perm == info.Perm || v.traits.FixedModes || info.Mount && p.hasFixedModes(w, below):
+		node.Op, below.Perm, why = Create, perm, isAbsent
+	case !mirrored || perm == info.Perm || v.volume.FixedModes || info.Mount && p.hasFixedModes(w, below):
 	case info.Foreign:
 		p.foreignDirs.Add(1)
 	default:
-		node.Op, below.Perm, finding = Metadata, perm, modeDiffers
+		node.Op, below.Perm, why = Metadata, perm, modeDiffers
 	}
 	if v.isTraced(want.Name) {
-		p.Trace.record(v, node, want.Dir.Label(w), string(finding))
+		p.Trace.record(v, node, want.Dir.Label(w), string(why))
 	}
 	p.directory(w, below)
 	return node
 }
 
 func (p *planner) hasFixedModes(w *work.Worker, v *visit) bool {
-	dir, err := w.Dest.Enter(v.Place)
-	return err == nil && dir.Traits().FixedModes
+	dir, err := w.Dest.Enter(v.Ref)
+	return err == nil && dir.Volume().FixedModes
 }
 
 // statDir describes a directory of the destination, or gives the zero Info if there is none.
@@ -109,12 +109,12 @@ func (p *planner) statDir(w *work.Worker, v *visit, have fsys.Entry) (fsys.Info,
 	if have.Type == fsys.Missing {
 		return fsys.Info{}, true
 	}
-	info, err := w.Dest.Stat(v.Place, have.Name)
+	info, err := w.Dest.Stat(v.Ref, have.Name)
 	if err == nil && info.Type != fsys.Directory {
 		err = fsys.ErrReplaced
 	}
 	if err != nil {
-		p.log.Fail("read", v.Place.Label(have.Name), err)
+		p.log.Fail("read", v.Ref.Label(have.Name), err)
 		return fsys.Info{}, false
 	}
 	// A bind mount, or an fs.FS, can put a source here without its path showing it.

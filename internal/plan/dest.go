@@ -21,7 +21,7 @@ func LocateDest(on fsys.Filesystem, into string, deletes bool) (*fsys.Location, 
 			fmt.Sprintf("the destination %q is %s, and all else in it would be deleted", into, what),
 			"sync into a subdirectory, or use --no-delete")
 	}
-	if len(dest.Way) == 0 || dest.Exists() && dest.Info.ID == dest.Way[0].Dir {
+	if len(dest.Ancestors) == 0 || dest.Exists() && dest.Info.ID == dest.Ancestors[0].Dir {
 		return nil, refuse("the root of the filesystem")
 	}
 	homePath := homeDir()

@@ -14,29 +14,29 @@ import (
 // save never queues behind a large one.
 const maxFocusedSize = 8 << 20
 
-// finding is why an entry is written, or is not.
-type finding string
+// reason is why an entry is written, or is not.
+type reason string
 
 const (
-	isAbsent    finding = "it is not in the destination"
-	typeDiffers finding = "the destination has another type of entry there"
-	nameDiffers finding = "the destination spells its name in another way"
-	sizeDiffers finding = "the sizes differ"
-	dataDiffers finding = "the bytes differ"
-	linkDiffers finding = "the links point to different places"
-	modeDiffers finding = "only the mode differs"
-	timeDiffers finding = "the bytes are equal, and only the time differs"
-	isRight     finding = "it is already right"
-	sameInode   finding = "both names are one file"
-	sameStamps  finding = "size and time are equal, and the source has not changed since the copy was made"
-	sameData    finding = "the bytes are equal"
+	isAbsent    reason = "it is not in the destination"
+	typeDiffers reason = "the destination has another type of entry there"
+	nameDiffers reason = "the destination spells its name in another way"
+	sizeDiffers reason = "the sizes differ"
+	dataDiffers reason = "the bytes differ"
+	linkDiffers reason = "the links point to different places"
+	modeDiffers reason = "only the mode differs"
+	timeDiffers reason = "the bytes are equal, and only the time differs"
+	isRight     reason = "it is already right"
+	sameInode   reason = "both names are one file"
+	sameStamps  reason = "size and time are equal, and the source has not changed since the copy was made"
+	sameData    reason = "the bytes are equal"
 )
 
 var errLeftForLater = errors.New("left to a full plan")
 
 func (p *planner) wantedFile(w *work.Worker, v *visit, want *source.Entry, have fsys.Entry) Node {
 	node := Node{Name: want.Name, Type: want.Type, File: want.File, Op: Update}
-	var why finding
+	var why reason
 	var err error
 	switch {
 	case have.Type == fsys.Missing:
@@ -92,12 +92,12 @@ func (v *visit) admit(size int64) error {
 }
 
 // Here and in compareFiles, a copy that cannot be read is one to replace.
-func compareLinks(w *work.Worker, v *visit, node *Node) (finding, error) {
+func compareLinks(w *work.Worker, v *visit, node *Node) (reason, error) {
 	wanted, err := node.File.ReadLink(w)
 	if err != nil {
 		return "", err
 	}
-	if found, err := w.Dest.ReadLink(v.Place, node.Name); err != nil || found != wanted {
+	if found, err := w.Dest.ReadLink(v.Ref, node.Name); err != nil || found != wanted {
 		return linkDiffers, nil
 	}
 	node.Op = 0
@@ -105,9 +105,9 @@ func compareLinks(w *work.Worker, v *visit, node *Node) (finding, error) {
 }
 
 // compareFiles lowers the node's op from Update to the least that is needed.
-func (p *planner) compareFiles(w *work.Worker, v *visit, node *Node, contested bool) (finding, error) {
+func (p *planner) compareFiles(w *work.Worker, v *visit, node *Node, contested bool) (reason, error) {
 	transformed, byBytes := node.File.Transformed(), p.ByContent || p.NoTimes
-	var files twins
+	var files filePair
 	defer files.close()
 	if err := files.describe(w, v, node, byBytes && !transformed); err != nil {
 		return "", err
@@ -123,7 +123,7 @@ func (p *planner) compareFiles(w *work.Worker, v *visit, node *Node, contested b
 		node.Size = src.Size
 		return sizeDiffers, nil
 	}
-	times := readStamps(src, dst, *v.traits, time.Now)
+	times := readStamps(src, dst, *v.volume, time.Now)
 	trusted := !byBytes && !contested && !node.File.Untimed()
 	why := sameData
 	switch {
@@ -137,7 +137,7 @@ func (p *planner) compareFiles(w *work.Worker, v *visit, node *Node, contested b
 		}
 	}
 	switch {
-	case src.Perm != dst.Perm && !v.traits.FixedModes:
+	case src.Perm != dst.Perm && !v.volume.FixedModes:
 		node.Op, why = Metadata, modeDiffers
 	case !times.sameTime && !p.NoTimes:
 		node.Op, node.TimeOnly, why = Metadata, true, timeDiffers

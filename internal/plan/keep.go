@@ -10,8 +10,8 @@ import (
 	"github.com/treesync/treesync/internal/pathtree"
 )
 
-// Keeping is the rules by which a stale entry stays.
-type Keeping struct {
+// KeepRules is the rules by which a stale entry stays.
+type KeepRules struct {
 	Preserve, PreserveExclude *glob.Set
 	DefaultExcludes           option.DefaultExcludes
 	// Protected holds the paths of the files that the sync itself uses.
@@ -21,17 +21,17 @@ type Keeping struct {
 	Keep func(path string, entryType fsys.Type) bool
 }
 
-// keeper is the reason why a stale entry stays. The zero keeper lets it go.
-type keeper struct {
-	kind keeperKind
+// keepReason is the reason why a stale entry stays. The zero keepReason lets it go.
+type keepReason struct {
+	kind keepKind
 	// rule is the pattern or the default exclude, if there is one.
 	rule string
 }
 
-type keeperKind uint8
+type keepKind uint8
 
 const (
-	byPattern keeperKind = iota + 1
+	byPattern keepKind = iota + 1
 	byNoExclude
 	byDefaultExclude
 	byProtection
@@ -42,12 +42,12 @@ const (
 	unreadable
 )
 
-func (k keeper) keeps() bool { return k.kind != 0 }
+func (k keepReason) keeps() bool { return k.kind != 0 }
 
 // isWhole reports whether keeping a directory for this reason keeps all in it.
-func (k keeper) isWhole() bool { return k.kind > byNoExclude }
+func (k keepReason) isWhole() bool { return k.kind > byNoExclude }
 
-func (k keeper) String() string {
+func (k keepReason) String() string {
 	return [...]string{
 		byPattern:        fmt.Sprintf("the preserve pattern %q covers it", k.rule),
 		byNoExclude:      "preserve has only excludes, and none of them matches it",
@@ -61,27 +61,27 @@ func (k keeper) String() string {
 	}[k.kind]
 }
 
-// shelter is the keeping rules, as they stand in one directory of the destination.
-type shelter struct {
+// keepState is the keeping rules, as they stand in one directory of the destination.
+type keepState struct {
 	include, exclude glob.State
 	// These follow the variants of the patterns, if hints are wanted.
 	includeSlips, excludeSlips glob.State
 	protected, backup          pathtree.Tree
 	// all keeps everything in the directory.
-	all keeper
+	all keepReason
 	// exposedBy is the preserve exclude that matched a stale directory above.
 	exposedBy *glob.Pattern
 }
 
-func (k *Keeping) top() shelter {
-	s := shelter{include: k.Preserve.Root(), exclude: k.PreserveExclude.Root(), protected: k.Protected}
+func (k *KeepRules) top() keepState {
+	s := keepState{include: k.Preserve.Root(), exclude: k.PreserveExclude.Root(), protected: k.Protected}
 	if k.NoDelete {
 		s.all.kind = byNoDelete
 	}
 	return s
 }
 
-func (p *planner) topShelter() shelter {
+func (p *planner) topState() keepState {
 	s := p.top()
 	if p.sources.Hints && !p.Preserve.Empty() {
 		p.includeSlips = glob.NewSlips(p.Preserve, p.Into, p.sources.Dest.Path)
@@ -100,12 +100,12 @@ func (p *planner) topShelter() shelter {
 	return s
 }
 
-// shelterBelow steps into a subdirectory, by both its names if the volume spells it otherwise.
-func (k *Keeping) shelterBelow(s *shelter, name string, have fsys.Entry) shelter {
-	below := shelter{
+// stateBelow steps into a subdirectory, by both its names if the volume spells it otherwise.
+func (k *KeepRules) stateBelow(s *keepState, name string, have fsys.Entry) keepState {
+	below := keepState{
 		include: s.include.Enter(name), exclude: s.exclude.Enter(name),
 		includeSlips: s.includeSlips.Enter(name), excludeSlips: s.excludeSlips.Enter(name),
-		protected: s.protected[name], backup: s.backup[name], all: k.fixedKeeper(s, name), exposedBy: s.exposedBy,
+		protected: s.protected[name], backup: s.backup[name], all: k.fixedReason(s, name), exposedBy: s.exposedBy,
 	}
 	if have.Type != fsys.Missing && have.Name != name {
 		below.include = below.include.Or(s.include.Enter(have.Name))
@@ -115,7 +115,7 @@ func (k *Keeping) shelterBelow(s *shelter, name string, have fsys.Entry) shelter
 
 // notePresent lets the preserve patterns see an entry that is not stale, so
 // that one which matches it is not suspected of a slip.
-func (s *shelter) notePresent(have fsys.Entry) {
+func (s *keepState) notePresent(have fsys.Entry) {
 	if have.Type != fsys.Missing && !s.includeSlips.Dead() {
 		s.include.Match(have.Name)
 	}
@@ -124,58 +124,58 @@ func (s *shelter) notePresent(have fsys.Entry) {
 	}
 }
 
-// fixedKeeper returns the reason to keep an entry that no preserve exclude can override.
-func (k *Keeping) fixedKeeper(s *shelter, name string) keeper {
+// fixedReason returns the reason to keep an entry that no preserve exclude can override.
+func (k *KeepRules) fixedReason(s *keepState, name string) keepReason {
 	if s.all.keeps() {
 		return s.all
 	}
 	if listed := k.DefaultExcludes.Match(name); listed != "" {
-		return keeper{kind: byDefaultExclude, rule: listed}
+		return keepReason{kind: byDefaultExclude, rule: listed}
 	}
 	if below := s.protected[name]; below != nil && len(below) == 0 {
-		return keeper{kind: byProtection}
+		return keepReason{kind: byProtection}
 	}
-	return keeper{}
+	return keepReason{}
 }
 
-// keeperOf judges a stale entry by its name. It also returns the preserve
+// reasonToKeep judges a stale entry by its name. It also returns the preserve
 // exclude that exposes the entry, if one does.
-func (k *Keeping) keeperOf(s *shelter, name string) (keeper, *glob.Pattern) {
+func (k *KeepRules) reasonToKeep(s *keepState, name string) (keepReason, *glob.Pattern) {
 	included := s.include.Match(name)
 	exposedBy := s.exposedBy
 	if exposedBy == nil {
 		exposedBy = s.exclude.Match(name)
 	}
-	switch fixed := k.fixedKeeper(s, name); {
+	switch fixed := k.fixedReason(s, name); {
 	case fixed.keeps():
 		return fixed, nil
 	case exposedBy != nil:
-		return keeper{}, exposedBy
+		return keepReason{}, exposedBy
 	case included != nil:
-		return keeper{kind: byPattern, rule: included.Text}, nil
+		return keepReason{kind: byPattern, rule: included.Text}, nil
 	case k.Preserve.Empty() && !k.PreserveExclude.Empty():
-		return keeper{kind: byNoExclude}, nil
+		return keepReason{kind: byNoExclude}, nil
 	}
-	return keeper{}, nil
+	return keepReason{}, nil
 }
 
-// Spares reports whether the rules would keep an entry at a path, of whose names
+// WouldKeep reports whether the rules would keep an entry at a path, of whose names
 // the first given are directories that a source gives. A last name of "" stands
 // for one not known yet: the answer is then whether any could be kept.
-func (k *Keeping) Spares(names []string, entryType fsys.Type, given int) bool {
+func (k *KeepRules) WouldKeep(names []string, entryType fsys.Type, given int) bool {
 	s := k.top()
 	for i, name := range names {
 		if name == "" {
 			return s.all.keeps() || !s.include.Dead() || k.Keep != nil || k.Preserve.Empty() && !k.PreserveExclude.Empty()
 		}
-		kept, exposedBy := k.keeperOf(&s, name)
+		kept, exposedBy := k.reasonToKeep(&s, name)
 		stepType := fsys.Directory
 		if i == len(names)-1 {
 			if stepType = entryType; kept.keeps() {
 				return true
 			}
 		}
-		if s = k.shelterBelow(&s, name, fsys.Entry{}); i < given {
+		if s = k.stateBelow(&s, name, fsys.Entry{}); i < given {
 			continue
 		}
 		if s.exposedBy = exposedBy; !kept.keeps() && k.Keep != nil && k.Keep(strings.Join(names[:i+1], "/"), stepType) {

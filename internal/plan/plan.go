@@ -67,14 +67,14 @@ type Old struct {
 
 // Dir is a directory in which something changes.
 type Dir struct {
-	Place *fsys.Place
+	Ref *fsys.DirRef
 	// Nodes is sorted by name.
 	Nodes []Node
 	// Below is the set of ops on the nodes, at any depth, blockers aside.
 	Below Op
-	// ID and Had are the identity and permissions of an existing directory.
-	ID  fsys.ID
-	Had fs.FileMode
+	// ID and OldPerm are the identity and permissions of an existing directory.
+	ID      fsys.ID
+	OldPerm fs.FileMode
 	// Perm is the permissions that the directory is to end with.
 	Perm fs.FileMode
 }

@@ -21,7 +21,7 @@ import (
 type Options struct {
 	// Into is the destination as the user gave it.
 	Into string
-	Keeping
+	KeepRules
 	AllowEmpty bool
 	MaxDelete  *int
 	// ByContent trusts no time, and NoTimes sets none either.
@@ -50,11 +50,11 @@ type planner struct {
 func Make(w *work.Worker, sources *source.Tree, options Options) *Plan {
 	p := &planner{Options: options, sources: sources, log: sources.Log}
 	top := &visit{
-		Dir:     &Dir{Place: fsys.NewPlace(sources.Dest, options.Into)},
-		wanted:  sources.Top(w),
-		shelter: p.topShelter(),
-		focus:   sources.Focus,
-		traced:  options.Trace.names(),
+		Dir:       &Dir{Ref: fsys.RootRef(sources.Dest, options.Into)},
+		wanted:    sources.Top(w),
+		keepState: p.topState(),
+		focus:     sources.Focus,
+		traced:    options.Trace.names(),
 	}
 	if sources.Dest.Exists() {
 		top.exists(sources.Dest.Info)
@@ -77,12 +77,12 @@ func Make(w *work.Worker, sources *source.Tree, options Options) *Plan {
 type visit struct {
 	*Dir
 	// wanted is nil in a stale directory.
-	wanted  *source.Dir
-	shelter shelter
-	focus   pathtree.Tree
-	traced  []string
-	// traits is nil until the volume has been asked.
-	traits *fsys.Traits
+	wanted    *source.Dir
+	keepState keepState
+	focus     pathtree.Tree
+	traced    []string
+	// volume is nil until the volume has been asked.
+	volume *fsys.VolumeCaps
 	// leftover says that the directory is, or lies in, a temporary one.
 	leftover bool
 
@@ -92,18 +92,18 @@ type visit struct {
 	holdsKept atomic.Bool
 }
 
-func (v *visit) exists(info fsys.Info) { v.ID, v.Had, v.Perm = info.ID, info.Perm, info.Perm }
+func (v *visit) exists(info fsys.Info) { v.ID, v.OldPerm, v.Perm = info.ID, info.Perm, info.Perm }
 
 func (v *visit) isNew() bool { return v.ID == fsys.ID{} }
 
 // enter starts the visit of a subdirectory, which info describes unless it is new.
 func (v *visit) enter(name string, info fsys.Info) *visit {
-	below := &visit{Dir: &Dir{Place: v.Place.Child(name)}, focus: v.focus[name], leftover: v.leftover}
+	below := &visit{Dir: &Dir{Ref: v.Ref.Child(name)}, focus: v.focus[name], leftover: v.leftover}
 	if v.isTraced(name) {
 		below.traced = v.traced[1:]
 	}
 	if below.exists(info); below.isNew() || info.ID.Device == v.ID.Device {
-		below.traits = v.traits
+		below.volume = v.volume
 	}
 	return below
 }
@@ -123,7 +123,7 @@ func (v *visit) add(node Node) {
 // directory merges the two listings of a directory, and decides on each name.
 // It reports whether it could.
 func (p *planner) directory(w *work.Worker, v *visit) bool {
-	if v.Place.Depth > fsys.MaxDepth {
+	if v.Ref.Depth > fsys.MaxDepth {
 		p.log.Refuse(source.TooDeep(p.Into))
 		return false
 	}
@@ -132,10 +132,10 @@ func (p *planner) directory(w *work.Worker, v *visit) bool {
 	var err error
 	w.Both(
 		func(w *work.Worker) { found, err = p.list(w, v) },
-		func(w *work.Worker) { wanted = v.wanted.Read(w, v.Place) },
+		func(w *work.Worker) { wanted = v.wanted.Read(w, v.Ref) },
 	)
 	if err != nil {
-		p.log.Fail("read", v.Place.Label(""), err)
+		p.log.Fail("read", v.Ref.Label(""), err)
 		return false
 	}
 	if v.focus != nil {
@@ -147,7 +147,7 @@ func (p *planner) directory(w *work.Worker, v *visit) bool {
 	pairs := pairUp(wanted, found)
 	if !v.isNew() {
 		pairs = pairFolded(pairs, func(name string) bool {
-			_, err := w.Dest.Stat(v.Place, name)
+			_, err := w.Dest.Stat(v.Ref, name)
 			return err == nil
 		})
 	}
@@ -166,15 +166,15 @@ func (p *planner) list(w *work.Worker, v *visit) ([]fsys.Entry, error) {
 	if v.isNew() {
 		return nil, nil
 	}
-	dir, err := w.Dest.Enter(v.Place)
+	dir, err := w.Dest.Enter(v.Ref)
 	if err != nil {
 		return nil, err
 	}
-	if v.traits == nil {
-		v.traits = new(dir.Traits())
+	if v.volume == nil {
+		v.volume = new(dir.Volume())
 	}
 	if v.focus != nil {
-		return w.Dest.Pick(v.Place, maps.Keys(v.focus))
+		return w.Dest.Pick(v.Ref, maps.Keys(v.focus))
 	}
-	return w.Dest.List(v.Place)
+	return w.Dest.List(v.Ref)
 }

@@ -43,10 +43,10 @@ func (t *Trace) record(v *visit, node Node, from string, reasons ...string) {
 		}
 	}
 	sealed := node.Type == fsys.Directory && node.Dir == nil
-	t.Decisions = append(t.Decisions, Decision{Path: v.Place.PathOf(node.Name), Op: node.Op, Sealed: sealed, From: from, Reasons: reasons})
+	t.Decisions = append(t.Decisions, Decision{Path: v.Ref.PathOf(node.Name), Op: node.Op, Sealed: sealed, From: from, Reasons: reasons})
 }
 
-func (t *Trace) recordStale(v *visit, node Node, kept keeper, exposedBy *glob.Pattern) {
+func (t *Trace) recordStale(v *visit, node Node, kept keepReason, exposedBy *glob.Pattern) {
 	reason := "no preserve pattern covers it"
 	switch {
 	case kept.keeps():

@@ -16,7 +16,7 @@ import (
 
 // Dir is a directory of the wanted tree: a chain of layers, one for each
 // directory of a source that lands there, in the order of the sources. A layer
-// that only a rule makes (into, or a rename with a slash) has no Place.
+// that only a rule makes (into, or a rename with a slash) has no Ref.
 //
 // One goroutine at a time may use a Dir and all that is below it, until Read
 // has handed the subdirectories out.
@@ -103,15 +103,15 @@ func (d *Dir) Reads(w *work.Worker, id fsys.ID) bool {
 
 // Label names the first source directory that gives d, as messages do.
 func (d *Dir) Label(w *work.Worker) string {
-	if d = d.firstGiving(w); d.scope.Place == nil {
+	if d = d.firstGiving(w); d.scope.Ref == nil {
 		return d.root().Path
 	}
-	return d.scope.Place.Label("")
+	return d.scope.Ref.Label("")
 }
 
 // Read returns the entries, sorted, one for each name; at is where they land.
 // It may be called once.
-func (d *Dir) Read(w *work.Worker, at *fsys.Place) []Entry {
+func (d *Dir) Read(w *work.Worker, at *fsys.DirRef) []Entry {
 	var entries []Entry
 	for layer := d; layer != nil; layer = layer.next {
 		layer.load(w)
@@ -138,7 +138,7 @@ func (d *Dir) Read(w *work.Worker, at *fsys.Place) []Entry {
 }
 
 // settle makes one entry of those that share a name.
-func settle(w *work.Worker, at *fsys.Place, rivals []Entry) Entry {
+func settle(w *work.Worker, at *fsys.DirRef, rivals []Entry) Entry {
 	var file, dir Entry
 	tail := &dir.Dir
 	for _, rival := range rivals {
@@ -170,7 +170,7 @@ func settle(w *work.Worker, at *fsys.Place, rivals []Entry) Entry {
 }
 
 // contest decides between two files by the rule of the later one's source.
-func contest(w *work.Worker, at *fsys.Place, earlier, later Entry) Entry {
+func contest(w *work.Worker, at *fsys.DirRef, earlier, later Entry) Entry {
 	root, target := later.File.root, at.PathOf(later.Name)
 	winner, loser := earlier, later
 	if root.Duplicates.LastWins() {

@@ -23,11 +23,11 @@ type File struct {
 // origin is what the files of one directory mostly share.
 type origin struct {
 	root   *Root
-	place  *fsys.Place
+	place  *fsys.DirRef
 	recipe *Recipe
-	// targetPlace and targetName, if set, are where a followed link leads.
-	targetPlace *fsys.Place
-	targetName  string
+	// targetDir and targetName, if set, are where a followed link leads.
+	targetDir  *fsys.DirRef
+	targetName string
 }
 
 func (o origin) withRecipe(recipe *Recipe) *origin {
@@ -37,12 +37,12 @@ func (o origin) withRecipe(recipe *Recipe) *origin {
 
 func (o origin) withTarget(target *fsys.Location) *origin {
 	parent, name := target.Parent()
-	o.targetPlace, o.targetName = fsys.NewPlace(parent, parent.Path), name
+	o.targetDir, o.targetName = fsys.RootRef(parent, parent.Path), name
 	return &o
 }
 
-func (f File) where() (*fsys.Place, string) {
-	return cmp.Or(f.targetPlace, f.place), cmp.Or(f.targetName, f.name)
+func (f File) where() (*fsys.DirRef, string) {
+	return cmp.Or(f.targetDir, f.place), cmp.Or(f.targetName, f.name)
 }
 
 // Label names the file as messages do.
@@ -118,7 +118,7 @@ func (f File) Try(w *work.Worker) (size int64, err error) {
 		return 0, err
 	}
 	defer content.Close()
-	if f.root.Scope.Place.At.FS.Abilities().Checksummed {
+	if f.root.Scope.Ref.At.FS.Caps().Checksummed {
 		err = w.Copier.Drain(content.Reader, w.Meter)
 	}
 	return content.Info.Size, err

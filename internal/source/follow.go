@@ -13,11 +13,11 @@ import (
 // chooseLinked takes what a link points to, under the link's name.
 func (d *Dir) chooseLinked(name string, included bool, from *origin) (Entry, bool) {
 	if !included {
-		if below := d.scope.Enter(name); below.Barren() {
+		if below := d.scope.Enter(name); below.NothingSelectable() {
 			return d.chooseFile(fsys.Entry{Name: name}, false, from)
 		}
 	}
-	root, label := d.root(), d.scope.Place.Label(name)
+	root, label := d.root(), d.scope.Ref.Label(name)
 	refuse := func(reason error, problem string) (Entry, bool) {
 		root.tree.Log.Refuse(cannotFollow(reason, label, problem))
 		return Entry{}, false
@@ -34,7 +34,7 @@ func (d *Dir) chooseLinked(name string, included bool, from *origin) (Entry, boo
 	}
 	isDir := target.Info.Type == fsys.Directory
 	if why := d.scope.Exclusion(name, isDir); why.Excludes() {
-		root.omit(d.scope.Place, name, isDir, why)
+		root.omit(d.scope.Ref, name, isDir, why)
 		return Entry{}, false
 	}
 	if _, inside := target.Within(root.tree.Dest); inside && (isDir || included) {
@@ -43,7 +43,7 @@ func (d *Dir) chooseLinked(name string, included bool, from *origin) (Entry, boo
 	if !isDir {
 		return d.chooseFile(fsys.Entry{Name: name, Type: target.Info.Type}, included, from.withTarget(target))
 	}
-	if d.scope.Place.Loops(target) {
+	if d.scope.Ref.Loops(target) {
 		return refuse(report.ErrBadSource, "it leads to a directory that holds it, in a loop")
 	}
 	root.tree.followed.Store(target.Info.ID, label)
@@ -66,9 +66,9 @@ func cannotFollow(reason error, label, problem string) *report.Refusal {
 
 // Resolve locates what an entry of the directory leads to.
 func (s *Scope) Resolve(name string) (*fsys.Location, error) {
-	top := s.Place
+	top := s.Ref
 	for top.At == nil {
 		top = top.Parent
 	}
-	return fsys.Locate(top.At.FS, s.Place.RealPath(name))
+	return fsys.Locate(top.At.FS, s.Ref.RealPath(name))
 }

@@ -74,12 +74,12 @@ func (s *slipSearch) in(w *work.Worker, scope Scope, variants glob.State) {
 	if variants.Dead() || s.budget <= 0 || w.Err() != nil || scope.exclude.Total() != nil {
 		return
 	}
-	if scope.Place.Parent != nil {
-		if info, err := w.Source.Stat(scope.Place.Parent, scope.Place.Name); err != nil || scope.root.tree.IsOutput(info.ID) {
+	if scope.Ref.Parent != nil {
+		if info, err := w.Source.Stat(scope.Ref.Parent, scope.Ref.Name); err != nil || scope.root.tree.IsOutput(info.ID) {
 			return
 		}
 	}
-	listing, err := w.Source.List(scope.Place)
+	listing, err := w.Source.List(scope.Ref)
 	if err != nil || scope.ReadGitignore(&w.Source) != nil {
 		return // A hint is not worth an error.
 	}
@@ -90,7 +90,7 @@ func (s *slipSearch) in(w *work.Worker, scope Scope, variants glob.State) {
 			continue
 		}
 		if !scope.Includes(entry.Name) {
-			s.slips.Note(variants, scope.Place, entry.Name)
+			s.slips.Note(variants, scope.Ref, entry.Name)
 		}
 		if isDir {
 			s.in(w, scope.Enter(entry.Name), variants.Enter(entry.Name))

@@ -23,11 +23,11 @@ func (d *Dir) scan(w *work.Worker) []Entry {
 	listing, err := d.list(w)
 	if err != nil {
 		d.explicit = false
-		d.root().tree.fail("read", d.scope.Place, "", err)
+		d.root().tree.fail("read", d.scope.Ref, "", err)
 		return nil
 	}
 	entries := make([]Entry, 0, len(listing))
-	shared := &origin{root: d.root(), place: d.scope.Place, recipe: &d.root().Recipe}
+	shared := &origin{root: d.root(), place: d.scope.Ref, recipe: &d.root().Recipe}
 	for _, found := range listing {
 		if entry, ok := d.choose(found, shared); ok {
 			entries = append(entries, entry)
@@ -37,7 +37,7 @@ func (d *Dir) scan(w *work.Worker) []Entry {
 }
 
 func (d *Dir) list(w *work.Worker) (listing []fsys.Entry, err error) {
-	place, root := d.scope.Place, d.root()
+	place, root := d.scope.Ref, d.root()
 	info := fsys.Info{}
 	if place.At != nil {
 		info = place.At.Info
@@ -52,7 +52,7 @@ func (d *Dir) list(w *work.Worker) (listing []fsys.Entry, err error) {
 			root.omit(place.Parent, place.Name, true, because("being the destination or the backup directory"))
 		}
 		return nil, nil
-	case d.scope.Barren() && !root.tree.onlyLeadsToOutput(info.ID, nil):
+	case d.scope.NothingSelectable() && !root.tree.onlyLeadsToOutput(info.ID, nil):
 		return nil, nil
 	case place.Depth > fsys.MaxDepth:
 		return nil, TooDeep(root.Path)
@@ -90,9 +90,9 @@ func (t *Tree) IsOutput(id fsys.ID) bool {
 func (t *Tree) onlyLeadsToOutput(id fsys.ID, listing []fsys.Entry) bool {
 	var ways []string
 	for _, output := range [...]*fsys.Location{t.Dest, t.Backup} {
-		for i := 0; output != nil && i < len(output.Way); i++ {
-			if output.Way[i].Dir == id {
-				ways = append(ways, output.Way[i].Name)
+		for i := 0; output != nil && i < len(output.Ancestors); i++ {
+			if output.Ancestors[i].Dir == id {
+				ways = append(ways, output.Ancestors[i].Name)
 			}
 		}
 	}
@@ -106,12 +106,12 @@ func (d *Dir) choose(found fsys.Entry, from *origin) (Entry, bool) {
 	included := scope.Includes(name)
 	if why := scope.Exclusion(name, isDir); why.Excludes() {
 		if root.tree.OnOmit != nil {
-			root.omit(scope.Place, name, isDir, why)
+			root.omit(scope.Ref, name, isDir, why)
 		}
 		return Entry{}, false
 	}
 	if included && !scope.slips.Dead() {
-		root.slips.Note(scope.slips, scope.Place, name)
+		root.slips.Note(scope.slips, scope.Ref, name)
 	}
 	switch {
 	case isDir:
@@ -126,13 +126,13 @@ func (d *Dir) choose(found fsys.Entry, from *origin) (Entry, bool) {
 func (d *Dir) chooseDir(name string, included bool, linked *fsys.Location) (Entry, bool) {
 	root := d.root()
 	below := &Dir{scope: d.scope.Enter(name), explicit: included && !root.NoEmptyDirs, ownsPerm: true}
-	below.scope.Place.At = linked
-	if below.scope.Barren() {
+	below.scope.Ref.At = linked
+	if below.scope.NothingSelectable() {
 		var reason fmt.Stringer = notIncluded
 		if pattern := below.scope.exclude.Total(); pattern != nil {
 			reason = Exclusion{Pattern: pattern}
 		}
-		if root.omit(d.scope.Place, name, true, reason); !included {
+		if root.omit(d.scope.Ref, name, true, reason); !included {
 			return Entry{}, false
 		}
 	}
@@ -145,7 +145,7 @@ func (d *Dir) chooseDir(name string, included bool, linked *fsys.Location) (Entr
 }
 
 func (d *Dir) chooseFile(found fsys.Entry, included bool, from *origin) (Entry, bool) {
-	place, root := d.scope.Place, d.root()
+	place, root := d.scope.Ref, d.root()
 	switch {
 	case !included:
 		root.omit(place, found.Name, false, notIncluded)
@@ -165,7 +165,7 @@ func (d *Dir) chooseFile(found fsys.Entry, included bool, from *origin) (Entry, 
 }
 
 // fail reports an entry that could not be read. One that has merely vanished is a warning.
-func (t *Tree) fail(op string, place *fsys.Place, name string, err error) {
+func (t *Tree) fail(op string, place *fsys.DirRef, name string, err error) {
 	label := place.Label(name)
 	if errors.Is(err, fs.ErrNotExist) {
 		t.Log.Warn(report.Skipped, label, fmt.Sprintf("skipped %q: it vanished during the run", label))

@@ -18,7 +18,7 @@ const GitignoreName = ".gitignore"
 
 // Scope is a source's filters, as they stand in one of its directories.
 type Scope struct {
-	Place            *fsys.Place
+	Ref              *fsys.DirRef
 	root             *Root
 	include, exclude glob.State
 	slips            glob.State
@@ -28,8 +28,8 @@ type Scope struct {
 
 type matchingState struct{ include, exclude glob.State }
 
-func (r *Root) topScope(place *fsys.Place) Scope {
-	s := Scope{Place: place, root: r, include: r.Include.Root(), exclude: r.Exclude.Root()}
+func (r *Root) topScope(place *fsys.DirRef) Scope {
+	s := Scope{Ref: place, root: r, include: r.Include.Root(), exclude: r.Exclude.Root()}
 	for _, rule := range r.Matching {
 		s.matching = append(s.matching, matchingState{rule.Include.Root(), rule.Exclude.Root()})
 	}
@@ -46,7 +46,7 @@ func (r *Root) topScope(place *fsys.Place) Scope {
 // Enter returns the scope of a subdirectory, whose .gitignore is still to be read.
 func (s *Scope) Enter(name string) Scope {
 	below := Scope{
-		Place: s.Place.Child(name), root: s.root,
+		Ref: s.Ref.Child(name), root: s.root,
 		include: s.include.Enter(name), exclude: s.exclude.Enter(name),
 		slips: s.slips.Enter(name), ignores: s.ignores.Enter(name),
 	}
@@ -62,10 +62,10 @@ func (s *Scope) ReadGitignore(cursor *fsys.Cursor) error {
 		return nil
 	}
 	// Git does not follow a .gitignore that is a link.
-	if info, err := cursor.Stat(s.Place, GitignoreName); errors.Is(err, fs.ErrNotExist) || err == nil && info.Type != fsys.File {
+	if info, err := cursor.Stat(s.Ref, GitignoreName); errors.Is(err, fs.ErrNotExist) || err == nil && info.Type != fsys.File {
 		return nil
 	}
-	file, err := ReadIgnoreFile(cursor, s.Place, GitignoreName, s.Place.Label(GitignoreName))
+	file, err := ReadIgnoreFile(cursor, s.Ref, GitignoreName, s.Ref.Label(GitignoreName))
 	if err == nil {
 		s.ignores = s.ignores.With(file)
 	}
@@ -73,7 +73,7 @@ func (s *Scope) ReadGitignore(cursor *fsys.Cursor) error {
 }
 
 // ReadIgnoreFile reads a file in .gitignore syntax.
-func ReadIgnoreFile(cursor *fsys.Cursor, place *fsys.Place, name, label string) (*glob.IgnoreFile, error) {
+func ReadIgnoreFile(cursor *fsys.Cursor, place *fsys.DirRef, name, label string) (*glob.IgnoreFile, error) {
 	reader, err := cursor.Open(place, name)
 	if err != nil {
 		return nil, err
@@ -134,8 +134,8 @@ func (s *Scope) Includes(name string) bool {
 	return s.root.Include.Empty() || s.include.Match(name) != nil
 }
 
-// Barren reports whether nothing in the directory can be selected, at any depth.
-func (s *Scope) Barren() bool {
+// NothingSelectable reports whether nothing in the directory can be selected, at any depth.
+func (s *Scope) NothingSelectable() bool {
 	return s.include.Dead() && !s.root.Include.Empty() || s.exclude.Total() != nil
 }
 

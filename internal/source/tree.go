@@ -14,8 +14,8 @@ import (
 	"github.com/treesync/treesync/internal/report"
 )
 
-// Setting is the circumstances of one run.
-type Setting struct {
+// Inputs is the circumstances of one run.
+type Inputs struct {
 	// Dest, and Backup unless it is nil, are never read as part of a source.
 	Dest, Backup *fsys.Location
 	// Ignore holds the ignore file that applies from a source's root.
@@ -40,7 +40,7 @@ type Omission struct {
 // Tree is the tree that the sources give, for one run.
 type Tree struct {
 	*Config
-	Setting
+	Inputs
 	// Roots has no entry for an optional source that is missing.
 	Roots    []*Root
 	archives []io.Closer
@@ -63,8 +63,8 @@ type Root struct {
 }
 
 // Open finds the sources. It reads no directory yet.
-func Open(config *Config, setting Setting) (*Tree, error) {
-	t := &Tree{Config: config, Setting: setting}
+func Open(config *Config, inputs Inputs) (*Tree, error) {
+	t := &Tree{Config: config, Inputs: inputs}
 	for _, source := range config.Sources {
 		if err := t.open(source); err != nil {
 			t.Close()
@@ -110,7 +110,7 @@ func (t *Tree) open(source *Source) error {
 		return source.InsideDest()
 	}
 	root := &Root{Source: source, At: at, tree: t}
-	place := fsys.NewPlace(at, source.Path)
+	place := fsys.RootRef(at, source.Path)
 	switch {
 	case source.Unzip:
 		if place.At, err = t.openArchive(source, at); err != nil {
@@ -118,7 +118,7 @@ func (t *Tree) open(source *Source) error {
 		}
 	case at.Info.Type != fsys.Directory:
 		parent, _ := at.Parent()
-		place, root.File = fsys.NewPlace(parent, filepath.Dir(filepath.Clean(source.Path))), filepath.Base(source.Path)
+		place, root.File = fsys.RootRef(parent, filepath.Dir(filepath.Clean(source.Path))), filepath.Base(source.Path)
 	}
 	root.Scope = root.topScope(place)
 	t.Roots = append(t.Roots, root)
@@ -158,7 +158,7 @@ func (r *Root) LiesIn(dir fsys.ID) bool {
 	if r.At.Info.Type == fsys.Directory {
 		return r.At.Info.ID == dir
 	}
-	return r.At.Way[len(r.At.Way)-1].Dir == dir
+	return r.At.Ancestors[len(r.At.Ancestors)-1].Dir == dir
 }
 
 // Selected reports whether the walk has met a file or link that the source gives.
@@ -177,7 +177,7 @@ func (t *Tree) CheckPresent() {
 	}
 }
 
-func (r *Root) omit(place *fsys.Place, name string, isDir bool, reason fmt.Stringer) {
+func (r *Root) omit(place *fsys.DirRef, name string, isDir bool, reason fmt.Stringer) {
 	if r.tree.OnOmit == nil {
 		return
 	}

@@ -17,9 +17,9 @@ import (
 )
 
 func TestTheKernelsQueueOverflows(t *testing.T) {
-	setting, err := os.ReadFile("/proc/sys/fs/inotify/max_queued_events")
+	inputs, err := os.ReadFile("/proc/sys/fs/inotify/max_queued_events")
 	require.NoError(t, err)
-	capacity, err := strconv.Atoi(strings.TrimSpace(string(setting)))
+	capacity, err := strconv.Atoi(strings.TrimSpace(string(inputs)))
 	require.NoError(t, err)
 	if capacity > 1<<17 {
 		t.Skip("this kernel's queue would take too long to fill")

@@ -132,7 +132,7 @@ func (t *tracker) revisit(parent *watched, name string, op fsnotify.Op) bool {
 		return mattered
 	}
 	delete(parent.isDir, name)
-	info, err := t.cursor.Stat(parent.scope.Place, name)
+	info, err := t.cursor.Stat(parent.scope.Ref, name)
 	if err != nil {
 		if !fsys.Absent(err) {
 			t.distrust()
@@ -152,7 +152,7 @@ func (t *tracker) matters(parent *watched, name string, isDir bool) bool {
 		return true
 	}
 	below := parent.scope.Enter(name)
-	return isDir && !below.Barren()
+	return isDir && !below.NothingSelectable()
 }
 
 // isOutput goes by path, since the outputs may not exist yet.
@@ -165,7 +165,7 @@ func (t *tracker) hint(parent *watched, name string, isDir bool) {
 	if parent.root.Unzip || t.tree.EachFile != nil {
 		return // Only a full pass can tell where the change lands.
 	}
-	if target, ok := parent.root.Target(parent.scope.Place.PathOf(name), isDir); ok {
+	if target, ok := parent.root.Target(parent.scope.Ref.PathOf(name), isDir); ok {
 		t.news.paths = append(t.news.paths, target)
 	}
 }

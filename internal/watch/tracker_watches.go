@@ -30,7 +30,7 @@ type watched struct {
 }
 
 // isTop reports whether no parent's event would tell of the directory.
-func (w *watched) isTop() bool { return w.file != "" || w.scope.Place.At != nil }
+func (w *watched) isTop() bool { return w.file != "" || w.scope.Ref.At != nil }
 
 // link is a followed link, and where it led.
 type link struct {
@@ -41,7 +41,7 @@ type link struct {
 func (l link) hasMoved() bool {
 	was := l.target
 	now, err := fsys.Locate(was.FS, l.path)
-	return err != nil || !slices.Equal(now.Way, was.Way) || now.Info.Type != was.Info.Type ||
+	return err != nil || !slices.Equal(now.Ancestors, was.Ancestors) || now.Info.Type != was.Info.Type ||
 		now.Info.Type == fsys.Directory && now.Info.ID != was.Info.ID
 }
 
@@ -63,7 +63,7 @@ func (t *tracker) recheckLinks() news {
 
 func (t *tracker) watchRoot(root *source.Root) {
 	switch {
-	case !root.FS.Abilities().Disk:
+	case !root.FS.Caps().Disk:
 	case root.At.Info.Type == fsys.Directory:
 		t.watchDir(root, root.Scope)
 	default:
@@ -88,9 +88,9 @@ func (t *tracker) adoptDir(parent *watched, name string, target *fsys.Location) 
 		return false
 	}
 	scope := parent.scope.Enter(name)
-	if scope.Place.At = target; target != nil && parent.scope.Place.Loops(target) {
+	if scope.Ref.At = target; target != nil && parent.scope.Ref.Loops(target) {
 		t.distrust() // The pass will be refused.
-	} else if !scope.Barren() && scope.Place.Depth <= fsys.MaxDepth {
+	} else if !scope.NothingSelectable() && scope.Ref.Depth <= fsys.MaxDepth {
 		parent.setChild(name, t.watchDir(parent.root, scope))
 	}
 	return true
@@ -129,14 +129,14 @@ func (w *watched) setChild(name string, child *watched) {
 // watchDir watches first and lists then, so that nothing can slip in between.
 func (t *tracker) watchDir(root *source.Root, scope source.Scope) *watched {
 	dir := &watched{
-		root: root, scope: scope, path: scope.Place.RealPath(""),
+		root: root, scope: scope, path: scope.Ref.RealPath(""),
 		isDir: map[string]bool{}, children: map[string]*watched{},
 	}
 	if !t.watch(dir) {
 		return nil
 	}
 	_ = dir.scope.ReadGitignore(&t.cursor) // The pass will report what cannot be read.
-	entries, err := t.cursor.List(scope.Place)
+	entries, err := t.cursor.List(scope.Ref)
 	if err != nil {
 		t.unwatch(dir)
 		t.missed(dir, err)

@@ -24,8 +24,8 @@ const (
 	recheckInterval = 250 * time.Millisecond
 	// minAutoPoll is the least pause between passes when polling was not asked for.
 	minAutoPoll = 250 * time.Millisecond
-	// pollSettle is how long a polled pass waits before it deletes.
-	pollSettle = 200 * time.Millisecond
+	// pollDeleteDelay is how long a polled pass waits before it deletes.
+	pollDeleteDelay = 200 * time.Millisecond
 	// maxQuickPaths bounds a quick pass. Older hints are left to the full one.
 	maxQuickPaths = 1024
 )
@@ -50,8 +50,8 @@ type Pass struct {
 	Polled bool
 	// Checked is to be called once the plan has passed, before the first write.
 	Checked func()
-	// Settle is how long to wait before deleting, in case a source is being removed.
-	Settle time.Duration
+	// DeleteDelay is how long to wait before deleting, in case a source is being removed.
+	DeleteDelay time.Duration
 }
 
 // Outcome is how a full pass ended.
@@ -227,12 +227,12 @@ func (w *watcher) startFull(ctx context.Context) {
 	w.sparing.beginPass()
 	pass.Spare = w.sparing.spare
 	if w.pollInterval() > 0 && !w.began.IsZero() {
-		pass.Settle = pollSettle
+		pass.DeleteDelay = pollDeleteDelay
 	}
 	w.full, w.checked, w.running, w.began = burst{}, checked, done, time.Now()
 	go func() {
 		outcome := w.syncer.Full(ctx, pass)
-		if outcome == Succeeded && pass.Unsettled.Load() {
+		if outcome == Succeeded && pass.StillChanging.Load() {
 			outcome = Failed
 		}
 		done <- outcome

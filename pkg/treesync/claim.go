@@ -94,10 +94,10 @@ func (r *run) createDest(ctx context.Context, p *plan.Plan) (*plan.Plan, error) 
 		return nil, err
 	}
 	root := p.Root
-	root.Place.At, root.ID, root.Had, root.Perm = made, made.Info.ID, made.Info.Perm, made.Info.Perm
+	root.Ref.At, root.ID, root.OldPerm, root.Perm = made, made.Info.ID, made.Info.Perm, made.Info.Perm
 	var cursor fsys.Cursor
 	defer cursor.Close()
-	entries, err := cursor.List(root.Place)
+	entries, err := cursor.List(root.Ref)
 	if err != nil {
 		return nil, report.Failure("read", r.into(), err)
 	}

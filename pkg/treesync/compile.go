@@ -41,16 +41,16 @@ func compile(spec Spec) (*job, error) {
 
 	j := &job{spec: spec, disk: fsys.FromAfero(spec.Filesystem)}
 	j.sources = source.Config{DefaultExcludes: spec.DefaultExcludes, Gitignore: spec.Gitignore}
-	j.concurrent = j.disk.Abilities().Concurrent
+	j.concurrent = j.disk.Caps().Concurrent
 	for i := range spec.From {
 		compiled := c.source(j, i)
 		j.sources.Sources = append(j.sources.Sources, compiled)
-		j.concurrent = j.concurrent && c.err == nil && compiled.FS.Abilities().Concurrent
+		j.concurrent = j.concurrent && c.err == nil && compiled.FS.Caps().Concurrent
 	}
 	if !j.concurrent {
 		j.spec.Jobs = 1
 	}
-	j.keeping = plan.Keeping{
+	j.keeping = plan.KeepRules{
 		Preserve:        c.patterns("preserve", spec.Preserve.Include, glob.Dialect{Reach: glob.Contents, IgnoreCase: spec.IgnoreCase}),
 		PreserveExclude: c.patterns("preserve exclude", spec.Preserve.Exclude, glob.Dialect{IgnoreCase: spec.IgnoreCase}),
 		DefaultExcludes: spec.DefaultExcludes,

@@ -44,7 +44,7 @@ func (r *run) hintAtExcludedDeletion(w *work.Worker, dir *plan.Dir, excluder sou
 			continue
 		}
 		if why := excluder.Match(node.Name, node.Type == fsys.Directory); why.Excludes() && node.Op == plan.Delete {
-			path := dir.Place.PathOf(node.Name)
+			path := dir.Ref.PathOf(node.Name)
 			r.warn(report.Warning{Kind: report.Hint, Path: path, Message: fmt.Sprintf(
 				"%q is excluded by %v, but that does not stop its deletion; --preserve is what protects", path, why)})
 			return true

@@ -13,7 +13,7 @@ type job struct {
 	spec    Spec
 	disk    fsys.Writable
 	sources source.Config
-	keeping plan.Keeping
+	keeping plan.KeepRules
 	// concurrent says that every filesystem in use can take parallel work.
 	concurrent bool
 	lock       destLock

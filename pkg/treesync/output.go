@@ -24,7 +24,7 @@ type output struct {
 	// directory whose contents are not known yet.
 	leaves []leaf
 	// rules is nil until readRules has found them.
-	rules *plan.Keeping
+	rules *plan.KeepRules
 }
 
 type leaf struct {
@@ -50,12 +50,12 @@ func (o *output) read(ctx context.Context) {
 		}
 	}
 	allPresent := len(o.leaves) == 0
-	tree, err := o.openSources(source.Setting{Dest: o.dest, Log: &report.Log{}})
+	tree, err := o.openSources(source.Inputs{Dest: o.dest, Log: &report.Log{}})
 	if err != nil {
 		return
 	}
 	defer tree.Close()
-	work.Run(ctx, 1, func(w *work.Worker) { o.walk(w, tree.Top(w), fsys.NewPlace(o.dest, "")) })
+	work.Run(ctx, 1, func(w *work.Worker) { o.walk(w, tree.Top(w), fsys.RootRef(o.dest, "")) })
 	o.complete = allPresent && !tree.Log.Failed()
 }
 
@@ -72,7 +72,7 @@ func (o *output) readRules(ctx context.Context) error {
 	return err
 }
 
-func (o *output) walk(w *work.Worker, dir *source.Dir, place *fsys.Place) (isEmpty bool) {
+func (o *output) walk(w *work.Worker, dir *source.Dir, place *fsys.DirRef) (isEmpty bool) {
 	isEmpty = true
 	for _, entry := range dir.Read(w, place) {
 		if entry.Dir != nil && !entry.Dir.Given(w) {
@@ -105,7 +105,7 @@ func (o *output) deletes(entry leaf) bool {
 	if entry.entryType == fsys.Missing && len(names) > 0 {
 		names = append(names, "")
 	}
-	return given < len(names) && !o.rules.Spares(names, entry.entryType, given)
+	return given < len(names) && !o.rules.WouldKeep(names, entry.entryType, given)
 }
 
 // preservePattern covers the stale top of an entry's path, but no more than the

@@ -106,7 +106,7 @@ func (r *run) plan(ctx context.Context) (p *plan.Plan, err error) {
 		return nil, err
 	}
 	r.log = &report.Log{}
-	if r.tree, err = r.openSources(source.Setting{Dest: dest, Focus: r.focus, Hints: r.hints, OnOmit: r.onOmit, Log: r.log}); err != nil {
+	if r.tree, err = r.openSources(source.Inputs{Dest: dest, Focus: r.focus, Hints: r.hints, OnOmit: r.onOmit, Log: r.log}); err != nil {
 		return nil, err
 	}
 	keeping := r.keeping
@@ -116,7 +116,7 @@ func (r *run) plan(ctx context.Context) (p *plan.Plan, err error) {
 		}
 	}
 	options := plan.Options{
-		Into: r.into(), Keeping: keeping, AllowEmpty: r.spec.AllowEmpty, MaxDelete: r.spec.MaxDelete,
+		Into: r.into(), KeepRules: keeping, AllowEmpty: r.spec.AllowEmpty, MaxDelete: r.spec.MaxDelete,
 		ByContent: r.spec.Compare == CompareContent, NoTimes: r.spec.NoTimes,
 		// Either would otherwise delete, or say it would, before it met an unreadable file.
 		TryReading: r.dryRun || r.spec.DeleteFirst,
@@ -141,7 +141,7 @@ func (r *run) apply(ctx context.Context, p *plan.Plan) string {
 		Progress: &r.progress.done, Log: r.log,
 		BeforeDeleting: func() {
 			if r.watch != nil {
-				_ = pause(ctx, r.watch.Settle)
+				_ = pause(ctx, r.watch.DeleteDelay)
 			}
 			r.tree.CheckPresent()
 		},

@@ -22,7 +22,7 @@ func (r *run) tally(p *plan.Plan, result *Result) {
 		}
 		op := result.count(node)
 		if r.onChange != nil {
-			notify(r.job, r.onChange, Change{Op: op, Path: dir.Place.PathOf(node.Name), Type: EntryType(node.Type.String()), TimeOnly: node.TimeOnly})
+			notify(r.job, r.onChange, Change{Op: op, Path: dir.Ref.PathOf(node.Name), Type: EntryType(node.Type.String()), TimeOnly: node.TimeOnly})
 		}
 	}
 }

@@ -59,7 +59,7 @@ func Watch(ctx context.Context, spec Spec, options WatchOptions) error {
 		QuickPasses: j.concurrent && !spec.DryRun,
 	}
 	for _, from := range j.sources.Sources {
-		can := from.FS.Abilities()
+		can := from.FS.Caps()
 		how.Events, how.AutoPoll = how.Events || can.Disk, how.AutoPoll || !can.Disk && !can.Immutable
 	}
 	watch.Run(ctx, s, how)
@@ -80,13 +80,13 @@ func (s *watchSyncer) Sources() (*source.Tree, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.openSources(source.Setting{Dest: dest, Log: &report.Log{}})
+	return s.openSources(source.Inputs{Dest: dest, Log: &report.Log{}})
 }
 
 func (s *watchSyncer) Roots() string {
 	var roots strings.Builder
 	describe := func(on fsys.Filesystem, path string, byVersion bool) {
-		if !on.Abilities().Disk {
+		if !on.Caps().Disk {
 			return
 		}
 		resolved, _ := on.RealPath(path) // What is missing is described by zeros.

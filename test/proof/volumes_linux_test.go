@@ -76,15 +76,15 @@ func TestExFAT(t *testing.T) {
 	p.Require("dst", p.Read("src"))
 
 	before := p.Read("dst")
-	for _, twins := range []treetest.Tree{
+	for _, filePair := range []treetest.Tree{
 		{"src/readme": "twin"}, {"src/dir/g": "twin"}, {"src/a": "1", "src/A": "2"}, {"src/new/a": "1", "src/new/A": "2"}, {"src/x/f": "1", "src/X/f": "2"},
 	} {
-		p.Write(twins)
+		p.Write(filePair)
 		for range 2 {
 			require.Contains(t, p.sync(1), "differs only in case")
 		}
 		require.Subset(t, p.Read("dst"), before, "nothing is overwritten")
-		for path := range twins {
+		for path := range filePair {
 			p.Remove("src/" + strings.Split(path, "/")[1])
 		}
 	}

@@ -80,7 +80,7 @@ func (r *Root) entriesOf(w *work.Worker, d *Dir) []Entry {
 	if r.File == "" {
 		return d.scan(w)
 	}
-	from := &origin{root: r, place: d.scope.Place, recipe: &r.Recipe}
+	from := &origin{root: r, place: d.scope.Ref, recipe: &r.Recipe}
 	if entry, ok := d.choose(fsys.Entry{Name: r.File, Type: r.At.Info.Type}, from.withTarget(r.At)); ok {
 		return []Entry{entry}
 	}

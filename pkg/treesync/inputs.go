@@ -18,14 +18,14 @@ import (
 // backup directory, the ignore file, and the paths to protect.
 
 // openSources finds everything that the spec names, as things stand now.
-func (j *job) openSources(setting source.Setting) (tree *source.Tree, err error) {
-	if setting.Backup, err = j.locateBackup(setting.Dest); err != nil {
+func (j *job) openSources(inputs source.Inputs) (tree *source.Tree, err error) {
+	if inputs.Backup, err = j.locateBackup(inputs.Dest); err != nil {
 		return nil, err
 	}
-	if setting.Ignore, err = j.readIgnoreFiles(); err != nil {
+	if inputs.Ignore, err = j.readIgnoreFiles(); err != nil {
 		return nil, err
 	}
-	if tree, err = source.Open(&j.sources, setting); err != nil {
+	if tree, err = source.Open(&j.sources, inputs); err != nil {
 		return nil, err
 	}
 	for _, root := range tree.Roots {
@@ -90,7 +90,7 @@ func readIgnoreFile(on fsys.Filesystem, path string) (file *glob.IgnoreFile, err
 		var cursor fsys.Cursor
 		defer cursor.Close()
 		parent, name := at.Parent()
-		file, err = source.ReadIgnoreFile(&cursor, fsys.NewPlace(parent, ""), name, path)
+		file, err = source.ReadIgnoreFile(&cursor, fsys.RootRef(parent, ""), name, path)
 	}
 	if _, isRefusal := errors.AsType[*report.Refusal](err); err != nil && !isRefusal {
 		err = report.Refuse(report.ErrInvalidSpec, path,
@@ -100,7 +100,7 @@ func readIgnoreFile(on fsys.Filesystem, path string) (file *glob.IgnoreFile, err
 }
 
 // keepingIn returns the keeping rules, with what the sync itself needs protected.
-func (j *job) keepingIn(dest *fsys.Location) (plan.Keeping, error) {
+func (j *job) keepingIn(dest *fsys.Location) (plan.KeepRules, error) {
 	var needed []*fsys.Location
 	for _, from := range j.spec.From {
 		if from.FS == nil {
@@ -115,7 +115,7 @@ func (j *job) keepingIn(dest *fsys.Location) (plan.Keeping, error) {
 		if at, err := fsys.Locate(j.disk, j.path(given)); err == nil {
 			needed = append(needed, at)
 		} else if !fsys.BadPath(err) && !errors.Is(err, fs.ErrPermission) {
-			return plan.Keeping{}, report.Failure("reach", j.path(given), err)
+			return plan.KeepRules{}, report.Failure("reach", j.path(given), err)
 		}
 	}
 	keeping := j.keeping

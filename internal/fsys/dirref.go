@@ -10,10 +10,10 @@ import (
 // MaxDepth bounds how many directories deep a tree may be.
 const MaxDepth = 4096
 
-// Place names a directory by the way to it from a root. It holds nothing open,
+// DirRef names a directory by the way to it from a root. It holds nothing open,
 // so any number may exist; a Cursor turns one into a handle.
-type Place struct {
-	Parent *Place
+type DirRef struct {
+	Parent *DirRef
 	Name   string
 	// Alias, unless empty, is the temporary name that the directory has for now.
 	Alias string
@@ -23,16 +23,16 @@ type Place struct {
 	label *string // shared by the whole tree, which it thereby identifies
 }
 
-// NewPlace returns the place of a root. Messages call it by the label.
-func NewPlace(at *Location, label string) *Place { return &Place{At: at, label: &label} }
+// RootRef returns the ref of a root. Messages call it by the label.
+func RootRef(at *Location, label string) *DirRef { return &DirRef{At: at, label: &label} }
 
-// Child returns the place of a subdirectory.
-func (p *Place) Child(name string) *Place {
-	return &Place{Parent: p, Name: name, Depth: p.Depth + 1, label: p.label}
+// Child returns the ref of a subdirectory.
+func (p *DirRef) Child(name string) *DirRef {
+	return &DirRef{Parent: p, Name: name, Depth: p.Depth + 1, label: p.label}
 }
 
 // Path returns the slash-separated path from the root; for the root, "".
-func (p *Place) Path() string {
+func (p *DirRef) Path() string {
 	names := make([]string, 0, p.Depth)
 	for ; p.Parent != nil; p = p.Parent {
 		names = append(names, p.Name)
@@ -42,15 +42,15 @@ func (p *Place) Path() string {
 }
 
 // PathOf returns the slash-separated path of an entry from the root.
-func (p *Place) PathOf(name string) string { return path.Join(p.Path(), name) }
+func (p *DirRef) PathOf(name string) string { return path.Join(p.Path(), name) }
 
 // Label returns the path of an entry, or for "" of the directory, as messages give it.
-func (p *Place) Label(name string) string {
+func (p *DirRef) Label(name string) string {
 	return Join(*p.label, filepath.FromSlash(p.PathOf(name)))
 }
 
 // RealPath returns the path of an entry on its filesystem.
-func (p *Place) RealPath(name string) string {
+func (p *DirRef) RealPath(name string) string {
 	names := []string{name}
 	for ; p.At == nil; p = p.Parent {
 		names = append(names, p.Name)
@@ -62,7 +62,7 @@ func (p *Place) RealPath(name string) string {
 
 // Loops reports whether following a link in the directory to a target would
 // lead back to it, by the way that was walked or by the real way.
-func (p *Place) Loops(target *Location) bool {
+func (p *DirRef) Loops(target *Location) bool {
 	for linkDir := p; linkDir != nil; linkDir = linkDir.Parent {
 		below, err := filepath.Rel(target.Path, linkDir.RealPath(""))
 		if err == nil && filepath.IsLocal(below) {
