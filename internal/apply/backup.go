@@ -113,7 +113,7 @@ func (b *Backup) copyFile(w *work.Worker, from, into fsys.WriteDir, name string,
 	return writeFile(into, name, meta, func(saved fsys.Writer) error {
 		before, err := file.Info()
 		if err == nil {
-			err = w.Copier.Copy(saved, file, before, w.Meter)
+			_, err = w.Copier.Copy(saved, file, before, w.Meter)
 		}
 		if err != nil {
 			return err

@@ -89,7 +89,7 @@ func (a *applier) buildFile(w *work.Worker, t *target, node *plan.Node, name str
 		return w.Err()
 	}
 	err = writeFile(dir, name, a.meta(content.Info), func(file fsys.Writer) error {
-		if err := w.Copier.Copy(file, content.Reader, content.Info, meter); err != nil {
+		if _, err := w.Copier.Copy(file, content.Reader, content.Info, meter); err != nil {
 			return err
 		}
 		return content.Verify()

@@ -106,6 +106,15 @@ func (t aferoTree) ReadLink(path string) (string, error) {
 	return "", errors.ErrUnsupported
 }
 
+// Lchown leaves a link as it is, since afero's Chown would follow it.
+func (t aferoTree) Lchown(path string, user, group int) error {
+	file, err := t.Lstat(path)
+	if err != nil || typeOf(file.Mode()) == Symlink {
+		return err
+	}
+	return t.Chown(path, user, group)
+}
+
 // Symlink reads the link back, because BasePathFs rewrites its text.
 func (t aferoTree) Symlink(target, path string) error {
 	linker, ok := t.Fs.(afero.Linker)

@@ -24,60 +24,84 @@ type Copier struct {
 }
 
 // Copy fills a new file from one that info describes: by a clone, else within
-// the kernel, else through a buffer. Holes stay holes. It returns ErrChanged if
-// the source is not of the size promised.
-func (c *Copier) Copy(dst Writer, src io.Reader, info Info, meter Meter) error {
+// the kernel, else through a buffer. Holes stay holes. It reads to the end,
+// whatever size was promised, and returns the size of the copy.
+func (c *Copier) Copy(dst Writer, src io.Reader, info Info, meter Meter) (int64, error) {
 	if info.Size > 0 && c.kernel.clone(dst, src) {
-		return meter(info.Size)
+		return info.Size, meter(info.Size)
 	}
-	if seeker, ok := src.(io.ReadSeeker); ok && info.Sparse && findsHoles(seeker) {
-		return c.copyAroundHoles(dst, seeker, info.Size, meter)
+	seeker, canSeek := src.(io.ReadSeeker)
+	if canSeek && info.Sparse && !info.SizeInDoubt() && findsHoles(seeker) {
+		return info.Size, c.copyAroundHoles(dst, seeker, info.Size, meter)
 	}
-	if err := c.copyRun(dst, src, info.Size, meter); err != nil || isNative(src) {
-		return err
+	copied, err := c.copyRun(dst, src, info.Size, meter)
+	if err != nil {
+		return 0, err
 	}
-	// An archive checks its checksum only when the end is read.
-	switch _, err := io.ReadFull(src, c.scratch()[:1]); {
-	case err == nil:
-		return ErrChanged
-	case !errors.Is(err, io.EOF):
-		return err
+	if copied < info.Size {
+		if info.Changed.IsZero() {
+			return 0, ErrChanged // Without a ctime, only this tells of a stream that was cut short.
+		}
+		return copied, nil
 	}
-	return nil
+	// An archive, too, checks its checksum only when the end is read.
+	extra, err := c.copyRest(dst, src, meter)
+	return copied + extra, err
 }
 
-func (c *Copier) copyRun(dst Writer, src io.Reader, length int64, meter Meter) error {
-	for length > 0 {
-		n, err := c.kernel.copyRange(dst, src, min(length, chunkSize))
+// copyRun copies length bytes, or fewer if the source ends.
+func (c *Copier) copyRun(dst Writer, src io.Reader, length int64, meter Meter) (copied int64, err error) {
+	for copied < length {
+		n, err := c.kernel.copyRange(dst, src, min(length-copied, chunkSize))
 		if errors.Is(err, errors.ErrUnsupported) {
-			n, err = c.copyBuffer(dst, src, min(length, bufferSize))
+			n, err = c.copyBuffer(dst, src, min(length-copied, bufferSize))
 		}
-		if err == nil {
-			err = meter(n)
+		if err != nil || n == 0 {
+			return copied, err
 		}
-		if err != nil {
-			return err
+		copied += n
+		if err := meter(n); err != nil {
+			return copied, err
 		}
-		length -= n
 	}
-	return nil
+	return copied, nil
+}
+
+// copyRest copies what a source holds beyond the size that it reported.
+func (c *Copier) copyRest(dst Writer, src io.Reader, meter Meter) (copied int64, err error) {
+	for {
+		n, err := c.copyBuffer(dst, src, bufferSize)
+		copied += n
+		if err != nil || n < bufferSize {
+			return copied, err
+		}
+		if err := meter(n); err != nil {
+			return copied, err
+		}
+	}
 }
 
 func (c *Copier) copyBuffer(dst io.Writer, src io.Reader, length int64) (int64, error) {
 	buffer := c.scratch()[:length]
-	for filled := 0; filled < len(buffer); {
-		n, err := src.Read(buffer[filled:])
-		filled += n
-		if errors.Is(err, io.EOF) && filled < len(buffer) {
-			return 0, ErrChanged
-		}
-		// io.ReadFull would drop an error that comes with the last bytes.
-		if err != nil && !errors.Is(err, io.EOF) {
-			return 0, err
-		}
+	n, err := fill(buffer, src)
+	if err == nil && n > 0 {
+		_, err = dst.Write(buffer[:n])
 	}
-	_, err := dst.Write(buffer)
-	return length, err
+	return int64(n), err
+}
+
+// fill reads until the buffer is full or the source ends. io.ReadFull would drop
+// an error that comes with the last bytes, and hide a stream that was cut short.
+func fill(buffer []byte, src io.Reader) (filled int, err error) {
+	for filled < len(buffer) && err == nil {
+		var n int
+		n, err = src.Read(buffer[filled:])
+		filled += n
+	}
+	if errors.Is(err, io.EOF) {
+		return filled, nil
+	}
+	return filled, err
 }
 
 func (c *Copier) copyAroundHoles(dst Writer, src io.ReadSeeker, size int64, meter Meter) error {
@@ -89,32 +113,39 @@ func (c *Copier) copyAroundHoles(dst Writer, src io.ReadSeeker, size int64, mete
 		if err == nil {
 			_, err = dst.Seek(start, io.SeekStart)
 		}
-		if err == nil {
-			err = c.copyRun(dst, src, end-start, meter)
-		}
 		if err != nil {
 			return err
+		}
+		copied, err := c.copyRun(dst, src, end-start, meter)
+		if err != nil {
+			return err
+		}
+		if copied < end-start {
+			return ErrChanged
 		}
 		at = end
 	}
 	return dst.Truncate(size)
 }
 
-// Equal reports whether two streams of one size hold the same bytes. What
+// Equal reports whether two streams hold the same bytes, to their ends. What
 // cannot be read, or is stopped by the meter, is not equal.
-func (c *Copier) Equal(a, b io.Reader, size int64, meter Meter) bool {
+func (c *Copier) Equal(a, b io.Reader, meter Meter) bool {
 	const half = bufferSize / 2
-	for size > 0 {
-		n := min(size, half)
-		left, right := c.scratch()[:n], c.scratch()[half:half+n]
-		_, errA := io.ReadFull(a, left)
-		_, errB := io.ReadFull(b, right)
-		if errA != nil || errB != nil || !bytes.Equal(left, right) || meter(n) != nil {
+	left, right := c.scratch()[:half], c.scratch()[half:]
+	for {
+		n, errA := fill(left, a)
+		m, errB := fill(right, b)
+		if errA != nil || errB != nil || !bytes.Equal(left[:n], right[:m]) {
 			return false
 		}
-		size -= n
+		if meter(int64(n)) != nil {
+			return false
+		}
+		if n < half {
+			return true
+		}
 	}
-	return true
 }
 
 // Drain reads a stream to its end, for the sake of its errors.

@@ -27,11 +27,6 @@ func nativePair(dst Writer, src io.Reader) (to, from *nativeFile, pair volumePai
 	return to, from, volumePair{from: from.device, to: to.device}, true
 }
 
-func isNative(src io.Reader) bool {
-	_, ok := src.(*nativeFile)
-	return ok
-}
-
 func (k *kernelCopier) clone(dst Writer, src io.Reader) bool {
 	to, from, pair, ok := nativePair(dst, src)
 	if !ok || k.noClone[pair] {

@@ -74,7 +74,7 @@ func openVerified(at *Location) (Dir, error) {
 		return nil, err
 	}
 	info, err := dir.Self()
-	if err == nil && info.ID != at.Info.ID {
+	if err == nil && info.ID != at.Info.ID && !isRenumbered(at, info.ID) {
 		err = ErrReplaced
 	}
 	if err != nil {
@@ -82,6 +82,15 @@ func openVerified(at *Location) (Dir, error) {
 		return nil, err
 	}
 	return dir, nil
+}
+
+// isRenumbered reports whether a root has merely been given another inode number.
+func isRenumbered(at *Location, now ID) bool {
+	if at.Volume.IDs.Replaced(at.Info.ID, now) {
+		return false
+	}
+	path, err := at.FS.RealPath(at.Path)
+	return err == nil && path == at.Path
 }
 
 // Stat describes an entry of a ref.

@@ -9,10 +9,12 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"os"
 	"time"
 )
 
-// Filesystem is where the roots of trees are found, by whole paths.
+// Filesystem is where the roots of trees are found, by whole paths. Each is a
+// pointer, so that == tells whether two paths are on the same one.
 type Filesystem interface {
 	// RealPath returns the absolute path of something that exists, without links.
 	RealPath(path string) (string, error)
@@ -55,7 +57,8 @@ type Dir interface {
 	Volume() VolumeCaps
 	OpenDir(name string) (Dir, error)
 	// Open opens a regular file. If something else has taken its name, Open
-	// fails or the Reader's Info says so; it does not block.
+	// fails or the Reader's Info says so. It does not block: for a file that
+	// another process is about to let go of, it returns ErrBusy.
 	Open(name string) (Reader, error)
 	ReadLink(name string) (string, error)
 	Close() error
@@ -80,6 +83,8 @@ type WriteDir interface {
 	RemoveDir(name string) error
 	// Retouch sets the metadata of a regular file that has no other hard link.
 	Retouch(name string, meta Meta) error
+	// Chown gives an entry to an owner. The name "." is the directory itself.
+	Chown(name string, owner Owner) error
 	// SetPerm sets the directory's own permissions, and keeps its special bits.
 	SetPerm(perm fs.FileMode) error
 	Sync() error
@@ -105,10 +110,37 @@ type Meta struct {
 	Perm fs.FileMode
 	// KeepPerm leaves the mode as it is, special bits included.
 	KeepPerm bool
+	// Owner is left as it is if zero.
+	Owner Owner
 	// Modified is left as it is if zero.
 	Modified time.Time
 	// Flush asks for the file to be on the device when the call returns.
 	Flush bool
+}
+
+// Owner is a user and a group, by number. Either may be unknown, or not to be set.
+type Owner struct {
+	User, Group       uint32
+	HasUser, HasGroup bool
+}
+
+// Numbers returns the owner as chown(2) takes it.
+func (o Owner) Numbers() (user, group int) {
+	user, group = -1, -1
+	if o.HasUser {
+		user = int(o.User)
+	}
+	if o.HasGroup {
+		group = int(o.Group)
+	}
+	return user, group
+}
+
+// Satisfies reports whether an entry's owner is the wanted one, as far as that is given.
+func (o Owner) Satisfies(wanted Owner) bool {
+	userIsRight := !wanted.HasUser || (o.HasUser && o.User == wanted.User)
+	groupIsRight := !wanted.HasGroup || (o.HasGroup && o.Group == wanted.Group)
+	return userIsRight && groupIsRight
 }
 
 // Type is the type of an entry.
@@ -146,10 +178,17 @@ type Info struct {
 	// Mount: it is known to be a mount point.
 	Mount bool
 	Perm  fs.FileMode
+	Owner Owner
 	Size  int64
 	ID    ID
 	// Modified and Changed (the ctime) are zero where there is no such time.
 	Modified, Changed time.Time
+}
+
+// SizeInDoubt reports whether a file looks like those of /proc and /sys, which
+// take no room, and claim to be empty or a page long whatever they hold.
+func (i Info) SizeInDoubt() bool {
+	return i.Size == 0 || (i.Sparse && i.Size == int64(os.Getpagesize()))
 }
 
 // SameVersion reports whether two looks at a file show it unwritten in between.
@@ -157,17 +196,11 @@ func (i Info) SameVersion(later Info) bool {
 	return i.Size == later.Size && i.Modified.Equal(later.Modified) && i.Changed.Equal(later.Changed)
 }
 
-// VolumeCaps says how a volume falls short of a Unix one.
-type VolumeCaps struct {
-	// FixedModes: permissions are not stored.
-	FixedModes bool
-	// TimeStep, unless zero, is the precision of times on a volume that keeps no ctime.
-	TimeStep time.Duration
-}
-
 var (
 	// ErrLocked reports that another run holds a lock.
 	ErrLocked = errors.New("locked by another run")
+	// ErrBusy reports a file that cannot be opened yet, such as one under a lease.
+	ErrBusy = errors.New("held by another process")
 	// ErrReplaced reports that a name no longer leads to what it did.
 	ErrReplaced = errors.New("replaced by something else during the run")
 	// ErrChanged reports that a file was written while it was being copied.

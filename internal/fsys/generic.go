@@ -100,6 +100,9 @@ func (d genericDir) Open(name string) (Reader, error) {
 		return nil, err
 	}
 	file, err := d.tree.Open(d.pathOf(name))
+	if errors.Is(err, syscall.EAGAIN) {
+		return nil, ErrBusy
+	}
 	if err != nil {
 		return nil, err
 	}

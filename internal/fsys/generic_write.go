@@ -21,6 +21,7 @@ type writeTree interface {
 	Rename(from, to string) error
 	Remove(path string) error
 	Chmod(path string, mode fs.FileMode) error
+	Lchown(path string, user, group int) error
 	Chtimes(path string, accessed, modified time.Time) error
 }
 
@@ -119,6 +120,11 @@ func (d genericWriteDir) Retouch(name string, meta Meta) error {
 	return d.flush(d.pathOf(name))
 }
 
+func (d genericWriteDir) Chown(name string, owner Owner) error {
+	user, group := owner.Numbers()
+	return d.writes.Lchown(d.pathOf(name), user, group)
+}
+
 func (d genericWriteDir) SetPerm(perm fs.FileMode) error {
 	file, err := d.tree.Lstat(d.path)
 	if err != nil || file.Mode().Perm() == perm || d.Volume().FixedModes {
@@ -159,7 +165,11 @@ func (w genericWriter) Finish(meta Meta) error {
 }
 
 func setMeta(tree writeTree, path string, meta Meta) (err error) {
-	if !meta.KeepPerm {
+	if meta.Owner != (Owner{}) {
+		user, group := meta.Owner.Numbers()
+		err = tree.Lchown(path, user, group)
+	}
+	if err == nil && !meta.KeepPerm {
 		err = tolerate(tree.Chmod(path, meta.Perm))
 	}
 	if err == nil && !meta.Modified.IsZero() {

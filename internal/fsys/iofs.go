@@ -19,9 +19,9 @@ func FromFS(on fs.FS, volume uint64) (Filesystem, error) {
 	case *zip.ReadCloser:
 		return FromZip(&on.Reader, volume, "")
 	case embed.FS, *embed.FS:
-		return readOnlyFS{tree: ioTree{on, volume}, caps: FSCaps{Concurrent: true, Immutable: true}}, nil
+		return &readOnlyFS{tree: ioTree{on, volume}, caps: FSCaps{Concurrent: true, Immutable: true}}, nil
 	}
-	return readOnlyFS{tree: ioTree{on, volume}}, nil
+	return &readOnlyFS{tree: ioTree{on, volume}}, nil
 }
 
 // readOnlyFS is a Filesystem on a readTree.
@@ -30,10 +30,10 @@ type readOnlyFS struct {
 	caps FSCaps
 }
 
-func (r readOnlyFS) Caps() FSCaps { return r.caps }
+func (r *readOnlyFS) Caps() FSCaps { return r.caps }
 
 // RealPath follows a link that is the path's last name, as far as it stays in the tree.
-func (r readOnlyFS) RealPath(given string) (string, error) {
+func (r *readOnlyFS) RealPath(given string) (string, error) {
 	at := path.Clean(filepath.ToSlash(given))
 	for range maxLinks {
 		file, err := r.tree.Lstat(at)
@@ -51,11 +51,11 @@ func (r readOnlyFS) RealPath(given string) (string, error) {
 	return "", syscall.ELOOP
 }
 
-func (r readOnlyFS) Stat(at string) (Info, error) {
+func (r *readOnlyFS) Stat(at string) (Info, error) {
 	return genericDir{tree: r.tree, path: filepath.ToSlash(at)}.Stat(".")
 }
 
-func (r readOnlyFS) OpenRoot(at string) (Dir, error) {
+func (r *readOnlyFS) OpenRoot(at string) (Dir, error) {
 	return genericDir{tree: r.tree, path: filepath.ToSlash(at)}, nil
 }
 

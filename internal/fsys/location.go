@@ -8,6 +8,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/treesync/treesync/internal/pathtree"
@@ -20,13 +21,15 @@ type Location struct {
 	Path string
 	// Info has the type Missing if there is nothing at Path.
 	Info Info
-	// Ancestors leads to Path from the filesystem's root, one directory a step.
+	// Ancestors lists the directories above Path, from the filesystem's root down.
 	Ancestors []Ancestor
+	// Volume describes the volume that holds Path, or would.
+	Volume VolumeCaps
 }
 
 // Ancestor is a directory, and the name in it that leads on.
 type Ancestor struct {
-	Dir  ID // zero if the directory is missing
+	Dir  Info // of type Missing if there is none
 	Name string
 }
 
@@ -49,10 +52,24 @@ func Locate(on Filesystem, given string) (*Location, error) {
 		if err != nil && !Absent(err) { // Not every afero.Fs has its own root.
 			return nil, err
 		}
-		l.Ancestors = append(l.Ancestors, Ancestor{Dir: info.ID, Name: filepath.Base(child)})
+		l.Ancestors = append(l.Ancestors, Ancestor{Dir: info, Name: filepath.Base(child)})
 	}
 	slices.Reverse(l.Ancestors)
+	if l.Info.Type == Directory {
+		l.Volume = volumeAt(on, resolved)
+	} else {
+		l.Volume = volumeAt(on, filepath.Dir(resolved))
+	}
 	return l, nil
+}
+
+func volumeAt(on Filesystem, path string) VolumeCaps {
+	dir, err := on.OpenRoot(path)
+	if err != nil {
+		return VolumeCaps{}
+	}
+	defer closeQuietly(dir)
+	return dir.Volume()
 }
 
 func locateMissing(on Filesystem, given string, notExist error) (*Location, error) {
@@ -72,16 +89,20 @@ func locateMissing(on Filesystem, given string, notExist error) (*Location, erro
 
 // entry locates a name in a directory without looking at it.
 func (l *Location) entry(name string) *Location {
-	way := append(slices.Clip(l.Ancestors), Ancestor{Dir: l.Info.ID, Name: name})
-	return &Location{FS: l.FS, Path: filepath.Join(l.Path, name), Ancestors: way}
+	ancestors := append(slices.Clip(l.Ancestors), Ancestor{Dir: l.Info, Name: name})
+	return &Location{FS: l.FS, Path: filepath.Join(l.Path, name), Ancestors: ancestors, Volume: l.Volume}
 }
 
-// Parent locates the directory that holds l, and gives l's name in it.
+// Parent locates the directory that holds l, and gives l's name in it. A root is its own parent.
 func (l *Location) Parent() (*Location, string) {
-	last := l.Ancestors[len(l.Ancestors)-1]
-	parent := &Location{FS: l.FS, Path: filepath.Dir(l.Path), Ancestors: l.Ancestors[:len(l.Ancestors)-1]}
-	if last.Dir != (ID{}) {
-		parent.Info = Info{Type: Directory, ID: last.Dir}
+	if len(l.Ancestors) == 0 {
+		return l, "."
+	}
+	above := len(l.Ancestors) - 1
+	last := l.Ancestors[above]
+	parent := &Location{FS: l.FS, Path: filepath.Dir(l.Path), Info: last.Dir, Ancestors: l.Ancestors[:above]}
+	if !l.Exists() || l.Info.ID.Device == last.Dir.ID.Device {
+		parent.Volume = l.Volume
 	}
 	return parent, last.Name
 }
@@ -98,27 +119,58 @@ func BadPath(err error) bool {
 // Exists reports whether there was something at the path.
 func (l *Location) Exists() bool { return l.Info.Type != Missing }
 
-// Within returns l's slash-separated path below dir, judged by identity, or ""
-// if it is dir itself.
+// Within returns l's slash-separated path below dir, or "" if it is dir itself.
+// It says yes only if that is certain: by the paths, or by IDs that are unique.
 func (l *Location) Within(dir *Location) (string, bool) {
-	if !dir.Exists() {
-		parent, name := dir.Parent()
-		rel, ok := l.Within(parent)
-		if rest, within := pathtree.Cut(rel, name); ok && within {
-			return rest, true
+	return l.within(dir, func(at *Location, candidate Info) bool {
+		return at.Volume.IDs.Unique() && candidate.ID == at.Info.ID
+	})
+}
+
+// MayBeWithin is Within for a guard, where a wrong yes does less harm than a
+// wrong no. It also says yes if a directory merely looks like dir.
+func (l *Location) MayBeWithin(dir *Location) (string, bool) {
+	return l.within(dir, func(at *Location, candidate Info) bool {
+		if at.Volume.IDs == IDsStable && l.Volume.IDs == IDsStable {
+			return candidate.ID == at.Info.ID
 		}
-		return "", false
+		return candidate.ID == at.Info.ID || candidate.LooksLike(at.Info)
+	})
+}
+
+func (l *Location) within(dir *Location, isSame func(dir *Location, candidate Info) bool) (string, bool) {
+	if l.FS == dir.FS {
+		if below, err := filepath.Rel(dir.Path, l.Path); err == nil && !leadsUp(below) {
+			return strings.Join(pathtree.Split(filepath.ToSlash(below)), "/"), true
+		}
 	}
-	if l.Exists() && l.Info.ID == dir.Info.ID {
+	if !dir.Exists() {
+		if len(dir.Ancestors) == 0 {
+			return "", false
+		}
+		parent, name := dir.Parent()
+		belowParent, inParent := l.within(parent, isSame)
+		below, inDir := pathtree.Cut(belowParent, name)
+		if !inParent || !inDir {
+			return "", false
+		}
+		return below, true
+	}
+	if l.Exists() && isSame(dir, l.Info) {
 		return "", true
 	}
-	rel := ""
-	for _, step := range slices.Backward(l.Ancestors) {
-		if rel = path.Join(step.Name, rel); step.Dir == dir.Info.ID {
-			return rel, true
+	below := ""
+	for _, ancestor := range slices.Backward(l.Ancestors) {
+		below = path.Join(ancestor.Name, below)
+		if ancestor.Dir.Type != Missing && isSame(dir, ancestor.Dir) {
+			return below, true
 		}
 	}
 	return "", false
+}
+
+func leadsUp(relative string) bool {
+	return relative == ".." || strings.HasPrefix(relative, ".."+string(filepath.Separator))
 }
 
 func trimSeparators(given string) string {

@@ -48,7 +48,11 @@ func (f *nativeFile) Truncate(size int64) error {
 }
 
 func (f *nativeFile) Finish(meta Meta) (err error) {
-	if !meta.KeepPerm {
+	if meta.Owner != (Owner{}) {
+		user, group := meta.Owner.Numbers()
+		err = retryCall(func() error { return unix.Fchown(f.fd, user, group) })
+	}
+	if err == nil && !meta.KeepPerm {
 		err = tolerate(retryCall(func() error { return unix.Fchmod(f.fd, uint32(meta.Perm)) }))
 	}
 	if err == nil && !meta.Modified.IsZero() {

@@ -70,6 +70,9 @@ func (d *nativeDir) OpenDir(name string) (Dir, error) {
 
 func (d *nativeDir) Open(name string) (Reader, error) {
 	fd, err := openAt(d.fd, name, unix.O_NONBLOCK|unix.O_NOCTTY, 0)
+	if errors.Is(err, unix.EWOULDBLOCK) {
+		return nil, ErrBusy // The attempt has asked the lease's holder to let go.
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -140,6 +143,11 @@ func (d *nativeDir) Retouch(name string, meta Meta) error {
 		return ErrReplaced
 	}
 	return file.Finish(meta)
+}
+
+func (d *nativeDir) Chown(name string, owner Owner) error {
+	user, group := owner.Numbers()
+	return retryCall(func() error { return unix.Fchownat(d.fd, name, user, group, unix.AT_SYMLINK_NOFOLLOW) })
 }
 
 func (d *nativeDir) SetPerm(perm fs.FileMode) error {

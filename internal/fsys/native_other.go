@@ -13,8 +13,6 @@ func Disk() Writable { return Portable() }
 // kernelCopier declines: these systems copy through the buffer.
 type kernelCopier struct{}
 
-func isNative(io.Reader) bool { return false }
-
 func (kernelCopier) clone(Writer, io.Reader) bool { return false }
 
 func (kernelCopier) copyRange(Writer, io.Reader, int64) (int64, error) {

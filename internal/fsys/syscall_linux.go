@@ -78,7 +78,7 @@ func (d *nativeDir) Stat(name string) (info Info, err error) {
 	info.ID = ID{Device: unix.Mkdev(s.Dev_major, s.Dev_minor), Inode: s.Ino}
 	info.Modified, info.Changed = time.Unix(s.Mtime.Sec, int64(s.Mtime.Nsec)), time.Unix(s.Ctime.Sec, int64(s.Ctime.Nsec))
 	info.Mount = s.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0
-	info.setInodeFacts(uint64(s.Nlink), int64(s.Blocks), s.Uid, d.fs.user)
+	info.setInodeFacts(uint64(s.Nlink), int64(s.Blocks), s.Uid, s.Gid, d.fs.user)
 	return info, nil
 }
 
@@ -92,7 +92,7 @@ func (n *native) describe(s *unix.Stat_t) (info Info) {
 	info.Type, info.Perm, info.Size = typeOfMode(s.Mode), fs.FileMode(s.Mode).Perm(), s.Size
 	info.ID = ID{Device: wide(s.Dev), Inode: s.Ino}
 	info.Modified, info.Changed = time.Unix(s.Mtim.Unix()), time.Unix(s.Ctim.Unix())
-	info.setInodeFacts(wide(s.Nlink), s.Blocks, s.Uid, n.user)
+	info.setInodeFacts(wide(s.Nlink), s.Blocks, s.Uid, s.Gid, n.user)
 	return info
 }
 

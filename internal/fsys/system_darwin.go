@@ -16,6 +16,8 @@ func volumeOf(fd uintptr) VolumeCaps {
 		return VolumeCaps{}
 	}
 	switch unix.ByteSliceToString(volume.Fstypename[:]) {
+	case "apfs", "hfs":
+		return VolumeCaps{IDs: IDsStable}
 	case "msdos":
 		return fatCaps
 	case "exfat":

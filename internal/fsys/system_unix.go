@@ -19,8 +19,8 @@ const (
 )
 
 var (
-	fatCaps   = VolumeCaps{FixedModes: true, TimeStep: 2 * time.Second}
-	exfatCaps = VolumeCaps{FixedModes: true, TimeStep: 10 * time.Millisecond}
+	fatCaps   = VolumeCaps{IDs: IDsNone, FixedModes: true, TimeStep: 2 * time.Second}
+	exfatCaps = VolumeCaps{IDs: IDsNone, FixedModes: true, TimeStep: 10 * time.Millisecond}
 )
 
 // Full reports whether an error means that the volume has no room.
@@ -40,12 +40,13 @@ func (i *Info) addSystemFacts(file fs.FileInfo) bool {
 	s, ok := file.Sys().(*syscall.Stat_t)
 	if ok {
 		i.ID, i.Changed = ID{Device: wide(s.Dev), Inode: s.Ino}, changeTime(s)
-		i.setInodeFacts(wide(s.Nlink), s.Blocks, s.Uid, os.Geteuid())
+		i.setInodeFacts(wide(s.Nlink), s.Blocks, s.Uid, s.Gid, os.Geteuid())
 	}
 	return ok
 }
 
-func (i *Info) setInodeFacts(links uint64, blocks int64, owner uint32, user int) {
+func (i *Info) setInodeFacts(links uint64, blocks int64, owner, group uint32, user int) {
+	i.Owner = Owner{User: owner, Group: group, HasUser: true, HasGroup: true}
 	i.Shared = links > 1
 	i.Sparse = blocks*512 < i.Size
 	i.Foreign = user != 0 && owner != uint32(user)

@@ -27,7 +27,7 @@ func FromZip(archive *zip.Reader, volume uint64, duplicates option.Duplicates) (
 			return nil, fmt.Errorf("the entry %q %w", file.Name, err)
 		}
 	}
-	return readOnlyFS{tree: tree, caps: FSCaps{Concurrent: true, Immutable: true, Checksummed: true}}, nil
+	return &readOnlyFS{tree: tree, caps: FSCaps{Concurrent: true, Immutable: true, Checksummed: true}}, nil
 }
 
 // OpenZip adapts the archive in a file. It stays open until the closer is closed.

@@ -21,7 +21,7 @@ func LocateDest(on fsys.Filesystem, into string, deletes bool) (*fsys.Location, 
 			fmt.Sprintf("the destination %q is %s, and all else in it would be deleted", into, what),
 			"sync into a subdirectory, or use --no-delete")
 	}
-	if len(dest.Ancestors) == 0 || dest.Exists() && dest.Info.ID == dest.Ancestors[0].Dir {
+	if len(dest.Ancestors) == 0 || dest.Exists() && dest.Info.ID == dest.Ancestors[0].Dir.ID {
 		return nil, refuse("the root of the filesystem")
 	}
 	homePath := homeDir()
@@ -29,12 +29,12 @@ func LocateDest(on fsys.Filesystem, into string, deletes bool) (*fsys.Location, 
 		return dest, nil
 	}
 	if home, err := fsys.Locate(on, homePath); err == nil {
-		if below, within := home.Within(dest); within && below == "" {
+		if below, within := home.MayBeWithin(dest); within && below == "" {
 			return nil, refuse("your home directory")
 		}
 	}
 	for _, part := range append(fsys.LinksOn(on, homePath), nearest(on, homePath)...) {
-		if _, within := part.Within(dest); within {
+		if _, within := part.MayBeWithin(dest); within {
 			return nil, refuse("above your home directory")
 		}
 	}

@@ -53,7 +53,7 @@ func (t *filePair) sameBytes(w *work.Worker, v *visit, node *Node) (bool, error)
 	if err := t.open(w, v, node); err != nil || t.copied == nil || t.content.Info.Size != t.dst.Size {
 		return false, err
 	}
-	return w.Copier.Equal(t.content.Reader, t.copied, t.dst.Size, w.Meter), nil
+	return w.Copier.Equal(t.content.Reader, t.copied, w.Meter), nil
 }
 
 func (t *filePair) close() {

@@ -91,7 +91,7 @@ func (t *Tree) onlyLeadsToOutput(id fsys.ID, listing []fsys.Entry) bool {
 	var ways []string
 	for _, output := range [...]*fsys.Location{t.Dest, t.Backup} {
 		for i := 0; output != nil && i < len(output.Ancestors); i++ {
-			if output.Ancestors[i].Dir == id {
+			if output.Ancestors[i].Dir.ID == id {
 				ways = append(ways, output.Ancestors[i].Name)
 			}
 		}

@@ -158,7 +158,7 @@ func (r *Root) LiesIn(dir fsys.ID) bool {
 	if r.At.Info.Type == fsys.Directory {
 		return r.At.Info.ID == dir
 	}
-	return r.At.Ancestors[len(r.At.Ancestors)-1].Dir == dir
+	return r.At.Ancestors[len(r.At.Ancestors)-1].Dir.ID == dir
 }
 
 // Selected reports whether the walk has met a file or link that the source gives.

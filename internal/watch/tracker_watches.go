@@ -41,9 +41,11 @@ type link struct {
 func (l link) hasMoved() bool {
 	was := l.target
 	now, err := fsys.Locate(was.FS, l.path)
-	return err != nil || !slices.Equal(now.Ancestors, was.Ancestors) || now.Info.Type != was.Info.Type ||
+	return err != nil || !slices.EqualFunc(now.Ancestors, was.Ancestors, isSameStep) || now.Info.Type != was.Info.Type ||
 		now.Info.Type == fsys.Directory && now.Info.ID != was.Info.ID
 }
+
+func isSameStep(a, b fsys.Ancestor) bool { return a.Name == b.Name && a.Dir.ID == b.Dir.ID }
 
 // recheckLinks looks at a few links, which the map's order picks at random. No
 // event tells that something on the way to a target has changed.

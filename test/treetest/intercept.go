@@ -14,7 +14,7 @@ type Interceptor func(op, path string) error
 
 // Intercept puts an interceptor between the engine and the sandbox's files.
 func (s *Sandbox) Intercept(before Interceptor) {
-	s.Engine = Through(spyFS{Writable: fsys.FromAfero(s.Engine), before: func(op, at string) error {
+	s.Engine = Through(&spyFS{Writable: fsys.FromAfero(s.Engine), before: func(op, at string) error {
 		if len(at) > len(s.Root) {
 			return before(op, at[len(s.Root)+1:])
 		}
@@ -41,23 +41,23 @@ type spyFS struct {
 	before Interceptor
 }
 
-func (f spyFS) RealPath(at string) (string, error) {
+func (f *spyFS) RealPath(at string) (string, error) {
 	return call(f.before, "resolve", at, func() (string, error) { return f.Writable.RealPath(at) })
 }
 
-func (f spyFS) Stat(at string) (fsys.Info, error) {
+func (f *spyFS) Stat(at string) (fsys.Info, error) {
 	return call(f.before, "stat", at, func() (fsys.Info, error) { return f.Writable.Stat(at) })
 }
 
-func (f spyFS) MkdirAll(at string) error {
+func (f *spyFS) MkdirAll(at string) error {
 	return f.before.then("mkdir", at, func() error { return f.Writable.MkdirAll(at) })
 }
 
-func (f spyFS) TryLock(at string) (io.Closer, error) {
+func (f *spyFS) TryLock(at string) (io.Closer, error) {
 	return call(f.before, "lock", at, func() (io.Closer, error) { return f.Writable.TryLock(at) })
 }
 
-func (f spyFS) OpenRoot(at string) (fsys.Dir, error) {
+func (f *spyFS) OpenRoot(at string) (fsys.Dir, error) {
 	return spyOn(f.before, at, func() (fsys.Dir, error) { return f.Writable.OpenRoot(at) })
 }
 
@@ -133,6 +133,10 @@ func (d spyDir) RemoveDir(name string) error {
 
 func (d spyDir) Retouch(name string, meta fsys.Meta) error {
 	return d.before.then("retouch", d.at(name), func() error { return d.WriteDir.Retouch(name, meta) })
+}
+
+func (d spyDir) Chown(name string, owner fsys.Owner) error {
+	return d.before.then("chown", d.at(name), func() error { return d.WriteDir.Chown(name, owner) })
 }
 
 func (d spyDir) SetPerm(perm fs.FileMode) error {

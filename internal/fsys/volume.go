@@ -1,0 +1,48 @@
+package fsys
+
+import "time"
+
+// VolumeCaps says what a volume stores, and how far its inode numbers can be
+// trusted. The zero value suits a volume of which nothing is known.
+type VolumeCaps struct {
+	IDs IDKind
+	// FixedModes: permissions are not stored.
+	FixedModes bool
+	// TimeStep, unless zero, is the precision of times on a volume that keeps no ctime.
+	TimeStep time.Duration
+}
+
+// IDKind says what the IDs of a volume prove.
+type IDKind uint8
+
+const (
+	// IDsUnsure may repeat or change, and the volume may be a view of another:
+	// FUSE, network mounts and most of afero.
+	IDsUnsure IDKind = iota
+	// IDsNone are made up anew whenever a file is looked at after a while: FAT.
+	IDsNone
+	// IDsLayered tell the volume's own entries apart, but it shows directories
+	// of other volumes under new ones: overlayfs.
+	IDsLayered
+	// IDsStable are unique and lasting, and no other stable volume shows the same entry.
+	IDsStable
+)
+
+// Unique reports whether two entries of the volume are one exactly if their IDs are equal.
+func (k IDKind) Unique() bool { return k >= IDsLayered }
+
+// LooksLike reports whether two entries could be one, seen through two views:
+// a view changes the device, but mostly passes the rest on. It proves nothing.
+func (i Info) LooksLike(other Info) bool {
+	return i.ID.Inode == other.ID.Inode && !i.Changed.IsZero() &&
+		i.Changed.Equal(other.Changed) && i.Modified.Equal(other.Modified)
+}
+
+// Replaced reports whether a directory's name has come to lead to another one.
+// Where inode numbers change by themselves, only another device shows that.
+func (k IDKind) Replaced(was, now ID) bool {
+	if k.Unique() {
+		return was != now
+	}
+	return was.Device != now.Device
+}
