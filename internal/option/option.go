@@ -79,9 +79,20 @@ type Compare string
 const (
 	CompareAuto    Compare = "auto"
 	CompareContent Compare = "content"
+	CompareQuick   Compare = "quick"
 )
 
-func (Compare) Values() []Compare { return []Compare{CompareAuto, CompareContent} }
+func (Compare) Values() []Compare { return []Compare{CompareAuto, CompareContent, CompareQuick} }
+
+// EOL is the line ending to give text files.
+type EOL string
+
+const (
+	EOLLF   EOL = "lf"
+	EOLCRLF EOL = "crlf"
+)
+
+func (EOL) Values() []EOL { return []EOL{EOLLF, EOLCRLF} }
 
 // ParseMode reads permission bits in octal: 755, 0755 and 0o755 are one mode.
 func ParseMode(text string) (fs.FileMode, error) {

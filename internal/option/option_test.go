@@ -17,7 +17,7 @@ func TestParse(t *testing.T) {
 	_, err = option.Parse[option.Symlinks]("copy")
 	assert.EqualError(t, err, `"copy" is not one of keep, follow, skip`)
 	_, err = option.Parse[option.Compare]("")
-	assert.EqualError(t, err, `"" is not one of auto, content`)
+	assert.EqualError(t, err, `"" is not one of auto, content, quick`)
 }
 
 func TestParseMode(t *testing.T) {

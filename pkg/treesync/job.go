@@ -48,7 +48,9 @@ func (j *job) connectHooks() {
 		j.sources.EachFile = func(file *source.Placement) error {
 			j.callbacks.Lock()
 			defer j.callbacks.Unlock()
-			err := eachFile((*File)(file))
+			public := File{Source: file.Source, SourcePath: file.SourcePath, Path: file.Path}
+			err := eachFile(&public)
+			file.Path, file.Skip, file.Mode, file.Transform = public.Path, public.Skip, public.Mode, public.Transform
 			if transform := file.Transform; transform != nil {
 				file.Transform = func(content []byte) ([]byte, error) {
 					j.callbacks.Lock()

@@ -34,10 +34,34 @@ const (
 type Compare = option.Compare
 
 const (
-	// CompareAuto, the default, reads the bytes when size and times leave doubt.
+	// CompareAuto, the default, reads the bytes unless the record in
+	// Spec.CacheDir has these very versions of both files.
 	CompareAuto = option.CompareAuto
 	// CompareContent always reads the bytes.
 	CompareContent = option.CompareContent
+	// CompareQuick trusts an equal size and time, as rsync does.
+	CompareQuick = option.CompareQuick
+)
+
+// EOL is the line ending to give text files. The zero EOL leaves each as it is.
+type EOL = option.EOL
+
+// The line endings.
+const (
+	EOLLF   = option.EOLLF
+	EOLCRLF = option.EOLCRLF
+)
+
+// Terms says how errors and warnings spell the options that they name.
+type Terms = option.Terms
+
+const (
+	// TermsFields, the default, names fields: Spec.AllowEmpty.
+	TermsFields = option.TermsFields
+	// TermsFlags names the command's flags: --allow-empty.
+	TermsFlags = option.TermsFlags
+	// TermsKeys names a task file's keys: allowEmpty: true.
+	TermsKeys = option.TermsKeys
 )
 
 // DefaultExcludes chooses the names that are neither copied nor deleted.

@@ -1,6 +1,9 @@
 package treesync
 
-import "time"
+import (
+	"io/fs"
+	"time"
+)
 
 // Result counts what a sync did or, in a dry run, would do. Files, links and
 // directories all count; the destination's root does not.
@@ -62,6 +65,10 @@ type Change struct {
 	Type EntryType
 	// TimeOnly marks an OpMetadata that sets nothing but the modification time.
 	TimeOnly bool
+	// Under Spec.Diff, Diff is a unified diff of an updated text file, or a line
+	// that says why there is none; OldMode and NewMode are set if the mode changes.
+	Diff             string
+	OldMode, NewMode fs.FileMode
 }
 
 // Progress says how far a sync has come.

@@ -22,19 +22,33 @@ type Spec struct {
 	Dir string
 	// Filesystem is what the spec's paths live on. Nil is the disk.
 	Filesystem afero.Fs
+	// AllowRoot lets Into be the root of Filesystem, such as that of a
+	// BasePathFs. The real root and the home directory are still refused.
+	AllowRoot bool
+	// CacheDir is a directory on disk that holds the record: which files are known
+	// to equal their copies. Without it, each sync reads the bytes of both.
+	CacheDir string
 
 	// Include and Exclude choose what is copied, by patterns relative to each
 	// source. No includes means everything, and an exclude beats an include.
-	// They protect nothing: an excluded file in the destination is deleted.
+	// An excluded file in the destination is deleted, unless KeepExcluded is set.
 	Include, Exclude []string
 	// DefaultExcludes chooses the names that are neither copied nor deleted.
 	DefaultExcludes DefaultExcludes
 	// Gitignore excludes what the .gitignore files in the sources ignore.
 	Gitignore bool
-	// IgnoreFile names a file in .gitignore syntax, whose rules apply from the
-	// root of each source. A relative path is looked for in Dir, then in the
-	// root of each source.
+	// Git selects what Git tracks or would add. It runs git, and is refused
+	// outside a repository.
+	Git bool
+	// IgnoreFiles names files in .gitignore syntax (Docker's, if the name ends in
+	// .dockerignore), whose rules apply from the root of each source. A relative
+	// path is looked for in Dir, then in the root of each source.
+	IgnoreFiles []string
+	// IgnoreFile is one more of them, which comes first.
 	IgnoreFile string
+	// SkipDir is asked about each directory of a source before it is read, by the
+	// source's index in From and its slash-separated path there. True excludes it.
+	SkipDir func(source int, path string) bool
 	// IgnoreCase makes Include, Exclude, Matching and Preserve match letters of
 	// either case.
 	IgnoreCase bool
@@ -52,10 +66,23 @@ type Spec struct {
 	Expand map[string]string
 	// Tokens replaces @NAME@ in text files, after Expand, and leaves unknown names.
 	Tokens map[string]string
-	// Matching adds replacements and modes for some of the files.
+	// Replace rewrites text files, rule by rule, after Tokens.
+	Replace []Replace
+	// EOL sets the line endings of text files, last of all.
+	EOL EOL
+	// Matching adds replacements, modes and renames for some of the files.
 	Matching []Matching
 	// FileMode and DirMode replace the sources' permission bits, unless zero.
 	FileMode, DirMode fs.FileMode
+	// Chmod holds symbolic modes as chmod(1) takes them, such as "u=rwX,go=rX".
+	// They apply after any other mode.
+	Chmod string
+	// NoPerms leaves the modes of existing entries alone. A new one gets the
+	// source's, less the umask.
+	NoPerms bool
+	// Chown is "USER", "USER:GROUP" or ":GROUP", by name or number: the owner of
+	// all that the sources give.
+	Chown string
 	// EachFile is called for each selected file and link, after the rules above,
 	// and may move, skip or transform it. An error refuses the sync.
 	EachFile func(*File) error
@@ -63,6 +90,9 @@ type Spec struct {
 	// Preserve chooses the stale entries that are not deleted, by patterns
 	// relative to the destination. It never stops an overwrite.
 	Preserve Filter
+	// KeepExcluded preserves whatever an exclude or an ignore file matches in the
+	// destination, as rsync does.
+	KeepExcluded bool
 	// Keep is asked about each stale entry that would be deleted, by its path
 	// in the destination. Keeping a directory keeps all that is in it.
 	Keep func(path string, entryType EntryType) bool
@@ -77,21 +107,37 @@ type Spec struct {
 	AllowEmpty bool
 	// MaxDelete, unless nil, refuses a sync that would delete more entries.
 	MaxDelete *int
+	// RefuseLoneFile refuses to delete anything if the only source is a plain
+	// file, unless MaxDelete is set. It is for paths typed out of cp habit.
+	RefuseLoneFile bool
+	// Strict refuses the sync for any hint or warning that is known before the
+	// first write, except those about waiting and polling.
+	Strict bool
 	// BackupDir receives, in a new dated folder, all that is deleted or overwritten.
 	BackupDir string
 
 	// Compare says how a file is found to be unchanged.
 	Compare Compare
-	// NoTimes copies no times, compares bytes, and leaves an equal file untouched.
+	// NoTimes copies no times, and leaves an equal file untouched.
 	NoTimes bool
 	// Fsync flushes each change to the device, so that it survives a power cut.
 	Fsync bool
 	// DryRun plans, checks and reports, but changes nothing.
 	DryRun bool
+	// Diff is DryRun, and also fills in Change.Diff, OldMode and NewMode.
+	Diff bool
 	// Jobs bounds the parallel work. Zero suits the machine.
 	Jobs int
 	// Exec runs after a sync that succeeded and changed anything but times.
 	Exec Command
+	// ExecEnv holds "NAME=value" entries that are added to Exec's environment.
+	ExecEnv []string
+	// Restart makes Exec a server under [Watch]: it starts after the first pass,
+	// and is stopped and started again when the sources have changed.
+	Restart bool
+
+	// Terms says how errors and warnings spell the options that they name.
+	Terms Terms
 
 	// OnChange is called for each change that was made (in a dry run: planned),
 	// in path order, when the work has ended.
@@ -108,15 +154,24 @@ type Spec struct {
 //
 // The steps run in the order: filter, Strip, Flatten, Rename, Into.
 type Source struct {
-	// Path is on Spec.Filesystem or, if FS is set, in FS (where empty means ".").
+	// Path is on Spec.Filesystem, unless FS or Filesystem is set. There, empty means ".".
 	Path string
 	// FS, unless nil, is what Path is read from: an embed.FS, say.
 	FS fs.FS
+	// Filesystem, unless nil, is what Path is read from, links and times included.
+	// Spec.Dir does not apply to it.
+	Filesystem afero.Fs
+	// Files, unless nil, selects only these literal paths below Path, at a cost
+	// that follows the list. A missing one is refused.
+	Files []string
 	// Into is the subdirectory of the destination that the source lands in.
 	Into string
 	// Optional lets Path be missing.
 	Optional bool
-	// Unzip reads Path as a zip or jar archive, which gives its entries.
+	// Unpack reads Path as an archive, which gives its entries: a zip, or a tar
+	// that is plain or compressed by gzip, bzip2, xz or zstd.
+	Unpack bool
+	// Unzip is Unpack for zip and jar archives alone.
 	Unzip bool
 	// Strip removes so many leading directories, and drops files above them.
 	Strip int
@@ -130,6 +185,8 @@ type Source struct {
 	Duplicates        Duplicates
 	Rename            []Rename
 	Expand, Tokens    map[string]string
+	Replace           []Replace
+	EOL               EOL
 	Matching          []Matching
 	FileMode, DirMode fs.FileMode
 }
@@ -146,11 +203,20 @@ type Rename struct {
 	Match, To string
 }
 
+// Replace replaces every match of a regular expression in a text file. In Match,
+// ^ and $ match at each line. In To, $1 and ${name} are groups, and \$ is a dollar.
+type Replace struct {
+	Match, To string
+}
+
 // Matching applies to the files whose path in the source, before any renaming,
 // matches its patterns. It matches files only: "d" does not cover "d/x", "d/" does.
 type Matching struct {
 	Include, Exclude []string
 	Expand, Tokens   map[string]string
+	Replace          []Replace
+	EOL              EOL
+	Rename           []Rename
 	FileMode         fs.FileMode
 }
 
@@ -160,6 +226,11 @@ type File struct {
 	Source int
 	// SourcePath is the file's slash-separated path in that source.
 	SourcePath string
+	// Type is TypeFile or TypeSymlink. Size and SourceMode are the size and the
+	// permission bits in the source. Changing them has no effect.
+	Type       EntryType
+	Size       int64
+	SourceMode fs.FileMode
 	// Path is where the file lands, relative to the destination. Set it to move
 	// the file.
 	Path string

@@ -29,6 +29,9 @@ type WatchOptions struct {
 	// Poll, unless zero, replaces events with a full pass at this interval, for
 	// network and container mounts. Sources that are not on disk are always polled.
 	Poll time.Duration
+	// Wait waits for a source that is missing or empty at the start, where Watch
+	// would otherwise refuse.
+	Wait bool
 	// OnSync is called after a pass, following its calls of Spec.OnChange, with
 	// what [Sync] would return; and with an [*ExecError] when Spec.Exec fails. A
 	// pass with no news is not reported: a quick pass or a poll that changed
