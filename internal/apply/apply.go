@@ -6,12 +6,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
-	"strconv"
 	"sync"
 	"sync/atomic"
 
 	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/plan"
 	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/internal/work"
@@ -112,7 +111,7 @@ func (a *applier) fail(w *work.Worker, op string, dir *plan.Dir, name string, er
 
 func (a *applier) advised(err error) error {
 	if fsys.Full(err) && !a.DeleteFirst {
-		return fmt.Errorf("%w; free some space, or make room with --delete-first", err)
+		return fmt.Errorf("%w; free some space, or make room with %s", err, a.Log.Terms.Spell(option.DeleteFirst))
 	}
 	return err
 }
@@ -140,4 +139,4 @@ func enter(cursor *fsys.Cursor, place *fsys.DirRef) (fsys.WriteDir, error) {
 	return dir.(fsys.WriteDir), nil
 }
 
-func tempName() string { return fsys.TempPrefix + strconv.FormatUint(rand.Uint64()>>16, 36) }
+func tempName(in *fsys.DirRef) string { return fsys.TempName(in.Depth) }

@@ -76,7 +76,7 @@ func (a *applier) respell(w *work.Worker, t *target) bool {
 // renameByDetour avoids a temporary name, under which the user's data would be
 // swept if the process died halfway.
 func renameByDetour(dir fsys.WriteDir, from, to string) error {
-	detour := "renaming" + tempName()
+	detour := "renaming" + fsys.TempName(0)
 	if err := dir.Rename(from, detour); err != nil {
 		return err
 	}

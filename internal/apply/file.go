@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/plan"
 	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/internal/work"
@@ -27,7 +28,7 @@ type tornError struct{ error }
 func (a *applier) install(w *work.Worker, t *target, node *plan.Node) {
 	name := node.Name
 	if !t.hidden {
-		name = tempName()
+		name = tempName(t.Ref)
 	}
 	build := a.buildFile
 	if node.Type == fsys.Symlink {
@@ -67,7 +68,8 @@ func (a *applier) buildLink(w *work.Worker, t *target, node *plan.Node, name str
 		return err
 	}
 	if err = dir.Symlink(text, name); err != nil && fsys.Unsupported(err) {
-		return fmt.Errorf("cannot make a link here (%w); use --symlinks follow or --symlinks skip", report.Cause(err))
+		return fmt.Errorf("cannot make a link here (%w); use %s or %s", report.Cause(err),
+			a.Log.Terms.Set(option.SymlinkRule, "follow"), a.Log.Terms.Set(option.SymlinkRule, "skip"))
 	}
 	return err
 }

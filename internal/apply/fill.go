@@ -58,7 +58,7 @@ func (a *applier) fill(w *work.Worker, dir *plan.Dir, hidden bool) {
 func (a *applier) createDir(w *work.Worker, t *target, node *plan.Node) {
 	dir, name := node.Dir, node.Name
 	if node.Blocker() != nil || a.stage && !t.hidden && len(dir.Nodes) > 0 {
-		name = tempName()
+		name = tempName(t.Ref)
 		dir.Ref.Alias = name
 	}
 	if err := a.mkdir(w, t, dir, name); err != nil {

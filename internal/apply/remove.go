@@ -47,7 +47,7 @@ func verify(w *work.Worker, dir *plan.Dir) error {
 		return err
 	}
 	info, err := handle.Self()
-	if err == nil && info.ID != dir.ID {
+	if err == nil && dir.Volume.IDs.Replaced(dir.ID, info.ID) {
 		return fsys.ErrReplaced
 	}
 	return err

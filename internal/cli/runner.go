@@ -157,6 +157,7 @@ func (r *runner) noteUnmade(task taskfile.Task, source, maker string) {
 func (r *runner) prepare(task taskfile.Task) (treesync.Spec, printer) {
 	spec, printer := task.Spec, r.printerFor(task.Name)
 	spec.DryRun, spec.Jobs = r.dryRun, *cmp.Or(r.jobs, new(0))
+	spec.Terms = treesync.TermsFlags
 	if r.json || !r.quiet && (r.verbose || r.dryRun) {
 		spec.OnChange = printer.change
 	}

@@ -45,7 +45,7 @@ func (c *Copier) Copy(dst Writer, src io.Reader, info Info, meter Meter) (int64,
 		return copied, nil
 	}
 	// An archive, too, checks its checksum only when the end is read.
-	extra, err := c.copyRest(dst, src, meter)
+	extra, err := c.copyRest(dst, src, info, meter)
 	return copied + extra, err
 }
 
@@ -67,18 +67,39 @@ func (c *Copier) copyRun(dst Writer, src io.Reader, length int64, meter Meter) (
 	return copied, nil
 }
 
-// copyRest copies what a source holds beyond the size that it reported.
-func (c *Copier) copyRest(dst Writer, src io.Reader, meter Meter) (copied int64, err error) {
+// copyRest copies what a source holds beyond the size that it reported. It does
+// not chase a file that is growing.
+func (c *Copier) copyRest(dst Writer, src io.Reader, info Info, meter Meter) (copied int64, err error) {
 	for {
-		n, err := c.copyBuffer(dst, src, bufferSize)
-		copied += n
-		if err != nil || n < bufferSize {
-			return copied, err
+		n, readErr := src.Read(c.scratch())
+		if n > 0 {
+			if hasChanged(src, info) {
+				return 0, ErrChanged
+			}
+			if _, err := dst.Write(c.buffer[:n]); err != nil {
+				return 0, err
+			}
+			copied += int64(n)
 		}
-		if err := meter(n); err != nil {
-			return copied, err
+		if errors.Is(readErr, io.EOF) {
+			return copied, nil
+		}
+		if readErr != nil {
+			return 0, readErr
+		}
+		if err := meter(int64(n)); err != nil {
+			return 0, err
 		}
 	}
+}
+
+func hasChanged(src io.Reader, opened Info) bool {
+	file, ok := src.(Reader)
+	if !ok {
+		return false
+	}
+	now, err := file.Info()
+	return err != nil || !opened.SameVersion(now)
 }
 
 func (c *Copier) copyBuffer(dst io.Writer, src io.Reader, length int64) (int64, error) {
@@ -134,8 +155,8 @@ func (c *Copier) Equal(a, b io.Reader, meter Meter) bool {
 	const half = bufferSize / 2
 	left, right := c.scratch()[:half], c.scratch()[half:]
 	for {
-		n, errA := fill(left, a)
 		m, errB := fill(right, b)
+		n, errA := fill(left[:min(m+1, half)], a)
 		if errA != nil || errB != nil || !bytes.Equal(left[:n], right[:m]) {
 			return false
 		}

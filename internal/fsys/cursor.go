@@ -17,6 +17,7 @@ type Cursor struct {
 	// Capacity is the most handles to keep.
 	Capacity int
 	open     []handle // the most recently used last
+	volumes  map[uint64]VolumeCaps
 }
 
 type handle struct {
@@ -100,6 +101,22 @@ func (c *Cursor) Stat(ref *DirRef, name string) (Info, error) {
 		return Info{}, err
 	}
 	return dir.Stat(name)
+}
+
+// Volume describes the volume of a directory, which is on the given device.
+func (c *Cursor) Volume(ref *DirRef, device uint64) VolumeCaps {
+	if volume, known := c.volumes[device]; known {
+		return volume
+	}
+	dir, err := c.Enter(ref)
+	if err != nil {
+		return VolumeCaps{}
+	}
+	if c.volumes == nil {
+		c.volumes = map[uint64]VolumeCaps{}
+	}
+	c.volumes[device] = dir.Volume()
+	return c.volumes[device]
 }
 
 // Open opens a file of a ref.

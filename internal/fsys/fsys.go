@@ -220,6 +220,3 @@ func tolerate(err error) error {
 	}
 	return err
 }
-
-// TempPrefix starts the name of whatever is still being written.
-const TempPrefix = ".treesync-tmp-"

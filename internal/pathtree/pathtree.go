@@ -40,6 +40,9 @@ func (t Tree) Cover(path string) {
 	clear(t)
 }
 
+// Ends reports whether a name is the last of a path.
+func (t Tree) Ends(name string) bool { return t[name] != nil && len(t[name]) == 0 }
+
 // Below returns the paths under a slash-separated path.
 func (t Tree) Below(path string) Tree {
 	for _, name := range Split(path) {

@@ -12,22 +12,34 @@ import (
 // decide plans one name.
 func (p *planner) decide(w *work.Worker, v *visit, both pair) Node {
 	want, have := both.want, both.found()
-	if want == nil || want.Dir != nil && !want.Dir.Given(w) {
-		if have.Type == fsys.Missing || v.focus != nil {
-			return Node{}
-		}
-		node, _ := p.stale(w, v, have)
-		return node
+	isWanted := want != nil && (want.Dir == nil || want.Dir.Given(w))
+	if !isWanted {
+		return p.unwanted(w, v, have)
 	}
 	if refusal := p.reserved(v, want.Name, have); refusal != nil {
 		p.log.Refuse(refusal)
 		return Node{}
 	}
-	v.keepState.notePresent(have)
-	if have.Type != fsys.Missing && (have.Type == fsys.Directory) != (want.Type == fsys.Directory) {
+	isDir, mustBeDir := have.Type == fsys.Directory, want.Type == fsys.Directory
+	if have.Type != fsys.Missing && isDir != mustBeDir {
 		return p.changeKind(w, v, want, have)
 	}
 	return p.wanted(w, v, want, have)
+}
+
+// unwanted plans a name that no source gives.
+func (p *planner) unwanted(w *work.Worker, v *visit, have fsys.Entry) Node {
+	if have.Type == fsys.Missing {
+		return Node{}
+	}
+	if p.Limits.NoRemovals {
+		if kept, _ := p.Keep.reasonToKeep(&v.keep, have); !kept.keeps() || have.Type == fsys.Directory {
+			p.postponed.Add(1)
+		}
+		return Node{}
+	}
+	node, _ := p.stale(w, v, have)
+	return node
 }
 
 // wanted plans an entry where nothing of the other kind is in the way.
@@ -51,13 +63,14 @@ func (p *planner) wanted(w *work.Worker, v *visit, want *source.Entry, have fsys
 
 // changeKind plans a directory in the place of something else, or the reverse.
 func (p *planner) changeKind(w *work.Worker, v *visit, want *source.Entry, have fsys.Entry) Node {
-	if v.focus != nil {
+	if p.Limits.NoRemovals {
+		p.postponed.Add(1)
 		return Node{}
 	}
 	blocker, kept := p.stale(w, v, have)
 	if kept.keeps() {
 		if kept.kind != unreadable {
-			p.log.Refuse(inTheWay(v.Ref.Label(have.Name), have.Type, want.Type, kept))
+			p.log.Refuse(p.inTheWay(v.Ref.Label(have.Name), have.Type, want.Type, kept))
 		}
 		return Node{}
 	}
@@ -73,25 +86,18 @@ func (p *planner) wantedDir(w *work.Worker, v *visit, want *source.Entry, have f
 	if !ok {
 		return Node{}
 	}
-	if want.Dir.Reads(w, info.ID) {
+	below := v.enter(w, want.Name, info)
+	if !below.IsNew() && want.Dir.Reads(w, p.identify(below)) {
 		label := v.Ref.Label(have.Name)
 		p.log.Refuse(report.Refuse(report.ErrOverlap, label,
 			fmt.Sprintf("%q and %q are one directory, so the sync would delete from its source", label, want.Dir.Label(w)), "exclude it"))
 		return Node{}
 	}
-	below := v.enter(want.Name, info)
-	below.wanted, below.keepState = want.Dir, p.stateBelow(&v.keepState, want.Name, have)
+	below.wanted = want.Dir
+	below.keep = p.Keep.stateBelow(w, &v.keep, want.Name, have)
 	node := Node{Name: want.Name, Type: fsys.Directory, Dir: below.Dir}
-	why := isRight
-	switch perm, mirrored := want.Dir.Perm(w); {
-	case below.isNew():
-		node.Op, below.Perm, why = Create, perm, isAbsent
-	case !mirrored || perm == info.Perm || v.volume.FixedModes || info.Mount && p.hasFixedModes(w, below):
-	case info.Foreign:
-		p.foreignDirs.Add(1)
-	default:
-		node.Op, below.Perm, why = Metadata, perm, modeDiffers
-	}
+	var why reason
+	node.Op, why = p.dirOp(w, below)
 	if v.isTraced(want.Name) {
 		p.Trace.record(v, node, want.Dir.Label(w), string(why))
 	}
@@ -99,9 +105,21 @@ func (p *planner) wantedDir(w *work.Worker, v *visit, want *source.Entry, have f
 	return node
 }
 
-func (p *planner) hasFixedModes(w *work.Worker, v *visit) bool {
-	dir, err := w.Dest.Enter(v.Ref)
-	return err == nil && dir.Volume().FixedModes
+// dirOp decides what a wanted directory itself needs, and sets the mode that it is to have.
+func (p *planner) dirOp(w *work.Worker, v *visit) (Op, reason) {
+	perm, mirrored := v.wanted.Perm(w)
+	switch {
+	case v.IsNew():
+		v.Perm = perm
+		return Create, isAbsent
+	case !mirrored || perm == v.OldPerm || v.Volume.FixedModes:
+		return 0, isRight
+	case v.info.Foreign:
+		p.foreignDirs.Add(1)
+		return 0, isRight
+	}
+	v.Perm = perm
+	return Metadata, modeDiffers
 }
 
 // statDir describes a directory of the destination, or gives the zero Info if there is none.
@@ -116,13 +134,6 @@ func (p *planner) statDir(w *work.Worker, v *visit, have fsys.Entry) (fsys.Info,
 	if err != nil {
 		p.log.Fail("read", v.Ref.Label(have.Name), err)
 		return fsys.Info{}, false
-	}
-	// A bind mount, or an fs.FS, can put a source here without its path showing it.
-	for _, root := range p.sources.Roots {
-		if root.LiesIn(info.ID) {
-			p.log.Refuse(root.InsideDest())
-			return fsys.Info{}, false
-		}
 	}
 	info.Mount = info.Mount || info.ID.Device != v.ID.Device
 	return info, true

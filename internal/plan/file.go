@@ -6,13 +6,10 @@ import (
 	"time"
 
 	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/source"
 	"github.com/treesync/treesync/internal/work"
 )
-
-// maxFocusedSize is the largest file that a focused plan reads, so that a small
-// save never queues behind a large one.
-const maxFocusedSize = 8 << 20
 
 // reason is why an entry is written, or is not.
 type reason string
@@ -48,13 +45,15 @@ func (p *planner) wantedFile(w *work.Worker, v *visit, want *source.Entry, have 
 	case want.Type == fsys.Symlink:
 		why, err = compareLinks(w, v, &node)
 	default:
-		why, err = p.compareFiles(w, v, &node, want.Contested)
+		why, err = p.compareFiles(w, v, &node)
 	}
 	if err == nil && node.Op&(Create|Update) != 0 && node.Type == fsys.File {
 		err = p.measure(w, v, &node)
 	}
 	if err != nil {
-		if !errors.Is(err, errLeftForLater) {
+		if errors.Is(err, errLeftForLater) {
+			p.postponed.Add(1)
+		} else {
 			want.File.Fail(err)
 		}
 		return Node{}
@@ -74,18 +73,18 @@ func (p *planner) measure(w *work.Worker, v *visit, node *Node) error {
 			return err
 		}
 		node.Size = size
-	} else if node.Size == 0 && (p.Measure || v.focus != nil) {
+	} else if node.Size == 0 && (p.Measure || p.Limits.MaxFileSize > 0) {
 		info, err := node.File.Stat(w)
 		if err != nil {
 			return err
 		}
 		node.Size = info.Size
 	}
-	return v.admit(node.Size)
+	return p.Limits.admit(node.Size)
 }
 
-func (v *visit) admit(size int64) error {
-	if v.focus != nil && size > maxFocusedSize {
+func (l Limits) admit(size int64) error {
+	if l.MaxFileSize > 0 && size > l.MaxFileSize {
 		return errLeftForLater
 	}
 	return nil
@@ -105,8 +104,8 @@ func compareLinks(w *work.Worker, v *visit, node *Node) (reason, error) {
 }
 
 // compareFiles lowers the node's op from Update to the least that is needed.
-func (p *planner) compareFiles(w *work.Worker, v *visit, node *Node, contested bool) (reason, error) {
-	transformed, byBytes := node.File.Transformed(), p.ByContent || p.NoTimes
+func (p *planner) compareFiles(w *work.Worker, v *visit, node *Node) (reason, error) {
+	transformed, byBytes := node.File.Transformed(), p.Compare == option.CompareContent || p.NoTimes
 	var files filePair
 	defer files.close()
 	if err := files.describe(w, v, node, byBytes && !transformed); err != nil {
@@ -123,8 +122,8 @@ func (p *planner) compareFiles(w *work.Worker, v *visit, node *Node, contested b
 		node.Size = src.Size
 		return sizeDiffers, nil
 	}
-	times := readStamps(src, dst, *v.volume, time.Now)
-	trusted := !byBytes && !contested && !node.File.Untimed()
+	times := readStamps(src, dst, v.Volume, time.Now)
+	trusted := !byBytes && !transformed && (!src.Changed.IsZero() || src.ID.Device == ^uint64(0))
 	why := sameData
 	switch {
 	case src.ID == dst.ID && !transformed:
@@ -132,12 +131,12 @@ func (p *planner) compareFiles(w *work.Worker, v *visit, node *Node, contested b
 	case trusted && times.proven:
 		why = sameStamps
 	default:
-		if equal, err := files.sameBytes(w, v, node); !equal {
+		if equal, err := files.sameBytes(w, v, node, p.Limits); !equal {
 			return dataDiffers, err
 		}
 	}
 	switch {
-	case src.Perm != dst.Perm && !v.volume.FixedModes:
+	case src.Perm != dst.Perm && !v.Volume.FixedModes:
 		node.Op, why = Metadata, modeDiffers
 	case !times.sameTime && !p.NoTimes:
 		node.Op, node.TimeOnly, why = Metadata, true, timeDiffers

@@ -46,8 +46,8 @@ func (t *filePair) open(w *work.Worker, v *visit, node *Node) (err error) {
 	return nil
 }
 
-func (t *filePair) sameBytes(w *work.Worker, v *visit, node *Node) (bool, error) {
-	if err := v.admit(t.dst.Size); err != nil {
+func (t *filePair) sameBytes(w *work.Worker, v *visit, node *Node, limits Limits) (bool, error) {
+	if err := limits.admit(t.dst.Size); err != nil {
 		return false, err
 	}
 	if err := t.open(w, v, node); err != nil || t.copied == nil || t.content.Info.Size != t.dst.Size {

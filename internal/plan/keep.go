@@ -8,20 +8,24 @@ import (
 	"github.com/treesync/treesync/internal/glob"
 	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/pathtree"
+	"github.com/treesync/treesync/internal/source"
+	"github.com/treesync/treesync/internal/work"
 )
 
-// KeepRules is the rules by which a stale entry stays.
+// KeepRules says which stale entries stay.
 type KeepRules struct {
 	Preserve, PreserveExclude *glob.Set
 	DefaultExcludes           option.DefaultExcludes
 	// Protected holds the paths of the files that the sync itself uses.
 	Protected pathtree.Tree
 	NoDelete  bool
-	// Keep, unless nil, is asked about what nothing else keeps.
-	Keep func(path string, entryType fsys.Type) bool
+	// Excluded keeps what the sources' excludes and ignore files match.
+	Excluded bool
+	// Hook, unless nil, is asked about what nothing else keeps.
+	Hook func(path string, entryType fsys.Type) bool
 }
 
-// keepReason is the reason why a stale entry stays. The zero keepReason lets it go.
+// keepReason is why a stale entry stays. The zero keepReason lets it go.
 type keepReason struct {
 	kind keepKind
 	// rule is the pattern or the default exclude, if there is one.
@@ -33,95 +37,85 @@ type keepKind uint8
 const (
 	byPattern keepKind = iota + 1
 	byNoExclude
+	// The kinds from here on keep a directory with all that is in it.
 	byDefaultExclude
+	byExclusion
 	byProtection
 	byNoDelete
 	byHook
 	byContents
+	inUse
 	mountPoint
 	unreadable
 )
 
-func (k keepReason) keeps() bool { return k.kind != 0 }
-
-// isWhole reports whether keeping a directory for this reason keeps all in it.
-func (k keepReason) isWhole() bool { return k.kind > byNoExclude }
+func (k keepReason) keeps() bool   { return k.kind != 0 }
+func (k keepReason) isWhole() bool { return k.kind >= byDefaultExclude }
 
 func (k keepReason) String() string {
 	return [...]string{
 		byPattern:        fmt.Sprintf("the preserve pattern %q covers it", k.rule),
 		byNoExclude:      "preserve has only excludes, and none of them matches it",
 		byDefaultExclude: fmt.Sprintf("the default exclude %q covers it", k.rule),
-		byProtection:     "the sync needs it, as its task file, ignore file or backup directory, or a link to a source",
+		byExclusion:      fmt.Sprintf("%s matches it, and what is excluded is kept", k.rule),
+		byProtection:     "the sync needs it, as its task file, ignore file, backup directory or cache, or a link to a source",
 		byNoDelete:       "deleting is turned off",
 		byHook:           "the Keep hook keeps it",
 		byContents:       "it holds something that is preserved",
+		inUse:            "another run is still writing it",
 		mountPoint:       "it is a mount point",
 		unreadable:       "it cannot be read",
 	}[k.kind]
 }
 
-// keepState is the keeping rules, as they stand in one directory of the destination.
+// keepState is the rules as they stand in one directory of the destination.
 type keepState struct {
-	include, exclude glob.State
-	// These follow the variants of the patterns, if hints are wanted.
-	includeSlips, excludeSlips glob.State
-	protected, backup          pathtree.Tree
+	include, exclude  glob.State
+	protected, backup pathtree.Tree
+	excluder          source.Excluder
 	// all keeps everything in the directory.
 	all keepReason
 	// exposedBy is the preserve exclude that matched a stale directory above.
 	exposedBy *glob.Pattern
 }
 
-func (k *KeepRules) top() keepState {
+func (k *KeepRules) top(w *work.Worker, sources *source.Tree) keepState {
 	s := keepState{include: k.Preserve.Root(), exclude: k.PreserveExclude.Root(), protected: k.Protected}
 	if k.NoDelete {
 		s.all.kind = byNoDelete
+	} else if k.Excluded && sources != nil {
+		s.excluder = sources.Excluder(w)
 	}
 	return s
 }
 
-func (p *planner) topState() keepState {
-	s := p.top()
-	if p.sources.Hints && !p.Preserve.Empty() {
-		p.includeSlips = glob.NewSlips(p.Preserve, p.Into, p.sources.Dest.Path)
-		s.includeSlips = p.includeSlips.Root()
+func (p *planner) topState(w *work.Worker) keepState {
+	s := p.Keep.top(w, p.sources)
+	if p.sources.Backup == nil {
+		return s
 	}
-	if p.sources.Hints && !p.PreserveExclude.Empty() {
-		p.excludeSlips = glob.NewSlips(p.PreserveExclude, p.Into, p.sources.Dest.Path)
-		s.excludeSlips = p.excludeSlips.Root()
-	}
-	if p.sources.Backup != nil {
-		if path, inside := p.sources.Backup.Within(p.sources.Dest); inside {
-			s.backup = pathtree.Tree{}
-			s.backup.Add(path)
-		}
+	if path, inside := p.sources.Backup.MayBeWithin(p.sources.Dest); inside {
+		s.backup = pathtree.Tree{}
+		s.backup.Add(path)
 	}
 	return s
 }
 
 // stateBelow steps into a subdirectory, by both its names if the volume spells it otherwise.
-func (k *KeepRules) stateBelow(s *keepState, name string, have fsys.Entry) keepState {
+func (k *KeepRules) stateBelow(w *work.Worker, s *keepState, name string, have fsys.Entry) keepState {
 	below := keepState{
-		include: s.include.Enter(name), exclude: s.exclude.Enter(name),
-		includeSlips: s.includeSlips.Enter(name), excludeSlips: s.excludeSlips.Enter(name),
-		protected: s.protected[name], backup: s.backup[name], all: k.fixedReason(s, name), exposedBy: s.exposedBy,
+		include:   s.include.Enter(name),
+		exclude:   s.exclude.Enter(name),
+		protected: s.protected[name],
+		backup:    s.backup[name],
+		excluder:  s.excluder.Enter(w, name),
+		all:       k.fixedReason(s, name),
+		exposedBy: s.exposedBy,
 	}
 	if have.Type != fsys.Missing && have.Name != name {
 		below.include = below.include.Or(s.include.Enter(have.Name))
 	}
 	return below
-}
-
-// notePresent lets the preserve patterns see an entry that is not stale, so
-// that one which matches it is not suspected of a slip.
-func (s *keepState) notePresent(have fsys.Entry) {
-	if have.Type != fsys.Missing && !s.includeSlips.Dead() {
-		s.include.Match(have.Name)
-	}
-	if have.Type != fsys.Missing && !s.excludeSlips.Dead() {
-		s.exclude.Match(have.Name)
-	}
 }
 
 // fixedReason returns the reason to keep an entry that no preserve exclude can override.
@@ -132,7 +126,7 @@ func (k *KeepRules) fixedReason(s *keepState, name string) keepReason {
 	if listed := k.DefaultExcludes.Match(name); listed != "" {
 		return keepReason{kind: byDefaultExclude, rule: listed}
 	}
-	if below := s.protected[name]; below != nil && len(below) == 0 {
+	if s.protected.Ends(name) {
 		return keepReason{kind: byProtection}
 	}
 	return keepReason{}
@@ -140,45 +134,56 @@ func (k *KeepRules) fixedReason(s *keepState, name string) keepReason {
 
 // reasonToKeep judges a stale entry by its name. It also returns the preserve
 // exclude that exposes the entry, if one does.
-func (k *KeepRules) reasonToKeep(s *keepState, name string) (keepReason, *glob.Pattern) {
-	included := s.include.Match(name)
+func (k *KeepRules) reasonToKeep(s *keepState, entry fsys.Entry) (keepReason, *glob.Pattern) {
+	if fixed := k.fixedReason(s, entry.Name); fixed.keeps() {
+		return fixed, nil
+	}
+	if why := s.excluder.Match(entry.Name, entry.Type == fsys.Directory); why.Excludes() {
+		return keepReason{kind: byExclusion, rule: why.String()}, nil
+	}
 	exposedBy := s.exposedBy
 	if exposedBy == nil {
-		exposedBy = s.exclude.Match(name)
+		exposedBy = s.exclude.Match(entry.Name)
 	}
-	switch fixed := k.fixedReason(s, name); {
-	case fixed.keeps():
-		return fixed, nil
-	case exposedBy != nil:
+	if exposedBy != nil {
 		return keepReason{}, exposedBy
-	case included != nil:
+	}
+	if included := s.include.Match(entry.Name); included != nil {
 		return keepReason{kind: byPattern, rule: included.Text}, nil
-	case k.Preserve.Empty() && !k.PreserveExclude.Empty():
+	}
+	if k.hasOnlyExcludes() {
 		return keepReason{kind: byNoExclude}, nil
 	}
 	return keepReason{}, nil
 }
 
+func (k *KeepRules) hasOnlyExcludes() bool { return k.Preserve.Empty() && !k.PreserveExclude.Empty() }
+
 // WouldKeep reports whether the rules would keep an entry at a path, of whose names
 // the first given are directories that a source gives. A last name of "" stands
-// for one not known yet: the answer is then whether any could be kept.
-func (k *KeepRules) WouldKeep(names []string, entryType fsys.Type, given int) bool {
-	s := k.top()
+// for one not known yet: the answer is then whether any could be kept. Without a
+// worker and the sources, the rule Excluded keeps nothing.
+func (k *KeepRules) WouldKeep(w *work.Worker, sources *source.Tree, names []string, entryType fsys.Type, given int) bool {
+	s := k.top(w, sources)
 	for i, name := range names {
 		if name == "" {
-			return s.all.keeps() || !s.include.Dead() || k.Keep != nil || k.Preserve.Empty() && !k.PreserveExclude.Empty()
+			return s.all.keeps() || !s.include.Dead() || len(s.excluder) > 0 || k.Hook != nil || k.hasOnlyExcludes()
 		}
-		kept, exposedBy := k.reasonToKeep(&s, name)
-		stepType := fsys.Directory
-		if i == len(names)-1 {
-			if stepType = entryType; kept.keeps() {
-				return true
-			}
+		step := fsys.Entry{Name: name, Type: fsys.Directory}
+		isLast := i == len(names)-1
+		if isLast {
+			step.Type = entryType
 		}
-		if s = k.stateBelow(&s, name, fsys.Entry{}); i < given {
+		kept, exposedBy := k.reasonToKeep(&s, step)
+		if isLast && kept.keeps() {
+			return true
+		}
+		s = k.stateBelow(w, &s, name, fsys.Entry{})
+		if i < given {
 			continue
 		}
-		if s.exposedBy = exposedBy; !kept.keeps() && k.Keep != nil && k.Keep(strings.Join(names[:i+1], "/"), stepType) {
+		s.exposedBy = exposedBy
+		if !kept.keeps() && k.Hook != nil && k.Hook(strings.Join(names[:i+1], "/"), step.Type) {
 			return true
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"iter"
 
 	"github.com/treesync/treesync/internal/fsys"
-	"github.com/treesync/treesync/internal/glob"
 	"github.com/treesync/treesync/internal/source"
 )
 
@@ -17,8 +16,12 @@ type Plan struct {
 	Root *Dir
 	// Unchanged counts the entries that are right, and Preserved the stale ones that stay.
 	Unchanged, Preserved int
-	// These hold the mistakes that the preserve patterns seem to have.
-	IncludeSlips, ExcludeSlips []glob.Slip
+	// Postponed counts the entries that Options.Limits left to a later plan.
+	Postponed int
+	// Found counts the destination's files and links that were met.
+	Found int
+	// Suspects must be cleared before anything is written.
+	Suspects []Suspect
 }
 
 // Op is what to do with an entry. Ops can be or-ed into a set.
@@ -71,13 +74,17 @@ type Dir struct {
 	// Nodes is sorted by name.
 	Nodes []Node
 	// Below is the set of ops on the nodes, at any depth, blockers aside.
-	Below Op
+	Below  Op
+	Volume fsys.VolumeCaps
 	// ID and OldPerm are the identity and permissions of an existing directory.
 	ID      fsys.ID
 	OldPerm fs.FileMode
 	// Perm is the permissions that the directory is to end with.
 	Perm fs.FileMode
 }
+
+// IsNew reports whether the directory was missing when it was planned.
+func (d *Dir) IsNew() bool { return d.ID == fsys.ID{} }
 
 // Blocker returns the deletion that must precede the node, or nil.
 func (n *Node) Blocker() *Node {
@@ -89,7 +96,7 @@ func (n *Node) Blocker() *Node {
 
 // Involves reports whether one of the ops is on the node or below it.
 func (n *Node) Involves(ops Op) bool {
-	return n.Op&ops != 0 || n.Dir != nil && n.Dir.Below&ops != 0
+	return n.Op&ops != 0 || (n.Dir != nil && n.Dir.Below&ops != 0)
 }
 
 // All yields every node with its directory, in path order. A blocker comes just
@@ -102,13 +109,21 @@ func (d *Dir) walk(yield func(*Dir, *Node) bool) bool {
 	for i := range d.Nodes {
 		node := &d.Nodes[i]
 		blocker := node.Blocker()
-		if blocker != nil && !yield(d, blocker) || !yield(d, node) ||
-			blocker != nil && blocker.Dir != nil && !blocker.Dir.walk(yield) ||
-			node.Dir != nil && !node.Dir.walk(yield) {
+		if blocker != nil && !yield(d, blocker) {
+			return false
+		}
+		if !yield(d, node) {
+			return false
+		}
+		if !blocker.walkBelow(yield) || !node.walkBelow(yield) {
 			return false
 		}
 	}
 	return true
+}
+
+func (n *Node) walkBelow(yield func(*Dir, *Node) bool) bool {
+	return n == nil || n.Dir == nil || n.Dir.walk(yield)
 }
 
 // Count returns how many nodes have one of the ops, and the size of their files.

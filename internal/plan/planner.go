@@ -9,65 +9,83 @@ import (
 	"sync/atomic"
 
 	"github.com/treesync/treesync/internal/fsys"
-	"github.com/treesync/treesync/internal/glob"
+	"github.com/treesync/treesync/internal/identity"
+	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/pathtree"
 	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/internal/source"
 	"github.com/treesync/treesync/internal/work"
 )
 
-// Options says how to plan. If the sources have a focus, the plan only creates
-// and updates, and leaves large files and changes of kind to a full one.
+// Options says how to plan.
 type Options struct {
 	// Into is the destination as the user gave it.
-	Into string
-	KeepRules
-	AllowEmpty bool
-	MaxDelete  *int
-	// ByContent trusts no time, and NoTimes sets none either.
-	ByContent, NoTimes bool
+	Into   string
+	Keep   KeepRules
+	Guards Guards
+	Limits Limits
+
+	Compare option.Compare
+	NoTimes bool
+
 	// TryReading tries each file to be copied, so that the plan knows of those that cannot be.
 	TryReading bool
 	// Measure asks for the size of every copy, at the price of a look at each new file.
-	Measure bool
-	// Seen counts the entries as they are looked at.
-	Seen *atomic.Int64
+	Measure  bool
+	Progress *Progress
 	// Trace, unless nil, records the decisions about one path.
 	Trace *Trace
+	// OnKept, unless nil, is told of each stale entry that the preserve patterns
+	// keep. It is called concurrently.
+	OnKept func(dir *fsys.DirRef, name string)
 }
+
+// Limits says what a plan leaves to a later one. Plan.Postponed counts that.
+type Limits struct {
+	// NoRemovals leaves out deletions, and changes between file and directory.
+	NoRemovals bool
+	// MaxFileSize, unless zero, leaves out larger files.
+	MaxFileSize int64
+}
+
+// Progress counts the entries that have been looked at, and the bytes compared.
+type Progress struct{ Entries, Bytes atomic.Int64 }
 
 type planner struct {
 	Options
 	sources *source.Tree
 	log     *report.Log
-	// These are nil unless there are patterns to give hints about.
-	includeSlips, excludeSlips *glob.Slips
+	aliases aliasSearch
 
-	unchanged, preserved, foreignDirs atomic.Int64
+	unchanged, preserved, postponed, found, foreignDirs atomic.Int64
 }
 
 // Make plans a sync. Refusals, failures and warnings go to the sources' log.
 func Make(w *work.Worker, sources *source.Tree, options Options) *Plan {
 	p := &planner{Options: options, sources: sources, log: sources.Log}
+	p.aliases.begin(sources)
 	top := &visit{
-		Dir:       &Dir{Ref: fsys.RootRef(sources.Dest, options.Into)},
-		wanted:    sources.Top(w),
-		keepState: p.topState(),
-		focus:     sources.Focus,
-		traced:    options.Trace.names(),
+		Dir:    &Dir{Ref: fsys.RootRef(sources.Dest, options.Into), Volume: sources.Dest.Volume},
+		wanted: sources.Top(w),
+		keep:   p.topState(w),
+		only:   sources.Only,
+		traced: options.Trace.names(),
 	}
-	if sources.Dest.Exists() {
-		top.exists(sources.Dest.Info)
-	}
+	top.setExisting(sources.Dest.Info)
 	p.directory(w, top)
 	if n := int(p.foreignDirs.Load()); n > 0 {
-		p.log.Warn(report.Left, p.Into, fmt.Sprintf("left the mode of %s in %q, which someone else owns", report.Count(n, "directory", "directories"), p.Into))
+		dirs := report.Count(n, "directory", "directories")
+		p.log.Warn(report.Left, p.Into, fmt.Sprintf("left the mode of %s in %q, which someone else owns", dirs, p.Into))
 	}
 	plan := &Plan{
-		Root: top.Dir, Unchanged: int(p.unchanged.Load()), Preserved: int(p.preserved.Load()),
-		IncludeSlips: p.includeSlips.Found(), ExcludeSlips: p.excludeSlips.Found(),
+		Root:      top.Dir,
+		Unchanged: int(p.unchanged.Load()),
+		Preserved: int(p.preserved.Load()),
+		Postponed: int(p.postponed.Load()),
+		Found:     int(p.found.Load()),
+		Suspects:  p.aliases.suspects,
 	}
-	if w.Err() == nil && sources.Focus == nil {
+	if w.Err() == nil && !p.Limits.NoRemovals {
 		p.check(plan)
 	}
 	return plan
@@ -76,13 +94,13 @@ func Make(w *work.Worker, sources *source.Tree, options Options) *Plan {
 // visit is the planning of one directory. Its entries are decided in parallel.
 type visit struct {
 	*Dir
+	info fsys.Info
 	// wanted is nil in a stale directory.
-	wanted    *source.Dir
-	keepState keepState
-	focus     pathtree.Tree
-	traced    []string
-	// volume is nil until the volume has been asked.
-	volume *fsys.VolumeCaps
+	wanted *source.Dir
+	keep   keepState
+	// only, unless nil, has the only names that matter here.
+	only   pathtree.Tree
+	traced []string
 	// leftover says that the directory is, or lies in, a temporary one.
 	leftover bool
 
@@ -92,29 +110,37 @@ type visit struct {
 	holdsKept atomic.Bool
 }
 
-func (v *visit) exists(info fsys.Info) { v.ID, v.OldPerm, v.Perm = info.ID, info.Perm, info.Perm }
-
-func (v *visit) isNew() bool { return v.ID == fsys.ID{} }
+func (v *visit) setExisting(info fsys.Info) {
+	v.info = info
+	v.ID, v.OldPerm, v.Perm = info.ID, info.Perm, info.Perm
+}
 
 // enter starts the visit of a subdirectory, which info describes unless it is new.
-func (v *visit) enter(name string, info fsys.Info) *visit {
-	below := &visit{Dir: &Dir{Ref: v.Ref.Child(name)}, focus: v.focus[name], leftover: v.leftover}
+func (v *visit) enter(w *work.Worker, name string, info fsys.Info) *visit {
+	below := &visit{Dir: &Dir{Ref: v.Ref.Child(name), Volume: v.Volume}, only: v.only[name], leftover: v.leftover}
 	if v.isTraced(name) {
 		below.traced = v.traced[1:]
 	}
-	if below.exists(info); below.isNew() || info.ID.Device == v.ID.Device {
-		below.volume = v.volume
+	below.setExisting(info)
+	if !below.IsNew() && info.ID.Device != v.ID.Device {
+		below.Volume = w.Dest.Volume(below.Ref, info.ID.Device)
 	}
 	return below
 }
 
+func (p *planner) identify(v *visit) *identity.Dir {
+	return &identity.Dir{FS: p.sources.Dest.FS, Ref: v.Ref, Info: v.info, IDs: v.Volume.IDs}
+}
+
 func (v *visit) add(node Node) {
-	if node.Op == 0 && (node.Dir == nil || len(node.Dir.Nodes) == 0) {
+	holdsChanges := node.Dir != nil && len(node.Dir.Nodes) > 0
+	if node.Op == 0 && !holdsChanges {
 		return
 	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.Nodes, v.Below = append(v.Nodes, node), v.Below|node.Op
+	v.Nodes = append(v.Nodes, node)
+	v.Below |= node.Op
 	if node.Dir != nil {
 		v.Below |= node.Dir.Below
 	}
@@ -127,25 +153,19 @@ func (p *planner) directory(w *work.Worker, v *visit) bool {
 		p.log.Refuse(source.TooDeep(p.Into))
 		return false
 	}
-	var found []fsys.Entry
-	var wanted []source.Entry
-	var err error
-	w.Both(
-		func(w *work.Worker) { found, err = p.list(w, v) },
-		func(w *work.Worker) { wanted = v.wanted.Read(w, v.Ref) },
-	)
+	if !v.IsNew() && p.aliases.refuseIfSource(p.identify(v)) {
+		return false
+	}
+	wanted, found, err := p.list(w, v)
 	if err != nil {
 		p.log.Fail("read", v.Ref.Label(""), err)
 		return false
-	}
-	if v.focus != nil {
-		wanted = slices.DeleteFunc(wanted, func(e source.Entry) bool { return v.focus[e.Name] == nil })
 	}
 	if len(found) == 0 || len(wanted) == 0 {
 		v.Nodes = make([]Node, 0, len(wanted)+len(found)) // Nearly all will change.
 	}
 	pairs := pairUp(wanted, found)
-	if !v.isNew() {
+	if !v.IsNew() {
 		pairs = pairFolded(pairs, func(name string) bool {
 			_, err := w.Dest.Stat(v.Ref, name)
 			return err == nil
@@ -156,25 +176,54 @@ func (p *planner) directory(w *work.Worker, v *visit) bool {
 	if !slices.IsSortedFunc(v.Nodes, byName) {
 		slices.SortFunc(v.Nodes, byName)
 	}
+	if !v.IsNew() && !p.looksUpByName(v) {
+		p.aliases.noteSuspect(p.identify(v), v, found)
+	}
 	p.unchanged.Add(v.unchanged.Load())
 	p.preserved.Add(v.preserved.Load())
-	p.Seen.Add(int64(len(pairs)))
+	p.found.Add(countFiles(found))
+	p.Progress.Entries.Add(int64(len(pairs)))
 	return true
 }
 
-func (p *planner) list(w *work.Worker, v *visit) ([]fsys.Entry, error) {
-	if v.isNew() {
-		return nil, nil
+// looksUpByName reports whether the plan can do without the directory's listing,
+// so that its cost follows the names that matter.
+func (p *planner) looksUpByName(v *visit) bool {
+	return v.only != nil || (p.Keep.NoDelete && p.sources.Listed())
+}
+
+// list returns what the sources give in a directory, and what the destination has there.
+func (p *planner) list(w *work.Worker, v *visit) (wanted []source.Entry, found []fsys.Entry, err error) {
+	if !v.IsNew() && !p.looksUpByName(v) {
+		w.Both(
+			func(w *work.Worker) { found, err = w.Dest.List(v.Ref) },
+			func(w *work.Worker) { wanted = v.wanted.Read(w, v.Ref) },
+		)
+		return wanted, found, err
 	}
-	dir, err := w.Dest.Enter(v.Ref)
-	if err != nil {
-		return nil, err
+	wanted = v.wanted.Read(w, v.Ref)
+	names := func(yield func(string) bool) {
+		for _, entry := range wanted {
+			if !yield(entry.Name) {
+				return
+			}
+		}
 	}
-	if v.volume == nil {
-		v.volume = new(dir.Volume())
+	if v.only != nil {
+		wanted = slices.DeleteFunc(wanted, func(e source.Entry) bool { return v.only[e.Name] == nil })
+		names = maps.Keys(v.only)
 	}
-	if v.focus != nil {
-		return w.Dest.Pick(v.Ref, maps.Keys(v.focus))
+	if !v.IsNew() {
+		found, err = w.Dest.Pick(v.Ref, names)
 	}
-	return w.Dest.List(v.Ref)
+	return wanted, found, err
+}
+
+func countFiles(entries []fsys.Entry) (files int64) {
+	for _, entry := range entries {
+		if entry.Type != fsys.Directory {
+			files++
+		}
+	}
+	return files
 }

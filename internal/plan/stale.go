@@ -1,7 +1,9 @@
 package plan
 
 import (
+	"errors"
 	"fmt"
+	"path/filepath"
 	"strings"
 
 	"github.com/treesync/treesync/internal/fsys"
@@ -15,29 +17,29 @@ func (p *planner) stale(w *work.Worker, v *visit, have fsys.Entry) (Node, keepRe
 	node := Node{Name: have.Name, Type: have.Type, Op: Delete}
 	var kept keepReason
 	var exposedBy *glob.Pattern
-	if v.leftover || strings.HasPrefix(have.Name, fsys.TempPrefix) {
+	switch {
+	case v.leftover:
 		node.Op = Sweep
-	} else {
-		kept, exposedBy = p.reasonToKeep(&v.keepState, have.Name)
-		if !kept.keeps() && p.Keep != nil && p.Keep(v.Ref.PathOf(have.Name), have.Type) {
+	case strings.HasPrefix(have.Name, fsys.TempPrefix):
+		node.Op = Sweep
+		if p.isInUse(v, have.Name) {
+			kept.kind = inUse
+		}
+	default:
+		kept, exposedBy = p.Keep.reasonToKeep(&v.keep, have)
+		if !kept.keeps() && p.Keep.Hook != nil && p.Keep.Hook(v.Ref.PathOf(have.Name), have.Type) {
 			kept.kind = byHook
 		}
 	}
 	if have.Type == fsys.Directory && !kept.isWhole() {
 		kept = p.staleDir(w, v, &node, kept, exposedBy)
 	}
-	if !kept.keeps() && v.keepState.protected[have.Name] != nil {
+	if !kept.keeps() && v.keep.protected[have.Name] != nil {
 		kept.kind = byProtection // It is on the way to something that is, or will be, in use.
 	}
 	if kept.keeps() {
 		node.Op = 0
-		v.holdsKept.Store(true)
-		v.preserved.Add(1)
-	}
-	if node.Op == Delete && !v.keepState.includeSlips.Dead() {
-		p.includeSlips.Note(v.keepState.includeSlips, v.Ref, have.Name)
-	} else if kept.keeps() && !kept.isWhole() && !v.keepState.excludeSlips.Dead() {
-		p.excludeSlips.Note(v.keepState.excludeSlips, v.Ref, have.Name)
+		p.noteKept(v, have.Name, kept)
 	}
 	if v.isTraced(have.Name) {
 		p.Trace.recordStale(v, node, kept, exposedBy)
@@ -45,30 +47,60 @@ func (p *planner) stale(w *work.Worker, v *visit, have fsys.Entry) (Node, keepRe
 	return node, kept
 }
 
+func (p *planner) noteKept(v *visit, name string, kept keepReason) {
+	v.holdsKept.Store(true)
+	if kept.kind != inUse {
+		v.preserved.Add(1)
+	}
+	if !kept.isWhole() && p.OnKept != nil {
+		p.OnKept(v.Ref, name)
+	}
+}
+
+// isInUse reports whether a temporary name belongs to a live run on a nested
+// destination. The name says where that run's root is, and a live run holds its lock.
+func (p *planner) isInUse(v *visit, name string) bool {
+	depth, ok := fsys.TempDepth(name)
+	if !ok || depth == v.Ref.Depth || depth > fsys.MaxDepth {
+		return false
+	}
+	root := v.Ref.RealPath("")
+	for range depth {
+		root = filepath.Dir(root)
+	}
+	lock, err := p.sources.Dest.FS.(fsys.Writable).TryLock(root)
+	if err == nil {
+		_ = lock.Close() // The lock goes with the descriptor in any case.
+	}
+	return errors.Is(err, fsys.ErrLocked)
+}
+
 // staleDir plans what is in a stale directory, unless all of it is preserved.
 func (p *planner) staleDir(w *work.Worker, v *visit, node *Node, kept keepReason, exposedBy *glob.Pattern) keepReason {
 	have := fsys.Entry{Name: node.Name, Type: fsys.Directory}
-	keepState := p.stateBelow(&v.keepState, node.Name, have)
-	keepState.exposedBy = exposedBy
-	if kept.keeps() && keepState.exclude.Dead() {
+	state := p.Keep.stateBelow(w, &v.keep, node.Name, have)
+	state.exposedBy = exposedBy
+	if kept.keeps() && state.exclude.Dead() {
 		return kept
 	}
 	info, ok := p.statDir(w, v, have)
 	if !ok {
 		return keepReason{kind: unreadable}
 	}
+	below := v.enter(w, node.Name, info)
 	if info.Mount {
 		label := v.Ref.Label(node.Name)
+		p.aliases.refuseIfSource(p.identify(below))
 		p.log.Warn(report.Left, label, fmt.Sprintf("left %q whole: it is a mount point", label))
 		return keepReason{kind: mountPoint}
 	}
-	below := v.enter(node.Name, info)
-	below.keepState, below.leftover = keepState, node.Op == Sweep
+	below.keep = state
+	below.leftover = node.Op == Sweep
 	node.Dir = below.Dir
-	switch {
-	case !p.directory(w, below):
+	if !p.directory(w, below) {
 		return keepReason{kind: unreadable}
-	case !kept.keeps() && below.holdsKept.Load():
+	}
+	if !kept.keeps() && below.holdsKept.Load() {
 		return keepReason{kind: byContents}
 	}
 	return kept

@@ -11,12 +11,14 @@ import (
 	"os"
 	"slices"
 	"sync"
+
+	"github.com/treesync/treesync/internal/option"
 )
 
 // The reasons for a refusal. The public package documents them.
 var (
 	ErrInvalidSpec      = errors.New("invalid spec")
-	ErrSourceMissing    = errors.New("source is missing")
+	ErrSourceMissing    = error(missingError{})
 	ErrBadSource        = errors.New("source cannot be used")
 	ErrOverlap          = errors.New("paths overlap")
 	ErrDangerousInto    = errors.New("dangerous destination")
@@ -25,7 +27,24 @@ var (
 	ErrDuplicate        = errors.New("one path is given twice")
 	ErrInTheWay         = errors.New("a kept entry is in the way")
 	ErrLimit            = errors.New("limit passed")
+	ErrPlanOutdated     = errors.New("the destination has changed since the plan was made")
+	ErrStrict           = errors.New("a warning is not allowed")
 )
+
+type missingError struct{}
+
+func (missingError) Error() string { return "source is missing" }
+func (missingError) Unwrap() error { return fs.ErrNotExist }
+
+// Failures is the error of a run in which some entries could not be read or written.
+type Failures []*fs.PathError
+
+func (f Failures) Error() string {
+	if len(f) == 1 {
+		return f[0].Error()
+	}
+	return fmt.Sprintf("%v (and %d more)", f[0], len(f)-1)
+}
 
 // Refusal is a reason not to start writing.
 type Refusal struct {
@@ -47,6 +66,9 @@ func (r *Refusal) Error() string {
 	return r.Cause + "; " + r.Advice
 }
 
+// Is does not look inside the reason, where a hook's error could pass for the file's own.
+func (r *Refusal) Is(reason error) bool { return r.Reason == reason } //nolint:errorlint // See above.
+
 // Kind is a kind of warning. The public package documents them.
 type Kind string
 
@@ -58,6 +80,8 @@ const (
 	Waiting     Kind = "waiting"
 	Polling     Kind = "polling"
 	Hint        Kind = "hint"
+	WrongPlace  Kind = "wrong-place"
+	Owner       Kind = "owner"
 )
 
 // Warning is something that the user should know, and that is no failure.
@@ -69,6 +93,9 @@ type Warning struct {
 
 // Log is safe for concurrent use. Its zero value is empty.
 type Log struct {
+	// Terms says how the run's messages spell an option.
+	Terms option.Terms
+
 	mu       sync.Mutex
 	writing  bool
 	refusal  *Refusal
@@ -89,9 +116,13 @@ func (l *Log) Refuse(refusal *Refusal) {
 	defer l.mu.Unlock()
 	if l.writing {
 		l.failures = append(l.failures, &fs.PathError{Op: "copy", Path: refusal.Path, Err: errors.New(refusal.Error())})
-	} else if l.refusal == nil || cmp.Or(cmp.Compare(refusal.Path, l.refusal.Path), cmp.Compare(refusal.Cause, l.refusal.Cause)) < 0 {
+	} else if l.refusal == nil || refusal.precedes(l.refusal) {
 		l.refusal = refusal
 	}
+}
+
+func (r *Refusal) precedes(other *Refusal) bool {
+	return cmp.Or(cmp.Compare(r.Path, other.Path), cmp.Compare(r.Cause, other.Cause)) < 0
 }
 
 // BeginWriting makes failures of later refusals, which could no longer promise
@@ -145,7 +176,7 @@ func (l *Log) Failed() bool {
 }
 
 // Failures returns the distinct failures in path order.
-func (l *Log) Failures() []*fs.PathError {
+func (l *Log) Failures() Failures {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	order := func(a, b *fs.PathError) int {

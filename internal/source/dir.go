@@ -1,13 +1,13 @@
 package source
 
 import (
-	"cmp"
 	"fmt"
 	"io/fs"
 	"slices"
 	"strings"
 
 	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/identity"
 	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/pathtree"
 	"github.com/treesync/treesync/internal/report"
@@ -23,14 +23,13 @@ import (
 type Dir struct {
 	next  *Dir
 	scope Scope
-	focus pathtree.Tree
-	id    fsys.ID // known once loaded
+	only  pathtree.Tree
+	self  *identity.Dir // known once loaded
 
 	// explicit layers give the directory even if nothing is in it.
 	explicit bool
 	// ownsPerm layers give it their permissions, which are known once loaded.
 	ownsPerm bool
-	perm     fs.FileMode
 
 	loaded  bool
 	entries []Entry
@@ -40,8 +39,6 @@ type Dir struct {
 type Entry struct {
 	Name string
 	Type fsys.Type
-	// Contested says that several files were given this path.
-	Contested bool
 	// Dir is set for a directory, and File for anything else.
 	Dir  *Dir
 	File File
@@ -84,17 +81,29 @@ func (d *Dir) gives(w *work.Worker) bool {
 // existing directory keeps its own.
 func (d *Dir) Perm(w *work.Worker) (perm fs.FileMode, mirrored bool) {
 	for d = d.firstGiving(w); d != nil; d = d.next.firstGiving(w) {
-		if chosen := d.root().DirPerm; chosen != 0 || d.ownsPerm {
-			return cmp.Or(chosen, d.perm), true
+		if chosen := d.root().DirPerm; chosen != 0 {
+			return chosen, true
+		}
+		if d.ownsPerm {
+			return d.self.Info.Perm, true
 		}
 	}
 	return 0o755, false
 }
 
-// Reads reports whether one of the layers is a given directory.
-func (d *Dir) Reads(w *work.Worker, id fsys.ID) bool {
-	for ; d != nil && id != (fsys.ID{}); d = d.next {
-		if d.load(w); d.id == id {
+// Reads reports whether one of the layers is a given directory of the destination.
+func (d *Dir) Reads(w *work.Worker, dest *identity.Dir) bool {
+	for ; d != nil; d = d.next {
+		d.load(w)
+		if d.self == nil {
+			continue
+		}
+		verdict := identity.Compare(d.self, dest)
+		if verdict == identity.Same {
+			return true
+		}
+		isSuspect := verdict == identity.Unknown && d.self.Info.LooksLike(dest.Info)
+		if isSuspect && d.root().tree.Probe.Confirm(d.self, dest) {
 			return true
 		}
 	}
@@ -176,7 +185,6 @@ func contest(w *work.Worker, at *fsys.DirRef, earlier, later Entry) Entry {
 	if root.Duplicates.LastWins() {
 		winner, loser = later, earlier
 	}
-	winner.Contested = true
 	if earlier.File.sameAs(w, later.File) {
 		return winner
 	}
@@ -185,7 +193,8 @@ func contest(w *work.Worker, at *fsys.DirRef, earlier, later Entry) Entry {
 	case root.Duplicates == option.DuplicatesWarn:
 		root.tree.Log.Warn(report.Duplicate, target, both+"; the last is used")
 	case !root.Duplicates.FirstWins() && !root.Duplicates.LastWins():
-		root.tree.Log.Refuse(report.Refuse(report.ErrDuplicate, target, both, "exclude one, or choose with --duplicates first or last"))
+		root.tree.Log.Refuse(report.Refuse(report.ErrDuplicate, target, both,
+			"exclude one, or choose with "+root.tree.Log.Terms.Set(option.DuplicateRule, "first")+" or last"))
 	}
 	if root.tree.OnOmit != nil {
 		root.tree.OnOmit(Omission{Target: target, Label: loser.File.Label(), Reason: "the rule for duplicates, which prefers " + winner.File.Label()})

@@ -57,8 +57,14 @@ func (f File) IncludedBy() *glob.Pattern { return f.root.Include.Root().MatchPat
 // Transformed reports whether the copy's bytes may differ from the file's.
 func (f File) Transformed() bool { return f.recipe.transforms() }
 
-// Untimed reports whether the file's times prove nothing about its bytes.
-func (f File) Untimed() bool { return f.root.Untimed || f.Transformed() }
+// Checksummed reports whether damage to the file shows only once it is read to its end.
+func (f File) Checksummed() bool { return f.root.Scope.Ref.At.FS.Caps().Checksummed }
+
+// Volume describes the volume of the file, which info describes.
+func (f File) Volume(w *work.Worker, info fsys.Info) fsys.VolumeCaps {
+	dir, _ := f.where()
+	return w.Source.Volume(dir, info.ID.Device)
+}
 
 // Fail reports that the file could not be read, or warns that it has vanished.
 func (f File) Fail(err error) { f.root.tree.fail("read", f.place, f.name, err) }
@@ -73,10 +79,37 @@ func (f File) Stat(w *work.Worker) (fsys.Info, error) {
 // ReadLink returns the text of a link.
 func (f File) ReadLink(w *work.Worker) (string, error) { return w.Source.ReadLink(f.where()) }
 
+// sameAs reports whether two entries are one file, and would give the same copy.
 func (f File) sameAs(w *work.Worker, other File) bool {
 	a, errA := f.Stat(w)
 	b, errB := other.Stat(w)
-	return errA == nil && errB == nil && a.ID == b.ID
+	if errA != nil || errB != nil || a.ID != b.ID || a.Perm != b.Perm {
+		return false
+	}
+	if a.Type == fsys.Symlink {
+		textA, errA := f.ReadLink(w)
+		textB, errB := other.ReadLink(w)
+		return errA == nil && errB == nil && textA == textB
+	}
+	isVerbatim := !f.Transformed() && !other.Transformed()
+	if isVerbatim && f.Volume(w, a).IDs.Unique() {
+		return true
+	}
+	return f.sameContent(w, other)
+}
+
+func (f File) sameContent(w *work.Worker, other File) bool {
+	a, err := f.Open(w)
+	if err != nil {
+		return false
+	}
+	defer a.Close()
+	b, err := other.Open(w)
+	if err != nil {
+		return false
+	}
+	defer b.Close()
+	return w.Copier.Equal(a.Reader, b.Reader, w.Meter)
 }
 
 func (f File) refusal(reason error, verb string, err error, advice string) *report.Refusal {
@@ -87,9 +120,10 @@ func (f File) refusal(reason error, verb string, err error, advice string) *repo
 type Content struct {
 	Reader io.Reader
 	// Info has the size and permissions of the copy.
-	Info   fsys.Info
+	Info fsys.Info
+	// Source is the file as Stat describes it, when it was opened.
+	Source fsys.Info
 	file   fsys.Reader
-	opened fsys.Info
 }
 
 // Open starts to read the file, and transforms it if its recipe says so.
@@ -118,14 +152,15 @@ func (f File) Try(w *work.Worker) (size int64, err error) {
 		return 0, err
 	}
 	defer content.Close()
-	if f.root.Scope.Ref.At.FS.Caps().Checksummed {
+	if f.Checksummed() {
 		err = w.Copier.Drain(content.Reader, w.Meter)
 	}
 	return content.Info.Size, err
 }
 
 func (f File) openPlain(w *work.Worker) (Content, error) {
-	file, err := w.Source.Open(f.where())
+	dir, name := f.where()
+	file, err := w.Open(&w.Source, dir, name)
 	if err != nil {
 		return Content{}, err
 	}
@@ -137,15 +172,14 @@ func (f File) openPlain(w *work.Worker) (Content, error) {
 		closeQuietly(file)
 		return Content{}, err
 	}
-	content := Content{Reader: file, Info: info, file: file, opened: info}
-	content.Info.Perm = cmp.Or(f.recipe.Perm, info.Perm)
-	return content, nil
+	info.Perm = cmp.Or(f.recipe.Perm, info.Perm)
+	return Content{Reader: file, Info: info, Source: info, file: file}, nil
 }
 
 // Verify returns fsys.ErrChanged if the file has been written since it was opened.
 func (c *Content) Verify() error {
 	now, err := c.file.Info()
-	if err == nil && !c.opened.SameVersion(now) {
+	if err == nil && !c.Source.SameVersion(now) {
 		return fsys.ErrChanged
 	}
 	return err

@@ -2,8 +2,11 @@ package source
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/identity"
+	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/report"
 )
 
@@ -19,7 +22,7 @@ func (d *Dir) chooseLinked(name string, included bool, from *origin) (Entry, boo
 	}
 	root, label := d.root(), d.scope.Ref.Label(name)
 	refuse := func(reason error, problem string) (Entry, bool) {
-		root.tree.Log.Refuse(cannotFollow(reason, label, problem))
+		root.tree.Log.Refuse(root.tree.cannotFollow(reason, label, problem))
 		return Entry{}, false
 	}
 	target, err := d.scope.Resolve(name)
@@ -46,22 +49,40 @@ func (d *Dir) chooseLinked(name string, included bool, from *origin) (Entry, boo
 	if d.scope.Ref.Loops(target) {
 		return refuse(report.ErrBadSource, "it leads to a directory that holds it, in a loop")
 	}
-	root.tree.followed.Store(target.Info.ID, label)
+	root.tree.followed.Store(target.Info.ID.Inode, followedLink{label: label, target: identity.At(target)})
 	return d.chooseDir(name, included, target)
 }
 
-// CheckNotFollowed refuses if a link led to a directory of the destination. On
-// a filesystem that hides where links lead, only this tells.
-func (t *Tree) CheckNotFollowed(dir fsys.ID) {
-	if label, ok := t.followed.Load(dir); ok {
-		t.Log.Refuse(cannotFollow(report.ErrOverlap, label.(string), intoDest))
+type followedLink struct {
+	label  string
+	target *identity.Dir
+}
+
+// FollowsLinks reports whether any source follows links.
+func (t *Tree) FollowsLinks() bool {
+	return slices.ContainsFunc(t.Roots, func(r *Root) bool { return r.Symlinks == option.SymlinksFollow })
+}
+
+// CheckNotFollowed refuses if a link led to a directory of the destination. Only
+// this tells where the link leads through another view, or the filesystem hides it.
+func (t *Tree) CheckNotFollowed(dest *identity.Dir) {
+	found, ok := t.followed.Load(dest.Info.ID.Inode)
+	if !ok {
+		return
+	}
+	link := found.(followedLink)
+	verdict := identity.Compare(link.target, dest)
+	isLikely := verdict == identity.Unknown && link.target.Info.LooksLike(dest.Info)
+	if verdict == identity.Same || isLikely {
+		t.Log.Refuse(t.cannotFollow(report.ErrOverlap, link.label, intoDest))
 	}
 }
 
 const intoDest = "it leads into the destination"
 
-func cannotFollow(reason error, label, problem string) *report.Refusal {
-	return report.Refuse(reason, label, fmt.Sprintf("cannot follow the link %q: %s", label, problem), "exclude it, or use --symlinks keep or skip")
+func (t *Tree) cannotFollow(reason error, label, problem string) *report.Refusal {
+	return report.Refuse(reason, label, fmt.Sprintf("cannot follow the link %q: %s", label, problem),
+		"exclude it, or use "+t.Log.Terms.Set(option.SymlinkRule, "keep")+" or skip")
 }
 
 // Resolve locates what an entry of the directory leads to.

@@ -75,7 +75,7 @@ func (s *slipSearch) in(w *work.Worker, scope Scope, variants glob.State) {
 		return
 	}
 	if scope.Ref.Parent != nil {
-		if info, err := w.Source.Stat(scope.Ref.Parent, scope.Ref.Name); err != nil || scope.root.tree.IsOutput(info.ID) {
+		if dir, err := scope.Identify(w); err != nil || scope.root.tree.IsOutput(dir) {
 			return
 		}
 	}

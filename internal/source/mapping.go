@@ -36,9 +36,9 @@ func chain(layers []*Dir) *Dir {
 
 // top returns the source's layers at the destination's root.
 func (r *Root) top(w *work.Worker) *Dir {
-	var focus pathtree.Tree
-	if r.tree.Focus != nil {
-		if focus = r.tree.Focus.Below(r.Into); focus == nil {
+	var only pathtree.Tree
+	if r.tree.Only != nil {
+		if only = r.tree.Only.Below(r.Into); only == nil {
 			return nil
 		}
 	}
@@ -48,7 +48,7 @@ func (r *Root) top(w *work.Worker) *Dir {
 	}
 	for _, layer := range layers {
 		// The directory that a source lands in is not one of the source's own.
-		layer.explicit, layer.ownsPerm, layer.focus = false, false, focus
+		layer.explicit, layer.ownsPerm, layer.only = false, false, only
 	}
 	top := chain(layers)
 	if r.Into != "" && top != nil {

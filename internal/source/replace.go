@@ -4,63 +4,87 @@ import (
 	"bytes"
 	"fmt"
 	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/treesync/treesync/internal/option"
 )
 
-type unknownName struct {
-	name string
-	line int
+// maxMatches bounds the matches of one rule in one file, which are all held at once.
+const maxMatches = 2_000_000
+
+var errTooManyMatches = fmt.Errorf("a replace rule matches more than the limit of %d times in it", maxMatches)
+
+var lf, crlf = []byte("\n"), []byte("\r\n")
+
+// Replace replaces every match of a regular expression in a text.
+type Replace struct {
+	match *regexp.Regexp
+	// template is in the syntax of Regexp.Expand.
+	template string
+	// seesCR says that the expression deals with carriage returns itself.
+	seesCR bool
 }
 
-func (u unknownName) Error() string { return fmt.Sprintf("expand has no value for %q", u.name) }
-
-// reference matches ${name} or $name. Its bound keeps a text full of unclosed
-// braces from taking quadratic time.
-var reference = regexp.MustCompile(`^\$(?:\{([^}\n]{0,256})\}|([A-Za-z_][A-Za-z0-9_]*))`)
-
-// expand replaces ${name} and $name, and reads \$ as a dollar.
-func expand(text []byte, values Values) ([]byte, error) {
-	result := make([]byte, 0, len(text))
-	for rest := text; len(result) <= MaxTransformSize; {
-		at := bytes.IndexByte(rest, '$')
-		if at < 0 {
-			return append(result, rest...), nil
-		}
-		if at > 0 && rest[at-1] == '\\' {
-			result, rest = append(append(result, rest[:at-1]...), '$'), rest[at+1:]
-			continue
-		}
-		result, rest = append(result, rest[:at]...), rest[at:]
-		found := reference.Find(rest)
-		if found == nil {
-			result, rest = append(result, '$'), rest[1:]
-			continue
-		}
-		name := bytes.TrimSuffix(bytes.TrimPrefix(found[1:], []byte("{")), []byte("}"))
-		value, ok := values.lookup(name)
-		if !ok {
-			return nil, unknownName{name: string(name), line: 1 + bytes.Count(text[:len(text)-len(rest)], []byte("\n"))}
-		}
-		result, rest = append(result, value...), rest[len(found):]
+// ParseReplace reads a rule, which is written as a rename rule is.
+func ParseReplace(match, to string) (Replace, error) {
+	rule, err := ParseRename(match, to)
+	if err != nil {
+		return Replace{}, err
 	}
-	return nil, errTooLarge
+	byLine, err := regexp.Compile("(?m)" + match)
+	seesCR := strings.Contains(match, "\r") || strings.Contains(strings.ReplaceAll(match, `\\`, ""), `\r`)
+	return Replace{match: byLine, template: rule.template, seesCR: seesCR}, err
 }
 
-// replaceTokens replaces @NAME@, and leaves a name that it does not know.
-func replaceTokens(text []byte, values Values) ([]byte, error) {
-	marker := []byte("@")
+func (r Replace) apply(text []byte) ([]byte, error) {
+	matches := r.find(text)
+	if len(matches) > maxMatches {
+		return nil, errTooManyMatches
+	}
 	result := make([]byte, 0, len(text))
-	for len(result) <= MaxTransformSize {
-		before, after, _ := bytes.Cut(text, marker)
-		name, rest, closed := bytes.Cut(after, marker)
-		if !closed {
-			return append(result, text...), nil
-		}
-		result = append(result, before...)
-		if value, ok := values.lookup(name); ok {
-			result, text = append(result, value...), rest
-		} else {
-			result, text = append(result, '@'), after // The closing marker may open a token.
+	done := 0
+	for _, match := range matches {
+		result = append(result, text[done:match[0]]...)
+		result = r.match.Expand(result, []byte(r.template), text, match)
+		done = match[1]
+		if len(result) > MaxTransformSize {
+			return nil, errTooLarge
 		}
 	}
-	return nil, errTooLarge
+	return append(result, text[done:]...), nil
+}
+
+// find takes CRLF for one line ending, so that "$" and "." mean the same in a
+// file that was saved on Windows. Go's expressions know only LF.
+func (r Replace) find(text []byte) [][]int {
+	if r.seesCR || !bytes.Contains(text, crlf) {
+		return r.match.FindAllSubmatchIndex(text, maxMatches+1)
+	}
+	// shortened holds the offsets, in the text without CRs, of the LFs that had one.
+	var shortened []int
+	for i := 1; i < len(text); i++ {
+		if text[i-1] == '\r' && text[i] == '\n' {
+			shortened = append(shortened, i-1-len(shortened))
+		}
+	}
+	matches := r.match.FindAllSubmatchIndex(bytes.ReplaceAll(text, crlf, lf), maxMatches+1)
+	for _, offsets := range matches {
+		for i, offset := range offsets {
+			crsBefore, _ := slices.BinarySearch(shortened, offset)
+			offsets[i] += crsBefore
+		}
+	}
+	return matches
+}
+
+func setLineEndings(text []byte, eol option.EOL) []byte {
+	if eol == "" {
+		return text
+	}
+	text = bytes.ReplaceAll(text, crlf, lf)
+	if eol == option.EOLCRLF {
+		return bytes.ReplaceAll(text, lf, crlf)
+	}
+	return text
 }

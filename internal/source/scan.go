@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"slices"
 
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/option"
@@ -38,21 +37,17 @@ func (d *Dir) scan(w *work.Worker) []Entry {
 
 func (d *Dir) list(w *work.Worker) (listing []fsys.Entry, err error) {
 	place, root := d.scope.Ref, d.root()
-	info := fsys.Info{}
-	if place.At != nil {
-		info = place.At.Info
-	} else if info, err = w.Source.Stat(place.Parent, place.Name); err != nil {
+	if d.self, err = d.scope.Identify(w); err != nil {
 		return nil, err
 	}
-	d.id, d.perm = info.ID, info.Perm
 	switch {
-	case root.tree.IsOutput(info.ID):
+	case root.tree.IsOutput(d.self):
 		d.explicit = false
 		if place.Parent != nil {
-			root.omit(place.Parent, place.Name, true, because("being the destination or the backup directory"))
+			root.omit(place.Parent, place.Name, true, because("being the destination, the backup directory or the cache"))
 		}
 		return nil, nil
-	case d.scope.NothingSelectable() && !root.tree.onlyLeadsToOutput(info.ID, nil):
+	case d.scope.NothingSelectable() && !root.tree.onlyLeadsToOutput(d.self, nil):
 		return nil, nil
 	case place.Depth > fsys.MaxDepth:
 		return nil, TooDeep(root.Path)
@@ -62,12 +57,12 @@ func (d *Dir) list(w *work.Worker) (listing []fsys.Entry, err error) {
 		d.explicit = false
 		return nil, nil
 	}
-	if d.focus != nil && len(root.Renames) == 0 {
+	if d.only != nil && len(root.Renames) == 0 {
 		// Without the listing, a directory on the way to the output may hold nothing else.
-		d.explicit = d.explicit && !root.tree.onlyLeadsToOutput(info.ID, nil)
-		return w.Source.Pick(place, maps.Keys(d.focus))
+		d.explicit = d.explicit && !root.tree.onlyLeadsToOutput(d.self, nil)
+		return w.Source.Pick(place, maps.Keys(d.only))
 	}
-	if listing, err = w.Source.List(place); err == nil && root.tree.onlyLeadsToOutput(info.ID, listing) {
+	if listing, err = w.Source.List(place); err == nil && root.tree.onlyLeadsToOutput(d.self, listing) {
 		d.explicit = false
 	}
 	return listing, err
@@ -78,25 +73,6 @@ func TooDeep(root string) *report.Refusal {
 	return report.Refuse(report.ErrLimit, root,
 		fmt.Sprintf("%q is deeper than the limit of %d directories", root, fsys.MaxDepth),
 		"exclude or preserve the deep part")
-}
-
-// IsOutput reports whether a directory is the destination or the backup directory.
-func (t *Tree) IsOutput(id fsys.ID) bool {
-	return id == t.Dest.Info.ID || t.Backup != nil && id == t.Backup.Info.ID
-}
-
-// onlyLeadsToOutput reports whether a directory holds nothing but the way to the
-// destination or the backups. It would otherwise show up, empty, in its own copy.
-func (t *Tree) onlyLeadsToOutput(id fsys.ID, listing []fsys.Entry) bool {
-	var ways []string
-	for _, output := range [...]*fsys.Location{t.Dest, t.Backup} {
-		for i := 0; output != nil && i < len(output.Ancestors); i++ {
-			if output.Ancestors[i].Dir.ID == id {
-				ways = append(ways, output.Ancestors[i].Name)
-			}
-		}
-	}
-	return ways != nil && !slices.ContainsFunc(listing, func(e fsys.Entry) bool { return !slices.Contains(ways, e.Name) })
 }
 
 // choose applies the filters to one entry.
@@ -136,8 +112,8 @@ func (d *Dir) chooseDir(name string, included bool, linked *fsys.Location) (Entr
 			return Entry{}, false
 		}
 	}
-	if d.focus != nil {
-		if below.focus = d.focus[name]; below.focus == nil {
+	if d.only != nil {
+		if below.only = d.only[name]; below.only == nil {
 			return Entry{}, false
 		}
 	}
@@ -150,7 +126,7 @@ func (d *Dir) chooseFile(found fsys.Entry, included bool, from *origin) (Entry, 
 	case !included:
 		root.omit(place, found.Name, false, notIncluded)
 	case found.Type == fsys.Symlink && root.Symlinks == option.SymlinksSkip:
-		root.omit(place, found.Name, false, because("--symlinks skip"))
+		root.omit(place, found.Name, false, because(root.tree.Log.Terms.Set(option.SymlinkRule, "skip")))
 	case found.Type == fsys.Other:
 		label := place.Label(found.Name)
 		root.omit(place, found.Name, false, because("its type: it is a FIFO, socket or device"))

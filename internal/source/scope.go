@@ -33,7 +33,7 @@ func (r *Root) topScope(place *fsys.DirRef) Scope {
 	for _, rule := range r.Matching {
 		s.matching = append(s.matching, matchingState{rule.Include.Root(), rule.Exclude.Root()})
 	}
-	if file := r.tree.Ignore[r.Source]; file != nil {
+	if file := r.tree.ignore[r.Source]; file != nil {
 		s.ignores = s.ignores.With(file)
 	}
 	if r.tree.Hints {

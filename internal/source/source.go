@@ -17,17 +17,19 @@ type Config struct {
 	Sources         []*Source
 	DefaultExcludes option.DefaultExcludes
 	Gitignore       bool
+	// IgnoreFiles are looked for from Dir on FS, and then in each source.
+	IgnoreFiles []string
+	FS          fsys.Filesystem
+	Dir         string
 	// EachFile, unless nil, has the last word on every file.
 	EachFile func(*Placement) error
 }
 
 // Source is one source, with the rules of its task merged in.
 type Source struct {
-	Index int
-	FS    fsys.Filesystem
-	Path  string
-	// Untimed says that the source's times prove nothing about its bytes.
-	Untimed  bool
+	Index    int
+	FS       fsys.Filesystem
+	Path     string
 	Optional bool
 	Unzip    bool
 

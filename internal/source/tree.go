@@ -10,19 +10,20 @@ import (
 
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/glob"
+	"github.com/treesync/treesync/internal/identity"
 	"github.com/treesync/treesync/internal/pathtree"
 	"github.com/treesync/treesync/internal/report"
 )
 
 // Inputs is the circumstances of one run.
 type Inputs struct {
-	// Dest, and Backup unless it is nil, are never read as part of a source.
-	Dest, Backup *fsys.Location
-	// Ignore holds the ignore file that applies from a source's root.
-	Ignore map[*Source]*glob.IgnoreFile
-	// Focus, unless nil, names the only paths of the destination that matter. It
+	// Dest, and Backup and Cache unless they are nil, are never read as part of a source.
+	Dest, Backup, Cache *fsys.Location
+	// Probe, unless nil, tells whether a directory is one of those through another view.
+	Probe identity.Probe
+	// Only, unless nil, names the only paths of the destination that matter. It
 	// does not go with EachFile, which may move any file there.
-	Focus pathtree.Tree
+	Only pathtree.Tree
 	// Hints asks for slips in the patterns to be looked out for.
 	Hints bool
 	// OnOmit, unless nil, is told of what is left out. It is called concurrently.
@@ -44,8 +45,13 @@ type Tree struct {
 	// Roots has no entry for an optional source that is missing.
 	Roots    []*Root
 	archives []io.Closer
-	// followed maps the identity of each directory that a link led to, to the link.
+	// ignore holds the ignore file that applies from a source's root.
+	ignore  map[*Source]*glob.IgnoreFile
+	outputs outputs
+	// followed maps the inode number of each directory that a link led to, to a followedLink.
 	followed sync.Map
+	// utf16 holds the labels of the files that transform passed over.
+	utf16 sync.Map
 }
 
 // Root is a source that has been found.
@@ -64,7 +70,11 @@ type Root struct {
 
 // Open finds the sources. It reads no directory yet.
 func Open(config *Config, inputs Inputs) (*Tree, error) {
-	t := &Tree{Config: config, Inputs: inputs}
+	ignore, err := config.readIgnoreFiles()
+	if err != nil {
+		return nil, err
+	}
+	t := &Tree{Config: config, Inputs: inputs, ignore: ignore, outputs: newOutputs(inputs.Outputs())}
 	for _, source := range config.Sources {
 		if err := t.open(source); err != nil {
 			t.Close()
@@ -153,13 +163,22 @@ func (t *Tree) openArchive(source *Source, at *fsys.Location) (*fsys.Location, e
 	return fsys.Locate(entries, ".")
 }
 
-// LiesIn reports whether the source is a directory or, being a file, is directly in it.
-func (r *Root) LiesIn(dir fsys.ID) bool {
+// Holder returns the source's directory or, for a file or an archive, the one that holds it.
+func (r *Root) Holder() *identity.Dir {
 	if r.At.Info.Type == fsys.Directory {
-		return r.At.Info.ID == dir
+		return identity.At(r.At)
 	}
-	return r.At.Ancestors[len(r.At.Ancestors)-1].Dir.ID == dir
+	parent, _ := r.At.Parent()
+	return identity.At(parent)
 }
+
+// IsLoneFile reports whether the only source is one plain file.
+func (t *Tree) IsLoneFile() bool {
+	return len(t.Sources) == 1 && len(t.Roots) == 1 && t.Roots[0].File != ""
+}
+
+// Listed reports whether every source is a list of paths, so that a run need not see whole directories.
+func (t *Tree) Listed() bool { return false }
 
 // Selected reports whether the walk has met a file or link that the source gives.
 func (r *Root) Selected() bool { return r.selected.Load() }
@@ -171,10 +190,20 @@ func (t *Tree) CheckPresent() {
 		now, err := r.At.FS.Stat(r.At.Path)
 		if err != nil && !fsys.Absent(err) {
 			t.Log.Fail("read", r.Path, err)
-		} else if now.Type != r.At.Info.Type || now.Type == fsys.Directory && now.ID != r.At.Info.ID {
+		} else if r.isReplacedBy(now) {
 			t.Log.Refuse(r.Missing())
 		}
 	}
+}
+
+func (r *Root) isReplacedBy(now fsys.Info) bool {
+	was := r.At.Info
+	if now.Type != fsys.Directory || was.Type != fsys.Directory {
+		return now.Type != was.Type
+	}
+	// Where numbers change by themselves, a new directory also shows by its time.
+	isNew := now.ID != was.ID && !now.Modified.Equal(was.Modified)
+	return isNew || r.At.Volume.IDs.Replaced(was.ID, now.ID)
 }
 
 func (r *Root) omit(place *fsys.DirRef, name string, isDir bool, reason fmt.Stringer) {

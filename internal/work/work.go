@@ -3,7 +3,9 @@ package work
 
 import (
 	"context"
+	"errors"
 	"runtime"
+	"time"
 
 	"github.com/treesync/treesync/internal/fsys"
 )
@@ -60,6 +62,36 @@ func (t *Tools) close() {
 
 // Err returns the reason to stop, if there is one.
 func (w *Worker) Err() error { return w.pool.ctx.Err() }
+
+// A file under a lease is tried for longer than Linux gives the holder to let go.
+const (
+	busyRetry = 10 * time.Millisecond
+	busyLimit = time.Minute
+)
+
+// Open opens a file through one of the worker's cursors, and waits while another
+// process holds it.
+func (w *Worker) Open(cursor *fsys.Cursor, dir *fsys.DirRef, name string) (fsys.Reader, error) {
+	for waited := time.Duration(0); ; waited += busyRetry {
+		file, err := cursor.Open(dir, name)
+		if !errors.Is(err, fsys.ErrBusy) || waited >= busyLimit {
+			return file, err
+		}
+		if err := Pause(w.pool.ctx, busyRetry); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// Pause waits for a while, or returns the context's error.
+func Pause(ctx context.Context, duration time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(duration):
+		return nil
+	}
+}
 
 // Meter is an fsys.Meter that only stops.
 func (w *Worker) Meter(int64) error { return w.Err() }

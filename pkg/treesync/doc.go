@@ -8,8 +8,9 @@
 //		Preserve: treesync.Filter{Include: []string{"uploads/**"}},
 //	})
 //
-// [Sync] runs once, [Watch] keeps the destination true, and [Explain] says what
-// would happen to one path, and why. All take a [Spec], whose zero values are
+// [Sync] runs once, [Prepare] shows the plan before it is applied, [Watch] keeps
+// the destination true, and [Explain] says what would happen to one path.
+// All take a [Spec], whose zero values are
 // the safe defaults. The package never prints or exits, and keeps no global state.
 //
 // # Patterns

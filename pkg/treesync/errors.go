@@ -1,17 +1,17 @@
 package treesync
 
 import (
-	"fmt"
 	"io/fs"
 
 	"github.com/treesync/treesync/internal/report"
+	"github.com/treesync/treesync/internal/shell"
 )
 
 // The reasons for a refusal, for use with [errors.Is].
 var (
 	// ErrInvalidSpec: a bad pattern, option or path, or a destination that is a file.
 	ErrInvalidSpec = report.ErrInvalidSpec
-	// ErrSourceMissing: a source that is not optional does not exist.
+	// ErrSourceMissing: a source that is not optional does not exist. It also matches [fs.ErrNotExist].
 	ErrSourceMissing = report.ErrSourceMissing
 	// ErrBadSource: a link that cannot be followed, a damaged archive, or a file
 	// that a rename, an expansion or a hook rejects.
@@ -30,8 +30,13 @@ var (
 	ErrDuplicate = report.ErrDuplicate
 	// ErrInTheWay: an entry must change type, but may not be deleted.
 	ErrInTheWay = report.ErrInTheWay
-	// ErrLimit: a tree is too deep, or a file too large to transform.
+	// ErrLimit: a tree is too deep, an archive too large, or a file too large to transform.
 	ErrLimit = report.ErrLimit
+	// ErrStrict: there was a hint or a warning, under Spec.Strict.
+	ErrStrict = report.ErrStrict
+	// ErrPlanOutdated: [Plan.Apply] would have to overwrite something that the plan
+	// did not list. If other entries had been copied by then, it is in a [*FailureError].
+	ErrPlanOutdated = report.ErrPlanOutdated
 )
 
 // RefusalError says why a sync was not started. Nothing was changed.
@@ -40,8 +45,8 @@ type RefusalError struct {
 	Reason error
 	// Path is the path in question, if there is one.
 	Path string
-	// Cause says what is wrong, and Advice the way out. Advice calls an option
-	// by its command-line flag: --allow-empty is Spec.AllowEmpty.
+	// Cause says what is wrong, and Advice the way out. Spec.Terms says how
+	// they spell an option.
 	Cause, Advice string
 }
 
@@ -57,12 +62,7 @@ type FailureError struct {
 	Failures []*fs.PathError
 }
 
-func (e *FailureError) Error() string {
-	if len(e.Failures) == 1 {
-		return e.Failures[0].Error()
-	}
-	return fmt.Sprintf("%v (and %d more)", e.Failures[0], len(e.Failures)-1)
-}
+func (e *FailureError) Error() string { return report.Failures(e.Failures).Error() }
 
 // Unwrap returns the failures.
 func (e *FailureError) Unwrap() []error {
@@ -73,11 +73,27 @@ func (e *FailureError) Unwrap() []error {
 	return errs
 }
 
-// exported gives a refusal or a lone failure from the engine its public type.
+// ExecError says that the sync succeeded, and Spec.Exec then failed.
+type ExecError struct {
+	Line string
+	// Err is an [*os/exec.ExitError] if the command ran.
+	Err error
+}
+
+func (e *ExecError) Error() string { return (*shell.Error)(e).Error() }
+
+// Unwrap returns the cause.
+func (e *ExecError) Unwrap() error { return e.Err }
+
+// exported gives an error from the engine its public type.
 func exported(err error) error {
 	switch err := err.(type) { //nolint:errorlint // The engine does not wrap them.
 	case *report.Refusal:
 		return (*RefusalError)(err)
+	case report.Failures:
+		return &FailureError{Failures: err}
+	case *shell.Error:
+		return (*ExecError)(err)
 	case *fs.PathError:
 		return &FailureError{Failures: []*fs.PathError{err}}
 	}

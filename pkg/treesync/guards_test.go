@@ -19,7 +19,7 @@ func TestRootAndHomeAreGuarded(t *testing.T) {
 		box.Write(tree{"src/f": "f"})
 		spec := box.Spec()
 		spec.Into = "/"
-		mustRefuse(t, box, spec, treesync.ErrDangerousInto, "root", "--no-delete")
+		mustRefuse(t, box, spec, treesync.ErrDangerousInto, "root", "Spec.NoDelete")
 	})
 	treetest.Each(t, treetest.OnDisk, func(t *testing.T, box *sandbox) {
 		box.Write(tree{"src/f": "f", "users/me/mine": "mine", "alias": link + "users/me"})
@@ -80,9 +80,9 @@ func TestRefusalsCanBeToldApart(t *testing.T) {
 	}{
 		"missing": {tree{}, nil, treesync.ErrSourceMissing, []string{"src"}},
 		"inside":  {tree{"dst/in/f": "", "src": link + "dst/in"}, nil, treesync.ErrOverlap, nil},
-		"empty":   {tree{"src/d/": "", "dst/d/f": ""}, nil, treesync.ErrNothingSelected, []string{"--allow-empty"}},
+		"empty":   {tree{"src/d/": "", "dst/d/f": ""}, nil, treesync.ErrNothingSelected, []string{"Spec.AllowEmpty"}},
 		"too many": {tree{"src/f": "", "dst/d/f": ""}, func(s *treesync.Spec) { s.MaxDelete = new(1) },
-			treesync.ErrTooManyDeletions, []string{"--max-delete 2"}},
+			treesync.ErrTooManyDeletions, []string{"Spec.MaxDelete = 2"}},
 		"twice": {tree{"src/f": "", "more/f": ""}, func(s *treesync.Spec) { s.From = append(s.From, treesync.Source{Path: "more"}) },
 			treesync.ErrDuplicate, []string{"src/f", "more/f"}},
 		"in the way":       {tree{"src/x": "", "dst/x/.git/HEAD": ""}, nil, treesync.ErrInTheWay, []string{"preserved"}},

@@ -1,104 +1,22 @@
 package treesync
 
 import (
-	"cmp"
 	"context"
-	"fmt"
-	"maps"
-	"path"
-	"slices"
-	"strings"
 
-	"github.com/treesync/treesync/internal/pathtree"
-	"github.com/treesync/treesync/internal/report"
+	"github.com/treesync/treesync/internal/engine"
 )
 
-// CheckOverlap returns a [*RefusalError] for [ErrOverlap] if syncing spec would
-// delete something that syncing other produces, or a source that other requires,
-// which is then its Path. Its advice is the preserve patterns that would settle
-// it. The two are taken to share spec's Filesystem.
-//
-// It changes nothing, and reads the sources only if one of the syncs has a path
-// in the other's destination. Of a source that does not exist yet it knows only
-// the subdirectory.
-func CheckOverlap(ctx context.Context, spec, other Spec) error {
+func checkOverlap(ctx context.Context, spec, other Spec) error {
 	other.Filesystem = spec.Filesystem
-	ours, err := newOutput(spec)
+	ours, err := compile(spec)
 	if err != nil {
-		return exported(err)
-	}
-	theirs, err := newOutput(other)
-	if err != nil || spec.NoDelete || ours.dest == nil {
-		return exported(err)
-	}
-	if err = ours.sparesOutput(ctx, theirs); err == nil {
-		err = ours.sparesSources(ctx, theirs)
-	}
-	return cmp.Or(ctx.Err(), exported(err))
-}
-
-func (o *output) sparesOutput(ctx context.Context, theirs *output) error {
-	if theirs.dest == nil {
-		return nil
-	}
-	theirsInOurs, isInner := theirs.dest.Within(o.dest)
-	oursInTheirs, isOuter := o.dest.Within(theirs.dest)
-	if !isInner && !isOuter {
-		return nil
-	}
-	if err := o.readRules(ctx); err != nil {
 		return err
 	}
-	theirs.read(ctx)
-	patterns := map[string]bool{}
-	for _, entry := range theirs.leaves {
-		inOurs := true
-		if isInner {
-			entry.path = path.Join(theirsInOurs, entry.path)
-		} else {
-			entry.path, inOurs = pathtree.Cut(entry.path, oursInTheirs)
-		}
-		if inOurs && o.deletes(entry) {
-			patterns[o.preservePattern(entry, theirsInOurs)] = true
-		}
+	theirs, err := compileOn(other, ours.job.FS, ours.gate)
+	if err != nil {
+		return err
 	}
-	if len(patterns) == 0 {
-		return nil
-	}
-	return report.Refuse(report.ErrOverlap, "",
-		fmt.Sprintf("syncing into %q would delete what the other sync puts into %q", o.into(), theirs.into()),
-		"preserve "+quoteSome(slices.Sorted(maps.Keys(patterns))))
-}
-
-// sparesSources lets an optional source go: it may be output of ours that has
-// become stale, and nothing tells that from one made by hand.
-func (o *output) sparesSources(ctx context.Context, theirs *output) error {
-	for i, from := range theirs.sources.Sources {
-		at, _ := from.Locate()
-		if at == nil || from.Optional || theirs.spec.From[i].FS != nil {
-			continue
-		}
-		inOurs, inside := at.Within(o.dest)
-		if !inside || inOurs == "" {
-			continue
-		}
-		if err := o.readRules(ctx); err != nil || !o.complete {
-			return err
-		}
-		if entry := (leaf{path: inOurs, entryType: at.Info.Type}); o.deletes(entry) {
-			return report.Refuse(report.ErrOverlap, from.Path,
-				fmt.Sprintf("syncing into %q would delete %q, a source of the other sync", o.into(), from.Path),
-				"preserve "+quoteSome([]string{o.preservePattern(entry, inOurs)}))
-		}
-	}
-	return nil
-}
-
-func quoteSome(patterns []string) string {
-	const most = 12
-	text := "'" + strings.Join(patterns[:min(most, len(patterns))], "', '") + "'"
-	if len(patterns) > most {
-		text += fmt.Sprintf(" and %d more", len(patterns)-most)
-	}
-	return text
+	ctx, leave := ours.gate.Enter(ctx)
+	defer leave()
+	return engine.CheckOverlap(ctx, ours.job, theirs.job)
 }

@@ -2,7 +2,11 @@ package treesync
 
 import (
 	"io/fs"
+	"log/slog"
 	"time"
+
+	"github.com/treesync/treesync/internal/engine"
+	"github.com/treesync/treesync/internal/plan"
 )
 
 // Result counts what a sync did or, in a dry run, would do. Files, links and
@@ -33,6 +37,39 @@ type Result struct {
 
 // Changed reports whether anything but times changed.
 func (r Result) Changed() bool { return r.changed }
+
+// LogValue makes a result a group of attributes for [log/slog].
+func (r Result) LogValue() slog.Value {
+	attrs := []slog.Attr{
+		slog.Bool("changed", r.changed),
+		slog.Int("created", r.Created),
+		slog.Int("updated", r.Updated),
+		slog.Int("metadata", r.Metadata),
+		slog.Int("deleted", r.Deleted),
+		slog.Int("unchanged", r.Unchanged),
+		slog.Int("preserved", r.Preserved),
+		slog.Int64("bytes", r.Bytes),
+		slog.Int("errors", r.Errors),
+	}
+	if r.DryRun {
+		attrs = append(attrs, slog.Bool("dryRun", true))
+	}
+	if r.Partial {
+		attrs = append(attrs, slog.Bool("partial", true))
+	}
+	if r.Backup != "" {
+		attrs = append(attrs, slog.String("backup", r.Backup))
+	}
+	return slog.GroupValue(attrs...)
+}
+
+func exportedResult(r engine.Result) Result {
+	return Result{
+		Created: r.Created, Updated: r.Updated, Deleted: r.Deleted, Metadata: r.Metadata,
+		Unchanged: r.Unchanged, Preserved: r.Preserved, Bytes: r.Bytes, Errors: r.Errors,
+		Backup: r.Backup, DryRun: r.DryRun, Partial: r.Partial, changed: r.Changed,
+	}
+}
 
 // Op is a kind of change.
 type Op string
@@ -71,10 +108,27 @@ type Change struct {
 	OldMode, NewMode fs.FileMode
 }
 
+// LogValue makes a change a group of attributes for [log/slog].
+func (c Change) LogValue() slog.Value {
+	attrs := []slog.Attr{slog.String("op", string(c.Op)), slog.String("path", c.Path), slog.String("type", string(c.Type))}
+	if c.TimeOnly {
+		attrs = append(attrs, slog.Bool("timeOnly", true))
+	}
+	return slog.GroupValue(attrs...)
+}
+
+func exportedChange(c engine.Change) Change {
+	ops := [...]Op{plan.Create: OpCreate, plan.Update: OpUpdate, plan.Metadata: OpMetadata, plan.Delete: OpDelete}
+	return Change{
+		Op: ops[c.Op], Path: c.Path, Type: EntryType(c.Type.String()), TimeOnly: c.TimeOnly,
+		Diff: c.Diff, OldMode: c.OldMode, NewMode: c.NewMode,
+	}
+}
+
 // Progress says how far a sync has come.
 type Progress struct {
 	// Planning is true until the totals are known. Meanwhile Files counts the
-	// entries that have been looked at.
+	// entries that have been looked at, and Bytes the bytes compared.
 	Planning bool
 	// Files and TotalFiles count the entries to create, update or delete.
 	Files, TotalFiles int64

@@ -125,7 +125,7 @@ func TestWrappedAferoFilesystems(t *testing.T) {
 	t.Run("a link that would be rewritten", func(t *testing.T) {
 		box := treetest.New(t, treetest.Native)
 		box.Write(tree{"src/l": link + "target"})
-		mustFail(t, treesync.Spec{From: []treesync.Source{{Path: "src"}}, Into: "dst", Filesystem: afero.NewBasePathFs(box.Files, box.Root)}, "--symlinks")
+		mustFail(t, treesync.Spec{From: []treesync.Source{{Path: "src"}}, Into: "dst", Filesystem: afero.NewBasePathFs(box.Files, box.Root)}, "Spec.Symlinks")
 		box.Require("dst", tree{})
 	})
 	t.Run("a removal that does not take", func(t *testing.T) {

@@ -11,7 +11,8 @@ import (
 // value is the safe default.
 //
 // The callbacks and hooks are called one at a time, though not always on the
-// caller's goroutine.
+// caller's goroutine. A panic in one stops the sync, which cleans up and then
+// panics on the caller's goroutine.
 type Spec struct {
 	// From lists the sources, in the order that Duplicates goes by.
 	From []Source

@@ -29,6 +29,12 @@ const (
 	WarnWaiting = report.Waiting
 	// WarnPolling: Watch cannot get events, and polls instead.
 	WarnPolling = report.Polling
-	// WarnHint: a pattern probably does not say what was meant.
+	// WarnWrongPlace: the sync deletes so much that it looks like a slip of the
+	// hand. It is the last warning before the first write, so OnWarning can still
+	// cancel the context.
+	WarnWrongPlace = report.WrongPlace
+	// WarnOwner: replacing files changed their owners.
+	WarnOwner = report.Owner
+	// WarnHint: a rule probably does not say what was meant.
 	WarnHint = report.Hint
 )

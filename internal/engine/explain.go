@@ -1,8 +1,7 @@
-package treesync
+package engine
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -15,22 +14,17 @@ import (
 	"github.com/treesync/treesync/internal/source"
 )
 
-// Explanation says what a sync would do with one path, and why.
+// Explanation says what a sync would do with one path. The public package documents its twin.
 type Explanation struct {
-	// Path is slash-separated and relative to the destination.
 	Path    string
 	Verdict Verdict
-	// From is the file or directory of a source that gives the path, if one does.
-	From string
-	// Reasons are for people to read, in the order in which they take effect.
+	From    string
 	Reasons []string
 }
 
 // Verdict is what a sync would do with a path.
 type Verdict string
 
-// The verdicts. VerdictAbsent is for a path that is not in the destination, and
-// would not be put there.
 const (
 	VerdictCopied    Verdict = "copied"
 	VerdictUpdated   Verdict = "updated"
@@ -40,47 +34,43 @@ const (
 	VerdictAbsent    Verdict = "absent"
 )
 
-// Explain plans the sync, changes nothing, and reports what the planner decided
-// about a path, which is relative to the destination. If the plan is made but
-// then refused, or has failures, it returns the explanation with the error.
-func Explain(ctx context.Context, spec Spec, path string) (Explanation, error) {
-	j, err := compile(spec)
-	if err != nil {
-		return Explanation{}, exported(err)
-	}
+// Explain prepares a run that follows one path, and says what was decided about it.
+func (j *Job) Explain(ctx context.Context, path string) (Explanation, error) {
 	clean, err := source.CleanPath(filepath.ToSlash(path))
 	if err != nil || clean == "" {
-		return Explanation{}, exported(report.Refuse(report.ErrInvalidSpec, path,
-			fmt.Sprintf("cannot explain %q", path), "give a path inside the destination, relative to it"))
+		return Explanation{}, report.Refuse(report.ErrInvalidSpec, path,
+			fmt.Sprintf("cannot explain %q", path), "give a path inside the destination, relative to it")
 	}
 	var mu sync.Mutex
 	var omitted []string
-	r := j.newRun()
-	defer r.close()
-	r.dryRun, r.hints, r.trace = true, false, &plan.Trace{Path: clean}
-	r.onOmit = func(o source.Omission) {
-		if _, within := pathtree.Cut(clean, o.Target); within {
-			mu.Lock()
-			defer mu.Unlock()
-			omitted = append(omitted, fmt.Sprintf("%s is left out by %s", o.Label, o.Reason))
-		}
+	r := j.newRun(Request{
+		Policy: Policy{ReadOnly: true},
+		Jobs:   j.Jobs,
+		trace:  &plan.Trace{Path: clean},
+		onOmit: func(o source.Omission) {
+			if _, within := pathtree.Cut(clean, o.Target); within {
+				mu.Lock()
+				defer mu.Unlock()
+				omitted = append(omitted, fmt.Sprintf("%s is left out by %s", o.Label, o.Reason))
+			}
+		},
+	})
+	defer r.Close()
+	err = r.prepare(ctx)
+	if r.plan == nil || ctx.Err() != nil {
+		return Explanation{}, err
 	}
-	p, err := r.plan(ctx)
-	if p == nil || ctx.Err() != nil {
-		return Explanation{}, exported(err)
+	if refusal := r.log.Refusal(); refusal != nil && refusal.Path == clean {
+		return Explanation{}, err // The refusal says all that there is to say.
 	}
 	if failures := r.log.Failures(); err == nil && len(failures) > 0 {
-		err = &FailureError{Failures: failures}
+		err = failures
 	}
 	slices.Sort(omitted)
-	explanation := r.explain(clean, slices.Compact(omitted))
-	if refusal, ok := errors.AsType[*report.Refusal](err); ok && refusal.Path == clean {
-		explanation = Explanation{} // The refusal says all that there is to say.
-	}
-	return explanation, exported(err)
+	return r.explain(clean, slices.Compact(omitted)), err
 }
 
-func (r *run) explain(path string, omitted []string) Explanation {
+func (r *Run) explain(path string, omitted []string) Explanation {
 	e := Explanation{Path: path, Verdict: VerdictAbsent}
 	for _, decision := range r.trace.Decisions {
 		switch {
@@ -98,15 +88,18 @@ func (r *run) explain(path string, omitted []string) Explanation {
 		omitted = []string{"no source gives it"}
 	}
 	if e.Verdict == VerdictAbsent {
-		e.Reasons = []string{fmt.Sprintf("it is not in the destination, %q, to which the path is relative", r.into())}
+		e.Reasons = []string{fmt.Sprintf("it is not in the destination, %q, to which the path is relative", r.job.into())}
 	}
 	e.Reasons = append(omitted, e.Reasons...)
 	return e
 }
 
-func (r *run) holds(path string) bool {
-	at, err := fsys.Locate(r.disk, filepath.Join(r.tree.Dest.Path, filepath.FromSlash(path)))
-	return !fsys.Absent(err) && (err != nil || at.Exists() || at.Dangles())
+func (r *Run) holds(path string) bool {
+	at, err := fsys.Locate(r.job.FS, filepath.Join(r.sources.Dest.Path, filepath.FromSlash(path)))
+	if err != nil {
+		return !fsys.Absent(err)
+	}
+	return at.Exists() || at.Dangles()
 }
 
 func verdictOf(decision plan.Decision) Verdict {

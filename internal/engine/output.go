@@ -1,4 +1,4 @@
-package treesync
+package engine
 
 import (
 	"context"
@@ -8,14 +8,13 @@ import (
 	"github.com/treesync/treesync/internal/glob"
 	"github.com/treesync/treesync/internal/pathtree"
 	"github.com/treesync/treesync/internal/plan"
-	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/internal/source"
 	"github.com/treesync/treesync/internal/work"
 )
 
 // output is what a sync would put into its destination.
 type output struct {
-	*job
+	*Job
 	dest  *fsys.Location // nil if it cannot be reached, which the sync itself will say
 	paths pathtree.Tree
 	// complete says that every source was there, and could be read.
@@ -32,25 +31,21 @@ type leaf struct {
 	entryType fsys.Type
 }
 
-func newOutput(spec Spec) (*output, error) {
-	j, err := compile(spec)
-	if err != nil {
-		return nil, err
-	}
-	dest, _ := fsys.Locate(j.disk, j.into())
-	return &output{job: j, dest: dest, paths: pathtree.Tree{}}, nil
+func newOutput(j *Job) *output {
+	dest, _ := fsys.Locate(j.FS, j.into())
+	return &output{Job: j, dest: dest, paths: pathtree.Tree{}}
 }
 
 // read lists the output as far as it can. The sync itself will report what is wrong.
 func (o *output) read(ctx context.Context) {
-	for _, from := range o.sources.Sources {
+	for _, from := range o.Sources.Sources {
 		if at, _ := from.Locate(); at == nil && !from.Optional {
 			from.Optional = true
 			o.leaves = append(o.leaves, leaf{path: from.Into})
 		}
 	}
 	allPresent := len(o.leaves) == 0
-	tree, err := o.openSources(source.Inputs{Dest: o.dest, Log: &report.Log{}})
+	tree, err := o.openSources(source.Inputs{Dest: o.dest, Log: o.newLog()})
 	if err != nil {
 		return
 	}
@@ -65,7 +60,7 @@ func (o *output) readRules(ctx context.Context) error {
 		return nil
 	}
 	o.read(ctx)
-	keeping, err := o.keepingIn(o.dest)
+	keeping, err := o.keepRules(o.dest)
 	if err == nil {
 		o.rules = &keeping
 	}
@@ -105,7 +100,7 @@ func (o *output) deletes(entry leaf) bool {
 	if entry.entryType == fsys.Missing && len(names) > 0 {
 		names = append(names, "")
 	}
-	return given < len(names) && !o.rules.WouldKeep(names, entry.entryType, given)
+	return given < len(names) && !o.rules.WouldKeep(nil, nil, names, entry.entryType, given)
 }
 
 // preservePattern covers the stale top of an entry's path, but no more than the

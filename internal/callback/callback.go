@@ -1,0 +1,64 @@
+// Package callback runs the caller's functions for the engine's goroutines.
+package callback
+
+import (
+	"context"
+	"errors"
+	"sync"
+)
+
+// ErrPanicked stands in for the answer of a hook that panicked.
+var ErrPanicked = errors.New("a callback panicked")
+
+// Gate lets one callback run at a time. A panic in one stops the work as a
+// cancelled context does, and is raised again on the caller's goroutine.
+type Gate struct {
+	mu   sync.Mutex
+	stop context.CancelFunc
+	// panicked is the value of the first panic, after which nothing more is called.
+	panicked any
+}
+
+// Enter starts a call of the library. Leave, deferred, raises the panic if there was one.
+func (g *Gate) Enter(ctx context.Context) (_ context.Context, leave func()) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	ctx, stop := context.WithCancel(ctx)
+	g.stop = stop
+	return ctx, func() {
+		stop()
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		if g.panicked != nil {
+			panic(g.panicked)
+		}
+	}
+}
+
+// Call runs a callback, and reports whether it returned.
+func (g *Gate) Call(callback func()) (returned bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.panicked != nil {
+		return false
+	}
+	defer func() {
+		g.panicked = recover()
+		if g.panicked != nil && g.stop != nil {
+			g.stop()
+		}
+	}()
+	callback()
+	return true
+}
+
+// Through returns a function that converts its argument and passes it to a
+// callback, or nil if there is no callback.
+func Through[From, To any](g *Gate, callback func(To), convert func(From) To) func(From) {
+	if callback == nil {
+		return nil
+	}
+	return func(value From) {
+		g.Call(func() { callback(convert(value)) })
+	}
+}

@@ -1,0 +1,69 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/treesync/treesync/internal/apply"
+	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/identity"
+	"github.com/treesync/treesync/internal/option"
+	"github.com/treesync/treesync/internal/plan"
+	"github.com/treesync/treesync/internal/report"
+)
+
+// check has the last word on a plan, and passes its warnings on.
+func (r *Run) check() error {
+	if r.log.Refusal() == nil {
+		r.refuseAliases()
+	}
+	warnings := r.log.TakeWarnings()
+	if refusal := r.log.Refusal(); refusal != nil {
+		// Only a hint can bear on a run that is refused: it often names the real cause.
+		r.warn(slices.DeleteFunc(warnings, func(w report.Warning) bool { return w.Kind != report.Hint })...)
+		return refusal
+	}
+	if r.job.Strict && len(warnings) > 0 {
+		r.warn(warnings[1:]...)
+		return report.Refuse(report.ErrStrict, warnings[0].Path, warnings[0].Message,
+			"nothing was changed, because of "+r.job.Terms.Spell(option.Strict))
+	}
+	r.warn(warnings...)
+	return nil
+}
+
+func (r *Run) warn(warnings ...report.Warning) {
+	if r.OnWarning == nil {
+		return
+	}
+	for _, warning := range warnings {
+		r.OnWarning(warning)
+	}
+}
+
+func (r *Run) refuseAliases() {
+	for _, suspect := range r.plan.Suspects {
+		if r.isAlias(suspect) {
+			r.log.Refuse(suspect.Root.InsideDest())
+		}
+	}
+}
+
+// isAlias settles whether a directory of the destination is a source. The probe
+// is a write, so a run that changes nothing there makes it only on strong signs.
+func (r *Run) isAlias(s plan.Suspect) bool {
+	looksStale := s.Stale && identity.SameTime(s.Source, s.Dest)
+	isLikely := looksStale || s.Source.Info.LooksLike(s.Dest.Info)
+	willWrite := s.Changed && !r.Policy.ReadOnly
+	if !isLikely && !willWrite {
+		return false
+	}
+	verdict := apply.Probe(s.Dest, s.Source)
+	if verdict == identity.Different && looksStale && s.Source.IDs == fsys.IDsUnsure {
+		// A view that caches its listings shows only what was made through it.
+		return apply.Probe(s.Source, s.Dest) == identity.Same
+	}
+	if verdict == identity.Unknown {
+		return isLikely
+	}
+	return verdict == identity.Same
+}

@@ -1,0 +1,113 @@
+package engine
+
+import (
+	"fmt"
+	"os"
+	"os/user"
+	"path/filepath"
+
+	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/option"
+	"github.com/treesync/treesync/internal/report"
+)
+
+// locateDest finds the destination, and refuses one that cannot or should not be synced into.
+func (j *Job) locateDest() (*fsys.Location, error) {
+	into := j.into()
+	dest, err := locateDir(j.FS, into, "the destination")
+	if err != nil || j.Keep.NoDelete {
+		return dest, err
+	}
+	advice := "sync into a subdirectory, or use " + j.Terms.Spell(option.NoDelete)
+	danger := dangerIn(dest, j.FS)
+	onDisk := j.FS.Caps().Disk
+	if !onDisk {
+		// An afero.Fs may be a view of the disk, under any name.
+		realDanger := dangerIn(dest, fsys.Disk())
+		if realDanger != "" || (j.AllowRoot && isRoot(dest)) {
+			danger = realDanger
+		} else if isRoot(dest) {
+			advice += " or " + j.Terms.Spell(option.AllowRoot)
+		}
+	}
+	if danger == "" {
+		return dest, nil
+	}
+	return nil, report.Refuse(report.ErrDangerousInto, into,
+		fmt.Sprintf("the destination %q is %s, and all else in it would be deleted", into, danger), advice)
+}
+
+func isRoot(dest *fsys.Location) bool {
+	return len(dest.Ancestors) == 0
+}
+
+// dangerIn says what the destination is to a filesystem, if it is its root or
+// holds the home directory.
+func dangerIn(dest *fsys.Location, on fsys.Filesystem) string {
+	if isRoot(dest) && dest.FS == on {
+		return "the root of the filesystem"
+	}
+	if root, err := fsys.Locate(on, string(filepath.Separator)); err == nil && root.Exists() {
+		if _, within := root.MayBeWithin(dest); within {
+			return "the root of the filesystem"
+		}
+	}
+	homePath := homeDir()
+	if homePath == "" {
+		return ""
+	}
+	if home, err := fsys.Locate(on, homePath); err == nil {
+		if below, within := home.MayBeWithin(dest); within && below == "" {
+			return "your home directory"
+		}
+	}
+	for _, part := range append(fsys.LinksOn(on, homePath), nearest(on, homePath)...) {
+		if _, within := part.MayBeWithin(dest); within {
+			return "above your home directory"
+		}
+	}
+	return ""
+}
+
+// homeDir asks the system if the environment does not say, as under cron.
+func homeDir() string {
+	if home, err := os.UserHomeDir(); err == nil {
+		return home
+	}
+	if me, err := user.Current(); err == nil {
+		return me.HomeDir
+	}
+	return ""
+}
+
+// nearest locates a path or, if it cannot be reached, the first directory above it that can.
+func nearest(on fsys.Filesystem, path string) []*fsys.Location {
+	for {
+		if at, err := fsys.Locate(on, path); err == nil {
+			return []*fsys.Location{at}
+		}
+		if filepath.Dir(path) == path {
+			return nil
+		}
+		path = filepath.Dir(path)
+	}
+}
+
+// locateDir finds a directory that is to be written in, and may be missing yet.
+func locateDir(on fsys.Filesystem, path, role string) (*fsys.Location, error) {
+	refuse := func(problem, advice string) error {
+		return report.Refuse(report.ErrInvalidSpec, path, fmt.Sprintf("%s %q %s", role, path, problem), advice)
+	}
+	dir, err := fsys.Locate(on, path)
+	switch {
+	case err != nil && !fsys.BadPath(err):
+		return nil, report.Failure("reach", path, err)
+	case err != nil:
+		return nil, refuse(fmt.Sprint("cannot be reached: ", report.Cause(err)), "check the path")
+	case dir.Exists() && dir.Info.Type != fsys.Directory:
+		return nil, refuse("is a file", "name a directory")
+	case !dir.Exists() && dir.Dangles():
+		return nil, refuse("is behind a link that points to nothing", "create what it points to, or remove the link")
+	}
+	return dir, nil
+}

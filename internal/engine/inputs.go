@@ -1,0 +1,98 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+
+	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/pathtree"
+	"github.com/treesync/treesync/internal/plan"
+	"github.com/treesync/treesync/internal/report"
+	"github.com/treesync/treesync/internal/source"
+)
+
+// This file finds what a job names besides its destination: the sources, the
+// backup directory, and the paths to protect.
+
+// OpenSources finds the sources as they are now, for a look at them that is no run.
+func (j *Job) OpenSources() (*source.Tree, error) {
+	dest, err := locateDir(j.FS, j.into(), "the destination")
+	if err != nil {
+		return nil, err
+	}
+	return j.openSources(source.Inputs{Dest: dest, Log: j.newLog()})
+}
+
+func (j *Job) openSources(inputs source.Inputs) (*source.Tree, error) {
+	backup, err := j.locateBackup(inputs.Dest)
+	if err != nil {
+		return nil, err
+	}
+	inputs.Backup = backup
+	tree, err := source.Open(&j.Sources, inputs)
+	if err != nil || backup == nil {
+		return tree, err
+	}
+	for _, root := range tree.Roots {
+		if isSame(root.At, backup) {
+			tree.Close()
+			return nil, report.Refuse(report.ErrOverlap, root.Path,
+				fmt.Sprintf("the source %q is the backup directory", root.Path), "keep the backups elsewhere")
+		}
+	}
+	return tree, nil
+}
+
+func isSame(a, b *fsys.Location) bool {
+	below, within := a.Within(b)
+	return within && below == ""
+}
+
+func (j *Job) locateBackup(dest *fsys.Location) (*fsys.Location, error) {
+	if j.BackupDir == "" {
+		return nil, nil
+	}
+	path := j.Path(j.BackupDir)
+	backup, err := locateDir(j.FS, path, "the backup directory")
+	if err != nil {
+		return nil, err
+	}
+	if _, inside := dest.Within(backup); inside {
+		return nil, report.Refuse(report.ErrOverlap, path,
+			fmt.Sprintf("the backup directory %q is the destination or holds it", path), "keep the backups in a directory of their own")
+	}
+	return backup, nil
+}
+
+// keepRules returns the job's rules, with what the sync itself needs protected.
+func (j *Job) keepRules(dest *fsys.Location) (plan.KeepRules, error) {
+	var needed []*fsys.Location
+	for _, from := range j.Sources.Sources {
+		if from.FS == j.FS {
+			needed = append(needed, fsys.LinksOn(j.FS, from.Path)...)
+		}
+	}
+	for _, given := range slices.Concat([]string{j.BackupDir}, j.Sources.IgnoreFiles, j.Protect) {
+		if given == "" {
+			continue
+		}
+		path := j.Path(given)
+		needed = append(needed, fsys.LinksOn(j.FS, path)...)
+		at, err := fsys.Locate(j.FS, path)
+		if err == nil {
+			needed = append(needed, at)
+		} else if !fsys.BadPath(err) && !errors.Is(err, fs.ErrPermission) {
+			return plan.KeepRules{}, report.Failure("reach", path, err)
+		}
+	}
+	rules := j.Keep
+	rules.Protected = pathtree.Tree{}
+	for _, at := range needed {
+		if path, inside := at.MayBeWithin(dest); inside && path != "" {
+			rules.Protected.Cover(path)
+		}
+	}
+	return rules, nil
+}

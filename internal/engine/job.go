@@ -1,0 +1,60 @@
+// Package engine runs a sync: it locks the destination, opens the sources, has
+// the plan made and checked, and has it carried out. A sync, a dry run, an
+// explanation and a watcher's pass are each one prepared [Run].
+package engine
+
+import (
+	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/option"
+	"github.com/treesync/treesync/internal/plan"
+	"github.com/treesync/treesync/internal/report"
+	"github.com/treesync/treesync/internal/source"
+)
+
+// Job is a compiled spec. A sync runs it once, and a watcher many times. Its
+// hooks and callbacks may be called from any goroutine.
+type Job struct {
+	// FS is what the destination lives on. Into and the other paths start from Dir.
+	FS        fsys.Writable
+	Dir, Into string
+	BackupDir string
+	// Protect lists further paths that are never deleted.
+	Protect   []string
+	AllowRoot bool
+
+	Sources source.Config
+	Keep    plan.KeepRules
+	Guards  plan.Guards
+	Strict  bool
+
+	Compare                     option.Compare
+	NoTimes, DeleteFirst, Fsync bool
+	DryRun, Diff                bool
+	// Jobs bounds the workers. Zero suits the machine.
+	Jobs  int
+	Terms option.Terms
+
+	// Each of these may be nil.
+	OnChange   func(Change)
+	OnWarning  func(report.Warning)
+	OnProgress func(Progress)
+
+	lock destLock
+}
+
+// Path returns one of the job's paths as its filesystem takes it.
+func (j *Job) Path(given string) string { return fsys.Join(j.Dir, given) }
+
+// Concurrent reports whether every filesystem in use can take parallel work.
+func (j *Job) Concurrent() bool {
+	for _, from := range j.Sources.Sources {
+		if !from.FS.Caps().Concurrent {
+			return false
+		}
+	}
+	return j.FS.Caps().Concurrent
+}
+
+func (j *Job) into() string { return j.Path(j.Into) }
+
+func (j *Job) newLog() *report.Log { return &report.Log{Terms: j.Terms} }

@@ -1,0 +1,131 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/treesync/treesync/internal/apply"
+	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/hint"
+	"github.com/treesync/treesync/internal/plan"
+	"github.com/treesync/treesync/internal/report"
+	"github.com/treesync/treesync/internal/source"
+	"github.com/treesync/treesync/internal/work"
+)
+
+// Run is a plan that has been made and checked, with the lock that keeps it true.
+type Run struct {
+	job *Job
+	Request
+
+	locked   bool
+	log      *report.Log
+	sources  *source.Tree
+	plan     *plan.Plan
+	progress progress
+	// makesRoot says that the destination did not exist when the plan was made.
+	makesRoot bool
+	// applied says that the plan's nodes tell what was done.
+	applied bool
+	backup  string
+}
+
+// Prepare takes the lock, reads the trees and checks the outcome. The run must be closed.
+func (j *Job) Prepare(ctx context.Context, request Request) (*Run, error) {
+	r := j.newRun(request)
+	if err := r.prepare(ctx); err != nil {
+		r.Close()
+		return nil, err
+	}
+	return r, nil
+}
+
+func (j *Job) newRun(request Request) *Run {
+	r := &Run{job: j, Request: request, log: j.newLog()}
+	r.progress.report = request.OnProgress
+	if !j.Concurrent() {
+		r.Jobs = 1
+	}
+	return r
+}
+
+func (r *Run) prepare(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	stopTicking := r.progress.tick()
+	err := r.makePlan(ctx)
+	stopTicking()
+	if err != nil {
+		return err
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if err := r.check(); err != nil {
+		return err
+	}
+	return ctx.Err() // A warning may have made the caller stop.
+}
+
+// makePlan returns an error only if there is no plan. What is wrong with one is in the log.
+func (r *Run) makePlan(ctx context.Context) error {
+	dest, err := r.claimDest(ctx)
+	if err != nil {
+		return err
+	}
+	r.makesRoot = !dest.Exists()
+	inputs := source.Inputs{Dest: dest, Probe: apply.Probe, Only: r.Scope, Hints: r.Hints, OnOmit: r.onOmit, Log: r.log}
+	r.sources, err = r.job.openSources(inputs)
+	if err != nil {
+		return err
+	}
+	options, err := r.planOptions(dest)
+	if err != nil {
+		return err
+	}
+	hints := &hint.Finder{Sources: r.sources, Keep: options.Keep, Into: r.job.Into}
+	if r.Hints {
+		options.OnKept = hints.NoteKept
+	}
+	work.Run(ctx, r.Jobs, func(w *work.Worker) {
+		r.plan = plan.Make(w, r.sources, options)
+		if r.Hints && w.Err() == nil {
+			hints.Find(w, r.plan)
+		}
+	})
+	return nil
+}
+
+func (r *Run) planOptions(dest *fsys.Location) (options plan.Options, err error) {
+	j := r.job
+	options = plan.Options{
+		Into:    j.into(),
+		Keep:    j.Keep,
+		Guards:  j.Guards,
+		Limits:  r.Policy.Limits,
+		Compare: j.Compare,
+		NoTimes: j.NoTimes,
+		// Either would otherwise delete, or say it would, before it met an unreadable file.
+		TryReading: r.Policy.ReadOnly || j.DeleteFirst,
+		Measure:    r.OnProgress != nil || r.Policy.Exact,
+		Progress:   &r.progress.planning,
+		Trace:      r.trace,
+	}
+	if !r.Policy.NoRemovals {
+		options.Keep, err = j.keepRules(dest)
+	}
+	return options, err
+}
+
+// Close lets go of the lock and the sources. It may be called more than once.
+func (r *Run) Close() {
+	r.progress.end()
+	if r.sources != nil {
+		r.sources.Close()
+		r.sources = nil
+	}
+	if r.locked {
+		r.job.lock.release()
+		r.locked = false
+	}
+}

@@ -1,0 +1,87 @@
+package engine
+
+import (
+	"sync"
+	"time"
+
+	"github.com/treesync/treesync/internal/apply"
+	"github.com/treesync/treesync/internal/plan"
+)
+
+const progressInterval = 100 * time.Millisecond
+
+// Progress says how far a run has come. The public package documents its twin.
+type Progress struct {
+	Planning          bool
+	Files, TotalFiles int64
+	Bytes, TotalBytes int64
+	Elapsed           time.Duration
+	Done              bool
+}
+
+// progress is the counters that the workers raise and a ticker reads.
+type progress struct {
+	// report is nil if nobody asks, and after the last report.
+	report   func(Progress)
+	planning plan.Progress
+	applying apply.Progress
+	// totals is nil while planning.
+	totals *Progress
+	// elapsed leaves out the time for which a plan waited to be applied.
+	elapsed time.Duration
+}
+
+func (p *progress) planned(made *plan.Plan) {
+	if p.report != nil {
+		entries, bytes := made.Count(plan.Visible)
+		p.totals = &Progress{TotalFiles: int64(entries), TotalBytes: bytes}
+	}
+}
+
+func (p *progress) snapshot(elapsed time.Duration) Progress {
+	if p.totals == nil {
+		return Progress{Planning: true, Files: p.planning.Entries.Load(), Bytes: p.planning.Bytes.Load(), Elapsed: elapsed}
+	}
+	now := *p.totals
+	now.Files, now.Bytes, now.Elapsed = p.applying.Entries.Load(), p.applying.Bytes.Load(), elapsed
+	now.TotalBytes = max(now.TotalBytes, now.Bytes) // A file may have grown.
+	return now
+}
+
+// tick reports at intervals, until stop is called.
+func (p *progress) tick() (stop func()) {
+	if p.report == nil {
+		return func() {}
+	}
+	began := time.Now().Add(-p.elapsed)
+	stopping := make(chan struct{})
+	var ticking sync.WaitGroup
+	ticking.Go(func() {
+		ticker := time.NewTicker(progressInterval)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-ticker.C:
+				p.report(p.snapshot(time.Since(began)))
+			case <-stopping:
+				return
+			}
+		}
+	})
+	return func() {
+		close(stopping)
+		ticking.Wait()
+		p.elapsed = time.Since(began)
+	}
+}
+
+// end makes the last report, unless it has been made.
+func (p *progress) end() {
+	if p.report == nil {
+		return
+	}
+	last := p.snapshot(p.elapsed)
+	last.Done = true
+	p.report(last)
+	p.report = nil
+}

@@ -1,0 +1,59 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/treesync/treesync/internal/apply"
+	"github.com/treesync/treesync/internal/pathtree"
+	"github.com/treesync/treesync/internal/plan"
+	"github.com/treesync/treesync/internal/report"
+	"github.com/treesync/treesync/internal/source"
+)
+
+// Request says how one run of a job is to go.
+type Request struct {
+	// Scope, unless nil, names the only paths of the destination that matter.
+	Scope  pathtree.Tree
+	Policy Policy
+	// Hints asks for rules that do nothing to be pointed out.
+	Hints bool
+	Jobs  int
+
+	// Each of these may be nil.
+	OnChange   func(Change)
+	OnWarning  func(report.Warning)
+	OnProgress func(Progress)
+	// OnChecked is called once the plan has passed, before the first write to what it lists.
+	OnChecked func()
+
+	// trace and onOmit follow one path, for Explain.
+	trace  *plan.Trace
+	onOmit func(source.Omission)
+}
+
+// Policy says what a run may do.
+type Policy struct {
+	plan.Limits
+	// ReadOnly marks a run that is never applied, and so needs no lock.
+	ReadOnly bool
+	// NoWaiting fails where the run would wait for another's lock.
+	NoWaiting bool
+	// Exact marks a plan that someone is shown: nothing that it does not list is overwritten.
+	Exact bool
+	// DeleteDelay is how long to wait before deleting, in case a source is being removed.
+	DeleteDelay time.Duration
+	// Watch is set for a pass that others accompany and follow.
+	Watch *apply.Watch
+}
+
+// Request returns the request for a whole run, as the job describes it.
+func (j *Job) Request() Request {
+	return Request{
+		Policy:     Policy{ReadOnly: j.DryRun},
+		Hints:      j.OnWarning != nil || j.Strict,
+		Jobs:       j.Jobs,
+		OnChange:   j.OnChange,
+		OnWarning:  j.OnWarning,
+		OnProgress: j.OnProgress,
+	}
+}

@@ -1,0 +1,89 @@
+package engine
+
+import (
+	"io/fs"
+	"iter"
+
+	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/plan"
+)
+
+// Result counts what a run did, or would do. The public package documents its twin.
+type Result struct {
+	Created, Updated, Deleted, Metadata int
+	Unchanged, Preserved, Errors        int
+	// Postponed counts what the policy's limits left to a later run.
+	Postponed       int
+	Bytes           int64
+	Backup          string
+	DryRun, Partial bool
+	// Changed says that anything but times changed.
+	Changed bool
+}
+
+// Change is one change to the destination. The public package documents its twin.
+type Change struct {
+	Op               plan.Op
+	Path             string
+	Type             fsys.Type
+	TimeOnly         bool
+	Diff             string
+	OldMode, NewMode fs.FileMode
+}
+
+// Changes yields, in path order, the changes that were made or, until the plan is applied, would be.
+func (r *Run) Changes() iter.Seq[Change] {
+	return func(yield func(Change) bool) {
+		for dir, node := range r.effective() {
+			change := Change{Op: node.Op, Path: dir.Ref.PathOf(node.Name), Type: node.Type, TimeOnly: node.TimeOnly}
+			if !yield(change) {
+				return
+			}
+		}
+	}
+}
+
+// Result counts what Changes yields.
+func (r *Run) Result() Result {
+	result := Result{
+		Unchanged: r.plan.Unchanged,
+		Preserved: r.plan.Preserved,
+		Postponed: r.plan.Postponed,
+		Errors:    len(r.log.Failures()),
+		Backup:    r.backup,
+		DryRun:    !r.applied,
+		Partial:   r.Scope != nil,
+		Changed:   r.makesRoot,
+	}
+	counts := map[plan.Op]*int{
+		plan.Create: &result.Created, plan.Update: &result.Updated, plan.Metadata: &result.Metadata, plan.Delete: &result.Deleted,
+	}
+	for _, node := range r.effective() {
+		*counts[node.Op]++
+		result.Bytes += node.Size
+		result.Changed = result.Changed || !node.TimeOnly
+	}
+	return result
+}
+
+// effective yields the nodes that were carried out, or would be.
+func (r *Run) effective() iter.Seq2[*plan.Dir, *plan.Node] {
+	return func(yield func(*plan.Dir, *plan.Node) bool) {
+		failed := r.log.Failed()
+		// withheld holds the new directories that a failure would keep from appearing.
+		withheld := map[*plan.Dir]bool{}
+		for dir, node := range r.plan.All() {
+			takesEffect := node.Done
+			if !r.applied {
+				needsDeletion := node.Op == plan.Delete || node.Blocker() != nil || withheld[dir]
+				takesEffect = !failed || !needsDeletion
+				if !takesEffect && node.Op == plan.Create && node.Dir != nil {
+					withheld[node.Dir] = true
+				}
+			}
+			if takesEffect && node.Op&plan.Visible != 0 && !yield(dir, node) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,85 @@
+package plan
+
+import (
+	"sync"
+
+	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/identity"
+	"github.com/treesync/treesync/internal/source"
+)
+
+// This file looks out for a source among the destination's directories. A bind or
+// FUSE mount, or an fs.FS, can put one there without its path showing it.
+
+// Suspect is a directory of the destination that holds the same names as a
+// source, on volumes whose IDs cannot tell whether the two are one.
+type Suspect struct {
+	Root         *source.Root
+	Source, Dest *identity.Dir
+	// Stale says that no source gives the directory, and Changed that the plan changes something in it.
+	Stale, Changed bool
+}
+
+type aliasSearch struct {
+	sources *source.Tree
+	roots   []rootDir
+
+	mu       sync.Mutex
+	suspects []Suspect
+	// visited is kept only if a followed link may turn out to lead to one of them.
+	visited []*identity.Dir
+}
+
+type rootDir struct {
+	root *source.Root
+	dir  *identity.Dir
+	list func() ([]fsys.Entry, error)
+}
+
+func (s *aliasSearch) begin(sources *source.Tree) {
+	s.sources = sources
+	for _, root := range sources.Roots {
+		dir := root.Holder()
+		s.roots = append(s.roots, rootDir{root: root, dir: dir, list: sync.OnceValues(dir.List)})
+	}
+}
+
+// refuseIfSource reports whether a directory is known to be a source, or to hold one that is a file.
+func (s *aliasSearch) refuseIfSource(dest *identity.Dir) bool {
+	for _, r := range s.roots {
+		if identity.Compare(r.dir, dest) == identity.Same {
+			s.sources.Log.Refuse(r.root.InsideDest())
+			return true
+		}
+	}
+	if s.sources.FollowsLinks() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.visited = append(s.visited, dest)
+	}
+	return false
+}
+
+// noteSuspect is called once the directory has been planned.
+func (s *aliasSearch) noteSuspect(dest *identity.Dir, v *visit, found []fsys.Entry) {
+	for _, r := range s.roots {
+		if identity.Compare(r.dir, dest) != identity.Unknown {
+			continue
+		}
+		entries, err := r.list()
+		if err != nil || !identity.SameNames(entries, found) {
+			continue
+		}
+		isStale := v.wanted == nil && v.Ref.Parent != nil
+		s.mu.Lock()
+		s.suspects = append(s.suspects, Suspect{Root: r.root, Source: r.dir, Dest: dest, Stale: isStale, Changed: isStale || v.Below&Visible != 0})
+		s.mu.Unlock()
+	}
+}
+
+// refuseIfFollowed is called once every link has been met.
+func (s *aliasSearch) refuseIfFollowed() {
+	for _, dest := range s.visited {
+		s.sources.CheckNotFollowed(dest)
+	}
+}
