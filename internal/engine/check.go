@@ -51,8 +51,12 @@ func (r *Run) refuseAliases() {
 // isAlias settles whether a directory of the destination is a source. The probe
 // is a write, so a run that changes nothing there makes it only on strong signs.
 func (r *Run) isAlias(s plan.Suspect) bool {
+	looksAlike := s.Source.Info.LooksLike(s.Dest.Info)
+	if s.Stale && looksAlike {
+		return true // At most it is a snapshot of the source, and refusing loses nothing.
+	}
 	looksStale := s.Stale && identity.SameTime(s.Source, s.Dest)
-	isLikely := looksStale || s.Source.Info.LooksLike(s.Dest.Info)
+	isLikely := looksStale || looksAlike
 	willWrite := s.Changed && !r.Policy.ReadOnly
 	if !isLikely && !willWrite {
 		return false
