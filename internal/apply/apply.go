@@ -1,31 +1,38 @@
-// Package apply carries a plan out. It is the only code that writes, and it
-// touches nothing but what the plan names and its own temporary files.
+// Package apply carries a plan out. It is the only code that writes in a
+// destination, and it touches nothing but what the plan names and its own
+// temporary files.
 package apply
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"sync"
 	"sync/atomic"
 
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/plan"
+	"github.com/treesync/treesync/internal/record"
 	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/internal/work"
 )
 
 // Options says how to carry a plan out.
 type Options struct {
-	Jobs                        int
-	DeleteFirst, Fsync, NoTimes bool
+	Jobs               int
+	DeleteFirst, Fsync bool
+	Attributes         plan.Attributes
+	// Exact fails an entry where it would otherwise overwrite what the plan did not list.
+	Exact bool
 	// Backup, unless nil, saves what is deleted or overwritten.
 	Backup *Backup
 	// BeforeDeleting may stop the deletions, by a failure in the log.
 	BeforeDeleting func()
 	// Watch is set for a pass that others accompany and follow.
 	Watch    *Watch
+	Record   *record.Session
 	Progress *Progress
 	Log      *report.Log
 }
@@ -43,9 +50,9 @@ type Progress struct{ Entries, Bytes atomic.Int64 }
 
 type applier struct {
 	Options
-	// stage says that a new directory is built under a temporary name and renamed
-	// once, which spares each file in it a rename of its own.
-	stage bool
+	// mayStage says that a new directory may be built under a temporary name and
+	// renamed once, which spares each file in it a rename of its own.
+	mayStage bool
 
 	mu     sync.Mutex
 	swaps  []swap
@@ -55,6 +62,8 @@ type applier struct {
 	hidesTorn atomic.Bool
 	// unstored counts the changes of metadata that the volume ignored.
 	unstored atomic.Int64
+	// newOwners counts the files whose replacement has another owner.
+	newOwners atomic.Int64
 }
 
 // Run applies a plan to a destination that exists, and marks what was done.
@@ -62,22 +71,29 @@ func Run(ctx context.Context, p *plan.Plan, options Options) {
 	a := &applier{Options: options, opened: map[*plan.Dir]bool{}}
 	// A watcher's other passes, or a backup in the destination, could take a staged directory's name.
 	dest := p.Root.Ref.At
-	a.stage = dest.FS.Caps().CheapRename && a.Watch == nil && !a.Backup.liesIn(dest)
+	a.mayStage = dest.FS.Caps().CheapRename && a.Watch == nil && !a.Backup.liesIn(dest)
 	a.Log.BeginWriting()
 
 	// Each phase opens its directories anew, so none acts on one that has since been moved.
 	phase := func(ctx context.Context, do func(*work.Worker)) { work.Run(ctx, a.Jobs, do) }
 	deleteStale := func(w *work.Worker) { a.prune(w, p.Root, plan.Delete) }
+	deletes := p.Root.Below&plan.Delete != 0
 
 	phase(ctx, func(w *work.Worker) { a.prune(w, p.Root, plan.Sweep) })
-	if a.DeleteFirst && p.Root.Below&plan.Delete != 0 && a.mayDelete(ctx) {
-		phase(ctx, deleteStale)
+	if deletes && a.DeleteFirst {
+		a.beforeDeleting(ctx)
+		if a.mayDelete(ctx) {
+			phase(ctx, deleteStale)
+		}
 	}
 	phase(ctx, func(w *work.Worker) { a.fill(w, p.Root, false) })
-	deleteLast := !a.DeleteFirst && p.Root.Below&plan.Delete != 0
-	if (deleteLast || len(a.swaps) > 0) && a.mayDelete(ctx) {
-		phase(ctx, a.swapAll)
-		if deleteLast && !a.Log.Failed() {
+	deletesLast := deletes && !a.DeleteFirst
+	if deletesLast || len(a.swaps) > 0 {
+		a.beforeDeleting(ctx)
+		if a.mayDelete(ctx) {
+			phase(ctx, a.swapAll)
+		}
+		if deletesLast && a.mayDelete(ctx) {
 			phase(ctx, deleteStale)
 		}
 	}
@@ -86,13 +102,22 @@ func Run(ctx context.Context, p *plan.Plan, options Options) {
 		a.applyDirModes(w)
 	})
 	p.Unchanged += int(a.unstored.Load())
+	a.warnOfOwners(p.Root.Ref.Label(""))
 }
 
-func (a *applier) mayDelete(ctx context.Context) bool {
-	if ctx.Err() == nil && !a.Log.Failed() {
+func (a *applier) beforeDeleting(ctx context.Context) {
+	if a.mayDelete(ctx) {
 		a.BeforeDeleting()
 	}
-	return ctx.Err() == nil && !a.Log.Failed()
+}
+
+func (a *applier) mayDelete(ctx context.Context) bool { return ctx.Err() == nil && !a.Log.Failed() }
+
+func (a *applier) warnOfOwners(dest string) {
+	if n := int(a.newOwners.Load()); n > 0 {
+		a.Log.Warn(report.Owner, dest, fmt.Sprintf("replacing %s in %q changed the owner or group; %s chooses them",
+			report.Count(n, "file", "files"), dest, a.Log.Terms.Spell(option.Chown)))
+	}
 }
 
 func (a *applier) done(node *plan.Node) {
@@ -104,17 +129,17 @@ func (a *applier) done(node *plan.Node) {
 
 // fail reports a failure, unless it only comes of being stopped.
 func (a *applier) fail(w *work.Worker, op string, dir *plan.Dir, name string, err error) {
-	if stop := w.Err(); stop == nil || !errors.Is(err, stop) {
-		a.Log.Fail(op, dir.Ref.Label(name), a.advised(report.Cause(err)))
+	if isStop(w, err) {
+		return
 	}
+	err = report.Cause(err)
+	if fsys.Full(err) && !a.DeleteFirst {
+		err = fmt.Errorf("%w; free some space, or make room with %s", err, a.Log.Terms.Spell(option.DeleteFirst))
+	}
+	a.Log.Fail(op, dir.Ref.Label(name), err)
 }
 
-func (a *applier) advised(err error) error {
-	if fsys.Full(err) && !a.DeleteFirst {
-		return fmt.Errorf("%w; free some space, or make room with %s", err, a.Log.Terms.Spell(option.DeleteFirst))
-	}
-	return err
-}
+func isStop(w *work.Worker, err error) bool { return w.Err() != nil && errors.Is(err, w.Err()) }
 
 // flush makes a directory's changed entries durable, if that is asked for.
 func (a *applier) flush(w *work.Worker, dir *plan.Dir) {
@@ -131,8 +156,8 @@ func (a *applier) flush(w *work.Worker, dir *plan.Dir) {
 }
 
 // enter is the one place where a handle gains the right to write.
-func enter(cursor *fsys.Cursor, place *fsys.DirRef) (fsys.WriteDir, error) {
-	dir, err := cursor.Enter(place)
+func enter(cursor *fsys.Cursor, ref *fsys.DirRef) (fsys.WriteDir, error) {
+	dir, err := cursor.Enter(ref)
 	if err != nil {
 		return nil, err
 	}
@@ -140,3 +165,5 @@ func enter(cursor *fsys.Cursor, place *fsys.DirRef) (fsys.WriteDir, error) {
 }
 
 func tempName(in *fsys.DirRef) string { return fsys.TempName(in.Depth) }
+
+func closeQuietly(c io.Closer) { _ = c.Close() }

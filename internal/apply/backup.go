@@ -20,9 +20,9 @@ type Backup struct {
 	Label string
 	Fsync bool
 
-	mu     sync.Mutex
-	folder *fsys.DirRef
-	places map[*fsys.DirRef]*fsys.DirRef
+	mu      sync.Mutex
+	folder  *fsys.DirRef
+	mirrors map[*fsys.DirRef]*fsys.DirRef
 }
 
 // backupError does not unwrap, so that no cause is mistaken for the entry's own.
@@ -49,31 +49,31 @@ func (b *Backup) liesIn(dest *fsys.Location) (inside bool) {
 
 // save copies an entry of the destination into the folder, and leaves it in
 // place: a file that is overwritten must never be missing from its name.
-func (b *Backup) save(w *work.Worker, place *fsys.DirRef, name string) error {
+func (b *Backup) save(w *work.Worker, dir *fsys.DirRef, name string) error {
 	if b == nil {
 		return nil
 	}
-	info, err := w.Dest.Stat(place, name)
+	info, err := w.Dest.Stat(dir, name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	if err == nil {
-		err = b.saveEntry(w, place, name, info)
+		err = b.saveEntry(w, dir, name, info)
 	}
-	if err != nil && !errors.Is(err, w.Err()) {
+	if err != nil && !isStop(w, err) {
 		return backupError{err}
 	}
 	return err
 }
 
-func (b *Backup) saveEntry(w *work.Worker, place *fsys.DirRef, name string, info fsys.Info) error {
+func (b *Backup) saveEntry(w *work.Worker, dir *fsys.DirRef, name string, info fsys.Info) error {
 	b.mu.Lock()
-	mirror, err := b.mirrorOf(w, place)
+	mirror, err := b.mirrorOf(w, dir)
 	b.mu.Unlock()
 	if err != nil {
 		return err
 	}
-	from, err := enter(&w.Dest, place)
+	from, err := enter(&w.Dest, dir)
 	if err != nil {
 		return err
 	}
@@ -81,41 +81,55 @@ func (b *Backup) saveEntry(w *work.Worker, place *fsys.DirRef, name string, info
 	if err != nil {
 		return err
 	}
-	switch {
-	case info.Type == fsys.Directory:
-		if err = into.Mkdir(name, info.Perm|ownerAll); errors.Is(err, fs.ErrExist) {
-			return nil
-		}
-	case !info.Shared && from.Link(name, into) == nil: // With other links, it could still change.
-	case info.Type == fsys.File:
-		err = b.copyFile(w, from, into, name, info)
-	case info.Type == fsys.Symlink:
-		var text string
-		if text, err = from.ReadLink(name); err == nil {
-			err = into.Symlink(text, name)
-		}
-	default:
-		err = errors.New("a FIFO, socket or device cannot be copied")
-	}
+	err = b.put(w, dir, from, into, name, info)
 	if err == nil && b.Fsync {
 		err = into.Sync()
 	}
 	return err
 }
 
-func (b *Backup) copyFile(w *work.Worker, from, into fsys.WriteDir, name string, info fsys.Info) error {
-	file, err := from.Open(name)
+// put gives the backup its own name for an entry, or else a copy.
+func (b *Backup) put(w *work.Worker, dir *fsys.DirRef, from, into fsys.WriteDir, name string, info fsys.Info) error {
+	if info.Type == fsys.Directory {
+		err := into.Mkdir(name, info.Perm|ownerAll)
+		if errors.Is(err, fs.ErrExist) {
+			return nil
+		}
+		return err
+	}
+	if !info.Shared { // With other links, it could still change.
+		if err := from.Link(name, into); err == nil {
+			return nil
+		}
+	}
+	switch info.Type {
+	case fsys.File:
+		return b.copyFile(w, dir, into, name)
+	case fsys.Symlink:
+		text, err := from.ReadLink(name)
+		if err != nil {
+			return err
+		}
+		return into.Symlink(text, name)
+	}
+	return errors.New("a FIFO, socket or device cannot be copied")
+}
+
+// copyFile goes by a temporary name, so that a kill leaves no torn file under the real one.
+func (b *Backup) copyFile(w *work.Worker, dir *fsys.DirRef, into fsys.WriteDir, name string) error {
+	file, err := w.Open(&w.Dest, dir, name)
 	if err != nil {
 		return err
 	}
 	defer closeQuietly(file)
-	meta := fsys.Meta{Perm: info.Perm, Modified: info.Modified, Flush: b.Fsync}
-	return writeFile(into, name, meta, func(saved fsys.Writer) error {
-		before, err := file.Info()
-		if err == nil {
-			_, err = w.Copier.Copy(saved, file, before, w.Meter)
-		}
-		if err != nil {
+	before, err := file.Info()
+	if err != nil {
+		return err
+	}
+	temp := fsys.TempName(0)
+	meta := fsys.Meta{Perm: before.Perm, Modified: before.Modified, Flush: b.Fsync}
+	err = writeFile(into, temp, &meta, func(saved fsys.Writer) error {
+		if _, err := w.Copier.Copy(saved, file, before, w.Meter); err != nil {
 			return err
 		}
 		after, err := file.Info()
@@ -124,15 +138,22 @@ func (b *Backup) copyFile(w *work.Worker, from, into fsys.WriteDir, name string,
 		}
 		return err
 	})
+	if err != nil {
+		return err
+	}
+	if err = into.Rename(temp, name); err != nil {
+		_ = into.Remove(temp) // The first error says more.
+	}
+	return err
 }
 
 // mirrorOf returns the folder's counterpart of a directory, which it makes if need be.
-func (b *Backup) mirrorOf(w *work.Worker, place *fsys.DirRef) (*fsys.DirRef, error) {
-	if mirror := b.places[place]; mirror != nil {
+func (b *Backup) mirrorOf(w *work.Worker, dir *fsys.DirRef) (*fsys.DirRef, error) {
+	if mirror := b.mirrors[dir]; mirror != nil {
 		return mirror, nil
 	}
 	// Each directory keeps its mode, so that the backup shows others no more than it did.
-	original, err := w.Dest.Enter(place)
+	original, err := w.Dest.Enter(dir)
 	if err != nil {
 		return nil, err
 	}
@@ -141,15 +162,18 @@ func (b *Backup) mirrorOf(w *work.Worker, place *fsys.DirRef) (*fsys.DirRef, err
 		return nil, err
 	}
 	var mirror *fsys.DirRef
-	if place.Parent == nil {
+	if dir.Parent == nil {
 		mirror, err = b.makeFolder(w, info.Perm)
-	} else if mirror, err = b.mirrorOf(w, place.Parent); err == nil {
-		mirror, err = b.mkdir(w, mirror, place.Name, info.Perm)
+	} else {
+		mirror, err = b.mirrorOf(w, dir.Parent)
+		if err == nil {
+			mirror, err = b.mkdir(w, mirror, dir.Name, info.Perm)
+		}
 	}
 	if err != nil {
 		return nil, err
 	}
-	b.places[place] = mirror
+	b.mirrors[dir] = mirror
 	return mirror, nil
 }
 
@@ -162,7 +186,7 @@ func (b *Backup) makeFolder(w *work.Worker, perm fs.FileMode) (*fsys.DirRef, err
 	for name, n := date, 2; ; name, n = fmt.Sprintf("%s_%03d", date, n), n+1 {
 		folder, err := b.mkdir(w, root, name, perm)
 		if err == nil {
-			b.folder, b.places = folder, map[*fsys.DirRef]*fsys.DirRef{}
+			b.folder, b.mirrors = folder, map[*fsys.DirRef]*fsys.DirRef{}
 		}
 		if !errors.Is(err, fs.ErrExist) {
 			return folder, err

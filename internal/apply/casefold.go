@@ -14,14 +14,14 @@ import (
 
 var errFolds = errors.New("this volume takes it for another name, which differs only in case or form; rename or exclude one of them")
 
-// spellings knows how a directory spells its entries. It lists only when it must.
-type spellings struct {
+// listedNames knows how a directory spells its entries. It lists only when it must.
+type listedNames struct {
 	mu     sync.Mutex
 	listed map[string]bool
 }
 
 // confirm checks that a name which exists is spelt just so, or returns errFolds.
-func (s *spellings) confirm(dir fsys.Dir, name string) error {
+func (s *listedNames) confirm(dir fsys.Dir, name string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.listed[name] {

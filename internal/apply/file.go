@@ -3,9 +3,7 @@ package apply
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"time"
 
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/option"
@@ -24,42 +22,69 @@ type readError struct{ error }
 // does not unwrap, so that the copy is not tried again.
 type tornError struct{ error }
 
+// installation is one file or link on its way into the destination.
+type installation struct {
+	node *plan.Node
+	// name is what it is built under.
+	name string
+	// old is what it replaces, and source the version that was copied.
+	old, source fsys.Info
+	wish        plan.Wish
+}
+
 // install builds a file or link out of sight, and then gives it its name.
 func (a *applier) install(w *work.Worker, t *target, node *plan.Node) {
-	name := node.Name
+	in := installation{node: node, name: node.Name}
 	if !t.hidden {
-		name = tempName(t.Ref)
+		in.name = tempName(t.Ref)
 	}
-	build := a.buildFile
-	if node.Type == fsys.Symlink {
-		build = a.buildLink
+	if node.Op != plan.Create {
+		in.old, _ = w.Dest.Stat(t.Ref, node.Name) // What cannot be described has nothing to pass on.
 	}
-	err := build(w, t, node, name)
+	err := a.build(w, t, &in)
 	for try := 1; try < attempts && errors.Is(err, fsys.ErrChanged); try++ {
-		err = build(w, t, node, name)
+		err = a.build(w, t, &in)
 	}
-	if err == nil {
-		a.publish(w, t, node, name)
+	if err != nil {
+		a.failCopy(w, t, node, err)
 		return
 	}
-	if errors.Is(err, fs.ErrExist) {
-		err = errFolds
-	}
-	if _, torn := errors.AsType[tornError](err); torn && t.hidden {
-		a.hidesTorn.Store(true)
-	}
-	if read, ok := errors.AsType[readError](err); ok {
-		node.File.Fail(read.error)
-	} else if a.Watch != nil && errors.Is(err, fsys.ErrChanged) {
-		a.Watch.StillChanging.Store(true)
-		a.Log.Warn(report.Skipped, node.File.Label(), fmt.Sprintf("skipped %q for now: it is still being written", node.File.Label()))
-	} else {
-		a.fail(w, "copy "+node.File.Label()+" to", t.Dir, node.Name, err)
+	a.publish(w, t, node, in.name)
+	if node.Done {
+		a.inspect(w, t, &in)
 	}
 }
 
-func (a *applier) buildLink(w *work.Worker, t *target, node *plan.Node, name string) error {
-	text, err := node.File.ReadLink(w)
+func (a *applier) failCopy(w *work.Worker, t *target, node *plan.Node, err error) {
+	if _, torn := errors.AsType[tornError](err); torn && t.hidden {
+		a.hidesTorn.Store(true)
+	}
+	label := node.File.Label()
+	read, isRead := errors.AsType[readError](err)
+	switch {
+	case isRead:
+		if !isStop(w, read.error) {
+			node.File.Fail(read.error)
+		}
+	case errors.Is(err, fs.ErrExist):
+		a.fail(w, "copy "+label+" to", t.Dir, node.Name, errFolds)
+	case a.Watch != nil && errors.Is(err, fsys.ErrChanged):
+		a.Watch.StillChanging.Store(true)
+		a.Log.Warn(report.Skipped, label, fmt.Sprintf("skipped %q for now: it is still being written", label))
+	default:
+		a.fail(w, "copy "+label+" to", t.Dir, node.Name, err)
+	}
+}
+
+func (a *applier) build(w *work.Worker, t *target, in *installation) error {
+	if in.node.Type == fsys.Symlink {
+		return a.buildLink(w, t, in)
+	}
+	return a.buildFile(w, t, in)
+}
+
+func (a *applier) buildLink(w *work.Worker, t *target, in *installation) error {
+	text, err := in.node.File.ReadLink(w)
 	if err != nil {
 		return readError{err}
 	}
@@ -67,45 +92,73 @@ func (a *applier) buildLink(w *work.Worker, t *target, node *plan.Node, name str
 	if err != nil {
 		return err
 	}
-	if err = dir.Symlink(text, name); err != nil && fsys.Unsupported(err) {
-		return fmt.Errorf("cannot make a link here (%w); use %s or %s", report.Cause(err),
-			a.Log.Terms.Set(option.SymlinkRule, "follow"), a.Log.Terms.Set(option.SymlinkRule, "skip"))
+	err = dir.Symlink(text, in.name)
+	if err != nil && fsys.Unsupported(err) {
+		terms := a.Log.Terms
+		return fmt.Errorf("cannot make a link here (%w); use %s or %s",
+			report.Cause(err), terms.Set(option.SymlinkRule, "follow"), terms.Set(option.SymlinkRule, "skip"))
+	}
+	in.wish.Owner = a.Attributes.Owner
+	if err != nil || in.wish.Owner == (fsys.Owner{}) {
+		return err
+	}
+	if err = dir.Chown(in.name, in.wish.Owner); err != nil {
+		_ = dir.Remove(in.name) // Otherwise the next run will.
 	}
 	return err
 }
 
-func (a *applier) buildFile(w *work.Worker, t *target, node *plan.Node, name string) error {
-	content, err := node.File.Open(w)
+func (a *applier) buildFile(w *work.Worker, t *target, in *installation) error {
+	content, err := in.node.File.Open(w)
 	if err != nil {
 		return readError{err}
 	}
 	defer content.Close()
+	in.source = content.Source
+	in.wish = a.Attributes.Wish(&in.source, &in.old)
 	dir, err := a.open(w, t.Dir)
 	if err != nil {
 		return err
 	}
-	var counted int64
+	var counted, size int64
 	meter := func(bytes int64) error {
 		counted += bytes
 		a.Progress.Bytes.Add(bytes)
 		return w.Err()
 	}
-	err = writeFile(dir, name, a.meta(content.Info), func(file fsys.Writer) error {
-		if _, err := w.Copier.Copy(file, content.Reader, content.Info, meter); err != nil {
+	meta := a.meta(in.wish)
+	err = writeFile(dir, in.name, &meta, func(file fsys.Writer) (err error) {
+		if a.Attributes.NoPerms && in.old.Type != fsys.File {
+			if err := a.obeyUmask(dir, in.name, &meta); err != nil {
+				return err
+			}
+		}
+		if size, err = w.Copier.Copy(file, content.Reader, content.Info, meter); err != nil {
 			return err
 		}
 		return content.Verify()
 	})
 	if err != nil {
 		a.Progress.Bytes.Add(-counted)
-	} else if node.Op != plan.Metadata {
-		node.Size = content.Info.Size
+	} else if in.node.Op != plan.Metadata {
+		in.node.Size = size
 	}
 	return err
 }
 
+// obeyUmask makes meta start from the mode that a new file was given.
+func (a *applier) obeyUmask(dir fsys.Dir, name string, meta *fsys.Meta) error {
+	if a.Attributes.Chmod == nil {
+		meta.KeepPerm = true
+		return nil
+	}
+	created, err := dir.Stat(name)
+	meta.Perm = a.Attributes.Chmod.Apply(created.Perm, false)
+	return err
+}
+
 // writeFile makes a complete file, or leaves none, or returns a tornError.
-func writeFile(dir fsys.WriteDir, name string, meta fsys.Meta, write func(fsys.Writer) error) error {
+func writeFile(dir fsys.WriteDir, name string, meta *fsys.Meta, write func(fsys.Writer) error) error {
 	file, err := dir.Create(name, meta.Perm)
 	if err != nil {
 		return err
@@ -113,20 +166,17 @@ func writeFile(dir fsys.WriteDir, name string, meta fsys.Meta, write func(fsys.W
 	if err = write(file); err != nil {
 		closeQuietly(file)
 	} else {
-		err = file.Finish(meta)
+		err = file.Finish(*meta)
 	}
-	if err != nil && dir.Remove(name) != nil {
+	if err == nil {
+		return nil
+	}
+	if removeErr := dir.Remove(name); removeErr != nil {
 		return tornError{report.Cause(err)}
 	}
 	return err
 }
 
-func (a *applier) meta(source fsys.Info) fsys.Meta {
-	meta := fsys.Meta{Perm: source.Perm, Modified: source.Modified, Flush: a.Fsync}
-	if a.NoTimes {
-		meta.Modified = time.Time{}
-	}
-	return meta
+func (a *applier) meta(wish plan.Wish) fsys.Meta {
+	return fsys.Meta{Perm: wish.Perm, Owner: wish.Owner, Modified: wish.Modified, Flush: a.Fsync}
 }
-
-func closeQuietly(c io.Closer) { _ = c.Close() }

@@ -1,7 +1,6 @@
 package apply
 
 import (
-	"cmp"
 	"errors"
 	"io/fs"
 
@@ -10,7 +9,7 @@ import (
 	"github.com/treesync/treesync/internal/work"
 )
 
-const writes = plan.Create | plan.Update | plan.Metadata | plan.Refresh
+const writes = plan.Create | plan.Update | plan.Metadata
 
 // target is a directory that is being filled.
 type target struct {
@@ -18,7 +17,7 @@ type target struct {
 	// hidden says that it is, or lies in, a directory under a temporary name.
 	// Nobody sees what is in it, so that needs no temporary name of its own.
 	hidden bool
-	names  spellings
+	names  listedNames
 }
 
 // fill creates and updates what is in a directory.
@@ -26,7 +25,7 @@ func (a *applier) fill(w *work.Worker, dir *plan.Dir, hidden bool) {
 	if dir.Below&writes == 0 {
 		return
 	}
-	if dir.ID != (fsys.ID{}) {
+	if !dir.IsNew() {
 		if err := verify(w, dir); err != nil {
 			a.fail(w, "write in", dir, "", err)
 			return
@@ -37,54 +36,97 @@ func (a *applier) fill(w *work.Worker, dir *plan.Dir, hidden bool) {
 		return
 	}
 	w.Each(len(dir.Nodes), func(w *work.Worker, i int) {
-		switch node := &dir.Nodes[i]; {
-		case !node.Involves(writes):
-		case node.Dir == nil && node.Op&(plan.Metadata|plan.Refresh) != 0:
-			a.retouch(w, t, node)
-		case node.Dir == nil:
-			a.install(w, t, node)
-		case node.Op == plan.Create:
-			a.createDir(w, t, node)
-		default:
-			if node.Op != 0 {
-				a.setModeLater(node.Dir, node)
-			}
-			a.fill(w, node.Dir, false)
+		if node := &dir.Nodes[i]; node.Involves(writes) {
+			a.write(w, t, node)
 		}
 	})
 	a.flush(w, dir)
 }
 
+func (a *applier) write(w *work.Worker, t *target, node *plan.Node) {
+	switch {
+	case node.Dir == nil && node.Op == plan.Metadata:
+		a.retouch(w, t, node)
+	case node.Dir == nil:
+		a.install(w, t, node)
+	case node.Op == plan.Create:
+		a.createDir(w, t, node)
+	default:
+		if node.Op != 0 {
+			a.setModeLater(node.Dir, node)
+		}
+		a.fill(w, node.Dir, false)
+	}
+}
+
 func (a *applier) createDir(w *work.Worker, t *target, node *plan.Node) {
-	dir, name := node.Dir, node.Name
-	if node.Blocker() != nil || a.stage && !t.hidden && len(dir.Nodes) > 0 {
-		name = tempName(t.Ref)
+	// Some FUSE volumes lose track of a directory's entries when it is renamed.
+	stages := a.mayStage && t.Volume.IDs.Unique() && !t.hidden && len(node.Dir.Nodes) > 0
+	if !stages && node.Blocker() == nil {
+		a.buildDir(w, t, node, node.Name)
+		return
+	}
+	isTaken := a.buildDir(w, t, node, tempName(t.Ref))
+	if isTaken {
+		a.buildDir(w, t, node, node.Name) // A run on a nested destination has made it meanwhile.
+	}
+}
+
+// buildDir makes and fills a directory under a name, and then gives it its own.
+// It reports whether another directory has taken that, in which case it is undone.
+func (a *applier) buildDir(w *work.Worker, t *target, node *plan.Node, name string) (isTaken bool) {
+	dir := node.Dir
+	isStaged := name != node.Name
+	if isStaged {
 		dir.Ref.Alias = name
 	}
-	if err := a.mkdir(w, t, dir, name); err != nil {
+	if err := a.mkdir(w, t, node, name); err != nil {
 		a.fail(w, "create", t.Dir, node.Name, err)
-		return
+		return false
 	}
-	if dir.Perm != dir.OldPerm {
-		a.setModeLater(dir, node)
-	}
-	a.fill(w, dir, t.hidden || name != node.Name)
-	if name != node.Name && a.hidesTorn.Load() {
+	a.fill(w, dir, t.hidden || isStaged)
+	if isStaged && a.hidesTorn.Load() {
 		a.discard(w, t.Dir, node, name)
-		return
+		return false
+	}
+	if isStaged && node.Blocker() == nil && hasDir(w, t, node.Name) {
+		a.discard(w, t.Dir, node, name)
+		renewRefs(t.Ref, node)
+		return true
 	}
 	// What is in it is whole, so even after a failure or a signal it is worth having.
 	a.publish(w, t, node, name)
+	return false
+}
+
+// renewRefs makes sure that no cursor takes a handle to a discarded directory for its successor's.
+func renewRefs(parent *fsys.DirRef, node *plan.Node) {
+	node.Dir.Ref = parent.Child(node.Name)
+	for i := range node.Dir.Nodes {
+		if inner := &node.Dir.Nodes[i]; inner.Dir != nil {
+			renewRefs(node.Dir.Ref, inner)
+		}
+	}
+}
+
+// hasDir reports whether there is a directory that is spelt just so.
+func hasDir(w *work.Worker, t *target, name string) bool {
+	dir, err := w.Dest.Enter(t.Ref)
+	if err != nil {
+		return false
+	}
+	info, err := dir.Stat(name)
+	return err == nil && info.Type == fsys.Directory && t.names.confirm(dir, name) == nil
 }
 
 // mkdir makes a directory that its owner can fill, and others cannot see more of than they will.
-func (a *applier) mkdir(w *work.Worker, t *target, dir *plan.Dir, name string) error {
-	dir.OldPerm = dir.Perm | ownerAll
+func (a *applier) mkdir(w *work.Worker, t *target, node *plan.Node, name string) error {
+	dir := node.Dir
 	parent, err := a.open(w, t.Dir)
 	if err != nil {
 		return err
 	}
-	err = parent.Mkdir(name, dir.OldPerm)
+	err = parent.Mkdir(name, dir.Perm|ownerAll)
 	isOurs := err == nil
 	if errors.Is(err, fs.ErrExist) {
 		err = t.names.confirm(parent, name) // One that has appeared since the plan will do.
@@ -92,77 +134,38 @@ func (a *applier) mkdir(w *work.Worker, t *target, dir *plan.Dir, name string) e
 	if err != nil {
 		return err
 	}
-	made, err := enter(&w.Dest, dir.Ref)
-	if err == nil {
-		err = made.SetPerm(dir.OldPerm) // The umask has no say.
-	}
-	if err != nil && isOurs {
-		a.removeTemp(w, t.Dir, name, fsys.Directory)
-	}
-	return err
-}
-
-// publish gives what was built under a name its final one. If something of the
-// other kind is in the way, that waits until every copy has succeeded.
-func (a *applier) publish(w *work.Worker, t *target, node *plan.Node, built string) {
-	if node.Blocker() != nil {
-		a.swapLater(swap{dir: t.Dir, node: node, built: built})
-		return
-	}
-	if built != node.Name {
-		if err := a.rename(w, t, node, built); err != nil {
-			a.fail(w, "write", t.Dir, node.Name, err)
-			a.discard(w, t.Dir, node, built)
-			return
+	if err = a.initDir(w, dir); err != nil {
+		if isOurs {
+			a.removeTemp(w, t.Dir, name, fsys.Directory)
 		}
+		return err
 	}
-	a.done(node)
+	if a.needsModeLater(dir) {
+		a.setModeLater(dir, node)
+	}
+	return nil
 }
 
-func (a *applier) rename(w *work.Worker, t *target, node *plan.Node, built string) error {
-	dir, err := a.open(w, t.Dir)
+// initDir gives a new directory the mode that it has while it is filled.
+func (a *applier) initDir(w *work.Worker, dir *plan.Dir) error {
+	made, err := enter(&w.Dest, dir.Ref)
 	if err != nil {
 		return err
 	}
-	if node.Op == plan.Create {
-		if err = dir.Rename(built, node.Name); err == nil && node.Dir != nil {
-			node.Dir.Ref.Alias = ""
-		}
-		if !errors.Is(err, fs.ErrExist) {
-			return err
-		}
-		// A file that has appeared since the plan is overwritten, as it would have been before.
-		if other := t.names.confirm(dir, node.Name); other != nil || node.Dir != nil {
-			return cmp.Or(other, err)
-		}
-	}
-	if node.Op != plan.Metadata {
-		if err = a.Backup.save(w, t.Ref, node.Name); err != nil {
-			return err
-		}
-	}
-	if dir, err = a.open(w, t.Dir); err != nil {
+	got, err := made.Self()
+	if err != nil {
 		return err
 	}
-	return dir.Replace(built, node.Name)
-}
-
-// discard removes what was built for a node and will not be used.
-func (a *applier) discard(w *work.Worker, parent *plan.Dir, node *plan.Node, built string) {
-	if node.Dir != nil {
-		for i := range node.Dir.Nodes {
-			if inner := &node.Dir.Nodes[i]; inner.Done {
-				a.discard(w, node.Dir, inner, inner.Name)
-			}
-		}
+	if a.Attributes.NoPerms {
+		dir.Perm = a.Attributes.Chmod.Apply(dir.Perm&got.Perm, true)
 	}
-	node.Done = false
-	a.removeTemp(w, parent, built, node.Type)
-}
-
-// removeTemp removes something of our own. If it cannot, the next run will.
-func (a *applier) removeTemp(w *work.Worker, parent *plan.Dir, name string, entryType fsys.Type) {
-	if dir, err := a.open(w, parent); err == nil {
-		_ = unlink(dir, name, entryType)
+	dir.OldPerm = dir.Perm | ownerAll
+	if got.Perm == dir.OldPerm {
+		return nil
 	}
+	got, err = setDirMeta(made, plan.Wish{Perm: dir.OldPerm}) // The umask has no say.
+	if err == nil && !a.needsModeLater(dir) {
+		a.rememberDir(dir, &got)
+	}
+	return err
 }

@@ -2,7 +2,6 @@ package apply
 
 import (
 	"cmp"
-	"io/fs"
 	"slices"
 
 	"github.com/treesync/treesync/internal/fsys"
@@ -10,7 +9,7 @@ import (
 	"github.com/treesync/treesync/internal/work"
 )
 
-// This file handles the permissions of directories. They are set last, since a
+// This file handles the permissions and owners of directories. They are set last, since a
 // directory that ends read-only must be writable until then.
 
 const ownerAll = 0o700
@@ -19,6 +18,10 @@ type pendingMode struct {
 	dir *plan.Dir
 	// node is nil if the directory only gets back the mode that it had.
 	node *plan.Node
+}
+
+func (a *applier) needsModeLater(dir *plan.Dir) bool {
+	return dir.Perm != dir.OldPerm || a.Attributes.Owner != fsys.Owner{}
 }
 
 func (a *applier) setModeLater(dir *plan.Dir, node *plan.Node) {
@@ -38,7 +41,8 @@ func (a *applier) open(w *work.Worker, dir *plan.Dir) (fsys.WriteDir, error) {
 	if !a.opened[dir] {
 		// If this fails, the write may still succeed; if not, its error says more.
 		a.opened[dir] = true
-		if handle.SetPerm(dir.OldPerm|ownerAll) == nil {
+		err := handle.SetPerm(dir.OldPerm | ownerAll)
+		if err == nil {
 			a.modes = append(a.modes, pendingMode{dir: dir})
 		}
 	}
@@ -56,30 +60,65 @@ func (a *applier) forget(dir *plan.Dir) {
 func (a *applier) applyDirModes(w *work.Worker) {
 	slices.SortStableFunc(a.modes, func(x, y pendingMode) int { return cmp.Compare(y.dir.Ref.Depth, x.dir.Ref.Depth) })
 	for _, pending := range a.modes {
-		dir, node := pending.dir, pending.node
-		if node == nil && !a.opened[dir] || node != nil && node.Op == plan.Create && !node.Done {
-			continue // It was removed, or never got its name.
-		}
-		switch stored, err := setPerm(w, dir); {
-		case err != nil:
-			a.fail(w, "set the mode of", dir, "", err)
-		case node == nil || node.Done:
-		case node.Op == plan.Metadata && stored == dir.OldPerm:
-			a.unstored.Add(1)
-		default:
-			a.done(node)
+		if a.stillExists(pending) {
+			a.applyDirMode(w, pending)
 		}
 	}
 }
 
-func setPerm(w *work.Worker, dir *plan.Dir) (stored fs.FileMode, err error) {
+// stillExists is false for a directory that was removed, or never got its name.
+func (a *applier) stillExists(pending pendingMode) bool {
+	if pending.node == nil {
+		return a.opened[pending.dir]
+	}
+	return pending.node.Op != plan.Create || pending.node.Done
+}
+
+func (a *applier) applyDirMode(w *work.Worker, pending pendingMode) {
+	dir, node := pending.dir, pending.node
+	wish := plan.Wish{Perm: dir.Perm}
+	if node != nil {
+		wish.Owner = a.Attributes.Owner
+	}
+	var got fsys.Info
 	handle, err := enter(&w.Dest, dir.Ref)
 	if err == nil {
-		err = handle.SetPerm(dir.Perm)
+		got, err = setDirMeta(handle, wish)
 	}
 	if err != nil {
-		return 0, err
+		a.fail(w, "set the mode or owner of", dir, "", err)
+		return
 	}
-	info, err := handle.Self()
-	return info.Perm, err
+	a.flush(w, dir)
+	if node == nil {
+		return
+	}
+	a.rememberDir(dir, &got)
+	isAsBefore := got.Perm == dir.OldPerm && got.Owner == dir.OldOwner
+	if node.Op == plan.Metadata && isAsBefore {
+		a.unstored.Add(1)
+	} else if !node.Done {
+		a.done(node)
+	}
+}
+
+// setDirMeta returns the directory as the volume then has it.
+func setDirMeta(dir fsys.WriteDir, wish plan.Wish) (fsys.Info, error) {
+	if wish.Owner != (fsys.Owner{}) {
+		if err := dir.Chown(".", wish.Owner); err != nil {
+			return fsys.Info{}, err
+		}
+	}
+	if err := dir.SetPerm(wish.Perm); err != nil {
+		return fsys.Info{}, err
+	}
+	return dir.Self()
+}
+
+// rememberDir records what the volume made of a directory's mode and owner, if that is something else.
+func (a *applier) rememberDir(dir *plan.Dir, got *fsys.Info) {
+	wish := plan.Wish{Perm: dir.Perm, Owner: a.Attributes.Owner}
+	if wish.GapTo(got, dir.Volume).Any() {
+		a.Record.Add(wish.Outcome(dir.Key, got))
+	}
 }

@@ -31,7 +31,12 @@ func (a *applier) prune(w *work.Worker, dir *plan.Dir, op plan.Op) bool {
 	}
 	var left atomic.Bool
 	w.Each(len(dir.Nodes), func(w *work.Worker, i int) {
-		if node := &dir.Nodes[i]; node.Involves(op) && !a.remove(w, dir, node, op) {
+		node := &dir.Nodes[i]
+		if !node.Involves(op) {
+			return
+		}
+		isGone := a.remove(w, dir, node, op)
+		if !isGone {
 			left.Store(true)
 		}
 	})
@@ -55,8 +60,14 @@ func verify(w *work.Worker, dir *plan.Dir) error {
 
 // remove reports whether the node's part of the removal is complete.
 func (a *applier) remove(w *work.Worker, dir *plan.Dir, node *plan.Node, op plan.Op) bool {
-	if node.Dir != nil && !a.prune(w, node.Dir, op) {
+	if w.Err() != nil {
 		return false
+	}
+	if node.Dir != nil {
+		isPruned := a.prune(w, node.Dir, op)
+		if !isPruned {
+			return false
+		}
 	}
 	if node.Op != op {
 		return true
@@ -103,8 +114,10 @@ func unlink(dir fsys.WriteDir, name string, entryType fsys.Type) error {
 
 // whyLeft recognises the errors of an entry that is not ours to remove after all.
 func whyLeft(err error) string {
-	switch _, unsaved := errors.AsType[backupError](err); {
-	case err == nil || unsaved:
+	if err == nil {
+		return ""
+	}
+	switch {
 	case errors.Is(err, fs.ErrExist): // ENOTEMPTY is one of these.
 		return "something appeared in it during the run"
 	case errors.Is(err, syscall.EISDIR), errors.Is(err, syscall.ENOTDIR):

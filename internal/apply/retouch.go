@@ -5,6 +5,7 @@ import (
 
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/plan"
+	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/internal/work"
 )
 
@@ -12,30 +13,41 @@ import (
 // Otherwise the file is replaced.
 func (a *applier) retouch(w *work.Worker, t *target, node *plan.Node) {
 	old := node.Old
-	stillEqual := isAsCompared(w, t, node)
-	var after fsys.Info
-	inPlace := stillEqual && !old.Dest.Shared && !old.Dest.Foreign
-	if inPlace {
-		var err error
-		after, err = a.setMeta(w, t, node)
-		inPlace = err == nil
+	if node.Type == fsys.Symlink {
+		a.install(w, t, node)
+		return
 	}
-	switch {
-	case node.Op == plan.Refresh: // It only saves time, so failing is no matter.
-	case !stillEqual:
+	if !isAsCompared(w, t, node) {
+		if a.Exact {
+			a.fail(w, "update", t.Dir, node.Name, report.ErrPlanOutdated)
+			return
+		}
 		node.Op, node.TimeOnly = plan.Update, false
 		a.install(w, t, node)
-	case !inPlace:
-		a.install(w, t, node)
-	case after.Perm == old.Dest.Perm && after.Modified.Equal(old.Dest.Modified):
-		a.unstored.Add(1)
-	default:
-		a.done(node)
+		return
 	}
+	if old.Dest.Shared || old.Dest.Foreign {
+		a.install(w, t, node)
+		return
+	}
+	in := installation{node: node, old: old.Dest, source: old.Source, wish: a.Attributes.Wish(&old.Source, &old.Dest)}
+	got, err := a.setMeta(w, t, &in)
+	if err != nil {
+		a.install(w, t, node)
+		return
+	}
+	a.remember(w, t, &in, &got)
+	if hasSameMetadata(&got, &old.Dest) {
+		a.unstored.Add(1)
+		return
+	}
+	// If the volume took only the time, nothing else has changed.
+	node.TimeOnly = got.Perm == old.Dest.Perm && got.Owner == old.Dest.Owner
+	a.done(node)
 }
 
 // isAsCompared reports whether neither file has changed since their bytes were
-// found equal. If one has, a new time would vouch for bytes that nobody compared.
+// found equal. If one has, the record would vouch for bytes that nobody compared.
 func isAsCompared(w *work.Worker, t *target, node *plan.Node) bool {
 	same := func(was, now fsys.Info) bool {
 		if was.Shared { // Replacing another of its names renews its ctime.
@@ -49,15 +61,18 @@ func isAsCompared(w *work.Worker, t *target, node *plan.Node) bool {
 }
 
 // setMeta returns the file as the volume then has it.
-func (a *applier) setMeta(w *work.Worker, t *target, node *plan.Node) (fsys.Info, error) {
-	meta := a.meta(node.Old.Source)
-	meta.KeepPerm = meta.Perm == node.Old.Dest.Perm
+func (a *applier) setMeta(w *work.Worker, t *target, in *installation) (fsys.Info, error) {
+	meta := a.meta(in.wish)
+	meta.KeepPerm = meta.Perm == in.old.Perm
+	if in.old.Owner.Satisfies(meta.Owner) {
+		meta.Owner = fsys.Owner{} // Even a chown that changes nothing clears the setuid bit.
+	}
 	dir, err := enter(&w.Dest, t.Ref)
 	if err == nil {
-		err = dir.Retouch(node.Name, meta)
+		err = dir.Retouch(in.node.Name, meta)
 	}
 	if err != nil {
 		return fsys.Info{}, err
 	}
-	return dir.Stat(node.Name)
+	return dir.Stat(in.node.Name)
 }

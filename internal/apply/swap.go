@@ -28,7 +28,11 @@ func (a *applier) swapAll(w *work.Worker) {
 			a.fail(w, "replace", s.dir, s.node.Name, err)
 			return
 		}
-		if blocker := s.node.Blocker(); !a.remove(w, s.dir, blocker, plan.Sweep) || !a.remove(w, s.dir, blocker, plan.Delete) {
+		isGone := a.remove(w, s.dir, s.node.Blocker(), plan.Sweep)
+		if isGone {
+			isGone = a.remove(w, s.dir, s.node.Blocker(), plan.Delete)
+		}
+		if !isGone {
 			if w.Err() == nil && a.Watch == nil {
 				a.fail(w, "replace", s.dir, s.node.Name, errors.New("what is in the way could not be deleted"))
 			}

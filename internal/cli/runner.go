@@ -23,16 +23,17 @@ type runner struct {
 	all      []taskfile.Task
 	loneFile string
 
-	dryRun, check, verbose, quiet, json, watch bool
-	explain                                    string
-	jobs                                       *int
-	debounce, poll                             *time.Duration
+	strict, dryRun, check, verbose, quiet, json, watch bool
+	explain                                            string
+	jobs                                               *int
+	debounce, poll                                     *time.Duration
 }
 
 func (r *runner) declareFlags(command *cobra.Command, moreRunning func(*pflag.FlagSet)) {
 	addFlagGroup(command, "Looking before you leap", func(set *pflag.FlagSet) {
 		set.BoolVarP(&r.dryRun, "dry-run", "n", false, "list the changes, and make none")
 		set.BoolVar(&r.check, "check", false, "a dry run that exits 3 if anything has drifted")
+		set.BoolVar(&r.strict, "strict", false, "refuse to run if there is a hint or a warning")
 		set.Var(textValue(&r.explain, "PATH"), "explain", "say why the destination's PATH changes or stays")
 	})
 	addFlagGroup(command, "Running", func(set *pflag.FlagSet) {
@@ -157,7 +158,7 @@ func (r *runner) noteUnmade(task taskfile.Task, source, maker string) {
 func (r *runner) prepare(task taskfile.Task) (treesync.Spec, printer) {
 	spec, printer := task.Spec, r.printerFor(task.Name)
 	spec.DryRun, spec.Jobs = r.dryRun, *cmp.Or(r.jobs, new(0))
-	spec.Terms = treesync.TermsFlags
+	spec.Terms, spec.CacheDir, spec.Strict = treesync.TermsFlags, cacheDir(), r.strict
 	if r.json || !r.quiet && (r.verbose || r.dryRun) {
 		spec.OnChange = printer.change
 	}

@@ -22,6 +22,9 @@ func (r *Run) check() error {
 		r.warn(slices.DeleteFunc(warnings, func(w report.Warning) bool { return w.Kind != report.Hint })...)
 		return refusal
 	}
+	if warning, isSuspect := r.wrongPlace(); isSuspect {
+		warnings = append(warnings, warning)
+	}
 	if r.job.Strict && len(warnings) > 0 {
 		r.warn(warnings[1:]...)
 		return report.Refuse(report.ErrStrict, warnings[0].Path, warnings[0].Message,

@@ -30,7 +30,7 @@ func (j *Job) openSources(inputs source.Inputs) (*source.Tree, error) {
 	if err != nil {
 		return nil, err
 	}
-	inputs.Backup = backup
+	inputs.Backup, inputs.Cache = backup, j.locateCache(inputs.Dest)
 	tree, err := source.Open(&j.Sources, inputs)
 	if err != nil || backup == nil {
 		return tree, err
@@ -67,8 +67,11 @@ func (j *Job) locateBackup(dest *fsys.Location) (*fsys.Location, error) {
 }
 
 // keepRules returns the job's rules, with what the sync itself needs protected.
-func (j *Job) keepRules(dest *fsys.Location) (plan.KeepRules, error) {
+func (j *Job) keepRules(dest, cache *fsys.Location) (plan.KeepRules, error) {
 	var needed []*fsys.Location
+	if cache != nil {
+		needed = append(fsys.LinksOn(cache.FS, j.cachePath()), cache)
+	}
 	for _, from := range j.Sources.Sources {
 		if from.FS == j.FS {
 			needed = append(needed, fsys.LinksOn(j.FS, from.Path)...)

@@ -27,9 +27,12 @@ type Job struct {
 	Guards  plan.Guards
 	Strict  bool
 
-	Compare                     option.Compare
-	NoTimes, DeleteFirst, Fsync bool
-	DryRun, Diff                bool
+	// CacheDir, unless empty, is the directory on disk that holds the record.
+	CacheDir           string
+	Compare            option.Compare
+	Attributes         plan.Attributes
+	DeleteFirst, Fsync bool
+	DryRun, Diff       bool
 	// Jobs bounds the workers. Zero suits the machine.
 	Jobs  int
 	Terms option.Terms
@@ -39,7 +42,8 @@ type Job struct {
 	OnWarning  func(report.Warning)
 	OnProgress func(Progress)
 
-	lock destLock
+	lock    destLock
+	records records
 }
 
 // Path returns one of the job's paths as its filesystem takes it.

@@ -60,7 +60,7 @@ func (o *output) readRules(ctx context.Context) error {
 		return nil
 	}
 	o.read(ctx)
-	keeping, err := o.keepRules(o.dest)
+	keeping, err := o.keepRules(o.dest, o.locateCache(o.dest))
 	if err == nil {
 		o.rules = &keeping
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/hint"
 	"github.com/treesync/treesync/internal/plan"
+	"github.com/treesync/treesync/internal/record"
 	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/internal/source"
 	"github.com/treesync/treesync/internal/work"
@@ -22,6 +23,9 @@ type Run struct {
 	sources  *source.Tree
 	plan     *plan.Plan
 	progress progress
+	// record is nil if nothing is to be remembered.
+	record  *record.Record
+	session *record.Session
 	// makesRoot says that the destination did not exist when the plan was made.
 	makesRoot bool
 	// applied says that the plan's nodes tell what was done.
@@ -79,6 +83,7 @@ func (r *Run) makePlan(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	r.openRecord()
 	options, err := r.planOptions(dest)
 	if err != nil {
 		return err
@@ -99,12 +104,13 @@ func (r *Run) makePlan(ctx context.Context) error {
 func (r *Run) planOptions(dest *fsys.Location) (options plan.Options, err error) {
 	j := r.job
 	options = plan.Options{
-		Into:    j.into(),
-		Keep:    j.Keep,
-		Guards:  j.Guards,
-		Limits:  r.Policy.Limits,
-		Compare: j.Compare,
-		NoTimes: j.NoTimes,
+		Into:       j.into(),
+		Keep:       j.Keep,
+		Guards:     j.Guards,
+		Limits:     r.Policy.Limits,
+		Compare:    j.Compare,
+		Attributes: j.Attributes,
+		Record:     r.session,
 		// Either would otherwise delete, or say it would, before it met an unreadable file.
 		TryReading: r.Policy.ReadOnly || j.DeleteFirst,
 		Measure:    r.OnProgress != nil || r.Policy.Exact,
@@ -112,7 +118,7 @@ func (r *Run) planOptions(dest *fsys.Location) (options plan.Options, err error)
 		Trace:      r.trace,
 	}
 	if !r.Policy.NoRemovals {
-		options.Keep, err = j.keepRules(dest)
+		options.Keep, err = j.keepRules(dest, r.sources.Cache)
 	}
 	return options, err
 }

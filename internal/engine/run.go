@@ -50,6 +50,7 @@ func (r *Run) Finish(ctx context.Context) (Result, error) {
 		}
 	}
 	r.progress.end()
+	r.closeRecord(ctx)
 	r.warn(r.log.TakeWarnings()...)
 	if r.OnChange != nil {
 		for change := range r.Changes() {
@@ -81,7 +82,9 @@ func (r *Run) apply(ctx context.Context) error {
 		Jobs:        r.Jobs,
 		DeleteFirst: j.DeleteFirst,
 		Fsync:       j.Fsync,
-		NoTimes:     j.NoTimes,
+		Attributes:  j.Attributes,
+		Exact:       r.Policy.Exact,
+		Record:      r.session,
 		Watch:       r.Policy.Watch,
 		Progress:    &r.progress.applying,
 		Log:         r.log,

@@ -118,31 +118,6 @@ type Meta struct {
 	Flush bool
 }
 
-// Owner is a user and a group, by number. Either may be unknown, or not to be set.
-type Owner struct {
-	User, Group       uint32
-	HasUser, HasGroup bool
-}
-
-// Numbers returns the owner as chown(2) takes it.
-func (o Owner) Numbers() (user, group int) {
-	user, group = -1, -1
-	if o.HasUser {
-		user = int(o.User)
-	}
-	if o.HasGroup {
-		group = int(o.Group)
-	}
-	return user, group
-}
-
-// Satisfies reports whether an entry's owner is the wanted one, as far as that is given.
-func (o Owner) Satisfies(wanted Owner) bool {
-	userIsRight := !wanted.HasUser || (o.HasUser && o.User == wanted.User)
-	groupIsRight := !wanted.HasGroup || (o.HasGroup && o.Group == wanted.Group)
-	return userIsRight && groupIsRight
-}
-
 // Type is the type of an entry.
 type Type uint8
 

@@ -69,6 +69,9 @@ func (d genericDir) Self() (Info, error) {
 }
 
 func (d genericDir) Volume() VolumeCaps {
+	if _, inMemory := d.tree.(memTree); inMemory {
+		return VolumeCaps{IDs: IDsStable}
+	}
 	file, err := d.tree.Open(d.path)
 	if err != nil {
 		return VolumeCaps{}

@@ -46,3 +46,14 @@ func (k IDKind) Replaced(was, now ID) bool {
 	}
 	return was.Device != now.Device
 }
+
+// StepOf returns the coarsest precision in use that a time could have been stored with.
+func StepOf(t time.Time) time.Duration {
+	fraction := time.Duration(t.Nanosecond())
+	for _, step := range [...]time.Duration{time.Second, 10 * time.Millisecond, time.Millisecond, time.Microsecond, 100} {
+		if fraction%step == 0 {
+			return step
+		}
+	}
+	return time.Nanosecond
+}

@@ -108,18 +108,27 @@ func (p *planner) wantedDir(w *work.Worker, v *visit, want *source.Entry, have f
 // dirOp decides what a wanted directory itself needs, and sets the mode that it is to have.
 func (p *planner) dirOp(w *work.Worker, v *visit) (Op, reason) {
 	perm, mirrored := v.wanted.Perm(w)
-	switch {
-	case v.IsNew():
-		v.Perm = perm
+	if !mirrored && !v.IsNew() {
+		perm = v.OldPerm
+	}
+	wish := p.Attributes.Wish(&fsys.Info{Type: fsys.Directory, Perm: perm}, &v.info)
+	if v.IsNew() {
+		v.Perm = wish.Perm
 		return Create, isAbsent
-	case !mirrored || perm == v.OldPerm || v.Volume.FixedModes:
+	}
+	gap := p.gap(wish, &v.info, v.Volume, v.Key)
+	if !gap.Any() {
 		return 0, isRight
-	case v.info.Foreign:
+	}
+	if v.info.Foreign && !gap.Owner {
 		p.foreignDirs.Add(1)
 		return 0, isRight
 	}
-	v.Perm = perm
-	return Metadata, modeDiffers
+	v.Perm = wish.Perm
+	if gap.Mode {
+		return Metadata, modeDiffers
+	}
+	return Metadata, ownerDiffers
 }
 
 // statDir describes a directory of the destination, or gives the zero Info if there is none.

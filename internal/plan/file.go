@@ -2,11 +2,8 @@ package plan
 
 import (
 	"errors"
-	"io/fs"
-	"time"
 
 	"github.com/treesync/treesync/internal/fsys"
-	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/source"
 	"github.com/treesync/treesync/internal/work"
 )
@@ -15,21 +12,23 @@ import (
 type reason string
 
 const (
-	isAbsent    reason = "it is not in the destination"
-	typeDiffers reason = "the destination has another type of entry there"
-	nameDiffers reason = "the destination spells its name in another way"
-	sizeDiffers reason = "the sizes differ"
-	dataDiffers reason = "the bytes differ"
-	linkDiffers reason = "the links point to different places"
-	modeDiffers reason = "only the mode differs"
-	timeDiffers reason = "the bytes are equal, and only the time differs"
-	isRight     reason = "it is already right"
-	sameInode   reason = "both names are one file"
-	sameStamps  reason = "size and time are equal, and the source has not changed since the copy was made"
-	sameData    reason = "the bytes are equal"
+	isAbsent     reason = "it is not in the destination"
+	typeDiffers  reason = "the destination has another type of entry there"
+	nameDiffers  reason = "the destination spells its name in another way"
+	sizeDiffers  reason = "the sizes differ"
+	dataDiffers  reason = "the bytes differ"
+	linkDiffers  reason = "the links point to different places"
+	modeDiffers  reason = "only the mode differs"
+	ownerDiffers reason = "only the owner differs"
+	timeDiffers  reason = "the bytes are equal, and only the time differs"
+	isRight      reason = "it is already right"
+	sameInode    reason = "both names are one file"
+	sameAsBefore reason = "neither file has changed since their bytes were last known to be equal"
+	sameStamps   reason = "size and time are equal, and a quick comparison looks no further"
+	sameData     reason = "the bytes are equal"
 )
 
-var errLeftForLater = errors.New("left to a full plan")
+var errPostponed = errors.New("left to a later plan")
 
 func (p *planner) wantedFile(w *work.Worker, v *visit, want *source.Entry, have fsys.Entry) Node {
 	node := Node{Name: want.Name, Type: want.Type, File: want.File, Op: Update}
@@ -43,17 +42,19 @@ func (p *planner) wantedFile(w *work.Worker, v *visit, want *source.Entry, have 
 	case have.Name != want.Name:
 		why = nameDiffers
 	case want.Type == fsys.Symlink:
-		why, err = compareLinks(w, v, &node)
+		why, err = p.compareLinks(w, v, &node)
 	default:
 		why, err = p.compareFiles(w, v, &node)
 	}
 	if err == nil && node.Op&(Create|Update) != 0 && node.Type == fsys.File {
-		err = p.measure(w, v, &node)
+		err = p.measure(w, &node)
+	}
+	if errors.Is(err, errPostponed) {
+		p.postponed.Add(1)
+		return Node{}
 	}
 	if err != nil {
-		if errors.Is(err, errLeftForLater) {
-			p.postponed.Add(1)
-		} else {
+		if w.Err() == nil {
 			want.File.Fail(err)
 		}
 		return Node{}
@@ -64,88 +65,51 @@ func (p *planner) wantedFile(w *work.Worker, v *visit, want *source.Entry, have 
 	return node
 }
 
-// measure finds the size of a copy. A transformation is tried now, while its
-// errors can still refuse the run.
-func (p *planner) measure(w *work.Worker, v *visit, node *Node) error {
-	if p.TryReading || node.File.Transformed() {
-		size, err := node.File.Try(w)
-		if err != nil {
-			return err
-		}
-		node.Size = size
-	} else if node.Size == 0 && (p.Measure || p.Limits.MaxFileSize > 0) {
-		info, err := node.File.Stat(w)
-		if err != nil {
-			return err
-		}
+// measure finds the size of a copy. A transformation, and an entry of an archive,
+// is tried now, while its errors can still refuse the run.
+func (p *planner) measure(w *work.Worker, node *Node) (err error) {
+	needsSize := p.Measure || p.Limits.MaxFileSize > 0
+	switch {
+	case p.TryReading || node.File.Transformed() || node.File.Checksummed():
+		node.Size, err = node.File.Try(w)
+	case needsSize && node.Size == 0:
+		var info fsys.Info
+		info, err = node.File.Stat(w)
 		node.Size = info.Size
+	}
+	if err != nil {
+		return err
 	}
 	return p.Limits.admit(node.Size)
 }
 
 func (l Limits) admit(size int64) error {
 	if l.MaxFileSize > 0 && size > l.MaxFileSize {
-		return errLeftForLater
+		return errPostponed
 	}
 	return nil
 }
 
-// Here and in compareFiles, a copy that cannot be read is one to replace.
-func compareLinks(w *work.Worker, v *visit, node *Node) (reason, error) {
+// compareLinks takes a copy that cannot be read for one to replace.
+func (p *planner) compareLinks(w *work.Worker, v *visit, node *Node) (reason, error) {
 	wanted, err := node.File.ReadLink(w)
 	if err != nil {
 		return "", err
 	}
-	if found, err := w.Dest.ReadLink(v.Ref, node.Name); err != nil || found != wanted {
+	found, err := w.Dest.ReadLink(v.Ref, node.Name)
+	if err != nil || found != wanted {
 		return linkDiffers, nil
+	}
+	if p.Attributes.Owner != (fsys.Owner{}) {
+		link, err := w.Dest.Stat(v.Ref, node.Name)
+		if err != nil {
+			return linkDiffers, nil
+		}
+		if p.gap(Wish{Owner: p.Attributes.Owner}, &link, v.Volume, v.Key.Text(node.Name)).Any() {
+			node.Op, node.Old = Metadata, &Old{Dest: link}
+			return ownerDiffers, nil
+		}
 	}
 	node.Op = 0
 	return isRight, nil
-}
-
-// compareFiles lowers the node's op from Update to the least that is needed.
-func (p *planner) compareFiles(w *work.Worker, v *visit, node *Node) (reason, error) {
-	transformed, byBytes := node.File.Transformed(), p.Compare == option.CompareContent || p.NoTimes
-	var files filePair
-	defer files.close()
-	if err := files.describe(w, v, node, byBytes && !transformed); err != nil {
-		return "", err
-	}
-	src, dst := files.src, files.dst
-	switch {
-	case errors.Is(files.dstErr, fs.ErrNotExist):
-		node.Op = Create
-		return isAbsent, nil
-	case files.dstErr != nil || dst.Type != src.Type:
-		return typeDiffers, nil
-	case src.Size != dst.Size && !transformed:
-		node.Size = src.Size
-		return sizeDiffers, nil
-	}
-	times := readStamps(src, dst, v.Volume, time.Now)
-	trusted := !byBytes && !transformed && (!src.Changed.IsZero() || src.ID.Device == ^uint64(0))
-	why := sameData
-	switch {
-	case src.ID == dst.ID && !transformed:
-		why, trusted = sameInode, false
-	case trusted && times.proven:
-		why = sameStamps
-	default:
-		if equal, err := files.sameBytes(w, v, node, p.Limits); !equal {
-			return dataDiffers, err
-		}
-	}
-	switch {
-	case src.Perm != dst.Perm && !v.Volume.FixedModes:
-		node.Op, why = Metadata, modeDiffers
-	case !times.sameTime && !p.NoTimes:
-		node.Op, node.TimeOnly, why = Metadata, true, timeDiffers
-	case trusted && times.refreshable && !dst.Shared && !dst.Foreign:
-		node.Op = Refresh
-	default:
-		node.Op = 0
-		return why, nil
-	}
-	node.Old = &Old{Source: src, Dest: dst}
-	return why, nil
 }

@@ -19,48 +19,52 @@ type filePair struct {
 // describe looks at both files. If they are going to be read, it opens them and
 // asks the handles, which spares each a second lookup of its name. The error is
 // the source's.
-func (t *filePair) describe(w *work.Worker, v *visit, node *Node, willRead bool) (err error) {
-	if willRead && t.open(w, v, node) == nil && t.copied != nil {
-		t.src = t.content.Info
-		t.dst, t.dstErr = t.copied.Info()
-		return nil
+func (f *filePair) describe(w *work.Worker, v *visit, node *Node, willRead bool) (err error) {
+	if willRead {
+		err = f.open(w, v, node)
+		if err == nil && f.copied != nil {
+			f.src = f.content.Source
+			f.dst, f.dstErr = f.copied.Info()
+			return nil
+		}
 	}
-	if t.src, err = node.File.Stat(w); err == nil {
-		t.dst, t.dstErr = w.Dest.Stat(v.Ref, node.Name)
+	f.src, err = node.File.Stat(w)
+	if err == nil {
+		f.dst, f.dstErr = w.Dest.Stat(v.Ref, node.Name)
 	}
 	return err
 }
 
 // open opens what is not open yet. A copy that cannot be opened is no error.
-func (t *filePair) open(w *work.Worker, v *visit, node *Node) (err error) {
-	if t.content.Reader == nil {
-		if t.content, err = node.File.Open(w); err != nil {
+func (f *filePair) open(w *work.Worker, v *visit, node *Node) (err error) {
+	if f.content.Reader == nil {
+		if f.content, err = node.File.Open(w); err != nil {
 			return err
 		}
 	}
-	if t.copied == nil {
-		if copied, err := w.Dest.Open(v.Ref, node.Name); err == nil {
-			t.copied = copied
+	if f.copied == nil {
+		if copied, err := w.Open(&w.Dest, v.Ref, node.Name); err == nil {
+			f.copied = copied
 		}
 	}
 	return nil
 }
 
-func (t *filePair) sameBytes(w *work.Worker, v *visit, node *Node, limits Limits) (bool, error) {
-	if err := limits.admit(t.dst.Size); err != nil {
+func (f *filePair) sameBytes(w *work.Worker, v *visit, node *Node, meter fsys.Meter) (bool, error) {
+	if err := f.open(w, v, node); err != nil || f.copied == nil {
 		return false, err
 	}
-	if err := t.open(w, v, node); err != nil || t.copied == nil || t.content.Info.Size != t.dst.Size {
-		return false, err
+	if f.content.Info.Size != f.dst.Size && !f.content.Info.SizeInDoubt() {
+		return false, nil
 	}
-	return w.Copier.Equal(t.content.Reader, t.copied, w.Meter), nil
+	return w.Copier.Equal(f.content.Reader, f.copied, meter), nil
 }
 
-func (t *filePair) close() {
-	if t.content.Reader != nil {
-		t.content.Close()
+func (f *filePair) close() {
+	if f.content.Reader != nil {
+		f.content.Close()
 	}
-	if t.copied != nil {
-		_ = t.copied.Close() // It was only read.
+	if f.copied != nil {
+		_ = f.copied.Close() // It was only read.
 	}
 }

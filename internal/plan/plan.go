@@ -7,6 +7,7 @@ import (
 	"iter"
 
 	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/record"
 	"github.com/treesync/treesync/internal/source"
 )
 
@@ -32,9 +33,6 @@ const (
 	Update
 	Metadata
 	Delete
-	// Refresh renews the ctime of a file that was found equal by its bytes, so
-	// that the next run need not read them. It changes nothing that users see.
-	Refresh
 	// Sweep removes a leftover of an earlier run.
 	Sweep
 
@@ -66,6 +64,8 @@ type Old struct {
 	Blocker *Node
 	// Source and Dest are the files as they were when found to hold equal bytes.
 	Source, Dest fsys.Info
+	// Assumed says that a quick comparison only took the bytes to be equal.
+	Assumed bool
 }
 
 // Dir is a directory in which something changes.
@@ -76,9 +76,12 @@ type Dir struct {
 	// Below is the set of ops on the nodes, at any depth, blockers aside.
 	Below  Op
 	Volume fsys.VolumeCaps
-	// ID and OldPerm are the identity and permissions of an existing directory.
-	ID      fsys.ID
-	OldPerm fs.FileMode
+	// Key stands for the directory's path in the record.
+	Key record.Hash
+	// ID, OldPerm and OldOwner describe an existing directory.
+	OldOwner fsys.Owner
+	ID       fsys.ID
+	OldPerm  fs.FileMode
 	// Perm is the permissions that the directory is to end with.
 	Perm fs.FileMode
 }

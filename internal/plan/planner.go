@@ -12,6 +12,7 @@ import (
 	"github.com/treesync/treesync/internal/identity"
 	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/pathtree"
+	"github.com/treesync/treesync/internal/record"
 	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/internal/source"
 	"github.com/treesync/treesync/internal/work"
@@ -25,8 +26,9 @@ type Options struct {
 	Guards Guards
 	Limits Limits
 
-	Compare option.Compare
-	NoTimes bool
+	Compare    option.Compare
+	Attributes Attributes
+	Record     *record.Session
 
 	// TryReading tries each file to be copied, so that the plan knows of those that cannot be.
 	TryReading bool
@@ -112,12 +114,14 @@ type visit struct {
 
 func (v *visit) setExisting(info fsys.Info) {
 	v.info = info
-	v.ID, v.OldPerm, v.Perm = info.ID, info.Perm, info.Perm
+	v.ID, v.OldOwner = info.ID, info.Owner
+	v.OldPerm, v.Perm = info.Perm, info.Perm
 }
 
 // enter starts the visit of a subdirectory, which info describes unless it is new.
 func (v *visit) enter(w *work.Worker, name string, info fsys.Info) *visit {
-	below := &visit{Dir: &Dir{Ref: v.Ref.Child(name), Volume: v.Volume}, only: v.only[name], leftover: v.leftover}
+	dir := &Dir{Ref: v.Ref.Child(name), Volume: v.Volume, Key: v.Key.Text(name)}
+	below := &visit{Dir: dir, only: v.only[name], leftover: v.leftover}
 	if v.isTraced(name) {
 		below.traced = v.traced[1:]
 	}

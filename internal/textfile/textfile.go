@@ -5,20 +5,23 @@ package textfile
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // MaxSize bounds a task file or an ignore file, in bytes.
 const MaxSize = 1 << 20
 
-// ErrTooLarge reports a file over MaxSize.
-var ErrTooLarge = errors.New("larger than the limit of 1 MiB")
+var (
+	// ErrTooLarge reports a file over MaxSize.
+	ErrTooLarge = errors.New("larger than the limit of 1 MiB")
+	// ErrNotText reports a file with NULs.
+	ErrNotText = errors.New("holds NUL bytes, so it is binary, or UTF-16 without a byte order mark")
+)
 
-// Read returns the text as UTF-8 with LF line ends and no byte order mark.
-// Bytes that are not UTF-8 are kept, since file names may hold them.
+// Read returns the text with LF for CRLF, as Decode gives it.
 func Read(r io.Reader) ([]byte, error) {
 	data, err := io.ReadAll(io.LimitReader(r, MaxSize+1))
 	if err != nil {
@@ -27,27 +30,18 @@ func Read(r io.Reader) ([]byte, error) {
 	if len(data) > MaxSize {
 		return nil, ErrTooLarge
 	}
-	if order, ok := utf16Order(data); ok {
-		if data, err = unicode.UTF16(order, unicode.UseBOM).NewDecoder().Bytes(data); err != nil {
-			return nil, fmt.Errorf("reading as UTF-16: %w", err)
-		}
+	if data, err = Decode(data); err != nil {
+		return nil, err
 	}
-	data = bytes.TrimPrefix(data, []byte("\ufeff"))
-	data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
-	if !bytes.ContainsRune(data, '\n') {
-		data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
+	if bytes.IndexByte(data, 0) >= 0 {
+		return nil, ErrNotText
 	}
-	return data, nil
+	return bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), nil
 }
 
-// utf16Order recognises UTF-16 by its mark, or by the NUL in a first ASCII character.
-func utf16Order(data []byte) (unicode.Endianness, bool) {
-	switch {
-	case len(data) < 2:
-	case data[0] == 0xff && data[1] == 0xfe, data[0] != 0 && data[1] == 0:
-		return unicode.LittleEndian, true
-	case data[0] == 0xfe && data[1] == 0xff, data[0] == 0 && data[1] != 0:
-		return unicode.BigEndian, true
-	}
-	return unicode.BigEndian, false
+// Decode turns text with a byte order mark into UTF-8 without one. Other bytes
+// are kept, since file names may hold any.
+func Decode(data []byte) ([]byte, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	return text, err
 }

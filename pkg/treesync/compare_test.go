@@ -4,29 +4,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/treesync/treesync/pkg/treesync"
 	"github.com/treesync/treesync/test/treetest"
 )
-
-// opensDuring counts the files that a sync opens.
-func opensDuring(t *testing.T, box *sandbox) int64 {
-	var opens atomic.Int64
-	spy := *box
-	spy.Intercept(func(op, _ string) error {
-		if op == "open" {
-			opens.Add(1)
-		}
-		return nil
-	})
-	require.Empty(t, mustSync(t, spy.Spec()).changes)
-	return opens.Load()
-}
 
 func TestOtherBytesOfTheSameSizeAndDateArrive(t *testing.T) {
 	for name, date := range map[string]time.Time{"npm": time.Date(1985, 10, 26, 8, 15, 0, 0, time.UTC), "nix": time.Unix(1, 0), "recent": someDate} {
@@ -35,27 +19,12 @@ func TestOtherBytesOfTheSameSizeAndDateArrive(t *testing.T) {
 				for _, text := range []string{"v1", "v2"} {
 					box.Write(tree{"src/f": text})
 					box.Touch("src/f", date)
-					mustSync(t, box.Spec())
+					mustSync(t, recording(box))
 					box.Require("dst", tree{"f": text})
 				}
 			})
 		})
 	}
-}
-
-func TestAnOlderSourceIsSeenByAFixedDateOrByContent(t *testing.T) {
-	treetest.Each(t, treetest.Backends, func(t *testing.T, box *sandbox) {
-		box.Write(tree{"src/fixed": "v1", "src/dated": "v1", "dst/fixed": "v2", "dst/dated": "v2"})
-		for _, side := range []string{"src", "dst"} {
-			box.Touch(side+"/fixed", time.Unix(1, 0))
-			box.Touch(side+"/dated", someDate)
-			outlast(t, box, side+"/dated")
-		}
-		spec := box.Spec()
-		require.Equal(t, []string{"update fixed"}, mustSync(t, spec).changes, "the other is the documented blind spot")
-		spec.Compare = treesync.CompareContent
-		require.Equal(t, []string{"update dated"}, mustSync(t, spec).changes)
-	})
 }
 
 func TestEqualBytesOnlyGetTheirMetadata(t *testing.T) {
@@ -70,29 +39,11 @@ func TestEqualBytesOnlyGetTheirMetadata(t *testing.T) {
 		require.True(t, someDate.Equal(box.Info("dst/f").Modified))
 
 		box.Chmod("src/f", 0o600)
-		outlast(t, box, "src/f")
 		r = mustSync(t, box.Spec())
 		require.True(t, r.Changed())
 		require.Zero(t, r.Bytes)
 		require.Equal(t, fs.FileMode(0o600), box.Info("dst/f").Perm)
 		require.Equal(t, inode, box.Info("dst/f").ID)
-		require.Zero(t, opensDuring(t, box))
-	})
-}
-
-func TestADoubtIsSettledOnce(t *testing.T) {
-	treetest.Each(t, treetest.OnDisk, func(t *testing.T, box *sandbox) {
-		box.Write(tree{"src/f": "same"})
-		mustSync(t, box.Spec())
-		box.Chmod("dst/f", 0o644|fs.ModeSetuid)
-		outlast(t, box, "dst/f")
-		box.Chmod("src/f", 0o644)
-		outlast(t, box, "src/f")
-		require.EqualValues(t, 2, opensDuring(t, box))
-		require.Zero(t, opensDuring(t, box))
-		info, err := os.Stat(box.Path("dst/f"))
-		require.NoError(t, err)
-		require.Equal(t, 0o644|fs.ModeSetuid, info.Mode(), "settling it changes nothing")
 	})
 }
 
@@ -131,7 +82,7 @@ func TestAFileEditedAfterItWasComparedIsCopied(t *testing.T) {
 	treetest.Each(t, treetest.OnDisk, func(t *testing.T, box *sandbox) {
 		box.Write(tree{"src/f": "v1", "dst/f": "v1"})
 		box.Touch("src/f", someDate)
-		outlast(t, box, "src/f")
+		box.Age("src")
 		spec := box.Spec()
 		afterPlanning(box, &spec, func() {
 			box.Write(tree{"src/f": "v2"})

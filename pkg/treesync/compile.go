@@ -48,7 +48,8 @@ func compileOn(spec Spec, on fsys.Writable, gate *callback.Gate) (*compiled, err
 		Guards:      plan.Guards{AllowEmpty: spec.AllowEmpty, MaxDelete: spec.MaxDelete, RefuseLoneFile: spec.RefuseLoneFile},
 		Strict:      spec.Strict,
 		Compare:     spec.Compare,
-		NoTimes:     spec.NoTimes,
+		Attributes:  c.attributes(),
+		CacheDir:    spec.CacheDir,
 		DeleteFirst: spec.DeleteFirst,
 		Fsync:       spec.Fsync,
 		DryRun:      spec.DryRun || spec.Diff,
@@ -75,6 +76,22 @@ func (c *compiler) checkValues() {
 	checkChoice(c, "default excludes", spec.DefaultExcludes)
 	checkChoice(c, "compare", spec.Compare)
 	checkChoice(c, "terms", spec.Terms)
+}
+
+func (c *compiler) attributes() plan.Attributes {
+	spec := c.spec
+	chmod, err := option.ParseModeChanges(spec.Chmod)
+	if err != nil {
+		c.refuse(fmt.Sprintf("bad %s: %v", spec.Terms.Spell(option.Chmod), err),
+			"for a number, use "+spec.Terms.Spell(option.FileMode)+" and "+spec.Terms.Spell(option.DirMode))
+	}
+	c.require(chmod.Apply(0o755, true)&0o500 == 0o500,
+		fmt.Sprintf("the mode %q would lock the owner out of directories", spec.Chmod), "let the owner read and search them, as in u=rwX")
+	owner, err := fsys.ParseOwner(spec.Chown)
+	if err != nil {
+		c.refuse(fmt.Sprintf("bad %s %q: %v", spec.Terms.Spell(option.Chown), spec.Chown, err), "give USER, USER:GROUP or :GROUP, by name or number")
+	}
+	return plan.Attributes{NoTimes: spec.NoTimes, NoPerms: spec.NoPerms, Chmod: chmod, Owner: owner}
 }
 
 func (c *compiler) keepRules() plan.KeepRules {

@@ -88,13 +88,3 @@ func afterPlanning(box *sandbox, spec *treesync.Spec, mishap func()) {
 	})
 	spec.Filesystem, spec.Jobs = box.Engine, 1
 }
-
-// outlast waits until the filesystem's clock has moved past a file's ctime.
-func outlast(t *testing.T, box *sandbox, path string) {
-	changed := box.Info(path).Changed
-	require.Eventually(t, func() bool {
-		box.Remove("clock")
-		box.Write(tree{"clock": ""})
-		return changed.IsZero() || box.Info("clock").Modified.After(changed)
-	}, time.Minute, time.Millisecond)
-}

@@ -76,6 +76,14 @@ var faultScenarios = []faultScenario{
 		want:   treetest.Tree{"f": "new!", "t/x": "x"},
 	},
 	{
+		name:      "with a record",
+		tree:      treetest.Tree{"src/same": "same", "src/edited": "new", "src/d/added": "added", "dst/same": "same", "dst/edited": "old"},
+		prepare:   func(box *treetest.Sandbox) { box.Age("src") },
+		adjust:    func(spec *treesync.Spec) { spec.CacheDir = "cache" },
+		want:      treetest.Tree{"same": "same", "edited": "new", "d/added": "added"},
+		needsDisk: true,
+	},
+	{
 		name: "several sources, transformed and ignored",
 		tree: treetest.Tree{
 			"src/v.txt": "@V@", "src/.gitignore": "secret\n", "src/secret": "s", "more/x/lib.jar": "jar",
@@ -164,7 +172,7 @@ func (s faultScenario) disturbAt(t *testing.T, backend treetest.Backend, d distu
 	}
 
 	after, now, want := box.Fingerprint(""), box.Read("dst"), s.want.WithParents()
-	require.Equal(t, outside(outside(before, "dst/"), "backups/"), outside(outside(after, "dst/"), "backups/"), "sources and all outside are untouched %s", struck)
+	require.Equal(t, outsideOutputs(before), outsideOutputs(after), "sources and all outside are untouched %s", struck)
 	for _, path := range s.preserved {
 		require.Equal(t, before["dst/"+path], after["dst/"+path], "%s is untouched %s", path, struck)
 	}
@@ -206,6 +214,10 @@ func (s faultScenario) disturbAt(t *testing.T, backend treetest.Backend, d distu
 	require.NoError(t, err)
 	require.False(t, result.Changed(), "the modes are right too %s", struck)
 	return true
+}
+
+func outsideOutputs(tree treetest.Tree) treetest.Tree {
+	return outside(outside(outside(tree, "dst/"), "backups/"), "cache/")
 }
 
 func has(tree treetest.Tree, path, content string) bool {

@@ -8,7 +8,6 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -96,12 +95,11 @@ func TestAnUnchangedFileCostsTwoStats(t *testing.T) {
 	for i := range files {
 		box.Write(treetest.Tree{fmt.Sprintf("src/%d/%d.txt", i%20, i): "x"})
 	}
-	require.Eventually(t, func() bool {
-		box.Write(treetest.Tree{"clock": "x"})
-		return box.Info("clock").Modified.After(box.Info(fmt.Sprintf("src/19/%d.txt", files-1)).Changed)
-	}, time.Minute, time.Millisecond)
+	box.Age("src")
 	sync := func() {
-		_, err := treesync.Sync(t.Context(), box.Spec())
+		spec := box.Spec()
+		spec.CacheDir = box.Path("cache")
+		_, err := treesync.Sync(t.Context(), spec)
 		require.NoError(t, err)
 	}
 	sync()

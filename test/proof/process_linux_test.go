@@ -36,7 +36,7 @@ func (p *process) command(args ...string) *exec.Cmd {
 	line := append(append(p.wrapper, "/proc/self/fd/3", "sync"), args...)
 	command := exec.Command(line[0], line[1:]...)
 	command.Dir, command.ExtraFiles = p.Root, []*os.File{self}
-	command.Env = append(os.Environ(), asCommand+"=1", "HOME="+p.Path("home"), "GORACE=atexit_sleep_ms=0")
+	command.Env = append(os.Environ(), asCommand+"=1", "HOME="+p.Path("home"), "TREESYNC_CACHE="+p.Path("cache"), "GORACE=atexit_sleep_ms=0")
 	command.SysProcAttr = &syscall.SysProcAttr{Credential: p.user}
 	return command
 }
@@ -63,31 +63,15 @@ func (p *process) dropRoot() {
 // tool runs another program, and skips the test if it is not installed.
 func (p *process) tool(name string, args ...string) string {
 	p.t.Helper()
-	need(p.t, name)
+	treetest.NeedProgram(p.t, name)
 	output, err := exec.Command(name, args...).CombinedOutput()
 	require.NoError(p.t, err, "%s: %s", name, output)
 	return strings.TrimSpace(string(output))
 }
 
-func need(t *testing.T, program string) {
-	t.Helper()
-	if _, err := exec.LookPath(program); err != nil {
-		skip(t, program+" is not installed")
-	}
-}
-
 func needRoot(t *testing.T) {
 	t.Helper()
 	if os.Geteuid() != 0 {
-		skip(t, "this needs root")
+		treetest.Skip(t, "this needs root")
 	}
-}
-
-// skip fails instead where everything is meant to be there.
-func skip(t *testing.T, reason string) {
-	t.Helper()
-	if os.Getenv("TREESYNC_TEST_SKIP_NOTHING") != "" {
-		t.Fatal(reason)
-	}
-	t.Skip(reason)
 }

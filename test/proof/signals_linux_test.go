@@ -16,7 +16,7 @@ import (
 
 // TestSignalsInTheMiddleOfACopy has strace slow the copy down, so that it can be caught.
 func TestSignalsInTheMiddleOfACopy(t *testing.T) {
-	need(t, "strace")
+	treetest.NeedProgram(t, "strace")
 	for signal, wantCode := range map[syscall.Signal]int{syscall.SIGINT: 130, syscall.SIGTERM: 143, syscall.SIGKILL: -1} {
 		t.Run(signal.String(), func(t *testing.T) {
 			t.Parallel()

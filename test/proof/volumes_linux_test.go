@@ -19,10 +19,10 @@ import (
 func (p *process) mount(at string, command ...string) {
 	p.t.Helper()
 	needRoot(p.t)
-	need(p.t, command[0])
+	treetest.NeedProgram(p.t, command[0])
 	p.Write(treetest.Tree{at + "/": ""})
 	if output, err := exec.Command(command[0], append(command[1:], p.Path(at))...).CombinedOutput(); err != nil {
-		skip(p.t, "cannot mount here: "+string(output))
+		treetest.Skip(p.t, "cannot mount here: "+string(output))
 	}
 	p.t.Cleanup(func() { p.tool("umount", p.Path(at)) })
 }
@@ -38,7 +38,7 @@ func (p *process) format(size string, mkfs ...string) (image string) {
 
 func (p *process) mountExFAT(at string) {
 	image := p.format("64M", "mkfs.exfat")
-	need(p.t, "mount.exfat-fuse")
+	treetest.NeedProgram(p.t, "mount.exfat-fuse")
 	device := p.tool("losetup", "--find", "--show", image)
 	p.t.Cleanup(func() { p.tool("losetup", "--detach", device) })
 	p.mount(at, "mount.exfat-fuse", device)
@@ -76,15 +76,15 @@ func TestExFAT(t *testing.T) {
 	p.Require("dst", p.Read("src"))
 
 	before := p.Read("dst")
-	for _, filePair := range []treetest.Tree{
+	for _, twins := range []treetest.Tree{
 		{"src/readme": "twin"}, {"src/dir/g": "twin"}, {"src/a": "1", "src/A": "2"}, {"src/new/a": "1", "src/new/A": "2"}, {"src/x/f": "1", "src/X/f": "2"},
 	} {
-		p.Write(filePair)
+		p.Write(twins)
 		for range 2 {
 			require.Contains(t, p.sync(1), "differs only in case")
 		}
 		require.Subset(t, p.Read("dst"), before, "nothing is overwritten")
-		for path := range filePair {
+		for path := range twins {
 			p.Remove("src/" + strings.Split(path, "/")[1])
 		}
 	}
@@ -183,7 +183,7 @@ func TestBackupsAcrossVolumes(t *testing.T) {
 
 // TestMissingSystemCalls has strace turn down each call that has a fallback.
 func TestMissingSystemCalls(t *testing.T) {
-	need(t, "strace")
+	treetest.NeedProgram(t, "strace")
 	for _, refusal := range []string{
 		"ioctl:error=EOPNOTSUPP", "copy_file_range:error=ENOSYS", "copy_file_range:error=EXDEV:when=2+", "flock:error=ENOLCK",
 		"renameat2:error=EINVAL", "statx:error=ENOSYS", "statx:error=EPERM",

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/record"
 )
 
 // Require checks that a directory holds exactly the tree.
@@ -70,4 +71,20 @@ func (s *Sandbox) Remove(path string) {
 func (s *Sandbox) Rename(from, to string) {
 	s.t.Helper()
 	require.NoError(s.t, s.Files.Rename(s.Path(from), s.Path(to)))
+}
+
+// Age waits until all in some directories is old enough for the record to hold it.
+func (s *Sandbox) Age(dirs ...string) {
+	s.t.Helper()
+	var newest time.Time
+	for _, dir := range dirs {
+		require.NoError(s.t, s.walk(s.Path(dir), "", func(_, path string, _ fs.FileInfo) error {
+			if changed := s.describe(path).Changed; changed.After(newest) {
+				newest = changed
+			}
+			return nil
+		}))
+	}
+	// The condition is the clock itself: a file's age.
+	time.Sleep(time.Until(newest.Add(record.ClockTick + fsys.StepOf(newest) + time.Millisecond)))
 }

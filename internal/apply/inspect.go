@@ -1,0 +1,58 @@
+package apply
+
+import (
+	"time"
+
+	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/plan"
+	"github.com/treesync/treesync/internal/work"
+)
+
+// This file looks at what the volume made of a write, and tells the record.
+
+// coarsestStep is the most by which a volume rounds a time.
+const coarsestStep = 2 * time.Second
+
+// inspect looks at a copy that has its name. Renaming it has changed its ctime.
+func (a *applier) inspect(w *work.Worker, t *target, in *installation) {
+	node := in.node
+	isPlainLink := node.Type == fsys.Symlink && in.wish.Owner == fsys.Owner{}
+	nobodyAsks := a.Record == nil && in.old.Type == fsys.Missing
+	if isPlainLink || nobodyAsks {
+		return
+	}
+	got, err := w.Dest.Stat(t.Ref, node.Name)
+	if err != nil || got.Type != node.Type {
+		return
+	}
+	changedOwner := in.old.Type == fsys.File && got.Owner != in.old.Owner
+	if changedOwner && in.wish.Owner == (fsys.Owner{}) {
+		a.newOwners.Add(1)
+	}
+	if a.Attributes.NoPerms {
+		in.wish.Perm = got.Perm
+	}
+	a.remember(w, t, in, &got)
+	if node.Op == plan.Metadata && hasSameMetadata(&got, &in.old) {
+		node.Done = false
+		a.unstored.Add(1)
+	}
+}
+
+// remember records a copy, and any way in which its volume fell short of the wish.
+func (a *applier) remember(w *work.Worker, t *target, in *installation, got *fsys.Info) {
+	gap := in.wish.GapTo(got, t.Volume)
+	// A time that is far off may be the volume's doing, or that of someone who has just written to the file.
+	mayBeWritten := gap.Time && got.Modified.Sub(in.wish.Modified).Abs() > coarsestStep && time.Since(got.Modified).Abs() < time.Minute
+	if gap.Any() {
+		a.Record.Add(in.wish.Outcome(t.Key.Text(in.node.Name), got))
+	}
+	isAssumed := in.node.Old != nil && in.node.Old.Assumed
+	if got.Type == fsys.File && !mayBeWritten && !isAssumed {
+		t.Remember(w, a.Record, in.node, &in.source, got)
+	}
+}
+
+func hasSameMetadata(a, b *fsys.Info) bool {
+	return a.Perm == b.Perm && a.Owner == b.Owner && a.Modified.Equal(b.Modified)
+}

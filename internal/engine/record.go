@@ -1,0 +1,98 @@
+package engine
+
+import (
+	"context"
+	"sync"
+
+	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/record"
+)
+
+// This file finds a run its record, and keeps what the run has learnt.
+
+// records holds a job's record between the passes of a watcher.
+type records struct {
+	mu     sync.Mutex
+	key    record.Hash
+	loaded *record.Record
+}
+
+func (j *Job) cachePath() string {
+	if j.FS.Caps().Disk {
+		return j.Path(j.CacheDir)
+	}
+	return j.CacheDir // Dir is a path on another filesystem.
+}
+
+// locateCache returns nil if there is no cache directory that can be used.
+func (j *Job) locateCache(dest *fsys.Location) *fsys.Location {
+	if j.CacheDir == "" {
+		return nil
+	}
+	disk := j.FS
+	if !disk.Caps().Disk {
+		disk = fsys.Disk()
+	}
+	cache, err := locateDir(disk, j.cachePath(), "the cache directory")
+	if err != nil || isSame(cache, dest) {
+		return nil
+	}
+	for _, from := range j.Sources.Sources {
+		if at, _ := from.Locate(); at != nil && isSame(cache, at) {
+			return nil
+		}
+	}
+	return cache
+}
+
+func (r *Run) openRecord() {
+	if r.sources.Cache == nil && r.Policy.Watch == nil {
+		return
+	}
+	key := record.Hash(0).Text(r.sources.Dest.Path)
+	for _, from := range r.sources.Sources {
+		// An optional source must name the same record whether or not it is there.
+		path := from.Path
+		if at, err := fsys.Locate(from.FS, from.Path); err == nil {
+			path = at.Path
+		}
+		key = key.Text(path)
+	}
+	held := &r.job.records
+	held.mu.Lock()
+	defer held.mu.Unlock()
+	if held.loaded == nil || held.key != key {
+		held.key, held.loaded = key, record.Load(r.recordFile(key))
+	}
+	r.record = held.loaded
+	r.session = r.record.Begin()
+}
+
+func (r *Run) recordFile(key record.Hash) *record.File {
+	cache := r.sources.Cache
+	if cache == nil {
+		return nil
+	}
+	return &record.File{FS: cache.FS.(fsys.Writable), Dir: cache.Path, Key: key}
+}
+
+// hasReverseRecord reports whether the destination has been synced into the one source.
+func (r *Run) hasReverseRecord() bool {
+	if r.sources.Cache == nil || len(r.sources.Roots) != 1 {
+		return false
+	}
+	return r.recordFile(record.Hash(0).Text(r.sources.Roots[0].At.Path).Text(r.sources.Dest.Path)).Exists()
+}
+
+// closeRecord keeps what a run has learnt, even if some entries failed. A run that
+// was stopped may have been in the wrong place, so it starts no record.
+func (r *Run) closeRecord(ctx context.Context) {
+	if r.record == nil || !r.applied || (ctx.Err() != nil && !r.record.Exists()) {
+		return
+	}
+	isWhole := r.Scope == nil && !r.sources.Listed()
+	r.session.Commit(isWhole && ctx.Err() == nil && !r.log.Failed())
+	if r.Scope == nil {
+		r.session.Save()
+	}
+}

@@ -1,0 +1,102 @@
+package plan
+
+import (
+	"io/fs"
+	"time"
+
+	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/option"
+	"github.com/treesync/treesync/internal/record"
+)
+
+// Attributes says what metadata the copies get.
+type Attributes struct {
+	NoTimes, NoPerms bool
+	Chmod            option.ModeChanges
+	// Owner is zero if owners are left alone.
+	Owner fsys.Owner
+}
+
+// Wish is the metadata that one entry should have.
+type Wish struct {
+	Perm fs.FileMode
+	// Modified is zero if any time will do.
+	Modified time.Time
+	Owner    fsys.Owner
+}
+
+// Wish returns the metadata for the copy of a source's entry, given what is
+// there now. For a new entry under NoPerms, the umask and Chmod are still to come.
+func (a *Attributes) Wish(source, existing *fsys.Info) Wish {
+	wish := Wish{Perm: source.Perm, Owner: a.Owner}
+	switch {
+	case !a.NoPerms:
+		wish.Perm = a.Chmod.Apply(source.Perm, source.Type == fsys.Directory)
+	case existing.Type == source.Type:
+		wish.Perm = existing.Perm
+	}
+	if !a.NoTimes && source.Type == fsys.File {
+		wish.Modified = source.Modified
+	}
+	return wish
+}
+
+// Gap is how an entry falls short of a wish.
+type Gap struct{ Mode, Time, Owner bool }
+
+// Any reports whether it falls short at all.
+func (g Gap) Any() bool { return g != Gap{} }
+
+// GapTo compares the wish with an entry, as far as the entry's volume can tell.
+func (w Wish) GapTo(entry *fsys.Info, volume fsys.VolumeCaps) Gap {
+	hasMode := entry.Type != fsys.Symlink && !volume.FixedModes
+	// Where owners cannot be seen, they are only set on what is written anyway.
+	hasOwner := entry.Owner != fsys.Owner{}
+	return Gap{
+		Mode:  hasMode && entry.Perm != w.Perm,
+		Time:  !w.Modified.IsZero() && !isStoredAs(w.Modified, entry, volume),
+		Owner: hasOwner && !entry.Owner.Satisfies(w.Owner),
+	}
+}
+
+// isStoredAs reports whether a file's time is what its volume would make of a wanted one.
+func isStoredAs(wanted time.Time, file *fsys.Info, volume fsys.VolumeCaps) bool {
+	if wanted.Equal(file.Modified) {
+		return true
+	}
+	// The zeros that a time ends in show how finely the volume stores it, unless
+	// someone chose it. No one chooses a change time, so that is the witness.
+	step := fsys.StepOf(file.Modified)
+	if !file.Changed.IsZero() {
+		step = min(step, fsys.StepOf(file.Changed))
+	} else if volume.IDs == fsys.IDsStable {
+		return false // It is in memory, where times are exact.
+	}
+	if step >= min(volume.TimeStep, time.Second) {
+		step = max(step, volume.TimeStep)
+	}
+	return wanted.Sub(file.Modified).Abs() < step
+}
+
+// Outcome is the record's entry for what a volume made of a wish, where that is
+// something else. The path is the entry's, as Dir.Key gives it.
+func (w Wish) Outcome(path record.Hash, got *fsys.Info) record.Hash {
+	h := path.Text("outcome").Number(uint64(w.Perm)).Number(uint64(got.Perm))
+	for _, owner := range [...]fsys.Owner{w.Owner, got.Owner} {
+		user, group := owner.Numbers()
+		h = h.Number(uint64(user)).Number(uint64(group))
+	}
+	if got.Type == fsys.Directory {
+		return h // Its times change with its entries.
+	}
+	return h.Time(w.Modified).Time(got.Modified).Time(got.Changed)
+}
+
+// gap is GapTo, less what the record says that the volume will not store anyway.
+func (p *planner) gap(wish Wish, entry *fsys.Info, volume fsys.VolumeCaps, path record.Hash) Gap {
+	gap := wish.GapTo(entry, volume)
+	if gap.Any() && p.Record.Has(wish.Outcome(path, entry)) {
+		return Gap{}
+	}
+	return gap
+}
