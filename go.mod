@@ -23,5 +23,8 @@ require (
 
 require (
 	github.com/inconshreveable/mousetrap v1.1.0 // indirect
+	github.com/klauspost/compress v1.18.0 // indirect
+	github.com/moby/patternmatcher v0.6.0 // indirect
+	github.com/ulikunitz/xz v0.5.15 // indirect
 	golang.org/x/tools v0.52.0 // indirect
 )

@@ -100,7 +100,7 @@ func scriptLock(ts *testscript.TestScript, args []string) {
 		ts.Check(state.lock.Close())
 		return
 	}
-	lock, err := fsys.FromAfero(nil).TryLock(ts.MkAbs(args[0]))
+	lock, err := fsys.FromAfero(nil, 0).TryLock(ts.MkAbs(args[0]))
 	ts.Check(err)
 	state.lock = lock
 	ts.Defer(func() { _ = lock.Close() })

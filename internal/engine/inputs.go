@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -17,21 +18,21 @@ import (
 // backup directory, and the paths to protect.
 
 // OpenSources finds the sources as they are now, for a look at them that is no run.
-func (j *Job) OpenSources() (*source.Tree, error) {
+func (j *Job) OpenSources(ctx context.Context) (*source.Tree, error) {
 	dest, err := locateDir(j.FS, j.into(), "the destination")
 	if err != nil {
 		return nil, err
 	}
-	return j.openSources(source.Inputs{Dest: dest, Log: j.newLog()})
+	return j.openSources(ctx, source.Inputs{Dest: dest, FiltersOnly: true, Log: j.newLog()})
 }
 
-func (j *Job) openSources(inputs source.Inputs) (*source.Tree, error) {
+func (j *Job) openSources(ctx context.Context, inputs source.Inputs) (*source.Tree, error) {
 	backup, err := j.locateBackup(inputs.Dest)
 	if err != nil {
 		return nil, err
 	}
 	inputs.Backup, inputs.Cache = backup, j.locateCache(inputs.Dest)
-	tree, err := source.Open(&j.Sources, inputs)
+	tree, err := source.Open(ctx, &j.Sources, inputs)
 	if err != nil || backup == nil {
 		return tree, err
 	}

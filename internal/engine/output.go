@@ -45,7 +45,7 @@ func (o *output) read(ctx context.Context) {
 		}
 	}
 	allPresent := len(o.leaves) == 0
-	tree, err := o.openSources(source.Inputs{Dest: o.dest, Log: o.newLog()})
+	tree, err := o.openSources(ctx, source.Inputs{Dest: o.dest, Log: o.newLog()})
 	if err != nil {
 		return
 	}

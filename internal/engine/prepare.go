@@ -78,8 +78,8 @@ func (r *Run) makePlan(ctx context.Context) error {
 		return err
 	}
 	r.makesRoot = !dest.Exists()
-	inputs := source.Inputs{Dest: dest, Probe: apply.Probe, Only: r.Scope, Hints: r.Hints, OnOmit: r.onOmit, Log: r.log}
-	r.sources, err = r.job.openSources(inputs)
+	inputs := source.Inputs{Dest: dest, Probe: apply.Probe, Only: r.Scope, OnOmit: r.onOmit, Log: r.log}
+	r.sources, err = r.job.openSources(ctx, inputs)
 	if err != nil {
 		return err
 	}
@@ -90,7 +90,7 @@ func (r *Run) makePlan(ctx context.Context) error {
 	}
 	hints := &hint.Finder{Sources: r.sources, Keep: options.Keep, Into: r.job.Into}
 	if r.Hints {
-		options.OnKept = hints.NoteKept
+		options.OnKept, options.OnLink = hints.NoteKept, hints.NoteLink
 	}
 	work.Run(ctx, r.Jobs, func(w *work.Worker) {
 		r.plan = plan.Make(w, r.sources, options)

@@ -18,17 +18,18 @@ type Provider interface {
 	Backend() Writable
 }
 
-// FromAfero adapts an afero.Fs. Nil, and a bare OsFs, are the disk.
-func FromAfero(on afero.Fs) Writable {
+// FromAfero adapts an afero.Fs. Nil, and a bare OsFs, are the disk. Files that
+// have no identity of their own are known by their paths on a volume of the given number.
+func FromAfero(on afero.Fs, volume uint64) Writable {
 	switch on := on.(type) {
 	case nil, *afero.OsFs, afero.OsFs:
 		return Disk()
 	case Provider:
 		return on.Backend()
 	case *afero.MemMapFs:
-		return &aferoFS{tree: memTree{aferoTree{on}}, fs: on, concurrent: true}
+		return &aferoFS{tree: memTree{aferoTree{on, volume}}, fs: on, concurrent: true}
 	}
-	return &aferoFS{tree: aferoTree{on}, fs: on}
+	return &aferoFS{tree: aferoTree{on, volume}, fs: on}
 }
 
 type aferoFS struct {
@@ -77,10 +78,15 @@ type nothingToClose struct{}
 func (nothingToClose) Close() error { return nil }
 
 // aferoTree is a writeTree on any afero.Fs.
-type aferoTree struct{ afero.Fs }
+type aferoTree struct {
+	afero.Fs
+	volume uint64
+}
 
-func (t aferoTree) describe(file fs.FileInfo, path string) Info { return describe(file, 0, path) }
-func (t aferoTree) Open(path string) (fs.File, error)           { return t.Fs.Open(path) }
+func (t aferoTree) describe(file fs.FileInfo, path string) Info {
+	return describe(file, t.volume, path)
+}
+func (t aferoTree) Open(path string) (fs.File, error) { return t.Fs.Open(path) }
 
 func (t aferoTree) ReadDir(path string) ([]fs.DirEntry, error) {
 	files, err := afero.ReadDir(t.Fs, path)

@@ -16,7 +16,7 @@ import (
 
 func open(t *testing.T, box *treetest.Sandbox, tree treetest.Tree) fsys.WriteDir {
 	box.Write(tree)
-	dir, err := fsys.FromAfero(box.Engine).OpenRoot(box.Root)
+	dir, err := fsys.FromAfero(box.Engine, 0).OpenRoot(box.Root)
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, dir.Close()) })
 	return dir.(fsys.WriteDir)

@@ -28,7 +28,9 @@ type IgnoreFile struct {
 func ParseIgnore(fileName string, text []byte) (*IgnoreFile, error) {
 	file := &IgnoreFile{}
 	var patterns []*Pattern
-	for i, line := range strings.Split(string(text), "\n") {
+	// Git ends the last line itself, and so drops a CR there too.
+	lines := strings.Split(Compose(strings.TrimSuffix(string(text), "\r")), "\n")
+	for i, line := range lines {
 		if len(line) > MaxLength {
 			return nil, fmt.Errorf("line %d is longer than the limit of %d bytes", i+1, MaxLength)
 		}
@@ -75,7 +77,8 @@ func (levels Ignores) With(file *IgnoreFile) Ignores {
 func (levels Ignores) Enter(name string) Ignores {
 	var below Ignores
 	for _, level := range levels {
-		if level.state = level.state.Enter(name); !level.state.Dead() {
+		level.state = level.state.Enter(name)
+		if !level.state.Dead() {
 			below = append(below, level)
 		}
 	}
@@ -87,18 +90,18 @@ func (levels Ignores) Enter(name string) Ignores {
 func (levels Ignores) Match(name string, isDir bool) *IgnoreRule {
 	for _, level := range slices.Backward(levels) {
 		var last *IgnoreRule
-		for index := range level.state.matching(name) {
+		for index := range level.state.Matches(name) {
 			if rule := &level.file.rules[index]; isDir || !rule.dirOnly {
 				last = rule
 			}
 		}
-		switch {
-		case last == nil:
-		case last.negated:
-			return nil
-		default:
-			return last
+		if last == nil {
+			continue
 		}
+		if last.negated {
+			return nil
+		}
+		return last
 	}
 	return nil
 }

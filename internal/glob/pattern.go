@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync/atomic"
 )
 
 // The limits of one pattern.
@@ -31,18 +30,21 @@ const (
 	ContentsIfNamed
 )
 
+func (r Reach) covers(lastSegment string) bool {
+	return r == Contents || (r == ContentsIfNamed && !strings.ContainsAny(lastSegment, "*?["))
+}
+
 // Dialect says how a pattern is read.
 type Dialect struct {
 	Reach      Reach
 	IgnoreCase bool
 }
 
-// Pattern is a parsed pattern. It remembers whether it has matched anything.
+// Pattern is a parsed pattern.
 type Pattern struct {
 	Text         string
 	dialect      Dialect
 	alternatives [][]*segment
-	matched      atomic.Bool
 }
 
 // Parse reads a pattern: Gradle's syntax, with character classes and braces.
@@ -53,7 +55,7 @@ func Parse(text string, dialect Dialect) (*Pattern, error) {
 	case len(text) > MaxLength:
 		return nil, fmt.Errorf("it is longer than the limit of %d bytes", MaxLength)
 	}
-	slashed := strings.ReplaceAll(text, `\`, "/")
+	slashed := strings.ReplaceAll(Compose(text), `\`, "/")
 	spellings, err := expandBraces(slashed)
 	if err != nil {
 		return nil, err
@@ -81,11 +83,10 @@ func parseSegments(spelling string, dialect Dialect, shared map[string]*segment)
 		return nil, nil // The empty half of "{,a}" must not mean everything.
 	}
 	names := splitNames(spelling)
-	switch {
-	case slices.Contains(names, ".."):
+	if slices.Contains(names, "..") {
 		return nil, errors.New(`".." would lead out of the tree`)
-	case len(names) == 0, strings.HasSuffix(spelling, "/"), dialect.Reach == Contents,
-		dialect.Reach == ContentsIfNamed && !strings.ContainsAny(names[len(names)-1], "*?["):
+	}
+	if len(names) == 0 || strings.HasSuffix(spelling, "/") || dialect.Reach.covers(names[len(names)-1]) {
 		names = append(names, "**")
 	}
 	var segments []*segment
@@ -112,12 +113,6 @@ func appendSegment(segments []*segment, next *segment) []*segment {
 		return segments
 	}
 	return append(segments, next)
-}
-
-func (p *Pattern) noteMatch() {
-	if !p.matched.Load() { // Reading first keeps the workers off one cache line.
-		p.matched.Store(true)
-	}
 }
 
 // Quote returns a pattern for one slash-separated path.

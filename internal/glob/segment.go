@@ -6,6 +6,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/bmatcuk/doublestar/v4"
+	"golang.org/x/text/unicode/norm"
 )
 
 // segment matches one name.
@@ -76,6 +77,14 @@ func (s *segment) matches(name string) bool {
 		return false
 	}
 	return s.glob == "" || name == s.literal || doublestar.MatchUnvalidated(s.glob, name)
+}
+
+// Compose gives the composed and the decomposed form of an accent one spelling.
+func Compose(text string) string {
+	if isASCII(text) {
+		return text
+	}
+	return norm.NFC.String(text)
 }
 
 // FoldCase maps the spellings of a name that differ only in case to one.

@@ -74,7 +74,7 @@ func (s *Set) addPosition(pattern int, rest []*segment, isStart bool) {
 	}
 	segment := rest[0]
 	s.positions = append(s.positions, position{segment: segment, pattern: pattern})
-	if len(rest) == 1 || len(rest) == 2 && rest[1] == anyDepth {
+	if len(rest) == 1 || (len(rest) == 2 && rest[1] == anyDepth) {
 		word.final |= bit
 	}
 	if matchesEveryPath(rest) {
@@ -92,7 +92,8 @@ func (s *Set) addPosition(pattern int, rest []*segment, isStart bool) {
 // given the byte that the segment has there, or "" for a wildcard.
 func admit(table *[buckets]uint64, bit uint64, s *segment, edge string) {
 	for b := range table {
-		if edge == "" || b == bucket(edge[0]) || s.normalise != nil && b == buckets-1 {
+		mayFoldToEdge := s.normalise != nil && b == buckets-1
+		if edge == "" || b == bucket(edge[0]) || mayFoldToEdge {
 			table[b] |= bit
 		}
 	}
@@ -104,7 +105,7 @@ func matchesEveryPath(segments []*segment) bool {
 		if s == anyName {
 			names++
 		}
-		if names > 1 || s != anyName && s != anyDepth {
+		if names > 1 || (s != anyName && s != anyDepth) {
 			return false
 		}
 	}
@@ -114,17 +115,20 @@ func matchesEveryPath(segments []*segment) bool {
 // Empty reports whether the set has no pattern.
 func (s *Set) Empty() bool { return len(s.patterns) == 0 }
 
+// Patterns returns the set's patterns.
+func (s *Set) Patterns() []*Pattern { return s.patterns }
+
 // Root returns the state at the top of a tree.
 func (s *Set) Root() State {
 	live := make([]uint64, len(s.words))
 	for i := range live {
 		live[i] = s.words[i].start
 	}
-	return s.settle(live)
+	return s.closure(live)
 }
 
-// settle lets each "**" stand for no name at all.
-func (s *Set) settle(live []uint64) State {
+// closure lets each "**" stand for no name at all.
+func (s *Set) closure(live []uint64) State {
 	var carry, remaining uint64
 	for i := range live {
 		live[i] |= carry
@@ -149,17 +153,26 @@ type State struct {
 func (s State) Dead() bool { return s.live == nil }
 
 // Total returns a pattern that matches all in the directory, at any depth, or nil.
-func (s State) Total() (first *Pattern) {
+func (s State) Total() *Pattern {
 	for i, live := range s.live {
 		for at := range ones(i, live&s.set.words[i].total) {
-			pattern := s.set.patterns[s.set.positions[at].pattern]
-			pattern.noteMatch()
-			if first == nil {
-				first = pattern
+			return s.set.patterns[s.set.positions[at].pattern]
+		}
+	}
+	return nil
+}
+
+// Live yields the indexes of the patterns that may still match in the directory. One may come several times.
+func (s State) Live() iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for i, live := range s.live {
+			for at := range ones(i, live&^s.set.words[i].end) {
+				if !yield(s.set.positions[at].pattern) {
+					return
+				}
 			}
 		}
 	}
-	return first
 }
 
 // Enter returns the state in a subdirectory.
@@ -167,6 +180,7 @@ func (s State) Enter(name string) State {
 	if s.Dead() {
 		return s
 	}
+	name = Compose(name)
 	next := make([]uint64, len(s.live))
 	for i, live := range s.live {
 		word := &s.set.words[i]
@@ -177,7 +191,7 @@ func (s State) Enter(name string) State {
 			}
 		}
 	}
-	return s.set.settle(next)
+	return s.set.closure(next)
 }
 
 // Or returns the state of a directory that goes by two names.
@@ -193,15 +207,11 @@ func (s State) Or(other State) State {
 }
 
 // Match returns the first pattern that matches an entry of the directory, or nil.
-func (s State) Match(name string) (first *Pattern) {
-	for index := range s.matching(name) {
-		pattern := s.set.patterns[index]
-		pattern.noteMatch()
-		if first == nil {
-			first = pattern
-		}
+func (s State) Match(name string) *Pattern {
+	for index := range s.Matches(name) {
+		return s.set.patterns[index]
 	}
-	return first
+	return nil
 }
 
 // MatchPath is Match for a slash-separated path below the directory.
@@ -215,9 +225,13 @@ func (s State) MatchPath(path string) *Pattern {
 	}
 }
 
-// matching yields the indexes of the patterns that match a name, in order.
-func (s State) matching(name string) iter.Seq[int] {
+// Matches yields the indexes of the patterns that match a name, in order.
+func (s State) Matches(name string) iter.Seq[int] {
 	return func(yield func(int) bool) {
+		if s.Dead() {
+			return
+		}
+		name := Compose(name)
 		for i, live := range s.live {
 			word := &s.set.words[i]
 			for at := range ones(i, live&word.final&(word.anyDepth|word.candidates(name))) {

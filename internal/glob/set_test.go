@@ -2,6 +2,7 @@ package glob
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -56,11 +57,11 @@ func TestEmptyNameMatchesNoSegment(t *testing.T) {
 	}
 }
 
-func TestFirstPatternIsNamedAndAllAreCredited(t *testing.T) {
+func TestFirstPatternIsNamedAndAllAreListed(t *testing.T) {
 	set := newSet(t, Dialect{}, "b", "a*", "*a", "d/**/*", "d/*/**")
 	assert.Equal(t, "a*", set.Root().Match("a").Text)
 	assert.Equal(t, "d/**/*", set.Root().Enter("d").Total().Text)
-	assert.Equal(t, map[string]bool{"b": true, "a*": false, "*a": false, "d/**/*": false, "d/*/**": false}, set.Unmatched())
+	assert.Equal(t, []int{1, 2}, slices.Sorted(set.Root().Matches("a")))
 }
 
 func TestOr(t *testing.T) {

@@ -2,7 +2,12 @@
 // walk can step through.
 package pathtree
 
-import "strings"
+import (
+	"maps"
+	"path"
+	"slices"
+	"strings"
+)
 
 // Tree maps each name to the paths below it. A path's last name maps to an
 // empty Tree, and a name that is on no path to nil.
@@ -42,6 +47,15 @@ func (t Tree) Cover(path string) {
 
 // Ends reports whether a name is the last of a path.
 func (t Tree) Ends(name string) bool { return t[name] != nil && len(t[name]) == 0 }
+
+// First returns the least of the paths.
+func (t Tree) First() string {
+	if len(t) == 0 {
+		return ""
+	}
+	name := slices.Min(slices.Collect(maps.Keys(t)))
+	return path.Join(name, t[name].First())
+}
 
 // Below returns the paths under a slash-separated path.
 func (t Tree) Below(path string) Tree {

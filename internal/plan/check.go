@@ -34,7 +34,7 @@ func (p *planner) check(plan *Plan) {
 		if root.Selected() {
 			selecting = true
 		} else if !root.Optional {
-			idle = append(idle, root.Path)
+			idle = append(idle, root.Label)
 		}
 	}
 	if refusal := p.judgeDeletions(deletions, selecting); refusal != nil {
@@ -64,7 +64,7 @@ func (p *planner) judgeDeletions(deletions int, selecting bool) *report.Refusal 
 			fmt.Sprintf("%s in %q would be deleted, more than the limit of %d", entries, p.Into, *limit), raiseLimit)
 	case limit == nil && p.Guards.RefuseLoneFile && p.sources.IsLoneFile():
 		return report.Refuse(report.ErrTooManyDeletions, p.Into,
-			fmt.Sprintf("the source %q is one file, so all else in %q would be deleted", p.sources.Roots[0].Path, p.Into),
+			fmt.Sprintf("the source %q is one file, so all else in %q would be deleted", p.sources.Roots[0].Label, p.Into),
 			"to add the file, use "+terms.Spell(option.NoDelete)+"; or, "+raiseLimit)
 	}
 	return nil

@@ -59,6 +59,9 @@ func (p *planner) wantedFile(w *work.Worker, v *visit, want *source.Entry, have 
 		}
 		return Node{}
 	}
+	if want.Type == fsys.Symlink && p.OnLink != nil {
+		p.OnLink(v.Ref, want.Name, want.File)
+	}
 	if v.isTraced(want.Name) {
 		p.Trace.record(v, node, want.File.Label(), string(why))
 	}

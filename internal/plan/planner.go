@@ -40,6 +40,8 @@ type Options struct {
 	// OnKept, unless nil, is told of each stale entry that the preserve patterns
 	// keep. It is called concurrently.
 	OnKept func(dir *fsys.DirRef, name string)
+	// OnLink, likewise, is told of each link that the sources give.
+	OnLink func(dir *fsys.DirRef, name string, link source.File)
 }
 
 // Limits says what a plan leaves to a later one. Plan.Postponed counts that.

@@ -112,8 +112,9 @@ func (d *Dir) Reads(w *work.Worker, dest *identity.Dir) bool {
 
 // Label names the first source directory that gives d, as messages do.
 func (d *Dir) Label(w *work.Worker) string {
-	if d = d.firstGiving(w); d.scope.Ref == nil {
-		return d.root().Path
+	d = d.firstGiving(w)
+	if d.scope.Ref == nil {
+		return d.root().Label
 	}
 	return d.scope.Ref.Label("")
 }
@@ -141,13 +142,13 @@ func (d *Dir) Read(w *work.Worker, at *fsys.DirRef) []Entry {
 		for n < len(entries) && entries[n].Name == entries[0].Name {
 			n++
 		}
-		merged, entries = append(merged, settle(w, at, entries[:n])), entries[n:]
+		merged, entries = append(merged, mergeRivals(w, at, entries[:n])), entries[n:]
 	}
 	return merged
 }
 
-// settle makes one entry of those that share a name.
-func settle(w *work.Worker, at *fsys.DirRef, rivals []Entry) Entry {
+// mergeRivals makes one entry of those that share a name.
+func mergeRivals(w *work.Worker, at *fsys.DirRef, rivals []Entry) Entry {
 	var file, dir Entry
 	tail := &dir.Dir
 	for _, rival := range rivals {

@@ -1,6 +1,9 @@
 package source
 
 import (
+	"errors"
+
+	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/pathtree"
 	"github.com/treesync/treesync/internal/work"
 )
@@ -17,18 +20,52 @@ type excluderLayer struct {
 	inherited Exclusion
 }
 
-// Excluder returns the one for the destination's root. It leaves out the
-// sources whose paths are not the destination's.
+// Excluder returns the one for the destination's root.
 func (t *Tree) Excluder(w *work.Worker) (e Excluder) {
 	for _, root := range t.Roots {
-		hasRules := !root.Exclude.Empty() || t.Gitignore || len(root.Scope.ignores) > 0
-		if hasRules && root.Strip == 0 && !root.Flatten && root.File == "" {
-			layer := excluderLayer{scope: root.Scope, ahead: pathtree.Split(root.Into)}
-			_ = layer.scope.ReadGitignore(&w.Source) // Here and below, a hint is not worth an error.
-			e = append(e, layer)
+		hasIgnoreRules := t.Gitignore || root.usesGit || len(root.Scope.ignores) > 0 || len(root.docker) > 0
+		if root.Exclude.Empty() && !hasIgnoreRules {
+			continue
+		}
+		for _, scope := range root.landingScopes(w) {
+			e = append(e, excluderLayer{scope: scope, ahead: pathtree.Split(root.Into)})
 		}
 	}
 	return e
+}
+
+// landingScopes returns the scopes of the directories whose entries land in Into.
+func (r *Root) landingScopes(w *work.Worker) []Scope {
+	scopes := []Scope{r.Scope}
+	if r.File != "" {
+		return scopes
+	}
+	scopes[0].readGitignoreOrFail(w)
+	for range min(r.Strip, fsys.MaxDepth) {
+		var below []Scope
+		for _, scope := range scopes {
+			entries, _ := w.Source.List(scope.Ref) // The walk reports the error.
+			for _, entry := range entries {
+				if entry.Type == fsys.Directory && !scope.Exclusion(entry.Name, true).Excludes() {
+					below = append(below, scope.Enter(entry.Name))
+					below[len(below)-1].readGitignoreOrFail(w)
+				}
+			}
+		}
+		scopes = below
+	}
+	return scopes
+}
+
+// readGitignoreOrFail stops the deletions if rules that may protect cannot be read.
+func (s *Scope) readGitignoreOrFail(w *work.Worker) {
+	if s.root.File != "" || s.NothingSelectable() {
+		return
+	}
+	// The source may lack the directory, or have a link there.
+	if err := s.ReadGitignore(&w.Source); err != nil && !fsys.BadPath(err) && !errors.Is(err, fsys.ErrReplaced) {
+		s.root.tree.Log.Fail("read", s.Ref.Label(GitignoreName), err)
+	}
 }
 
 // Enter returns the excluder of a subdirectory.
@@ -36,8 +73,11 @@ func (e Excluder) Enter(w *work.Worker, name string) (below Excluder) {
 	for _, layer := range e {
 		switch {
 		case len(layer.ahead) == 0:
-			layer.inherited, layer.scope = layer.match(name, true), layer.scope.Enter(name)
-			_ = layer.scope.ReadGitignore(&w.Source)
+			layer.inherited = layer.match(name, true)
+			layer.scope = layer.scope.Enter(name)
+			if !layer.inherited.Excludes() {
+				layer.scope.readGitignoreOrFail(w)
+			}
 		case layer.ahead[0] == name:
 			layer.ahead = layer.ahead[1:]
 		default:
@@ -60,6 +100,5 @@ func (l *excluderLayer) match(name string, isDir bool) Exclusion {
 	if len(l.ahead) > 0 || l.inherited.Excludes() {
 		return l.inherited
 	}
-	why := l.scope.Exclusion(name, isDir)
-	return Exclusion{Pattern: why.Pattern, Rule: why.Rule}
+	return l.scope.excludedByRule(name, isDir)
 }

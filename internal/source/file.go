@@ -23,7 +23,7 @@ type File struct {
 // origin is what the files of one directory mostly share.
 type origin struct {
 	root   *Root
-	place  *fsys.DirRef
+	dir    *fsys.DirRef
 	recipe *Recipe
 	// targetDir and targetName, if set, are where a followed link leads.
 	targetDir  *fsys.DirRef
@@ -42,14 +42,14 @@ func (o origin) withTarget(target *fsys.Location) *origin {
 }
 
 func (f File) where() (*fsys.DirRef, string) {
-	return cmp.Or(f.targetDir, f.place), cmp.Or(f.targetName, f.name)
+	return cmp.Or(f.targetDir, f.dir), cmp.Or(f.targetName, f.name)
 }
 
 // Label names the file as messages do.
-func (f File) Label() string { return f.place.Label(f.name) }
+func (f File) Label() string { return f.dir.Label(f.name) }
 
 // SourcePath returns the slash-separated path in the file's source.
-func (f File) SourcePath() string { return f.place.PathOf(f.name) }
+func (f File) SourcePath() string { return f.dir.PathOf(f.name) }
 
 // IncludedBy returns the include pattern that selects the file, if there are any.
 func (f File) IncludedBy() *glob.Pattern { return f.root.Include.Root().MatchPath(f.SourcePath()) }
@@ -67,7 +67,7 @@ func (f File) Volume(w *work.Worker, info fsys.Info) fsys.VolumeCaps {
 }
 
 // Fail reports that the file could not be read, or warns that it has vanished.
-func (f File) Fail(err error) { f.root.tree.fail("read", f.place, f.name, err) }
+func (f File) Fail(err error) { f.root.tree.fail("read", f.dir, f.name, err) }
 
 // Stat describes the file, with the permissions that its copy is to have.
 func (f File) Stat(w *work.Worker) (fsys.Info, error) {
@@ -78,6 +78,12 @@ func (f File) Stat(w *work.Worker) (fsys.Info, error) {
 
 // ReadLink returns the text of a link.
 func (f File) ReadLink(w *work.Worker) (string, error) { return w.Source.ReadLink(f.where()) }
+
+// Resolves reports whether a link leads to something in its source.
+func (f File) Resolves() bool {
+	at, err := fsys.Locate(f.root.Scope.Ref.At.FS, f.dir.RealPath(f.name))
+	return err == nil && at.Exists()
+}
 
 // sameAs reports whether two entries are one file, and would give the same copy.
 func (f File) sameAs(w *work.Worker, other File) bool {

@@ -3,55 +3,166 @@ package source
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
+	"regexp"
+	"strings"
 
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/glob"
 	"github.com/treesync/treesync/internal/report"
+	"github.com/treesync/treesync/internal/textfile"
 )
 
-// readIgnoreFiles reads the ignore file in Dir or, if it is not there, those in the sources.
-func (c *Config) readIgnoreFiles() (map[*Source]*glob.IgnoreFile, error) {
-	if len(c.IgnoreFiles) == 0 {
-		return nil, nil
-	}
-	name := c.IgnoreFiles[0]
-	path := fsys.Join(c.Dir, name)
-	shared, err := readIgnoreFile(c.FS, path)
-	files := map[*Source]*glob.IgnoreFile{}
-	for _, from := range c.Sources {
-		file := shared
-		if shared == nil && err == nil && !filepath.IsAbs(name) {
-			file, err = readIgnoreFile(from.FS, fsys.Join(from.Path, name))
+// GitignoreName is the name of the files that Config.Gitignore reads.
+const GitignoreName = ".gitignore"
+
+// rsyncRule matches a line of rsync's filter rules, which as a pattern would match nothing.
+var rsyncRule = regexp.MustCompile(`(?m)^[-+] `)
+
+// readIgnoreFiles gives the roots the ignore files that the config names.
+func (t *Tree) readIgnoreFiles() error {
+	for _, name := range t.IgnoreFiles {
+		path := fsys.Join(t.Dir, name)
+		found, err := t.readIgnoreFile(t.FS, path, path, t.Roots...)
+		if err == nil && !found && !filepath.IsAbs(name) {
+			found, err = t.readIgnoreFileInSources(name)
 		}
-		if file != nil {
-			files[from] = file
+		if err != nil {
+			return err
+		}
+		if !found {
+			return report.Refuse(report.ErrInvalidSpec, path,
+				fmt.Sprintf("the ignore file %q does not exist, here or in a source", path), "check the path")
 		}
 	}
-	if err == nil && len(files) == 0 {
-		err = report.Refuse(report.ErrInvalidSpec, path,
-			fmt.Sprintf("the ignore file %q does not exist, here or in a source", path), "check the path")
-	}
-	return files, err
+	return nil
 }
 
-// readIgnoreFile returns nil if there is no such file.
-func readIgnoreFile(on fsys.Filesystem, path string) (file *glob.IgnoreFile, err error) {
+func (t *Tree) readIgnoreFileInSources(name string) (foundAny bool, err error) {
+	for _, root := range t.Roots {
+		if root.File != "" {
+			continue
+		}
+		top := root.Scope.Ref.At
+		found, err := t.readIgnoreFile(top.FS, fsys.Join(top.Path, name), root.Scope.Ref.Label(name), root)
+		if err != nil {
+			return false, err
+		}
+		foundAny = foundAny || found
+	}
+	return foundAny, nil
+}
+
+// readIgnoreFile adds a file's rules to some roots, and reports whether there is such a file.
+func (t *Tree) readIgnoreFile(on fsys.Filesystem, path, label string, roots ...*Root) (found bool, err error) {
+	text, err := readTextAt(on, path)
+	if fsys.Absent(err) {
+		return false, nil
+	}
+	if err != nil {
+		return false, badIgnoreFile(label, err)
+	}
+	if strings.HasSuffix(label, ".dockerignore") {
+		rules, err := glob.ParseDocker(label, text)
+		if err != nil {
+			return false, badIgnoreFile(label, err)
+		}
+		for _, root := range roots {
+			root.docker = append(root.docker, rules)
+		}
+		return true, nil
+	}
+	t.warnOfOtherSyntax(label, text)
+	rules, err := parseIgnore(label, text)
+	if err != nil {
+		return false, err
+	}
+	for _, root := range roots {
+		root.Scope.ignores = root.Scope.ignores.With(rules)
+	}
+	return true, nil
+}
+
+func (t *Tree) warnOfOtherSyntax(label string, text []byte) {
+	var looksLike string
+	switch {
+	case filepath.Base(label) == ".gitattributes":
+		looksLike = "lists attributes, such as export-ignore"
+	case rsyncRule.Match(text):
+		looksLike = `has rsync's "+ " and "- " rules`
+	default:
+		return
+	}
+	t.Log.Warn(report.Hint, label, fmt.Sprintf("the ignore file %q %s, but is read as a .gitignore, so such lines match nothing", label, looksLike))
+}
+
+func readTextAt(on fsys.Filesystem, path string) ([]byte, error) {
 	at, err := fsys.Locate(on, path)
 	switch {
-	case fsys.Absent(err) || err == nil && !at.Exists():
-		return nil, nil
-	case err == nil && at.Info.Type != fsys.File:
-		err = errors.New("it is not a file")
-	case err == nil:
-		var cursor fsys.Cursor
-		defer cursor.Close()
-		parent, name := at.Parent()
-		file, err = ReadIgnoreFile(&cursor, fsys.RootRef(parent, ""), name, path)
+	case err != nil:
+		return nil, err
+	case !at.Exists():
+		return nil, fs.ErrNotExist
+	case at.Info.Type != fsys.File:
+		return nil, errors.New("it is not a file")
 	}
-	if _, isRefusal := errors.AsType[*report.Refusal](err); err != nil && !isRefusal {
-		err = report.Refuse(report.ErrInvalidSpec, path,
-			fmt.Sprintf("cannot read the ignore file %q: %v", path, report.Cause(err)), "check the path and its permissions")
+	var cursor fsys.Cursor
+	defer cursor.Close()
+	parent, name := at.Parent()
+	return readText(&cursor, fsys.RootRef(parent, ""), name)
+}
+
+func readText(cursor *fsys.Cursor, dir *fsys.DirRef, name string) ([]byte, error) {
+	reader, err := cursor.Open(dir, name)
+	if err != nil {
+		return nil, err
 	}
-	return file, err
+	defer closeQuietly(reader)
+	return textfile.Read(reader)
+}
+
+func parseIgnore(label string, text []byte) (*glob.IgnoreFile, error) {
+	rules, err := glob.ParseIgnore(label, text)
+	if err != nil {
+		return nil, report.Refuse(report.ErrLimit, label, fmt.Sprintf("the ignore file %q: %v", label, err), "shorten it")
+	}
+	return rules, nil
+}
+
+func badIgnoreFile(label string, err error) *report.Refusal {
+	cause := fmt.Sprintf("the ignore file %q: %v", label, err)
+	switch {
+	case errors.Is(err, textfile.ErrTooLarge):
+		return report.Refuse(report.ErrLimit, label, cause, "shorten it")
+	case errors.Is(err, textfile.ErrNotText):
+		return report.Refuse(report.ErrInvalidSpec, label, cause, "save it as UTF-8")
+	}
+	return report.Refuse(report.ErrInvalidSpec, label,
+		fmt.Sprintf("cannot read the ignore file %q: %v", label, report.Cause(err)), "check the path and its permissions")
+}
+
+// ReadGitignore adds the rules of the directory's own .gitignore, if they are asked for.
+func (s *Scope) ReadGitignore(cursor *fsys.Cursor) error {
+	if !s.root.tree.Gitignore && !s.root.usesGit {
+		return nil
+	}
+	// Git does not follow a .gitignore that is a link.
+	info, err := cursor.Stat(s.Ref, GitignoreName)
+	if fsys.Absent(err) || (err == nil && info.Type != fsys.File) {
+		return nil
+	}
+	label := s.Ref.Label(GitignoreName)
+	text, err := readText(cursor, s.Ref, GitignoreName)
+	if errors.Is(err, textfile.ErrTooLarge) || errors.Is(err, textfile.ErrNotText) {
+		return badIgnoreFile(label, err)
+	}
+	if err != nil {
+		return err
+	}
+	rules, err := parseIgnore(label, text)
+	if err == nil {
+		s.ignores = s.ignores.With(rules)
+	}
+	return err
 }

@@ -37,13 +37,15 @@ func chain(layers []*Dir) *Dir {
 // top returns the source's layers at the destination's root.
 func (r *Root) top(w *work.Worker) *Dir {
 	var only pathtree.Tree
-	if r.tree.Only != nil {
-		if only = r.tree.Only.Below(r.Into); only == nil {
+	if r.tree.Only != nil && r.tree.EachFile == nil { // The hook may move any file there.
+		only = r.tree.Only.Below(r.Into)
+		if only == nil {
 			return nil
 		}
 	}
 	layers := r.strip(w, &Dir{scope: r.Scope})
-	if r.Flatten || r.File != "" && r.Strip == 0 {
+	isLoneFile := r.File != "" && r.Strip == 0
+	if r.Flatten || isLoneFile {
 		layers = []*Dir{r.made(r.renameAll(r.allFiles(w, layers)))}
 	}
 	for _, layer := range layers {
@@ -80,7 +82,7 @@ func (r *Root) entriesOf(w *work.Worker, d *Dir) []Entry {
 	if r.File == "" {
 		return d.scan(w)
 	}
-	from := &origin{root: r, place: d.scope.Ref, recipe: &r.Recipe}
+	from := &origin{root: r, dir: d.scope.Ref, recipe: &r.Recipe}
 	if entry, ok := d.choose(fsys.Entry{Name: r.File, Type: r.At.Info.Type}, from.withTarget(r.At)); ok {
 		return []Entry{entry}
 	}
@@ -123,13 +125,13 @@ func (r *Root) allFiles(w *work.Worker, layers []*Dir) []Entry {
 }
 
 func (r *Root) renameAll(entries []Entry) []Entry {
-	if len(r.Renames) == 0 {
+	if !r.renamesFiles() {
 		return entries
 	}
 	renamed := entries[:0]
 	for _, entry := range entries {
 		if entry.Dir == nil {
-			name, err := rename(r.Renames, entry.Name)
+			name, err := rename(entry.File.recipe.Renames, entry.Name)
 			if err != nil {
 				r.tree.Log.Refuse(entry.File.refusal(report.ErrBadSource, "rename", err, "change the rename rule"))
 				continue
@@ -151,13 +153,15 @@ func (r *Root) askHook(w *work.Worker, d *Dir, dir string) (moved []Entry) {
 			at := path.Join(dir, entry.Name)
 			if entry.Dir != nil {
 				moved = append(moved, r.askHook(w, entry.Dir, at)...)
-			} else if to, ok := r.place(&entry.File, at); !ok {
-				continue
-			} else if to != at {
-				moved = append(moved, r.nest(to, entry))
+				staying = append(staying, entry)
 				continue
 			}
-			staying = append(staying, entry)
+			to, isWanted := r.place(w, &entry.File, at)
+			if isWanted && to == at {
+				staying = append(staying, entry)
+			} else if isWanted {
+				moved = append(moved, r.nest(to, entry))
+			}
 		}
 		layer.entries = staying
 	}
@@ -165,9 +169,14 @@ func (r *Root) askHook(w *work.Worker, d *Dir, dir string) (moved []Entry) {
 }
 
 // place returns where the hook wants a file, unless it is to be left out.
-func (r *Root) place(file *File, at string) (string, bool) {
-	p := Placement{Source: r.Index, SourcePath: file.SourcePath(), Path: at}
-	err := r.tree.EachFile(&p)
+func (r *Root) place(w *work.Worker, file *File, at string) (string, bool) {
+	info, err := w.Source.Stat(file.where())
+	if err != nil {
+		file.Fail(err)
+		return "", false
+	}
+	p := Placement{Source: r.Index, SourcePath: file.SourcePath(), Type: info.Type, Size: info.Size, SourceMode: info.Perm, Path: at}
+	err = r.tree.EachFile(&p)
 	if err == nil && p.Skip {
 		if r.tree.OnOmit != nil {
 			r.tree.OnOmit(Omission{Target: at, Label: file.Label(), Reason: "the EachFile hook"})

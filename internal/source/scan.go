@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"path"
 
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/option"
@@ -26,7 +27,7 @@ func (d *Dir) scan(w *work.Worker) []Entry {
 		return nil
 	}
 	entries := make([]Entry, 0, len(listing))
-	shared := &origin{root: d.root(), place: d.scope.Ref, recipe: &d.root().Recipe}
+	shared := &origin{root: d.root(), dir: d.scope.Ref, recipe: &d.root().Recipe}
 	for _, found := range listing {
 		if entry, ok := d.choose(found, shared); ok {
 			entries = append(entries, entry)
@@ -36,36 +37,62 @@ func (d *Dir) scan(w *work.Worker) []Entry {
 }
 
 func (d *Dir) list(w *work.Worker) (listing []fsys.Entry, err error) {
-	place, root := d.scope.Ref, d.root()
-	if d.self, err = d.scope.Identify(w); err != nil {
+	ref, root := d.scope.Ref, d.root()
+	d.self, err = d.scope.Identify(w)
+	if err != nil {
 		return nil, err
 	}
 	switch {
 	case root.tree.IsOutput(d.self):
 		d.explicit = false
-		if place.Parent != nil {
-			root.omit(place.Parent, place.Name, true, because("being the destination, the backup directory or the cache"))
+		if ref.Parent != nil {
+			root.omit(ref.Parent, ref.Name, true, because("being the destination, the backup directory or the cache"))
 		}
 		return nil, nil
 	case d.scope.NothingSelectable() && !root.tree.onlyLeadsToOutput(d.self, nil):
 		return nil, nil
-	case place.Depth > fsys.MaxDepth:
-		return nil, TooDeep(root.Path)
+	case ref.Depth > fsys.MaxDepth:
+		return nil, TooDeep(root.Label)
 	}
 	if err := d.scope.ReadGitignore(&w.Source); err != nil {
-		root.tree.Log.Fail("read", place.Label(GitignoreName), err)
+		root.tree.Log.Fail("read", ref.Label(GitignoreName), err)
 		d.explicit = false
 		return nil, nil
 	}
-	if d.only != nil && len(root.Renames) == 0 {
+	if d.only != nil && !root.renamesFiles() {
 		// Without the listing, a directory on the way to the output may hold nothing else.
 		d.explicit = d.explicit && !root.tree.onlyLeadsToOutput(d.self, nil)
-		return w.Source.Pick(place, maps.Keys(d.only))
+		return w.Source.Pick(ref, maps.Keys(d.only))
 	}
-	if listing, err = w.Source.List(place); err == nil && root.tree.onlyLeadsToOutput(d.self, listing) {
+	if d.scope.listed != nil {
+		return d.pickListed(w)
+	}
+	listing, err = w.Source.List(ref)
+	if err == nil && root.tree.onlyLeadsToOutput(d.self, listing) {
 		d.explicit = false
 	}
 	return listing, err
+}
+
+// pickListed looks up the names that the source's list of files has here, and refuses a missing one.
+func (d *Dir) pickListed(w *work.Worker) ([]fsys.Entry, error) {
+	entries, err := w.Source.Pick(d.scope.Ref, maps.Keys(d.scope.listed))
+	if err != nil {
+		return nil, err
+	}
+	missing := maps.Clone(d.scope.listed)
+	for _, entry := range entries {
+		isFollowed := entry.Type == fsys.Symlink && d.root().Symlinks == option.SymlinksFollow
+		if entry.Type == fsys.Directory || isFollowed || missing.Ends(entry.Name) {
+			delete(missing, entry.Name)
+		}
+	}
+	for name, below := range missing {
+		label := d.scope.Ref.Label(path.Join(name, below.First()))
+		d.root().tree.Log.Refuse(report.Refuse(report.ErrSourceMissing, label,
+			fmt.Sprintf("the listed file %q does not exist", label), "list paths relative to the source, that lead through no link"))
+	}
+	return entries, nil
 }
 
 // TooDeep is the refusal for a tree that passes the limit of depth.
@@ -86,8 +113,9 @@ func (d *Dir) choose(found fsys.Entry, from *origin) (Entry, bool) {
 		}
 		return Entry{}, false
 	}
-	if included && !scope.slips.Dead() {
-		root.slips.Note(scope.slips, scope.Ref, name)
+	if root.usesGit && scope.inGit != nil && !scope.isInGit(name) {
+		root.omit(scope.Ref, name, isDir, because("Git, which neither tracks it nor would add it"))
+		return Entry{}, false
 	}
 	switch {
 	case isDir:
@@ -101,19 +129,25 @@ func (d *Dir) choose(found fsys.Entry, from *origin) (Entry, bool) {
 // chooseDir takes a subdirectory that is included, or in which something may be.
 func (d *Dir) chooseDir(name string, included bool, linked *fsys.Location) (Entry, bool) {
 	root := d.root()
-	below := &Dir{scope: d.scope.Enter(name), explicit: included && !root.NoEmptyDirs, ownsPerm: true}
+	explicit := included && !root.NoEmptyDirs && !d.scope.isOnlyAWay(name)
+	below := &Dir{scope: d.scope.Enter(name), explicit: explicit, ownsPerm: true}
 	below.scope.Ref.At = linked
+	if linked != nil {
+		below.scope.inGit = nil // Git lists the link, and nothing behind it.
+	}
 	if below.scope.NothingSelectable() {
 		var reason fmt.Stringer = notIncluded
 		if pattern := below.scope.exclude.Total(); pattern != nil {
 			reason = Exclusion{Pattern: pattern}
 		}
-		if root.omit(d.scope.Ref, name, true, reason); !included {
+		root.omit(d.scope.Ref, name, true, reason)
+		if !included {
 			return Entry{}, false
 		}
 	}
 	if d.only != nil {
-		if below.only = d.only[name]; below.only == nil {
+		below.only = d.only[name]
+		if below.only == nil {
 			return Entry{}, false
 		}
 	}
@@ -121,15 +155,15 @@ func (d *Dir) chooseDir(name string, included bool, linked *fsys.Location) (Entr
 }
 
 func (d *Dir) chooseFile(found fsys.Entry, included bool, from *origin) (Entry, bool) {
-	place, root := d.scope.Ref, d.root()
+	ref, root := d.scope.Ref, d.root()
 	switch {
 	case !included:
-		root.omit(place, found.Name, false, notIncluded)
+		root.omit(ref, found.Name, false, notIncluded)
 	case found.Type == fsys.Symlink && root.Symlinks == option.SymlinksSkip:
-		root.omit(place, found.Name, false, because(root.tree.Log.Terms.Set(option.SymlinkRule, "skip")))
+		root.omit(ref, found.Name, false, because(root.tree.Log.Terms.Set(option.SymlinkRule, "skip")))
 	case found.Type == fsys.Other:
-		label := place.Label(found.Name)
-		root.omit(place, found.Name, false, because("its type: it is a FIFO, socket or device"))
+		label := ref.Label(found.Name)
+		root.omit(ref, found.Name, false, because("its type: it is a FIFO, socket or device"))
 		root.tree.Log.Warn(report.Skipped, label, fmt.Sprintf("skipped %q: it is a FIFO, socket or device", label))
 	default:
 		if recipe := d.scope.recipe(found.Name); recipe != nil {
@@ -141,8 +175,8 @@ func (d *Dir) chooseFile(found fsys.Entry, included bool, from *origin) (Entry, 
 }
 
 // fail reports an entry that could not be read. One that has merely vanished is a warning.
-func (t *Tree) fail(op string, place *fsys.DirRef, name string, err error) {
-	label := place.Label(name)
+func (t *Tree) fail(op string, ref *fsys.DirRef, name string, err error) {
+	label := ref.Label(name)
 	if errors.Is(err, fs.ErrNotExist) {
 		t.Log.Warn(report.Skipped, label, fmt.Sprintf("skipped %q: it vanished during the run", label))
 		return

@@ -5,6 +5,7 @@ package source
 import (
 	"io/fs"
 	"path"
+	"slices"
 
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/glob"
@@ -17,29 +18,35 @@ type Config struct {
 	Sources         []*Source
 	DefaultExcludes option.DefaultExcludes
 	Gitignore       bool
+	Git             bool
 	// IgnoreFiles are looked for from Dir on FS, and then in each source.
 	IgnoreFiles []string
 	FS          fsys.Filesystem
 	Dir         string
+	// SkipDir, unless nil, excludes directories.
+	SkipDir func(source int, path string) bool
 	// EachFile, unless nil, has the last word on every file.
 	EachFile func(*Placement) error
 }
 
 // Source is one source, with the rules of its task merged in.
 type Source struct {
-	Index    int
-	FS       fsys.Filesystem
-	Path     string
-	Optional bool
-	Unzip    bool
+	Index int
+	FS    fsys.Filesystem
+	// Path is on FS, and Label is what messages call it.
+	Path, Label string
+	Optional    bool
+	// Unpack reads Path as an archive, and OnlyZip admits no other kind.
+	Unpack, OnlyZip bool
 
+	// Files, unless nil, holds the only paths to select.
+	Files            pathtree.Tree
 	Include, Exclude *glob.Set
 	Symlinks         option.Symlinks
 	NoEmptyDirs      bool
 
 	Strip   int
 	Flatten bool
-	Renames []Rename
 	// Into is clean and slash-separated; the destination's root is "".
 	Into       string
 	Duplicates option.Duplicates
@@ -59,6 +66,9 @@ type Matching struct {
 type Placement struct {
 	Source     int
 	SourcePath string
+	Type       fsys.Type
+	Size       int64
+	SourceMode fs.FileMode
 	Path       string
 	Skip       bool
 	Mode       fs.FileMode
@@ -69,7 +79,7 @@ type Placement struct {
 // filters and EachFile aside. Stripped and flattened directories land nowhere.
 func (s *Source) Target(sourcePath string, isDir bool) (string, bool) {
 	names := pathtree.Split(sourcePath)
-	if len(names) <= s.Strip || isDir && s.Flatten {
+	if len(names) <= s.Strip || (isDir && s.Flatten) {
 		return "", false
 	}
 	dirs, name := names[s.Strip:len(names)-1], names[len(names)-1]
@@ -78,9 +88,28 @@ func (s *Source) Target(sourcePath string, isDir bool) (string, bool) {
 	}
 	if !isDir {
 		var err error
-		if name, err = rename(s.Renames, name); err != nil {
+		if name, err = rename(s.renamesOf(sourcePath), name); err != nil {
 			return "", false
 		}
 	}
 	return path.Join(s.Into, path.Join(dirs...), name), true
+}
+
+func (s *Source) renamesOf(sourcePath string) []Rename {
+	renames := s.Recipe.Renames
+	for _, rule := range s.Matching {
+		if len(rule.Recipe.Renames) == 0 {
+			continue
+		}
+		isIncluded := rule.Include.Empty() || rule.Include.Root().MatchPath(sourcePath) != nil
+		if isIncluded && rule.Exclude.Root().MatchPath(sourcePath) == nil {
+			renames = slices.Concat(renames, rule.Recipe.Renames)
+		}
+	}
+	return renames
+}
+
+// renamesFiles reports whether any file may land under another name than its own.
+func (s *Source) renamesFiles() bool {
+	return len(s.Recipe.Renames) > 0 || slices.ContainsFunc(s.Matching, func(m Matching) bool { return len(m.Recipe.Renames) > 0 })
 }

@@ -31,6 +31,7 @@ var (
 type Recipe struct {
 	// Perm replaces the permissions, unless zero.
 	Perm      fs.FileMode
+	Renames   []Rename
 	Transform func([]byte) ([]byte, error)
 
 	expand, tokens values
@@ -71,6 +72,9 @@ func hashMap(hash record.Hash, m map[string]string) record.Hash {
 // With returns the recipe with another laid over it.
 func (r Recipe) With(over Recipe) Recipe {
 	r.Perm = cmp.Or(over.Perm, r.Perm)
+	if len(over.Renames) > 0 {
+		r.Renames = slices.Concat(r.Renames, over.Renames)
+	}
 	if over.Transform != nil {
 		r.Transform = over.Transform
 	}

@@ -1,10 +1,12 @@
 package source
 
 import (
-	"errors"
+	"context"
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -21,21 +23,13 @@ type Inputs struct {
 	Dest, Backup, Cache *fsys.Location
 	// Probe, unless nil, tells whether a directory is one of those through another view.
 	Probe identity.Probe
-	// Only, unless nil, names the only paths of the destination that matter. It
-	// does not go with EachFile, which may move any file there.
+	// Only, unless nil, names the only paths of the destination that matter.
 	Only pathtree.Tree
-	// Hints asks for slips in the patterns to be looked out for.
-	Hints bool
+	// FiltersOnly leaves archives closed, for a look at the sources that reads no file.
+	FiltersOnly bool
 	// OnOmit, unless nil, is told of what is left out. It is called concurrently.
 	OnOmit func(Omission)
 	Log    *report.Log
-}
-
-// Omission is an entry of a source that does not reach the destination.
-type Omission struct {
-	// Target is where it would have landed, and Label where it is.
-	Target, Label string
-	Reason        string
 }
 
 // Tree is the tree that the sources give, for one run.
@@ -45,9 +39,7 @@ type Tree struct {
 	// Roots has no entry for an optional source that is missing.
 	Roots    []*Root
 	archives []io.Closer
-	// ignore holds the ignore file that applies from a source's root.
-	ignore  map[*Source]*glob.IgnoreFile
-	outputs outputs
+	outputs  outputs
 	// followed maps the inode number of each directory that a link led to, to a followedLink.
 	followed sync.Map
 	// utf16 holds the labels of the files that transform passed over.
@@ -64,24 +56,28 @@ type Root struct {
 	// File is the name of a source that is a single file.
 	File     string
 	tree     *Tree
-	slips    *glob.Slips
+	docker   []*glob.DockerFile
+	usesGit  bool
 	selected atomic.Bool
 }
 
 // Open finds the sources. It reads no directory yet.
-func Open(config *Config, inputs Inputs) (*Tree, error) {
-	ignore, err := config.readIgnoreFiles()
-	if err != nil {
+func Open(ctx context.Context, config *Config, inputs Inputs) (*Tree, error) {
+	t := &Tree{Config: config, Inputs: inputs, outputs: newOutputs(inputs.Outputs())}
+	if err := t.openAll(ctx); err != nil {
+		t.Close()
 		return nil, err
 	}
-	t := &Tree{Config: config, Inputs: inputs, ignore: ignore, outputs: newOutputs(inputs.Outputs())}
-	for _, source := range config.Sources {
-		if err := t.open(source); err != nil {
-			t.Close()
-			return nil, err
+	return t, nil
+}
+
+func (t *Tree) openAll(ctx context.Context) error {
+	for _, source := range t.Sources {
+		if err := t.open(ctx, source); err != nil {
+			return err
 		}
 	}
-	return t, nil
+	return t.readIgnoreFiles()
 }
 
 // Close closes the archives.
@@ -98,19 +94,19 @@ func (s *Source) Locate() (*fsys.Location, error) {
 	case fsys.Absent(err):
 		return nil, nil
 	case err != nil && !fsys.BadPath(err):
-		return nil, report.Failure("read", s.Path, err)
+		return nil, report.Failure("read", s.Label, err)
 	case err != nil:
-		return nil, report.Refuse(report.ErrBadSource, s.Path,
-			fmt.Sprintf("the source %q cannot be reached: %v", s.Path, report.Cause(err)), "check the path")
+		return nil, report.Refuse(report.ErrBadSource, s.Label,
+			fmt.Sprintf("the source %q cannot be reached: %v", s.Label, report.Cause(err)), "check the path")
 	case !at.Exists():
 		return nil, nil
 	}
 	return at, nil
 }
 
-func (t *Tree) open(source *Source) error {
+func (t *Tree) open(ctx context.Context, source *Source) error {
 	at, err := source.Locate()
-	if err != nil || at == nil && source.Optional {
+	if err != nil || (at == nil && source.Optional) {
 		return err
 	}
 	if at == nil {
@@ -120,47 +116,43 @@ func (t *Tree) open(source *Source) error {
 		return source.InsideDest()
 	}
 	root := &Root{Source: source, At: at, tree: t}
-	place := fsys.RootRef(at, source.Path)
+	top := fsys.RootRef(at, source.Label)
 	switch {
-	case source.Unzip:
-		if place.At, err = t.openArchive(source, at); err != nil {
+	case source.Unpack:
+		top.At, err = t.openArchive(source, at)
+		if err != nil {
 			return err
 		}
+	case at.Info.Type != fsys.Directory && source.Files != nil:
+		return report.Refuse(report.ErrBadSource, source.Label,
+			fmt.Sprintf("the source %q has a list of files, but is no directory", source.Label), "name the directory that they are in")
 	case at.Info.Type != fsys.Directory:
 		parent, _ := at.Parent()
-		place, root.File = fsys.RootRef(parent, filepath.Dir(filepath.Clean(source.Path))), filepath.Base(source.Path)
+		top = fsys.RootRef(parent, filepath.Dir(filepath.Clean(source.Label)))
+		root.File = filepath.Base(source.Path)
 	}
-	root.Scope = root.topScope(place)
+	root.Scope = root.topScope(top)
 	t.Roots = append(t.Roots, root)
+	if t.Git {
+		return root.askGit(ctx)
+	}
 	return nil
 }
 
 // Missing is the refusal for a source that is not there.
 func (s *Source) Missing() *report.Refusal {
-	return report.Refuse(report.ErrSourceMissing, s.Path, fmt.Sprintf("the source %q does not exist", s.Path), "check the path, or create it")
+	advice := "check the path, or create it"
+	if strings.ContainsAny(s.Path, "*?") {
+		advice = "a path is no pattern, so name the directory, and choose its files with include"
+	}
+	return report.Refuse(report.ErrSourceMissing, s.Label, fmt.Sprintf("the source %q does not exist", s.Label), advice)
 }
 
 // InsideDest is the refusal for a source that the sync would delete or overwrite.
 func (s *Source) InsideDest() *report.Refusal {
-	return report.Refuse(report.ErrOverlap, s.Path,
-		fmt.Sprintf("the source %q is the destination or lies inside it, so the sync would destroy it", s.Path),
+	return report.Refuse(report.ErrOverlap, s.Label,
+		fmt.Sprintf("the source %q is the destination or lies inside it, so the sync would destroy it", s.Label),
 		"sync into another directory")
-}
-
-func (t *Tree) openArchive(source *Source, at *fsys.Location) (*fsys.Location, error) {
-	refuse := func(err error) error {
-		return report.Refuse(report.ErrBadSource, source.Path,
-			fmt.Sprintf("cannot unzip %q: %v", source.Path, report.Cause(err)), "give a sound zip or jar file")
-	}
-	if at.Info.Type != fsys.File {
-		return nil, refuse(errors.New("it is not a file"))
-	}
-	entries, closer, err := fsys.OpenZip(at, source.Duplicates)
-	if err != nil {
-		return nil, refuse(err)
-	}
-	t.archives = append(t.archives, closer)
-	return fsys.Locate(entries, ".")
 }
 
 // Holder returns the source's directory or, for a file or an archive, the one that holds it.
@@ -178,7 +170,9 @@ func (t *Tree) IsLoneFile() bool {
 }
 
 // Listed reports whether every source is a list of paths, so that a run need not see whole directories.
-func (t *Tree) Listed() bool { return false }
+func (t *Tree) Listed() bool {
+	return !slices.ContainsFunc(t.Sources, func(s *Source) bool { return s.Files == nil })
+}
 
 // Selected reports whether the walk has met a file or link that the source gives.
 func (r *Root) Selected() bool { return r.selected.Load() }
@@ -189,7 +183,7 @@ func (t *Tree) CheckPresent() {
 	for _, r := range t.Roots {
 		now, err := r.At.FS.Stat(r.At.Path)
 		if err != nil && !fsys.Absent(err) {
-			t.Log.Fail("read", r.Path, err)
+			t.Log.Fail("read", r.Label, err)
 		} else if r.isReplacedBy(now) {
 			t.Log.Refuse(r.Missing())
 		}
@@ -205,17 +199,3 @@ func (r *Root) isReplacedBy(now fsys.Info) bool {
 	isNew := now.ID != was.ID && !now.Modified.Equal(was.Modified)
 	return isNew || r.At.Volume.IDs.Replaced(was.ID, now.ID)
 }
-
-func (r *Root) omit(place *fsys.DirRef, name string, isDir bool, reason fmt.Stringer) {
-	if r.tree.OnOmit == nil {
-		return
-	}
-	if target, ok := r.Target(place.PathOf(name), isDir); ok {
-		r.tree.OnOmit(Omission{Target: target, Label: place.Label(name), Reason: reason.String()})
-	}
-}
-
-// because is a reason for an omission that needs no working out.
-type because string
-
-func (b because) String() string { return string(b) }

@@ -61,7 +61,7 @@ type jobSyncer struct {
 	firstRefusal error
 }
 
-func (s *jobSyncer) Sources() (*source.Tree, error) { return s.job.OpenSources() }
+func (s *jobSyncer) Sources(ctx context.Context) (*source.Tree, error) { return s.job.OpenSources(ctx) }
 
 func (s *jobSyncer) Roots() string {
 	var roots strings.Builder
@@ -81,7 +81,7 @@ func (s *jobSyncer) Roots() string {
 		fmt.Fprintln(&roots, info.ID)
 	}
 	for _, from := range s.job.Sources.Sources {
-		describe(from.FS, from.Path, from.Unzip)
+		describe(from.FS, from.Path, from.Unpack)
 		for _, name := range s.job.Sources.IgnoreFiles {
 			describe(from.FS, fsys.Join(from.Path, name), true)
 		}

@@ -123,7 +123,7 @@ func moves(op fsnotify.Op) bool { return op.Has(fsnotify.Create | fsnotify.Remov
 
 // revisit reports whether a name matters, as it was before an event or as it is now.
 func (t *tracker) revisit(parent *watched, name string, op fsnotify.Op) bool {
-	if name == source.GitignoreName && t.tree.Gitignore {
+	if name == source.GitignoreName && (t.tree.Gitignore || t.tree.Git) {
 		t.distrust()
 	}
 	wasDir := parent.isDir[name]
@@ -162,7 +162,7 @@ func (t *tracker) isOutput(path string) bool {
 
 func (t *tracker) hint(parent *watched, name string, isDir bool) {
 	t.news.relevant = true
-	if parent.root.Unzip || t.tree.EachFile != nil {
+	if parent.root.Unpack || t.tree.EachFile != nil {
 		return // Only a full pass can tell where the change lands.
 	}
 	if target, ok := parent.root.Target(parent.scope.Ref.PathOf(name), isDir); ok {

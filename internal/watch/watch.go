@@ -33,7 +33,7 @@ const (
 // Syncer is the engine, as a watcher sees it.
 type Syncer interface {
 	// Sources finds the sources as they are now.
-	Sources() (*source.Tree, error)
+	Sources(ctx context.Context) (*source.Tree, error)
 	// Roots describes the roots. It differs whenever Sources would.
 	Roots() string
 	// Quick runs a pass with a focus, possibly while Full runs.
@@ -220,7 +220,7 @@ func (w *watcher) runQuick(ctx context.Context) {
 
 func (w *watcher) startFull(ctx context.Context) {
 	if w.stale {
-		w.rebuildWatches()
+		w.rebuildWatches(ctx)
 	}
 	checked, done := make(chan struct{}, 1), make(chan Outcome, 1)
 	pass := &Pass{Polled: w.full.first.IsZero(), Checked: func() { checked <- struct{}{} }}
@@ -257,13 +257,13 @@ func (w *watcher) pollInterval() time.Duration {
 }
 
 // rebuildWatches is always followed by a full pass, which covers the gap.
-func (w *watcher) rebuildWatches() {
+func (w *watcher) rebuildWatches(ctx context.Context) {
 	w.dropWatches()
 	if w.roots = w.syncer.Roots(); !w.Events {
 		w.stale = false
 		return
 	}
-	tree, err := w.syncer.Sources()
+	tree, err := w.syncer.Sources(ctx)
 	if err != nil {
 		return // The pass will say why.
 	}

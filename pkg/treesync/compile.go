@@ -31,7 +31,7 @@ type compiler struct {
 }
 
 func compile(spec Spec) (*compiled, error) {
-	return compileOn(spec, fsys.FromAfero(spec.Filesystem), &callback.Gate{})
+	return compileOn(spec, fsys.FromAfero(spec.Filesystem, 0), &callback.Gate{})
 }
 
 // compileOn lets several specs share a filesystem and a gate.

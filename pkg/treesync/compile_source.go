@@ -3,7 +3,8 @@ package treesync
 import (
 	"cmp"
 	"fmt"
-	"io/fs"
+	"path"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"github.com/treesync/treesync/internal/callback"
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/glob"
+	"github.com/treesync/treesync/internal/pathtree"
 	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/internal/source"
 )
@@ -21,6 +23,8 @@ func (c *compiler) sources() source.Config {
 	config := source.Config{
 		DefaultExcludes: spec.DefaultExcludes,
 		Gitignore:       spec.Gitignore,
+		Git:             spec.Git,
+		SkipDir:         c.skipDir(),
 		IgnoreFiles:     spec.IgnoreFiles,
 		FS:              c.job.FS,
 		Dir:             spec.Dir,
@@ -39,22 +43,28 @@ func (c *compiler) sources() source.Config {
 func (c *compiler) source(index int) *source.Source {
 	spec, from := c.spec, &c.spec.From[index]
 	ignoreCase := *cmp.Or(from.IgnoreCase, &spec.IgnoreCase)
+	shared := c.recipe(Matching{FileMode: spec.FileMode, Expand: spec.Expand, Tokens: spec.Tokens, Replace: spec.Replace, EOL: spec.EOL, Rename: spec.Rename})
+	own := c.recipe(Matching{FileMode: from.FileMode, Expand: from.Expand, Tokens: from.Tokens, Replace: from.Replace, EOL: from.EOL, Rename: from.Rename})
 	s := &source.Source{
-		Index: index, FS: c.job.FS, Path: c.job.Path(from.Path),
-		Optional: from.Optional, Unzip: from.Unzip,
+		Index:    index,
+		Optional: from.Optional,
+		Unpack:   from.Unpack || from.Unzip,
+		OnlyZip:  !from.Unpack,
 
+		Files:       c.files(from.Files),
 		Include:     c.patterns("include", slices.Concat(spec.Include, from.Include), glob.Dialect{Reach: glob.ContentsIfNamed, IgnoreCase: ignoreCase}),
 		Exclude:     c.patterns("exclude", slices.Concat(spec.Exclude, from.Exclude), glob.Dialect{Reach: glob.Contents, IgnoreCase: ignoreCase}),
 		Symlinks:    cmp.Or(from.Symlinks, spec.Symlinks),
 		NoEmptyDirs: *cmp.Or(from.NoEmptyDirs, &spec.NoEmptyDirs),
 
-		Strip: from.Strip, Flatten: from.Flatten,
+		Strip:      from.Strip,
+		Flatten:    from.Flatten,
 		Duplicates: cmp.Or(from.Duplicates, spec.Duplicates),
 
-		Recipe:  c.recipe(spec.FileMode, spec.Expand, spec.Tokens, spec.Replace, spec.EOL).With(c.recipe(from.FileMode, from.Expand, from.Tokens, from.Replace, from.EOL)),
+		Recipe:  shared.With(own),
 		DirPerm: c.mode(cmp.Or(from.DirMode, spec.DirMode)),
 	}
-	c.require(from.FS != nil || !blank(from.Path), "a source is blank", "name a directory or a file")
+	c.placeOnFilesystem(s, from)
 	c.require(from.Strip >= 0, "strip is negative", "give 0 or more")
 	c.require(s.DirPerm == 0 || s.DirPerm&0o500 == 0o500,
 		fmt.Sprintf("the directory mode %o would lock the owner out", uint32(s.DirPerm)), "give one with read and search permission, such as 755")
@@ -62,60 +72,125 @@ func (c *compiler) source(index int) *source.Source {
 	checkChoice(c, "duplicates", s.Duplicates)
 
 	var err error
-	if s.Into, err = source.CleanPath(strings.ReplaceAll(from.Into, `\`, "/")); err != nil {
+	s.Into, err = source.CleanPath(strings.ReplaceAll(from.Into, `\`, "/"))
+	if err != nil {
 		c.refuse("a source's subdirectory: "+err.Error(), "give a path inside the destination")
-	}
-	if from.FS != nil {
-		s.Path = cmp.Or(from.Path, ".")
-		if s.FS, err = fsys.FromFS(from.FS, c.volumeOf(index)); err != nil {
-			c.err = cmp.Or(c.err, error(report.Refuse(report.ErrBadSource, s.Path, "cannot read the archive: "+err.Error(), "")))
-		}
-	}
-	for _, rule := range slices.Concat(spec.Rename, from.Rename) {
-		parsed, err := source.ParseRename(rule.Match, rule.To)
-		if err != nil {
-			c.refuse(fmt.Sprintf("bad rename of %#q to %#q: %v", rule.Match, rule.To, err), "correct the rule, whose match is a regular expression")
-		}
-		s.Renames = append(s.Renames, parsed)
 	}
 	for _, rule := range slices.Concat(spec.Matching, from.Matching) {
 		s.Matching = append(s.Matching, source.Matching{
 			Include: c.patterns("matching", rule.Include, glob.Dialect{IgnoreCase: ignoreCase}),
 			Exclude: c.patterns("matching", rule.Exclude, glob.Dialect{IgnoreCase: ignoreCase}),
-			Recipe:  c.recipe(rule.FileMode, rule.Expand, rule.Tokens, rule.Replace, rule.EOL),
+			Recipe:  c.recipe(rule),
 		})
 	}
 	return s
 }
 
-// volumeOf numbers a source's fs.FS by the first source that has it, so that
-// one file given twice is known for one.
-func (c *compiler) volumeOf(index int) uint64 {
-	this := reflect.ValueOf(c.spec.From[index].FS)
-	for i, from := range c.spec.From[:index] {
-		other := reflect.ValueOf(from.FS)
-		if from.FS != nil && other.Type() == this.Type() &&
-			(this.Kind() == reflect.Map && this.Pointer() == other.Pointer() || this.Comparable() && this.Equal(other)) {
-			return uint64(i + 1)
-		}
+// placeOnFilesystem sets the source's FS, Path and Label.
+func (c *compiler) placeOnFilesystem(s *source.Source, from *Source) {
+	if from.FS == nil && from.Filesystem == nil {
+		c.require(!blank(from.Path), "a source is blank", "name a directory or a file")
+		s.FS, s.Path = c.job.FS, c.job.Path(from.Path)
+		s.Label = s.Path
+		return
 	}
-	return uint64(index + 1)
+	c.require(from.FS == nil || from.Filesystem == nil, "a source has both an FS and a Filesystem", "give one")
+	s.Path = cmp.Or(from.Path, ".")
+	s.Label = path.Join(fmt.Sprintf("From[%d]", s.Index), filepath.ToSlash(s.Path))
+	if from.Filesystem != nil {
+		s.FS = c.job.FS
+		if !isSame(from.Filesystem, c.spec.Filesystem) {
+			s.FS = fsys.FromAfero(from.Filesystem, c.volumeOf(s.Index))
+		}
+		return
+	}
+	var err error
+	s.FS, err = fsys.FromFS(from.FS, c.volumeOf(s.Index))
+	if err != nil && c.err == nil {
+		c.err = report.Refuse(report.ErrBadSource, s.Label, "cannot read the archive: "+err.Error(), "")
+	}
 }
 
-func (c *compiler) recipe(mode fs.FileMode, expand, tokens map[string]string, replace []Replace, eol EOL) source.Recipe {
-	var rules []source.Replace
-	for _, rule := range replace {
-		parsed, err := source.ParseReplace(rule.Match, rule.To)
+// volumeOf numbers a source's filesystem by the first source that has it, so that
+// two sources on one filesystem give a file the same ID.
+func (c *compiler) volumeOf(index int) uint64 {
+	this := &c.spec.From[index]
+	first := slices.IndexFunc(c.spec.From[:index], func(other Source) bool {
+		return isSame(other.FS, this.FS) || isSame(other.Filesystem, this.Filesystem)
+	})
+	if first < 0 {
+		first = index
+	}
+	return uint64(first + 1)
+}
+
+// isSame is == for two filesystems, which may be maps or otherwise not comparable. Nil is the same as nothing.
+func isSame[Filesystem any](a, b Filesystem) bool {
+	x, y := reflect.ValueOf(a), reflect.ValueOf(b)
+	switch {
+	case !x.IsValid() || !y.IsValid() || x.Type() != y.Type():
+		return false
+	case x.Kind() == reflect.Map:
+		return x.Pointer() == y.Pointer()
+	}
+	return x.Comparable() && x.Equal(y)
+}
+
+func (c *compiler) files(paths []string) pathtree.Tree {
+	if paths == nil {
+		return nil
+	}
+	tree, isWhole := pathtree.Tree{}, false
+	for _, given := range paths {
+		clean := path.Clean(filepath.ToSlash(given))
+		leadsOut := path.IsAbs(clean) || filepath.IsAbs(given) || slices.Contains(pathtree.Split(clean), "..")
+		c.require(!leadsOut && given != "", fmt.Sprintf("the listed file %q is not inside its source", given), "list paths relative to the source")
+		if clean == "." {
+			isWhole = true
+		} else {
+			tree.Cover(clean)
+		}
+	}
+	if isWhole {
+		return nil
+	}
+	return tree
+}
+
+// recipe compiles what a rule does to a file. The spec and a source have the same fields.
+func (c *compiler) recipe(rule Matching) source.Recipe {
+	var replacements []source.Replace
+	for _, given := range rule.Replace {
+		parsed, err := source.ParseReplace(given.Match, given.To)
 		if err != nil {
-			c.refuse(fmt.Sprintf("bad replacement of %#q by %#q: %v", rule.Match, rule.To, err), "correct the rule, whose match is a regular expression")
+			c.refuse(fmt.Sprintf("bad replacement of %#q by %#q: %v", given.Match, given.To, err), "correct the rule, whose match is a regular expression")
 			break
 		}
-		rules = append(rules, parsed)
+		replacements = append(replacements, parsed)
 	}
-	checkChoice(c, "eol", eol)
-	recipe := source.TextRecipe(expand, tokens, rules, eol)
-	recipe.Perm = c.mode(mode)
+	checkChoice(c, "eol", rule.EOL)
+	recipe := source.TextRecipe(rule.Expand, rule.Tokens, replacements, rule.EOL)
+	recipe.Perm = c.mode(rule.FileMode)
+	for _, given := range rule.Rename {
+		parsed, err := source.ParseRename(given.Match, given.To)
+		if err != nil {
+			c.refuse(fmt.Sprintf("bad rename of %#q to %#q: %v", given.Match, given.To, err), "correct the rule, whose match is a regular expression")
+		}
+		recipe.Renames = append(recipe.Renames, parsed)
+	}
 	return recipe
+}
+
+func (c *compiler) skipDir() func(int, string) bool {
+	hook := c.spec.SkipDir
+	if hook == nil {
+		return nil
+	}
+	return func(source int, path string) bool {
+		skip := true
+		c.gate.Call(func() { skip = hook(source, path) })
+		return skip
+	}
 }
 
 func (c *compiler) eachFile() func(*source.Placement) error {
@@ -124,7 +199,10 @@ func (c *compiler) eachFile() func(*source.Placement) error {
 		return nil
 	}
 	return func(placed *source.Placement) error {
-		file := File{Source: placed.Source, SourcePath: placed.SourcePath, Path: placed.Path}
+		file := File{
+			Source: placed.Source, SourcePath: placed.SourcePath, Path: placed.Path,
+			Type: EntryType(placed.Type.String()), Size: placed.Size, SourceMode: placed.SourceMode,
+		}
 		err := callback.ErrPanicked
 		c.gate.Call(func() { err = hook(&file) })
 		placed.Path, placed.Skip, placed.Mode = file.Path, file.Skip, file.Mode

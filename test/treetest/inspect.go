@@ -25,7 +25,7 @@ func (s *Sandbox) Info(path string) fsys.Info {
 }
 
 func (s *Sandbox) describe(path string) fsys.Info {
-	dir, err := fsys.FromAfero(s.Files).OpenRoot(filepath.Dir(path))
+	dir, err := fsys.FromAfero(s.Files, 0).OpenRoot(filepath.Dir(path))
 	require.NoError(s.t, err)
 	info, err := dir.Stat(filepath.Base(path))
 	require.NoError(s.t, err)

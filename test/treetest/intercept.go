@@ -14,7 +14,7 @@ type Interceptor func(op, path string) error
 
 // Intercept puts an interceptor between the engine and the sandbox's files.
 func (s *Sandbox) Intercept(before Interceptor) {
-	s.Engine = Through(&spyFS{Writable: fsys.FromAfero(s.Engine), before: func(op, at string) error {
+	s.Engine = Through(&spyFS{Writable: fsys.FromAfero(s.Engine, 0), before: func(op, at string) error {
 		if len(at) > len(s.Root) {
 			return before(op, at[len(s.Root)+1:])
 		}

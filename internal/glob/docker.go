@@ -1,0 +1,59 @@
+package glob
+
+import (
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"github.com/moby/patternmatcher"
+	"github.com/moby/patternmatcher/ignorefile"
+)
+
+// DockerFile is the rules of a .dockerignore, as Docker's own matcher reads them.
+type DockerFile struct {
+	Name string
+	// mu guards the matcher, which compiles each pattern when it is first used.
+	mu      sync.Mutex
+	matcher *patternmatcher.PatternMatcher
+}
+
+// ParseDocker reads a file in .dockerignore syntax.
+func ParseDocker(name string, text []byte) (*DockerFile, error) {
+	lines, err := ignorefile.ReadAll(strings.NewReader(Compose(string(text))))
+	if err != nil {
+		return nil, err
+	}
+	for _, line := range lines {
+		// Some mistakes show only when a pattern is used.
+		if _, err := patternmatcher.MatchesOrParentMatches("probe", []string{strings.TrimPrefix(line, "!")}); err != nil {
+			return nil, err
+		}
+	}
+	matcher, err := patternmatcher.New(lines)
+	return &DockerFile{Name: name, matcher: matcher}, err
+}
+
+// Ignores reports whether the rules leave out a slash-separated path.
+func (d *DockerFile) Ignores(path string) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	ignored, _ := d.matcher.MatchesOrParentMatches(Compose(path)) // ParseDocker has met the errors.
+	return ignored
+}
+
+// ReachesInto reports whether an exception could bring back something in a directory.
+func (d *DockerFile) ReachesInto(dir string) bool {
+	dir = Compose(dir) + "/"
+	for _, pattern := range d.matcher.Patterns() {
+		plain := filepath.ToSlash(pattern.String()) + "/"
+		wildcard := strings.IndexAny(plain, `*?[\`)
+		if wildcard >= 0 {
+			plain = plain[:wildcard]
+		}
+		reaches := strings.HasPrefix(plain, dir) || (wildcard >= 0 && strings.HasPrefix(dir, plain))
+		if pattern.Exclusion() && reaches {
+			return true
+		}
+	}
+	return false
+}
