@@ -41,7 +41,7 @@ func TestPages(t *testing.T) {
 	for _, page := range []string{"README.md", "docs/command.md", "docs/task-file.md"} {
 		t.Run(page, func(t *testing.T) {
 			t.Parallel()
-			r := reader{T: t, dir: t.TempDir()}
+			r := newReader(t)
 			require.NoError(t, os.CopyFS(r.dir, os.DirFS(filepath.Join(repository, "testdata/example"))))
 			r.follow(readPage(t, page))
 		})
@@ -61,7 +61,7 @@ func TestRecipes(t *testing.T) {
 					t.Skip(tool + " is not installed")
 				}
 			}
-			r := reader{T: t, dir: t.TempDir()}
+			r := newReader(t)
 			require.NoError(t, txtar.Write(start, r.dir))
 			r.run(r.shell(string(start.Comment)), "")
 			r.follow(recipe)
@@ -72,14 +72,19 @@ func TestRecipes(t *testing.T) {
 func TestEveryFlagIsDocumented(t *testing.T) {
 	page := readPage(t, "docs/command.md")
 	for _, command := range cli.Command().Commands() {
-		command.Flags().VisitAll(func(flag *pflag.Flag) { assert.Regexp(t, "--"+flag.Name+"[` \n]", page) })
+		command.Flags().VisitAll(func(flag *pflag.Flag) {
+			isDocumented := regexp.MustCompile("--" + flag.Name + "[` \n]").MatchString(page)
+			assert.True(t, isDocumented, "docs/command.md lacks --%s", flag.Name)
+		})
 	}
 }
 
 type reader struct {
 	*testing.T
-	dir string
+	dir, cache string
 }
+
+func newReader(t *testing.T) reader { return reader{T: t, dir: t.TempDir(), cache: t.TempDir()} }
 
 func (r reader) follow(page string) {
 	commands := 0
@@ -110,7 +115,8 @@ func (r reader) follow(page string) {
 func (r reader) shell(script string) *exec.Cmd {
 	command := exec.CommandContext(r.Context(), "sh", "-ec", script)
 	command.Dir = r.dir
-	command.Env = append(os.Environ(), "HOME="+r.TempDir(), "LC_ALL=C", "GORACE=atexit_sleep_ms=0", "GIT_CONFIG_NOSYSTEM=1",
+	command.Env = append(os.Environ(), "HOME="+r.TempDir(), "TREESYNC_CACHE="+r.cache,
+		"LC_ALL=C", "GORACE=atexit_sleep_ms=0", "GIT_CONFIG_NOSYSTEM=1",
 		"GIT_AUTHOR_NAME=test", "GIT_COMMITTER_NAME=test", "EMAIL=test@example.org")
 	return command
 }

@@ -26,6 +26,8 @@ func TestScripts(t *testing.T) {
 			for _, name := range []string{"HOME", "USERPROFILE"} {
 				env.Setenv(name, filepath.Join(env.WorkDir, "home", "me"))
 			}
+			// Outside the work directory, whose every file some scripts check.
+			env.Setenv("TREESYNC_CACHE", t.TempDir())
 			// Or else, under -race, every run would linger for a second.
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			env.Values[scriptState{}] = &scriptState{}

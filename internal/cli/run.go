@@ -62,7 +62,7 @@ type taskSource struct {
 
 func (t *taskSource) load() (wanted, all []taskfile.Task, err error) {
 	t.loaded = versionOf(t.path)
-	all, err = taskfile.Load(t.path)
+	all, err = taskfile.Load(t.path, nil)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil, fmt.Errorf("there is no task file %q; name one with -f, or use: treesync sync FROM INTO", t.path)
 	}
@@ -82,7 +82,7 @@ func (t *taskSource) load() (wanted, all []taskfile.Task, err error) {
 }
 
 func (t *taskSource) completeNames(_ *cobra.Command, given []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
-	tasks, _ := taskfile.Load(t.path) // A bad file offers no names.
+	tasks, _ := taskfile.Load(t.path, nil) // A bad file offers no names.
 	var names []cobra.Completion
 	for _, task := range tasks {
 		if !slices.Contains(given, task.Name) {

@@ -56,5 +56,5 @@ func adviseOnKey(unknown entry, parent value, valid []string) string {
 }
 
 func isTaskKey(key string) bool {
-	return slices.Contains(taskObject(new(treesync.Spec), new(treesync.Source)).keys(), key)
+	return slices.Contains(taskObject(new(Task), new(treesync.Source)).keys(), key)
 }

@@ -14,6 +14,6 @@ import (
 func TestFIFOIsNotOpened(t *testing.T) {
 	path := filepath.Join(t.TempDir(), DefaultName)
 	require.NoError(t, syscall.Mkfifo(path, 0o644))
-	_, err := Load(path)
+	_, err := Load(path, nil)
 	assert.EqualError(t, err, path+": is a pipe, socket or device; save the tasks in a regular file")
 }

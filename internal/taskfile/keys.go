@@ -20,10 +20,12 @@ func topLevelObject(tasks *[]Task) object {
 }
 
 // taskObject reads the keys that a task shares with its sources into shared.
-func taskObject(spec *treesync.Spec, shared *treesync.Source) object {
+func taskObject(task *Task, shared *treesync.Source) object {
+	spec := &task.Spec
 	return object{place: "in a task", fields: append([]field{
 		required("into", &spec.Into, readPath),
 		required("from", &spec.From, readSources),
+		optional("dependsOn", &task.DependsOn, listOf(readDependency)),
 		optional("preserve", &spec.Preserve, readPreserve),
 		optional("defaultExcludes", &spec.DefaultExcludes, readChoice),
 		optional("compare", &spec.Compare, readChoice),

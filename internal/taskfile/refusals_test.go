@@ -160,7 +160,7 @@ func TestBadSyntax(t *testing.T) {
 		{inTask("into:\u00a0a\nfrom: b"), 3, "a no-break space"},
 		{"```yaml\n" + with("") + "```\n", 1, "Markdown code fence"},
 		{with("preserve: caf\xe9"), 5, "the byte 0xE9 is not UTF-8"},
-		{with("preserve: a\x00"), 5, "U+0000"},
+		{with("preserve: a\x1b"), 5, "U+001B"},
 		{with("# a\u2028preserve: b"), 5, "U+2028"},
 		{with(`preserve: "a\d"`), 5, "use single quotes"},
 		{with(`backupDir: "C:\Users"`), 5, "use single quotes"},
@@ -169,6 +169,19 @@ func TestBadSyntax(t *testing.T) {
 		{with("fsync: true\n  times: false"), 6, "check the indentation"},
 		{"{\n\"tasks\": {\n\"t\": {\n\"from\": \"a\"\n\"into\": \"b\"\n}}}", 4, "commas"},
 	})
+}
+
+func TestNULsAreRefusedByCause(t *testing.T) {
+	_, message := load(t, with("preserve: a\x00"))
+	assert.Contains(t, message, "UTF-16 without a byte order mark; save it as UTF-8")
+}
+
+func TestDependsOn(t *testing.T) {
+	const first = "  first: {from: a, into: b}\n"
+	tasks, message := load(t, with("dependsOn: first")+first)
+	assert.Empty(t, message)
+	assert.Equal(t, []string{"first"}, tasks[0].DependsOn)
+	assertRefused(t, []refusal{{with("dependsOn: [frist]") + first, 5, `no task is named "frist"; did you mean "first"?`}})
 }
 
 func TestLimits(t *testing.T) {

@@ -43,7 +43,7 @@ func TestSchemaHasTheParsersKeys(t *testing.T) {
 	}
 	for name, object := range map[string]object{
 		"top level":    topLevelObject(new([]Task)),
-		"task":         taskObject(new(treesync.Spec), new(treesync.Source)),
+		"task":         taskObject(new(Task), new(treesync.Source)),
 		"source":       sourceObject(new(treesync.Source)),
 		"preserve":     preserveObject(new(treesync.Filter)),
 		"matchingRule": matchingObject(new(treesync.Matching)),

@@ -22,6 +22,9 @@ func readTaskMap(v value) ([]Task, error) {
 	if len(entries) == 0 {
 		return nil, v.errorf(`is empty; add a task with "from" and "into"`)
 	}
+	for _, entry := range entries {
+		v.file.taskNames = append(v.file.taskNames, entry.key.Value)
+	}
 	tasks := make([]Task, len(entries))
 	for i, entry := range entries {
 		if tasks[i], err = readTask(entry); err != nil {
@@ -33,7 +36,7 @@ func readTaskMap(v value) ([]Task, error) {
 
 func readTask(e entry) (Task, error) {
 	task := Task{Name: e.key.Value}
-	body := value{e.node, "task " + e.name, e.key.Line}
+	body := value{node: e.node, name: "task " + e.name, line: e.key.Line, file: e.file}
 	switch {
 	case strings.TrimSpace(task.Name) == "", strings.ContainsFunc(task.Name, isUnprintable):
 		return Task{}, body.errorf("has a name that cannot be typed; give it another")
@@ -41,11 +44,22 @@ func readTask(e entry) (Task, error) {
 		return Task{}, errorAt(body.line, "%s stands where the name of a task belongs; indent it below one", e.name)
 	}
 	var shared treesync.Source
-	if err := taskObject(&task.Spec, &shared).read(body); err != nil {
+	if err := taskObject(&task, &shared).read(body); err != nil {
 		return Task{}, err
 	}
 	applyShared(&task.Spec, shared)
 	return task, validate(body, task.Spec)
+}
+
+func readDependency(v value) (string, error) {
+	name, err := readString(v)
+	if err != nil {
+		return "", err
+	}
+	if !slices.Contains(v.file.taskNames, name) {
+		return "", errorAt(v.line, "%v", unknownTask(name, v.file.taskNames))
+	}
+	return name, nil
 }
 
 func readSources(v value) ([]treesync.Source, error) {

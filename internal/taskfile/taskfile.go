@@ -25,14 +25,21 @@ const DefaultName = "treesync.yaml"
 type Task struct {
 	Name string
 	Spec treesync.Spec
+	// DependsOn names the tasks to run first. Each exists, but they may form a cycle.
+	DependsOn []string
+	// Hints are sentences about text in the task that probably does not say what
+	// was meant. Whoever runs the task gives them as treesync.WarnHint, and refuses
+	// with treesync.ErrStrict under Spec.Strict.
+	Hints []string
 }
 
 // Load reads and validates a whole task file, and returns its tasks in order.
-// Paths stay as written: each spec's Dir says where they start.
+// Paths stay as written: each spec's Dir says where they start. The values in
+// set outrank those that the file gives its variables.
 //
 // An error is one line, "FILE:LINE: cause; way out". For a missing file it
 // matches [fs.ErrNotExist].
-func Load(path string) ([]Task, error) {
+func Load(path string, set map[string]string) ([]Task, error) {
 	tasks, err := readTasks(path)
 	if at, ok := errors.AsType[*lineError](err); ok {
 		return nil, fmt.Errorf("%s:%d: %w", path, at.line, err)
@@ -59,7 +66,7 @@ func readTasks(path string) ([]Task, error) {
 	if err != nil {
 		return nil, err
 	}
-	return readTopLevel(newValue("the file", root))
+	return readTopLevel(rootValue(root))
 }
 
 func readText(path string) (string, error) {
@@ -82,7 +89,11 @@ func readText(path string) (string, error) {
 	if errors.Is(err, textfile.ErrTooLarge) {
 		return "", fmt.Errorf("%w; check that this is the task file, or split it", err)
 	}
-	return string(text), err
+	if errors.Is(err, textfile.ErrNotText) {
+		return "", fmt.Errorf("%w; save it as UTF-8", err)
+	}
+	// To YAML, a lone CR is a line break too.
+	return strings.ReplaceAll(string(text), "\r", "\n"), err
 }
 
 // Select returns the tasks that are named, in that order and each once, or
@@ -99,14 +110,17 @@ func Select(tasks []Task, names []string) ([]Task, error) {
 	for i, name := range names {
 		index := slices.Index(known, name)
 		if index < 0 {
-			return nil, fmt.Errorf("no task is named %q; did you mean %q? The tasks are: %s",
-				name, Nearest(name, known), strings.Join(known, ", "))
+			return nil, unknownTask(name, known)
 		}
 		if !slices.Contains(names[:i], name) {
 			selected = append(selected, tasks[index])
 		}
 	}
 	return selected, nil
+}
+
+func unknownTask(name string, known []string) error {
+	return fmt.Errorf("no task is named %q; did you mean %q? The tasks are: %s", name, Nearest(name, known), strings.Join(known, ", "))
 }
 
 // lineError is a mistake at a line of the file. Load adds the file's name.

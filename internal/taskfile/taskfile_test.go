@@ -19,7 +19,7 @@ func load(t *testing.T, text string) (tasks []Task, message string) {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), DefaultName)
 	require.NoError(t, os.WriteFile(path, []byte(text), 0o644))
-	tasks, err := Load(path)
+	tasks, err := Load(path, nil)
 	if err != nil {
 		assert.Nil(t, tasks)
 		assert.NotContains(t, err.Error(), "\n")
@@ -55,9 +55,9 @@ func fullFile(t *testing.T) string {
 }
 
 func TestEveryKey(t *testing.T) {
-	tasks, err := Load("testdata/full.yaml")
+	tasks, err := Load("testdata/full.yaml", nil)
 	require.NoError(t, err)
-	assert.Equal(t, []Task{{"dist", treesync.Spec{
+	assert.Equal(t, []Task{{Name: "dist", Spec: treesync.Spec{
 		Dir: "testdata", Protect: []string{"full.yaml"},
 		Into: "build/dist",
 		From: []treesync.Source{{Path: "café"}, {
@@ -198,11 +198,11 @@ func TestJSON(t *testing.T) {
 
 func TestNotAFile(t *testing.T) {
 	dir := t.TempDir()
-	_, err := Load(filepath.Join(dir, DefaultName))
+	_, err := Load(filepath.Join(dir, DefaultName), nil)
 	assert.ErrorIs(t, err, fs.ErrNotExist)
 	assert.ErrorContains(t, err, DefaultName+": cannot read the task file: ")
 
-	_, err = Load(dir)
+	_, err = Load(dir, nil)
 	assert.ErrorContains(t, err, dir+": is a directory; name the task file itself")
 }
 
@@ -237,7 +237,7 @@ func FuzzParse(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		root, err := parse(text)
 		if err == nil {
-			_, err = readTopLevel(newValue("the file", root))
+			_, err = readTopLevel(rootValue(root))
 		}
 		if err != nil {
 			var at *lineError

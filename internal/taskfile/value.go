@@ -13,13 +13,24 @@ type value struct {
 	// name is what messages call the value, such as `an item of "include"`.
 	name string
 	line int
+	file *fileState
+}
+
+// fileState is what the reader of one value needs to know of the whole file.
+type fileState struct {
+	taskNames []string
 }
 
 // reader turns a value into a T, or says what is wrong with it.
 type reader[T any] func(value) (T, error)
 
-func newValue(name string, node *yaml.Node) value {
-	return value{resolve(node), name, node.Line}
+func rootValue(root *yaml.Node) value {
+	return value{file: &fileState{}}.child("the file", root)
+}
+
+// child returns the value of another node of the same file.
+func (v value) child(name string, node *yaml.Node) value {
+	return value{node: resolve(node), name: name, line: node.Line, file: v.file}
 }
 
 // errorf makes an error whose sentence starts with the value's name.
@@ -54,15 +65,15 @@ func (v value) items() []value {
 	if v.node.Kind != yaml.SequenceNode {
 		return []value{v}
 	}
-	return appendItems(nil, v.node, "an item of "+v.name)
+	return v.appendItems(nil, v.node, "an item of "+v.name)
 }
 
-func appendItems(items []value, list *yaml.Node, name string) []value {
+func (v value) appendItems(items []value, list *yaml.Node, name string) []value {
 	for _, item := range list.Content {
 		if item.Kind == yaml.AliasNode && item.Alias.Kind == yaml.SequenceNode {
-			items = appendItems(items, item.Alias, name)
+			items = v.appendItems(items, item.Alias, name)
 		} else {
-			items = append(items, newValue(name, item))
+			items = append(items, v.child(name, item))
 		}
 	}
 	return items
@@ -106,7 +117,7 @@ func appendEntries(entries []entry, v value, taken map[string]bool) ([]entry, er
 		}
 	}
 	for key, node := range pairs(v.node) {
-		child := newValue(fmt.Sprintf("%.60q", resolve(key).Value), node)
+		child := v.child(fmt.Sprintf("%.60q", resolve(key).Value), node)
 		if key.Tag == "!!merge" {
 			for _, merged := range child.items() {
 				var err error

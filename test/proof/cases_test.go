@@ -84,7 +84,7 @@ func TestRecordedCases(t *testing.T) {
 func (c recordedCase) run(t *testing.T, box *treetest.Sandbox) {
 	taskPath := filepath.Join(t.TempDir(), "task.json")
 	require.NoError(t, os.WriteFile(taskPath, fmt.Appendf(nil, `{"tasks": {"case": %s}}`, c.Task), 0o644))
-	tasks, err := taskfile.Load(taskPath)
+	tasks, err := taskfile.Load(taskPath, nil)
 	if err != nil {
 		require.False(t, c.Want.OK, "the task is refused: %v", err)
 		return
