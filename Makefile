@@ -1,13 +1,15 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
 GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+WINE_DIR ?= /var/tmp/treesync-wine
+PACKAGES ?= ./...
 
 SYSTEMS := linux darwin windows
 PLATFORMS := $(foreach system,$(SYSTEMS),$(system)_amd64 $(system)_arm64)
 BUILD := CGO_ENABLED=0 go build -trimpath \
 	-ldflags '-s -w -X github.com/treesync/treesync/internal/cli.version=$(VERSION)'
 
-.PHONY: build demo test lint vet fuzz bench man install uninstall dist clean
+.PHONY: build demo test test-windows lint vet fuzz bench man install uninstall dist clean
 
 build:
 	$(BUILD) -o bin/ ./cmd/treesync
@@ -19,7 +21,12 @@ demo: build
 	@cd scratch/demo && find public -type f | sort
 
 test:
-	go test $(TESTFLAGS) ./...
+	go test $(TESTFLAGS) $(PACKAGES)
+
+# Needs root on Debian. The first run installs Wine into WINE_DIR.
+test-windows:
+	tools/wine.sh $(WINE_DIR) setup
+	tools/wine.sh $(WINE_DIR) test $(TESTFLAGS) $(PACKAGES)
 
 lint:
 	$(GOLANGCI_LINT) run ./...
