@@ -24,7 +24,7 @@ func (l *errorLog) report(err error) (isNew bool) {
 	if inTask, ok := errors.AsType[*taskError](err); ok {
 		task = inTask.task
 	}
-	lines := []string{err.Error()}
+	lines := []string{readable(err)}
 	if failed, ok := errors.AsType[*treesync.FailureError](err); ok {
 		lines = nil
 		for _, failure := range failed.Failures {

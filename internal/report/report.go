@@ -115,7 +115,7 @@ func (l *Log) Refuse(refusal *Refusal) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.writing {
-		l.failures = append(l.failures, &fs.PathError{Op: "copy", Path: refusal.Path, Err: errors.New(refusal.Error())})
+		l.failures = append(l.failures, &fs.PathError{Op: "copy", Path: refusal.Path, Err: errors.New(Readable(refusal.Error()))})
 	} else if l.refusal == nil || refusal.precedes(l.refusal) {
 		l.refusal = refusal
 	}

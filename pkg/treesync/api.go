@@ -6,6 +6,7 @@ import (
 	"iter"
 
 	"github.com/treesync/treesync/internal/engine"
+	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/internal/shell"
 )
 
@@ -125,6 +126,9 @@ func Explain(ctx context.Context, spec Spec, path string) (Explanation, error) {
 	ctx, leave := c.gate.Enter(ctx)
 	defer leave()
 	e, err := c.job.Explain(ctx, path)
+	for i, reason := range e.Reasons {
+		e.Reasons[i] = report.Readable(reason)
+	}
 	return Explanation{Path: e.Path, Verdict: Verdict(e.Verdict), From: e.From, Reasons: e.Reasons}, exported(err)
 }
 

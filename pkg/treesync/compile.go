@@ -57,7 +57,7 @@ func compileOn(spec Spec, on fsys.Writable, gate *callback.Gate) (*compiled, err
 		Jobs:        spec.Jobs,
 		Terms:       spec.Terms,
 		OnChange:    callback.Through(gate, spec.OnChange, exportedChange),
-		OnWarning:   callback.Through(gate, spec.OnWarning, func(w report.Warning) Warning { return Warning(w) }),
+		OnWarning:   callback.Through(gate, spec.OnWarning, exportedWarning),
 		OnProgress:  callback.Through(gate, spec.OnProgress, func(p engine.Progress) Progress { return Progress(p) }),
 	}
 	c.job.Sources = c.sources()

@@ -80,7 +80,7 @@ type ExecError struct {
 	Err error
 }
 
-func (e *ExecError) Error() string { return (*shell.Error)(e).Error() }
+func (e *ExecError) Error() string { return report.Readable((*shell.Error)(e).Error()) }
 
 // Unwrap returns the cause.
 func (e *ExecError) Unwrap() error { return e.Err }
@@ -89,7 +89,7 @@ func (e *ExecError) Unwrap() error { return e.Err }
 func exported(err error) error {
 	switch err := err.(type) { //nolint:errorlint // The engine does not wrap them.
 	case *report.Refusal:
-		return (*RefusalError)(err)
+		return &RefusalError{Reason: err.Reason, Path: err.Path, Cause: report.Readable(err.Cause), Advice: report.Readable(err.Advice)}
 	case report.Failures:
 		return &FailureError{Failures: err}
 	case *shell.Error:

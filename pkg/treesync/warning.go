@@ -38,3 +38,7 @@ const (
 	// WarnHint: a rule probably does not say what was meant.
 	WarnHint = report.Hint
 )
+
+func exportedWarning(w report.Warning) Warning {
+	return Warning{Kind: w.Kind, Path: w.Path, Message: report.Readable(w.Message)}
+}
