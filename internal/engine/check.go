@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/treesync/treesync/internal/apply"
@@ -13,6 +14,9 @@ import (
 
 // check has the last word on a plan, and passes its warnings on.
 func (r *Run) check() error {
+	if refusal := r.refuseEmptySource(); refusal != nil {
+		return refusal
+	}
 	if r.log.Refusal() == nil {
 		r.refuseAliases()
 	}
@@ -31,6 +35,23 @@ func (r *Run) check() error {
 			"nothing was changed, because of "+r.job.Terms.Spell(option.Strict))
 	}
 	r.warn(warnings...)
+	return nil
+}
+
+// refuseEmptySource comes before the hints, since no rule matches in an empty source.
+func (r *Run) refuseEmptySource() *report.Refusal {
+	if !r.Policy.NeedsFiles || len(r.log.Failures()) > 0 {
+		return nil
+	}
+	other := r.log.Refusal()
+	if other != nil && !other.Is(report.ErrNothingSelected) && !other.Is(report.ErrTooManyDeletions) {
+		return nil // It may be why nothing was selected.
+	}
+	for _, root := range r.sources.Roots {
+		if !root.Optional && !root.Selected() {
+			return report.Refuse(report.ErrNothingSelected, root.Label, fmt.Sprintf("the source %q selects no file", root.Label), "")
+		}
+	}
 	return nil
 }
 

@@ -38,6 +38,8 @@ type Policy struct {
 	ReadOnly bool
 	// NoWaiting fails where the run would wait for another's lock.
 	NoWaiting bool
+	// NeedsFiles refuses if a required source selects no file, even with nothing to delete.
+	NeedsFiles bool
 	// Exact marks a plan that someone is shown: nothing that it does not list is overwritten.
 	Exact bool
 	// DeleteDelay is how long to wait before deleting, in case a source is being removed.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/plan"
+	"github.com/treesync/treesync/internal/source"
 )
 
 // Result counts what a run did, or would do. The public package documents its twin.
@@ -29,13 +30,15 @@ type Change struct {
 	TimeOnly         bool
 	Diff             string
 	OldMode, NewMode fs.FileMode
+	// From is the file or link of a source that the change mirrors, if there is one.
+	From source.File
 }
 
 // Changes yields, in path order, the changes that were made or, until the plan is applied, would be.
 func (r *Run) Changes() iter.Seq[Change] {
 	return func(yield func(Change) bool) {
 		for dir, node := range r.effective() {
-			change := Change{Op: node.Op, Path: dir.Ref.PathOf(node.Name), Type: node.Type, TimeOnly: node.TimeOnly}
+			change := Change{Op: node.Op, Path: dir.Ref.PathOf(node.Name), Type: node.Type, TimeOnly: node.TimeOnly, From: node.File}
 			if !yield(change) {
 				return
 			}

@@ -51,6 +51,15 @@ func (f File) Label() string { return f.dir.Label(f.name) }
 // SourcePath returns the slash-separated path in the file's source.
 func (f File) SourcePath() string { return f.dir.PathOf(f.name) }
 
+// DiskPath returns the file's real path, or "" if it is not on the disk.
+func (f File) DiskPath() string {
+	if f.origin == nil || f.root.Unpack || !f.root.FS.Caps().Disk {
+		return ""
+	}
+	dir, name := f.where()
+	return dir.RealPath(name)
+}
+
 // IncludedBy returns the include pattern that selects the file, if there are any.
 func (f File) IncludedBy() *glob.Pattern { return f.root.Include.Root().MatchPath(f.SourcePath()) }
 
