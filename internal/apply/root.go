@@ -22,7 +22,7 @@ func MakeRoot(at *fsys.Location, flush bool) (*fsys.Location, error) {
 	}
 	var cursor fsys.Cursor
 	defer cursor.Close()
-	for was, now := at, made; flush && !was.Exists(); {
+	for was, now := at, made; flush && !was.Exists() && len(was.Ancestors) > 0; {
 		was, _ = was.Parent()
 		now, _ = now.Parent()
 		dir, err := enter(&cursor, fsys.RootRef(now, now.Path))

@@ -1,13 +1,12 @@
 package fsys
 
 import (
-	"cmp"
 	"errors"
 	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 
 	"github.com/spf13/afero"
 )
@@ -26,49 +25,81 @@ func FromAfero(on afero.Fs, volume uint64) Writable {
 		return Disk()
 	case Provider:
 		return on.Backend()
-	case *afero.MemMapFs:
-		return &aferoFS{tree: memTree{aferoTree{on, volume}}, fs: on, concurrent: true}
 	}
-	return &aferoFS{tree: aferoTree{on, volume}, fs: on}
+	_, isMemMapFs := on.(*afero.MemMapFs)
+	return &aferoFS{fs: on, volume: volume, isMemMapFs: isMemMapFs}
 }
 
+// FromAferoSource is FromAfero for a filesystem that is only a source. Its entries
+// that have no permissions, such as an overlay's virtual directories, get the usual ones.
+func FromAferoSource(on afero.Fs, volume uint64) Filesystem {
+	adapted := FromAfero(on, volume)
+	if source, ok := adapted.(*aferoFS); ok {
+		source.fillsInPerms = true
+	}
+	return adapted
+}
+
+// aferoFS is a Writable on any afero.Fs. It passes on slash-separated paths on
+// every system, since the filesystem may be a remote one.
 type aferoFS struct {
-	tree       writeTree
-	fs         afero.Fs
-	concurrent bool
-	renaming   sync.Mutex
+	fs           afero.Fs
+	volume       uint64
+	isMemMapFs   bool
+	fillsInPerms bool
+
+	renaming sync.Mutex
+	// writesToMemory says that the last file to be created was a MemMapFs's own.
+	writesToMemory atomic.Bool
+	// cannotOverwrite says that Rename has been found to need a free name.
+	cannotOverwrite atomic.Bool
 }
 
-func (a *aferoFS) Caps() FSCaps { return FSCaps{Concurrent: a.concurrent} }
+func (a *aferoFS) Caps() FSCaps { return FSCaps{Concurrent: a.isMemMapFs, LinksInPaths: true} }
 
 // RealPath leaves links to the filesystem: afero cannot say where they lead.
 func (a *aferoFS) RealPath(path string) (string, error) {
 	path = filepath.Clean(path)
-	_, err := a.fs.Stat(path)
+	_, err := a.fs.Stat(filepath.ToSlash(path))
 	return path, err
 }
 
 func (a *aferoFS) Stat(path string) (Info, error) {
-	file, err := a.fs.Stat(path)
+	file, err := a.fs.Stat(filepath.ToSlash(path))
 	if err != nil {
 		return Info{}, err
 	}
-	return a.tree.describe(file, path), nil
+	return a.describe(file, path), nil
 }
 
-func (a *aferoFS) OpenRoot(path string) (Dir, error) {
-	return newGenericWriteDir(a.tree, filepath.ToSlash(path), &a.renaming), nil
+func (a *aferoFS) describe(file fs.FileInfo, path string) Info {
+	info := describe(file, a.volume, path)
+	if a.fillsInPerms && info.Perm == 0 && file.Sys() == nil {
+		info.Perm = usualPerm(info.Type)
+	}
+	return info
 }
 
-// MkdirAll makes each level itself, since MemMapFs would give the parents no permissions.
+func (a *aferoFS) OpenRoot(path string) (Dir, error) { return a.handle(filepath.ToSlash(path)), nil }
+
+func (a *aferoFS) handle(path string) aferoDir {
+	tree := &aferoTree{aferoFS: a, dir: path}
+	return aferoDir{genericWriteDir: newGenericWriteDir(tree, path, &a.renaming), afero: tree}
+}
+
+// MkdirAll makes each level itself, since MemMapFs would give the parents no
+// permissions. The root of a BasePathFs may be missing too.
 func (a *aferoFS) MkdirAll(path string) error {
-	if _, err := a.fs.Stat(path); !errors.Is(err, fs.ErrNotExist) || filepath.Dir(path) == path {
+	_, err := a.fs.Stat(filepath.ToSlash(path))
+	if !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if err := a.MkdirAll(filepath.Dir(path)); err != nil {
-		return err
+	if parent := filepath.Dir(path); parent != path {
+		if err := a.MkdirAll(parent); err != nil {
+			return err
+		}
 	}
-	return a.fs.MkdirAll(path, 0o755)
+	return a.fs.MkdirAll(filepath.ToSlash(path), 0o755)
 }
 
 func (*aferoFS) TryLock(string) (io.Closer, error) { return nothingToClose{}, nil }
@@ -77,86 +108,32 @@ type nothingToClose struct{}
 
 func (nothingToClose) Close() error { return nil }
 
-// aferoTree is a writeTree on any afero.Fs.
-type aferoTree struct {
-	afero.Fs
-	volume uint64
+// aferoDir is a WriteDir on an aferoTree.
+type aferoDir struct {
+	genericWriteDir
+	afero *aferoTree
 }
 
-func (t aferoTree) describe(file fs.FileInfo, path string) Info {
-	return describe(file, t.volume, path)
-}
-func (t aferoTree) Open(path string) (fs.File, error) { return t.Fs.Open(path) }
-
-func (t aferoTree) ReadDir(path string) ([]fs.DirEntry, error) {
-	files, err := afero.ReadDir(t.Fs, path)
-	entries := make([]fs.DirEntry, len(files))
-	for i, file := range files {
-		entries[i] = fs.FileInfoToDirEntry(file)
+func (d aferoDir) OpenDir(name string) (Dir, error) {
+	if _, err := d.expect(name, Directory); err != nil {
+		return nil, err
 	}
-	return entries, err
+	return d.afero.handle(d.pathOf(name)), nil
 }
 
-func (t aferoTree) Lstat(path string) (fs.FileInfo, error) {
-	if lstater, ok := t.Fs.(afero.Lstater); ok {
-		file, _, err := lstater.LstatIfPossible(path)
-		return file, err
+// Self does not open the directory, since some have no Stat once they are open.
+func (d aferoDir) Self() (Info, error) { return d.Stat(".") }
+
+func (d aferoDir) Volume() VolumeCaps {
+	if d.afero.isMemMapFs {
+		return VolumeCaps{IDs: IDsStable}
 	}
-	return t.Stat(path)
+	return d.genericWriteDir.Volume()
 }
 
-func (t aferoTree) ReadLink(path string) (string, error) {
-	if reader, ok := t.Fs.(afero.LinkReader); ok {
-		return reader.ReadlinkIfPossible(path)
-	}
-	return "", errors.ErrUnsupported
-}
-
-// Lchown leaves a link as it is, since afero's Chown would follow it.
-func (t aferoTree) Lchown(path string, user, group int) error {
-	file, err := t.Lstat(path)
-	if err != nil || typeOf(file.Mode()) == Symlink {
-		return err
-	}
-	return t.Chown(path, user, group)
-}
-
-// Symlink reads the link back, because BasePathFs rewrites its text.
-func (t aferoTree) Symlink(target, path string) error {
-	linker, ok := t.Fs.(afero.Linker)
-	if !ok {
-		return errors.ErrUnsupported
-	}
-	if err := linker.SymlinkIfPossible(target, path); errors.Is(err, afero.ErrNoSymlink) {
-		return errors.ErrUnsupported
-	} else if err != nil {
-		return err
-	}
-	if text, err := t.ReadLink(path); err != nil || text != target {
-		return cmp.Or(t.Remove(path), errors.ErrUnsupported)
-	}
-	return nil
-}
-
-// memTree is a writeTree on a bare MemMapFs.
-type memTree struct{ aferoTree }
-
-// Rename moves a file by its bytes: MemMapFs scans all that it holds for each
-// rename, which would make a sync quadratic.
-func (t memTree) Rename(from, to string) error {
-	file, err := t.Stat(from)
-	if err != nil || file.IsDir() {
-		return cmp.Or(err, t.Fs.Rename(from, to))
-	}
-	content, err := afero.ReadFile(t.Fs, from)
-	if err != nil {
-		return err
-	}
-	moved, err := t.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, file.Mode())
-	if err != nil {
-		return err
-	}
-	_, err = moved.Write(content)
-	meta := Meta{Perm: file.Mode().Perm(), Modified: file.ModTime()}
-	return cmp.Or(err, genericWriter{File: moved, tree: t, path: to}.Finish(meta), t.Remove(from))
+// Remove takes no shortcut in looking for links: one that is overlooked would
+// pass for a file that is already gone.
+func (d aferoDir) Remove(name string) error {
+	d.afero.alwaysLists = !d.afero.isMemMapFs
+	return d.genericWriteDir.Remove(name)
 }

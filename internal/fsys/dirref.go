@@ -63,6 +63,9 @@ func (p *DirRef) RealPath(name string) string {
 // Loops reports whether following a link in the directory to a target would
 // lead back to it, by the way that was walked or by the real way.
 func (p *DirRef) Loops(target *Location) bool {
+	if target.isOwnAncestor() {
+		return true
+	}
 	for linkDir := p; linkDir != nil; linkDir = linkDir.Parent {
 		below, err := filepath.Rel(target.Path, linkDir.RealPath(""))
 		if err == nil && filepath.IsLocal(below) {

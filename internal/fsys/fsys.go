@@ -46,6 +46,8 @@ type FSCaps struct {
 	Checksummed bool
 	// CheapRename: renaming a directory costs little, even while it is open.
 	CheapRename bool
+	// LinksInPaths: RealPath leaves links in a path, for the filesystem to follow.
+	LinksInPaths bool
 }
 
 // Dir is the half of a directory handle that only reads.

@@ -38,9 +38,11 @@ func (d genericDir) List() ([]Entry, error) {
 	}
 	entries := make([]Entry, len(listing))
 	for i, entry := range listing {
-		if entries[i] = (Entry{Name: entry.Name(), Type: typeOf(entry.Type())}); !ValidName(entry.Name()) {
-			return nil, &fs.PathError{Op: "list", Path: d.path, Err: errors.New("holds the impossible name " + entry.Name())}
+		name := entry.Name()
+		if !ValidName(name) {
+			return nil, &fs.PathError{Op: "list", Path: d.path, Err: errors.New("holds the impossible name " + name)}
 		}
+		entries[i] = Entry{Name: name, Type: typeOfEntry(entry)}
 	}
 	return entries, nil
 }
@@ -69,9 +71,6 @@ func (d genericDir) Self() (Info, error) {
 }
 
 func (d genericDir) Volume() VolumeCaps {
-	if _, inMemory := d.tree.(memTree); inMemory {
-		return VolumeCaps{IDs: IDsStable}
-	}
 	file, err := d.tree.Open(d.path)
 	if err != nil {
 		return VolumeCaps{}
@@ -141,13 +140,21 @@ func (r genericReader) Seek(offset int64, whence int) (int64, error) {
 // describe takes a snapshot of file, which may be live. What has no identity of
 // its own is known by its path on a numbered volume.
 func describe(file fs.FileInfo, volume uint64, path string) Info {
-	info := Info{Type: typeOf(file.Mode()), Perm: file.Mode().Perm(), Size: file.Size(), Modified: file.ModTime()}
-	if file.IsDir() {
-		info.Type = Directory
+	plain := Info{Type: Directory, Perm: file.Mode().Perm(), Modified: file.ModTime()}
+	if !file.IsDir() { // A virtual directory may panic if it is asked for its size.
+		plain.Type, plain.Size = typeOf(file.Mode()), file.Size()
 	}
-	if !info.addSystemFacts(file) {
-		info.ID = idOfPath(volume, path)
+	info := plain
+	hasSystemFacts := info.addSystemFacts(file)
+	if hasSystemFacts && info.ID != (ID{}) {
+		return info
 	}
+	if hasSystemFacts {
+		// From afero 1.16 on, MemMapFs imitates the system's facts, but only the owner is real.
+		plain.Owner = info.Owner
+		info = plain
+	}
+	info.ID = idOfPath(volume, path)
 	return info
 }
 
@@ -156,6 +163,14 @@ func idOfPath(volume uint64, spelt string) ID {
 	hash := fnv.New64a()
 	_, _ = io.WriteString(hash, path.Join("/", filepath.ToSlash(spelt)))
 	return ID{Device: ^volume, Inode: hash.Sum64()}
+}
+
+// typeOfEntry asks IsDir first, since some filesystems leave the bit out of the mode.
+func typeOfEntry(entry fs.DirEntry) Type {
+	if entry.IsDir() {
+		return Directory
+	}
+	return typeOf(entry.Type())
 }
 
 func typeOf(mode fs.FileMode) Type {

@@ -66,14 +66,19 @@ func (d genericWriteDir) Rename(from, to string) error { return renameIfFree(d, 
 func renameIfFree(dir WriteDir, renaming *sync.Mutex, from, to string) error {
 	renaming.Lock()
 	defer renaming.Unlock()
-	if _, err := dir.Stat(to); !errors.Is(err, fs.ErrNotExist) {
-		return cmp.Or(err, fs.ErrExist)
+	_, err := dir.Stat(to)
+	if err == nil {
+		return fs.ErrExist
+	}
+	if !errors.Is(err, fs.ErrNotExist) {
+		return err
 	}
 	return dir.Replace(from, to)
 }
 
 func (d genericWriteDir) Replace(from, to string) error {
-	if info, err := d.Stat(to); err == nil && info.Type == Directory {
+	info, err := d.Stat(to)
+	if err == nil && info.Type == Directory {
 		return syscall.EISDIR
 	}
 	return d.writes.Rename(d.pathOf(from), d.pathOf(to))
@@ -82,39 +87,45 @@ func (d genericWriteDir) Replace(from, to string) error {
 func (genericWriteDir) Link(string, WriteDir) error { return errors.ErrUnsupported }
 
 func (d genericWriteDir) Remove(name string) error {
-	if info, err := d.Stat(name); err != nil || info.Type == Directory {
-		return cmp.Or(err, error(syscall.EISDIR))
+	info, err := d.Stat(name)
+	if err != nil {
+		return err
 	}
-	return d.remove(name)
+	if info.Type == Directory {
+		return syscall.EISDIR
+	}
+	return d.writes.Remove(d.pathOf(name))
 }
 
 func (d genericWriteDir) RemoveDir(name string) error {
-	if info, err := d.Stat(name); err != nil || info.Type != Directory {
-		return cmp.Or(err, error(errNotDir))
+	info, err := d.Stat(name)
+	if err != nil {
+		return err
+	}
+	if info.Type != Directory {
+		return errNotDir
 	}
 	// MemMapFs would remove a directory that is not empty.
-	if entries, err := d.tree.ReadDir(d.pathOf(name)); err != nil || len(entries) > 0 {
-		return cmp.Or(err, error(syscall.ENOTEMPTY))
+	entries, err := d.tree.ReadDir(d.pathOf(name))
+	if err != nil {
+		return err
 	}
-	return d.remove(name)
-}
-
-func (d genericWriteDir) remove(name string) error {
-	err := d.writes.Remove(d.pathOf(name))
-	if errors.Is(err, fs.ErrNotExist) {
-		// CopyOnWriteFs says this of a file in its base, which then survives.
-		if _, statErr := d.Stat(name); statErr == nil {
-			return syscall.EROFS
-		}
+	if len(entries) > 0 {
+		return syscall.ENOTEMPTY
 	}
-	return err
+	return d.writes.Remove(d.pathOf(name))
 }
 
 func (d genericWriteDir) Retouch(name string, meta Meta) error {
-	if info, err := d.expect(name, File); err != nil || info.Shared {
-		return cmp.Or(err, ErrReplaced)
+	info, err := d.expect(name, File)
+	if err != nil {
+		return err
 	}
-	if err := setMeta(d.writes, d.pathOf(name), meta); err != nil || !meta.Flush {
+	if info.Shared {
+		return ErrReplaced
+	}
+	err = setMeta(d.writes, d.pathOf(name), meta)
+	if err != nil || !meta.Flush {
 		return err
 	}
 	return d.flush(d.pathOf(name))
@@ -127,8 +138,11 @@ func (d genericWriteDir) Chown(name string, owner Owner) error {
 
 func (d genericWriteDir) SetPerm(perm fs.FileMode) error {
 	file, err := d.tree.Lstat(d.path)
-	if err != nil || file.Mode().Perm() == perm || d.Volume().FixedModes {
+	if err != nil {
 		return err
+	}
+	if file.Mode().Perm() == perm || d.Volume().FixedModes {
+		return nil
 	}
 	special := file.Mode() & (fs.ModeSetuid | fs.ModeSetgid | fs.ModeSticky)
 	return tolerate(d.writes.Chmod(d.path, special|perm))
@@ -154,14 +168,22 @@ type genericWriter struct {
 // Finish sets the metadata after closing, because MemMapFs renews the time on
 // Close. To be flushed with the bytes, it is also set before.
 func (w genericWriter) Finish(meta Meta) error {
-	var err error
+	var flushErr error
 	if meta.Flush {
-		err = cmp.Or(setMeta(w.tree, w.path, meta), w.Sync())
+		flushErr = w.flush(meta)
 	}
-	if err = cmp.Or(err, w.Close()); err != nil {
+	closeErr := w.Close()
+	if err := cmp.Or(flushErr, closeErr); err != nil {
 		return err
 	}
 	return setMeta(w.tree, w.path, meta)
+}
+
+func (w genericWriter) flush(meta Meta) error {
+	if err := setMeta(w.tree, w.path, meta); err != nil {
+		return err
+	}
+	return w.Sync()
 }
 
 func setMeta(tree writeTree, path string, meta Meta) (err error) {

@@ -73,6 +73,9 @@ func volumeAt(on Filesystem, path string) VolumeCaps {
 }
 
 func locateMissing(on Filesystem, given string, notExist error) (*Location, error) {
+	if clean := filepath.Clean(given); filepath.Dir(clean) == clean && !on.Caps().Disk {
+		return &Location{FS: on, Path: clean}, nil // The root of a BasePathFs may be missing.
+	}
 	dir, name := filepath.Split(given)
 	if name == "" || name == ".." || given == "." {
 		return nil, notExist

@@ -36,8 +36,7 @@ func (o origin) withRecipe(recipe *Recipe) *origin {
 }
 
 func (o origin) withTarget(target *fsys.Location) *origin {
-	parent, name := target.Parent()
-	o.targetDir, o.targetName = fsys.RootRef(parent, parent.Path), name
+	o.targetDir, o.targetName = fsys.FileRef(target)
 	return &o
 }
 

@@ -100,7 +100,7 @@ func (c *compiler) placeOnFilesystem(s *source.Source, from *Source) {
 	if from.Filesystem != nil {
 		s.FS = c.job.FS
 		if !isSame(from.Filesystem, c.spec.Filesystem) {
-			s.FS = fsys.FromAfero(from.Filesystem, c.volumeOf(s.Index))
+			s.FS = fsys.FromAferoSource(from.Filesystem, c.volumeOf(s.Index))
 		}
 		return
 	}

@@ -1,0 +1,153 @@
+package fsys
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+
+	"github.com/spf13/afero"
+	"github.com/spf13/afero/mem"
+)
+
+var errNoReadLink = fmt.Errorf("%w: this filesystem cannot read a link, so follow or skip links", errors.ErrUnsupported)
+
+// aferoTree is a writeTree on one directory of an afero.Fs and its entries. It
+// evens out the ways in which afero's filesystems differ from a disk.
+type aferoTree struct {
+	*aferoFS
+	dir string
+	// links holds the directory's links by name, once it has been listed.
+	links map[string]fs.DirEntry
+	// alwaysLists looks for links even where the directory is in memory.
+	alwaysLists bool
+}
+
+func (t *aferoTree) Open(at string) (fs.File, error) { return t.fs.Open(at) }
+
+// ReadDir keeps the first entry of each name, since an overlay may list a name
+// once for each layer.
+func (t *aferoTree) ReadDir(at string) ([]fs.DirEntry, error) {
+	dir, err := t.fs.Open(at)
+	if err != nil {
+		return nil, err
+	}
+	defer closeQuietly(dir)
+	entries, err := readAll(dir)
+	if err != nil {
+		return nil, err
+	}
+	seen := make(map[string]bool, len(entries))
+	links := map[string]fs.DirEntry{}
+	var unique []fs.DirEntry
+	for _, entry := range entries {
+		name := entry.Name()
+		if seen[name] {
+			continue
+		}
+		seen[name] = true
+		unique = append(unique, entry)
+		if typeOfEntry(entry) == Symlink {
+			links[name] = entry
+		}
+	}
+	if at == t.dir {
+		t.links = links
+	}
+	return unique, nil
+}
+
+// readAll prefers ReadDir, which is cheaper, and all that some directories support.
+func readAll(dir afero.File) ([]fs.DirEntry, error) {
+	if lister, ok := dir.(fs.ReadDirFile); ok {
+		return lister.ReadDir(-1)
+	}
+	files, err := dir.Readdir(-1)
+	entries := make([]fs.DirEntry, len(files))
+	for i, file := range files {
+		entries[i] = fs.FileInfoToDirEntry(file)
+	}
+	return entries, err
+}
+
+// Lstat follows the directory itself, since a root may be a link. A wrapper that
+// only embeds afero.Fs has no Lstat, but its listings still show the links.
+func (t *aferoTree) Lstat(at string) (fs.FileInfo, error) {
+	if at == t.dir {
+		return t.fs.Stat(at)
+	}
+	file, showsLinks, statErr := t.lstatIfPossible(at)
+	if showsLinks {
+		return file, statErr
+	}
+	if t.links == nil && t.mayBeLink(file, statErr) {
+		if _, err := t.ReadDir(t.dir); err != nil {
+			return nil, err
+		}
+	}
+	if link, isLink := t.links[path.Base(at)]; isLink {
+		return link.Info()
+	}
+	return file, statErr
+}
+
+func (t *aferoTree) lstatIfPossible(at string) (file fs.FileInfo, showsLinks bool, err error) {
+	switch on := t.fs.(type) {
+	case afero.Lstater:
+		return on.LstatIfPossible(at)
+	case interface {
+		Lstat(string) (fs.FileInfo, error)
+	}: // sftpfs
+		file, err = on.Lstat(at)
+		return file, true, err
+	}
+	file, err = t.fs.Stat(at)
+	return file, false, err
+}
+
+// mayBeLink judges what Stat said of an entry. MemMapFs has no links, so its
+// directories need not be listed.
+func (t *aferoTree) mayBeLink(file fs.FileInfo, statErr error) bool {
+	if t.alwaysLists {
+		return true
+	}
+	if statErr == nil {
+		return !isInMemory(file)
+	}
+	dir, err := t.fs.Stat(t.dir)
+	return err != nil || !isInMemory(dir)
+}
+
+func isInMemory(file fs.FileInfo) bool {
+	_, ok := file.(*mem.FileInfo)
+	return ok
+}
+
+func (t *aferoTree) ReadLink(at string) (string, error) {
+	reader, ok := t.fs.(afero.LinkReader)
+	if !ok {
+		return "", errNoReadLink
+	}
+	text, err := reader.ReadlinkIfPossible(at)
+	if errors.Is(err, afero.ErrNoReadlink) {
+		return "", errNoReadLink
+	}
+	return text, err
+}
+
+// FileRef returns the directory and the name by which a located file is opened.
+func FileRef(file *Location) (dir *DirRef, name string) {
+	if file.FS.Caps().LinksInPaths {
+		// The last name may be a link, which only a root is opened through.
+		return RootRef(file, file.Path), "."
+	}
+	parent, name := file.Parent()
+	return RootRef(parent, parent.Path), name
+}
+
+// isOwnAncestor reports whether a path leads through a link to a directory above it.
+func (l *Location) isOwnAncestor() bool {
+	isSame := func(above Ancestor) bool { return above.Dir.ID == l.Info.ID && above.Dir.LooksLike(l.Info) }
+	return l.FS.Caps().LinksInPaths && slices.ContainsFunc(l.Ancestors, isSame)
+}
