@@ -1,6 +1,8 @@
 package main
 
 import (
+	"archive/zip"
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -15,6 +17,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/test/treetest"
 )
 
 // scriptCommands is what the scripts can say, beyond testscript's own commands.
@@ -23,6 +26,7 @@ func scriptCommands() map[string]func(*testscript.TestScript, bool, []string) {
 	for name, run := range map[string]func(*testscript.TestScript, []string){
 		"exits": scriptExits, "refused": scriptRefused, "printed": scriptPrinted,
 		"create": scriptCreate, "holds": scriptHolds, "backup": scriptBackup, "lock": scriptLock,
+		"needs": scriptNeeds, "zip": scriptZip,
 		"mode": scriptMode, "set-date": scriptSetDate, "dated": scriptDated,
 		"remember": scriptRemember, "untouched": scriptUntouched,
 		"start": scriptStart, "await": scriptAwait, "await-gone": scriptAwaitGone,
@@ -69,6 +73,20 @@ func scriptCreate(ts *testscript.TestScript, args []string) {
 		ts.Check(os.MkdirAll(filepath.Dir(ts.MkAbs(path)), 0o755))
 		ts.Check(os.WriteFile(ts.MkAbs(path), []byte(path+"\n"), 0o644))
 	}
+}
+
+// needs PROGRAM is treetest.NeedProgram.
+func scriptNeeds(ts *testscript.TestScript, args []string) {
+	treetest.NeedProgram(stateOf(ts).test, args[0])
+}
+
+// zip DIR FILE writes an archive of the directory's contents.
+func scriptZip(ts *testscript.TestScript, args []string) {
+	var archive bytes.Buffer
+	writer := zip.NewWriter(&archive)
+	ts.Check(writer.AddFS(os.DirFS(ts.MkAbs(args[0]))))
+	ts.Check(writer.Close())
+	ts.Check(os.WriteFile(ts.MkAbs(args[1]), archive.Bytes(), 0o644))
 }
 
 // holds DIR ENTRY... lists all the files, links (name@) and empty directories (name/) in DIR.

@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"regexp"
 	"syscall"
+	"testing"
 	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -18,6 +19,7 @@ const scriptPatience = 30 * time.Second
 
 // scriptState is what one command of a script leaves for a later one.
 type scriptState struct {
+	test       testing.TB
 	remembered string
 	lock       io.Closer
 	process    *exec.Cmd
@@ -42,9 +44,10 @@ func scriptStart(ts *testscript.TestScript, args []string) {
 	ts.Defer(func() { _, _ = process.Process.Kill(), process.Wait() })
 }
 
-// signal INT|TERM signals what start started.
+// signal HUP|INT|TERM signals what start started.
 func scriptSignal(ts *testscript.TestScript, args []string) {
-	ts.Check(stateOf(ts).process.Process.Signal(map[string]os.Signal{"INT": syscall.SIGINT, "TERM": syscall.SIGTERM}[args[0]]))
+	signals := map[string]os.Signal{"HUP": syscall.SIGHUP, "INT": syscall.SIGINT, "TERM": syscall.SIGTERM}
+	ts.Check(stateOf(ts).process.Process.Signal(signals[args[0]]))
 }
 
 // ends CODE waits for what start started, which must exit with exactly that code.

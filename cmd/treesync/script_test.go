@@ -2,10 +2,12 @@ package main
 
 import (
 	"os"
+	"os/signal"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -19,6 +21,10 @@ import (
 const scriptDir = "testdata/script"
 
 func TestScripts(t *testing.T) {
+	if signal.Ignored(syscall.SIGHUP) {
+		// Under nohup. Children inherit an ignored signal, but not a handled one.
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	}
 	testscript.Run(t, testscript.Params{
 		Dir:                scriptDir,
 		RequireUniqueNames: true,
@@ -30,7 +36,7 @@ func TestScripts(t *testing.T) {
 			env.Setenv("TREESYNC_CACHE", t.TempDir())
 			// Or else, under -race, every run would linger for a second.
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
-			env.Values[scriptState{}] = &scriptState{}
+			env.Values[scriptState{}] = &scriptState{test: env.T().(testing.TB)}
 			return nil
 		},
 		Condition: func(name string) (bool, error) {
@@ -41,6 +47,17 @@ func TestScripts(t *testing.T) {
 		},
 		Cmds: scriptCommands(),
 	})
+}
+
+func TestHelpNamesEveryFlag(t *testing.T) {
+	for _, command := range cli.Command().Commands() {
+		usage := command.UsageString()
+		for _, group := range cli.FlagGroups(command) {
+			for _, flag := range group.Flags {
+				assert.Regexp(t, `(?m)^  (-.*, )?--`+flag.Name+`[ ,]`, usage)
+			}
+		}
+	}
 }
 
 func TestEveryFlagIsInAScript(t *testing.T) {

@@ -52,6 +52,8 @@ var taskKeys = map[string]string{
 	"--no-empty-dirs": "includeEmptyDirs: false", "--ignore-case": "caseSensitive: false",
 	"--file-mode": "filePermissions:", "--dir-mode": "dirPermissions:",
 	"--gitignore": "gitignore: true", "--ignore-file": "ignoreFile:", "--backup-dir": "backupDir:", "--exec": "exec:",
+	"--git": "git: true", "--files-from": "files", "--unpack": "unpack: true", "--strip": "strip:", "--restart": "restart: true",
+	"--keep-excluded": "keepExcluded: true", "--no-perms": "perms: false", "--chmod": "chmod:", "--chown": "chown:",
 }
 
 var quotedOrFlag = regexp.MustCompile(`"(\\.|[^"\\])*"| --[a-z-]+`)

@@ -2,75 +2,13 @@ package cli
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
-
 	"github.com/treesync/treesync/internal/option"
 )
-
-// FlagGroup is flags that the help and the manual show under one title.
-type FlagGroup struct {
-	Title string
-	Flags []*pflag.Flag
-}
-
-// groupKey is the annotation that holds the title of a flag's group.
-const groupKey = "group"
-
-func addFlagGroup(command *cobra.Command, title string, declare func(*pflag.FlagSet)) {
-	set := pflag.NewFlagSet(title, pflag.ContinueOnError)
-	set.SortFlags, command.Flags().SortFlags = false, false
-	declare(set)
-	set.VisitAll(func(flag *pflag.Flag) {
-		flag.Annotations = map[string][]string{groupKey: {title}}
-		command.Flags().AddFlag(flag)
-		if value, ok := flag.Value.(parsedValue); ok && value.choices != nil {
-			_ = command.RegisterFlagCompletionFunc(flag.Name, cobra.FixedCompletions(value.choices, cobra.ShellCompDirectiveNoFileComp))
-		}
-	})
-	command.SetUsageFunc(groupedUsage)
-}
-
-// FlagGroups returns a command's flags as they were declared.
-func FlagGroups(command *cobra.Command) []FlagGroup {
-	var groups []FlagGroup
-	command.Flags().VisitAll(func(flag *pflag.Flag) {
-		title, grouped := flag.Annotations[groupKey]
-		if !grouped {
-			return
-		}
-		if groups == nil || groups[len(groups)-1].Title != title[0] {
-			groups = append(groups, FlagGroup{Title: title[0]})
-		}
-		last := &groups[len(groups)-1]
-		last.Flags = append(last.Flags, flag)
-	})
-	return groups
-}
-
-// groupedUsage lines the groups' descriptions up in one column.
-func groupedUsage(command *cobra.Command) error {
-	out := command.OutOrStderr()
-	fmt.Fprintf(out, "Usage:\n  %s\n\nExamples:\n%s\n", command.UseLine(), command.Example)
-	for _, group := range FlagGroups(command) {
-		fmt.Fprintf(out, "\n%s:\n", group.Title)
-		for _, flag := range group.Flags {
-			placeholder, text := pflag.UnquoteUsage(flag)
-			short := "   "
-			if flag.Shorthand != "" {
-				short = "-" + flag.Shorthand + ","
-			}
-			fmt.Fprintf(out, "  %s %-24s %s\n", short, "--"+flag.Name+" "+placeholder, text)
-		}
-	}
-	return nil
-}
 
 // parsedValue is a flag that is checked as it is read.
 type parsedValue struct {
@@ -79,6 +17,9 @@ type parsedValue struct {
 	// choices are offered by the shell's completion. Nil offers file names.
 	choices []string
 }
+
+// noChoices makes the shell's completion offer nothing.
+var noChoices = []string{}
 
 func (v parsedValue) Set(text string) error { return v.set(text) }
 func (v parsedValue) Type() string          { return v.placeholder }
@@ -101,27 +42,54 @@ func modeValue(target *fs.FileMode, usual ...string) parsedValue {
 
 // patternsValue never splits at commas, which belong to the pattern.
 func patternsValue(target *[]string) parsedValue {
-	return parsed(target, "GLOB", func(text string) ([]string, error) { return append(*target, text), nil }, nil)
+	return repeated(target, "GLOB", func(text string) (string, error) { return text, nil })
 }
 
-// textValue refuses a blank, which is usually a shell variable that was not set.
-func textValue(target *string, placeholder string) parsedValue {
-	return parsed(target, placeholder, func(text string) (string, error) {
-		if strings.TrimSpace(text) == "" {
-			return "", errors.New("it is blank; give a value, or drop the flag")
-		}
-		return text, nil
+// repeated is a flag that adds to a list each time it is given.
+func repeated[T any](target *[]T, placeholder string, parse func(string) (T, error)) parsedValue {
+	return parsed(target, placeholder, func(text string) ([]T, error) {
+		item, err := parse(text)
+		return append(*target, item), err
 	}, nil)
 }
 
+func textValue(target *string, placeholder string) parsedValue {
+	return parsed(target, placeholder, parseText, nil)
+}
+
+// parseText refuses a blank, which is usually a shell variable that was not set.
+func parseText(text string) (string, error) {
+	if strings.TrimSpace(text) == "" {
+		return "", errors.New("it is blank; give a value, or drop the flag")
+	}
+	return text, nil
+}
+
+// chmodValue joins the modes of a flag that is given several times, as rsync does.
+func chmodValue(target *string) parsedValue {
+	return parsed(target, "MODE", func(text string) (string, error) {
+		mode, err := parseText(text)
+		if *target != "" {
+			mode = *target + "," + mode
+		}
+		return mode, err
+	}, []string{"u+w", "u=rwX,go=rX", "go-rwx"})
+}
+
+// countValue leaves its target nil unless the flag is given.
 func countValue(target **int) parsedValue {
 	return parsed(target, "N", func(text string) (*int, error) {
-		n, err := strconv.Atoi(text)
-		if err != nil || n < 0 {
-			return nil, errors.New("give a whole number, 0 or more")
-		}
-		return &n, nil
-	}, []string{})
+		count, err := parseCount(text)
+		return &count, err
+	}, noChoices)
+}
+
+func parseCount(text string) (int, error) {
+	count, err := strconv.Atoi(text)
+	if err != nil || count < 0 {
+		return 0, errors.New("give a whole number, 0 or more")
+	}
+	return count, nil
 }
 
 func durationValue(target **time.Duration, usual ...string) parsedValue {

@@ -70,7 +70,8 @@ func diedOfInterrupt(ctx context.Context) bool {
 	return ctx.Err() != nil
 }
 
-// untilSignal returns a context that SIGINT or SIGTERM ends. A second one kills.
+// untilSignal returns a context that SIGHUP, SIGINT or SIGTERM ends. A second
+// SIGINT or SIGTERM kills.
 func untilSignal() (context.Context, func()) {
 	// With SIGPIPE caught, a closed pipe is an error from Write and not the end of the sync.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
@@ -78,6 +79,11 @@ func untilSignal() (context.Context, func()) {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) { // As it is under nohup.
+		// A terminal that closes may send two, and the second must not cut the clean-up short.
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+		signal.Notify(signals, syscall.SIGHUP)
+	}
 	go func() {
 		defer signal.Stop(signals)
 		select {

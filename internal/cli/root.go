@@ -21,14 +21,15 @@ func newRoot(out *console) *cobra.Command {
 		Use:   "treesync",
 		Short: "Make a directory hold exactly what its sources select",
 		Long: `treesync makes a directory hold exactly what its sources select, and deletes
-the rest except what you preserve. It plans first, and changes nothing if the
-plan looks like a mistake.
+the rest except what you preserve. It plans first, and refuses a plan that is
+unsafe. If the plan only looks like a mistake, it warns and goes on; with
+--strict it refuses that too.
 
 Exit codes: 0 done, 1 failed in part, 2 refused with nothing changed,
-3 --check found drift, 130 or 143 interrupted.`,
+3 --check found drift, 129, 130 or 143 stopped by a signal.`,
 		Example: `  treesync sync build public --dry-run   # see what would change
   treesync sync build public             # do it
-  treesync run --watch                   # keep treesync.yaml's tasks true`,
+  treesync run --watch                   # keep treesync.yaml's tasks in sync`,
 		Args:                       cobra.ArbitraryArgs,
 		RunE:                       helpOrRefuse,
 		ValidArgsFunction:          cobra.NoFileCompletions,
@@ -48,7 +49,9 @@ Exit codes: 0 done, 1 failed in part, 2 refused with nothing changed,
 	// Left alone, cobra would answer a misspelt shell with its help, for that shell to run.
 	root.InitDefaultCompletionCmd()
 	completion, _, _ := root.Find([]string{"completion"})
-	completion.Args, completion.RunE, completion.SuggestionsMinimumDistance = cobra.ArbitraryArgs, helpOrRefuse, 2
+	completion.Args = cobra.ArbitraryArgs
+	completion.RunE = helpOrRefuse
+	completion.SuggestionsMinimumDistance = root.SuggestionsMinimumDistance
 	return root
 }
 
@@ -58,10 +61,12 @@ func helpOrRefuse(command *cobra.Command, args []string) error {
 		return command.Help()
 	}
 	advice := seeHelp(command)
-	switch near := command.SuggestionsFor(args[0]); {
+	near := command.SuggestionsFor(args[0])
+	looksLikeTwoPaths := len(args) == 2 && !command.HasParent() && !slices.Contains(near, "run")
+	switch {
 	case args[0] == "version":
 		advice = "use: treesync --version"
-	case len(args) == 2 && !command.HasParent() && !slices.Contains(near, "run"):
+	case looksLikeTwoPaths:
 		advice = "to mirror a directory, use: treesync sync FROM INTO"
 	case len(near) > 0:
 		advice = fmt.Sprintf("did you mean %q?", near[0])

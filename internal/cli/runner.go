@@ -18,10 +18,9 @@ import (
 // is one task without a name.
 type runner struct {
 	out *console
-	// file and all, the tasks in it, are set under run; loneFile under sync.
-	file     *taskSource
-	all      []taskfile.Task
-	loneFile string
+	// file and all, the tasks in it, are set under run.
+	file *taskSource
+	all  []taskfile.Task
 
 	strict, dryRun, check, verbose, quiet, json, watch bool
 	explain                                            string
@@ -189,7 +188,7 @@ func (r *runner) printerFor(task string) printer {
 // inContext words an error for the command that it arose in.
 func (r *runner) inContext(task taskfile.Task, err error) error {
 	if task.Name == "" {
-		return explainLoneFile(r.loneFile, err)
+		return err
 	}
 	return &taskError{task: task.Name, err: err}
 }

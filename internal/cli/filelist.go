@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/treesync/treesync/internal/report"
+	"github.com/treesync/treesync/internal/textfile"
+)
+
+const (
+	// standardInput is the name that --files-from has for it.
+	standardInput = "-"
+	// maxFileList bounds one list, in bytes. It is room for about a million paths.
+	maxFileList = 64 << 20
+)
+
+var errFileListTooLarge = fmt.Errorf("it is larger than the limit of %d MiB; list directories instead of their files", maxFileList>>20)
+
+// readFileLists returns the paths that the lists hold. The result is never nil,
+// because nil would select everything.
+func readFileLists(ctx context.Context, names []string) ([]string, error) {
+	paths := []string{}
+	for _, name := range names {
+		text, err := untilCancelled(ctx, func() (string, error) { return readFileList(name) })
+		if err != nil {
+			return nil, fmt.Errorf("cannot read the list %q of --files-from: %w", name, report.Cause(err))
+		}
+		paths = append(paths, splitFileList(text)...)
+	}
+	return paths, nil
+}
+
+func readFileList(name string) (string, error) {
+	if name == standardInput {
+		return decodeFileList(os.Stdin)
+	}
+	file, err := os.Open(name)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = file.Close() }()
+	return decodeFileList(file)
+}
+
+func decodeFileList(list io.Reader) (string, error) {
+	data, err := io.ReadAll(io.LimitReader(list, maxFileList+1))
+	if err != nil {
+		return "", err
+	}
+	if len(data) > maxFileList {
+		return "", errFileListTooLarge
+	}
+	text, err := textfile.Decode(data)
+	return string(text), err
+}
+
+// splitFileList splits at NULs if there is one, since no path holds a NUL, and
+// otherwise at line endings. It drops empty items.
+func splitFileList(text string) []string {
+	separator := '\x00'
+	if !strings.ContainsRune(text, separator) {
+		separator = '\n'
+		text = strings.ReplaceAll(text, "\r\n", "\n")
+	}
+	return strings.FieldsFunc(text, func(char rune) bool { return char == separator })
+}
+
+// untilCancelled stops waiting for a read when the context ends. A terminal or a
+// pipe may never answer, and the read cannot be interrupted.
+func untilCancelled(ctx context.Context, read func() (string, error)) (string, error) {
+	var text string
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		text, err = read()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return text, err
+	case <-ctx.Done():
+		return "", ctx.Err()
+	}
+}
