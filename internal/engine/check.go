@@ -14,6 +14,9 @@ import (
 
 // check has the last word on a plan, and passes its warnings on.
 func (r *Run) check() error {
+	if failure := r.sources.Damage(); failure != nil {
+		return failure
+	}
 	if refusal := r.refuseEmptySource(); refusal != nil {
 		return refusal
 	}

@@ -34,6 +34,9 @@ func (c *Copier) Copy(dst Writer, src io.Reader, info Info, meter Meter) (int64,
 	if canSeek && info.Sparse && !info.SizeInDoubt() && findsHoles(seeker) {
 		return info.Size, c.copyAroundHoles(dst, seeker, info.Size, meter)
 	}
+	if info.Sparse && !canSeek {
+		return c.copyLeavingHoles(dst, src, meter)
+	}
 	copied, err := c.copyRun(dst, src, info.Size, meter)
 	if err != nil {
 		return 0, err

@@ -1,8 +1,8 @@
 // Package fsys gives the engine one view of several filesystems: a handle to a
 // directory, whose methods take one name and never follow a link.
 //
-// Linux has a native handle on raw descriptors. Other systems, afero, fs.FS and
-// zip archives share a generic one.
+// Linux has a native handle on raw descriptors. Other systems, afero and fs.FS
+// share a generic one.
 package fsys
 
 import (

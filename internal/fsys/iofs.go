@@ -1,7 +1,6 @@
 package fsys
 
 import (
-	"archive/zip"
 	"embed"
 	"fmt"
 	"io/fs"
@@ -12,16 +11,12 @@ import (
 
 // FromFS adapts an fs.FS. Its files are known by their paths on a volume of the
 // given number, which must not be zero.
-func FromFS(on fs.FS, volume uint64) (Filesystem, error) {
-	switch on := on.(type) {
-	case *zip.Reader:
-		return FromZip(on, volume, "")
-	case *zip.ReadCloser:
-		return FromZip(&on.Reader, volume, "")
+func FromFS(on fs.FS, volume uint64) Filesystem {
+	switch on.(type) {
 	case embed.FS, *embed.FS:
-		return &readOnlyFS{tree: ioTree{on, volume}, caps: FSCaps{Concurrent: true, Immutable: true}}, nil
+		return &readOnlyFS{tree: ioTree{on, volume}, caps: FSCaps{Concurrent: true, Immutable: true}}
 	}
-	return &readOnlyFS{tree: ioTree{on, volume}}, nil
+	return &readOnlyFS{tree: ioTree{on, volume}}
 }
 
 // readOnlyFS is a Filesystem on a readTree.

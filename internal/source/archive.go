@@ -1,25 +1,37 @@
 package source
 
 import (
-	"errors"
-	"fmt"
+	"context"
 
+	"github.com/treesync/treesync/internal/archive"
 	"github.com/treesync/treesync/internal/fsys"
-	"github.com/treesync/treesync/internal/report"
 )
 
-func (t *Tree) openArchive(source *Source, at *fsys.Location) (*fsys.Location, error) {
-	refuse := func(err error) error {
-		return report.Refuse(report.ErrBadSource, source.Path,
-			fmt.Sprintf("cannot unzip %q: %v", source.Path, report.Cause(err)), "give a sound zip or jar file")
+// openArchive locates the top directory of a source that is an archive.
+func (t *Tree) openArchive(ctx context.Context, source *Source, at *fsys.Location) (*fsys.Location, error) {
+	if t.FiltersOnly {
+		return fsys.Locate(archive.Empty(), ".")
 	}
-	if at.Info.Type != fsys.File {
-		return nil, refuse(errors.New("it is not a file"))
-	}
-	entries, closer, err := fsys.OpenZip(at, source.Duplicates)
+	options := archive.Options{Label: source.Label, Terms: t.Log.Terms, OnlyZip: source.OnlyZip, Duplicates: source.Duplicates}
+	opened, err := archive.Open(ctx, at, options)
 	if err != nil {
-		return nil, refuse(err)
+		return nil, err
 	}
-	t.archives = append(t.archives, closer)
-	return fsys.Locate(entries, ".")
+	t.archives = append(t.archives, opened)
+	return fsys.Locate(opened, ".")
+}
+
+// Damage returns a failure if an entry of an archive has turned out to be damaged.
+// Nothing of such an archive is trusted, so the run must not begin to write.
+func (t *Tree) Damage() error {
+	for _, root := range t.Roots {
+		opened, isArchive := root.Scope.Ref.At.FS.(*archive.Archive)
+		if !isArchive {
+			continue
+		}
+		if err := opened.Damage(); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -44,6 +44,10 @@ func (t *Tree) readIgnoreFileInSources(name string) (foundAny bool, err error) {
 		if root.File != "" {
 			continue
 		}
+		if root.Unpack && t.FiltersOnly {
+			foundAny = true // The file may be in the archive, which is closed.
+			continue
+		}
 		top := root.Scope.Ref.At
 		found, err := t.readIgnoreFile(top.FS, fsys.Join(top.Path, name), root.Scope.Ref.Label(name), root)
 		if err != nil {

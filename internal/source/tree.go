@@ -3,13 +3,13 @@ package source
 import (
 	"context"
 	"fmt"
-	"io"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 
+	"github.com/treesync/treesync/internal/archive"
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/glob"
 	"github.com/treesync/treesync/internal/identity"
@@ -38,7 +38,7 @@ type Tree struct {
 	Inputs
 	// Roots has no entry for an optional source that is missing.
 	Roots    []*Root
-	archives []io.Closer
+	archives []*archive.Archive
 	outputs  outputs
 	// followed maps the inode number of each directory that a link led to, to a followedLink.
 	followed sync.Map
@@ -82,8 +82,8 @@ func (t *Tree) openAll(ctx context.Context) error {
 
 // Close closes the archives.
 func (t *Tree) Close() {
-	for _, archive := range t.archives {
-		_ = archive.Close() // It was only read.
+	for _, opened := range t.archives {
+		opened.Close()
 	}
 }
 
@@ -119,7 +119,7 @@ func (t *Tree) open(ctx context.Context, source *Source) error {
 	top := fsys.RootRef(at, source.Label)
 	switch {
 	case source.Unpack:
-		top.At, err = t.openArchive(source, at)
+		top.At, err = t.openArchive(ctx, source, at)
 		if err != nil {
 			return err
 		}

@@ -1,6 +1,7 @@
 package treesync
 
 import (
+	"archive/zip"
 	"cmp"
 	"fmt"
 	"path"
@@ -9,11 +10,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/treesync/treesync/internal/archive"
 	"github.com/treesync/treesync/internal/callback"
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/glob"
 	"github.com/treesync/treesync/internal/pathtree"
-	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/internal/source"
 )
 
@@ -104,11 +105,27 @@ func (c *compiler) placeOnFilesystem(s *source.Source, from *Source) {
 		}
 		return
 	}
-	var err error
-	s.FS, err = fsys.FromFS(from.FS, c.volumeOf(s.Index))
-	if err != nil && c.err == nil {
-		c.err = report.Refuse(report.ErrBadSource, s.Label, "cannot read the archive: "+err.Error(), "")
+	switch on := from.FS.(type) {
+	case *zip.Reader:
+		s.FS = c.zip(on, s)
+	case *zip.ReadCloser:
+		s.FS = c.zip(&on.Reader, s)
+	default:
+		s.FS = fsys.FromFS(on, c.volumeOf(s.Index))
 	}
+}
+
+// zip indexes an archive that the caller has opened.
+func (c *compiler) zip(reader *zip.Reader, s *source.Source) fsys.Filesystem {
+	options := archive.Options{Label: fmt.Sprintf("From[%d]", s.Index), Terms: c.job.Terms, Duplicates: s.Duplicates}
+	entries, err := archive.FromZip(reader, c.volumeOf(s.Index), options)
+	if err == nil {
+		return entries
+	}
+	if c.err == nil {
+		c.err = err
+	}
+	return archive.Empty()
 }
 
 // volumeOf numbers a source's filesystem by the first source that has it, so that

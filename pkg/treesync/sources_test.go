@@ -139,11 +139,11 @@ func TestWrappedAferoFilesystems(t *testing.T) {
 
 func TestUnzip(t *testing.T) {
 	treetest.Each(t, treetest.Backends, func(t *testing.T, box *sandbox) {
-		box.Write(tree{"src": zipOf(t, tree{"pkg/bin/run.sh": "run", "pkg/doc.txt": "v1", `pkg\win\caf` + "\xe9": "w", "pkg/empty/": "", "top": "t"})})
+		box.Write(tree{"src": zipOf(t, tree{"pkg/bin/run.sh": "run", "pkg/doc.txt": "v1", `pkg\win\caf` + "\x82": "w", "pkg/empty/": "", "top": "t"})})
 		spec := box.Spec()
 		spec.From[0].Unzip, spec.From[0].Strip = true, 1
 		mustSync(t, spec)
-		box.Require("dst", tree{"bin/run.sh": "run", "doc.txt": "v1", "win/caf\xe9": "w", "empty/": ""})
+		box.Require("dst", tree{"bin/run.sh": "run", "doc.txt": "v1", "win/café": "w", "empty/": ""})
 		for path, perm := range map[string]fs.FileMode{"bin": 0o755, "empty": 0o755, "bin/run.sh": 0o755, "doc.txt": 0o644} {
 			require.Equal(t, perm, box.Info("dst/"+path).Perm, path)
 		}
@@ -172,7 +172,7 @@ func TestLinksInAnArchive(t *testing.T) {
 func TestBadArchivesAreNamed(t *testing.T) {
 	sound := zipOf(t, tree{"entry": "the content"})
 	for mention, archive := range map[string]string{
-		`"../evil"`: zipOf(t, tree{"../evil": ""}), `"/evil"`: zipOf(t, tree{"/evil": ""}), `"a\\..\\..\\evil"`: zipOf(t, tree{`a\..\..\evil`: ""}),
+		`"../evil"`: zipOf(t, tree{"../evil": ""}), `"/evil"`: zipOf(t, tree{"/evil": ""}), `"a/../../evil"`: zipOf(t, tree{`a\..\..\evil`: ""}),
 		`"l/evil"`: zipOf(t, tree{"l": link + "..", "l/evil": ""}), "stands twice": zipOf(t, tree{"f": "1", "f again": "2"}),
 		"not a valid zip": sound[:len(sound)/2],
 	} {

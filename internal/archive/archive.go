@@ -1,0 +1,162 @@
+// Package archive shows a zip or a tar as a read-only fsys.Filesystem.
+//
+// Opening an archive indexes all its entries, so one that is cut short or
+// leads outside is refused before anything is written. Contents stay in the
+// archive's file or, if that cannot be read at random, in a spool.
+package archive
+
+import (
+	"archive/zip"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"sync"
+	"time"
+
+	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/option"
+	"github.com/treesync/treesync/internal/record"
+)
+
+// Options says how to read an archive.
+type Options struct {
+	// Label is what messages call the archive, and Terms how they spell options.
+	Label string
+	Terms option.Terms
+	// OnlyZip refuses a tar.
+	OnlyZip bool
+	// Duplicates settles two different entries of one name in a zip. In a tar the last wins.
+	Duplicates option.Duplicates
+}
+
+// Archive is the tree of an archive's entries. Its paths are relative, and its root is ".".
+type Archive struct {
+	Options
+	index
+	// version stands for the archive's file as it is now. It is part of every
+	// entry's ID, so the record knows nothing of an archive that was rebuilt.
+	version record.Hash
+	// changed is every entry's change time. It is zero if the file has none.
+	changed time.Time
+	volume  fsys.VolumeCaps
+
+	// content is what the offsets of a tar's entries refer to.
+	content io.ReaderAt
+	// checkContent, unless nil, fails if content has been written since it was indexed.
+	checkContent func() error
+	isZip        bool
+	closers      []io.Closer
+
+	mu     sync.Mutex
+	damage *fs.PathError
+}
+
+// Empty returns an archive with no entries.
+func Empty() *Archive { return &Archive{index: newIndex()} }
+
+// Open indexes the archive in a file, whose format is told by its content.
+// The error is a refusal, a failure or the context's.
+func Open(ctx context.Context, at *fsys.Location, options Options) (*Archive, error) {
+	a := &Archive{Options: options, index: newIndex()}
+	a.identify(at)
+	err := a.read(ctx, at)
+	if err == nil {
+		return a, nil
+	}
+	a.Close()
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	return nil, a.explain(err)
+}
+
+// FromZip indexes a zip that the caller has opened, on a volume of the given
+// number. zip.Reader's own fs.FS would quietly repair a name that leads outside.
+func FromZip(reader *zip.Reader, volume uint64, options Options) (*Archive, error) {
+	a := &Archive{Options: options, index: newIndex(), version: record.Hash(0).Number(volume)}
+	if err := a.indexZip(context.Background(), reader); err != nil {
+		return nil, a.explain(err)
+	}
+	return a, nil
+}
+
+// identify makes the entries stand or fall in the record with the archive's file.
+func (a *Archive) identify(at *fsys.Location) {
+	info := at.Info
+	a.version = record.Hash(0).ID(info.ID).Number(uint64(info.Size)).Time(info.Modified).Time(info.Changed)
+	a.volume = fsys.VolumeCaps{TimeStep: at.Volume.TimeStep}
+	// The record waits until a file's later time is old enough for a write to show.
+	a.changed = info.Changed
+	if !info.Changed.IsZero() && info.Modified.After(info.Changed) {
+		a.changed = info.Modified
+	}
+}
+
+func (a *Archive) read(ctx context.Context, at *fsys.Location) error {
+	if at.Info.Type != fsys.File {
+		return &problem{cause: "it is not a file", advice: "name the archive itself"}
+	}
+	file, err := a.openFile(ctx, at)
+	if err != nil {
+		return err
+	}
+	err = a.indexFile(ctx, file, at)
+	// A write in the meantime is the real cause of whatever looked wrong.
+	if changeErr := checkUnchanged(at); changeErr != nil {
+		return changeErr
+	}
+	return err
+}
+
+func (a *Archive) indexFile(ctx context.Context, file *io.SectionReader, at *fsys.Location) error {
+	format, err := detect(file)
+	switch {
+	case err != nil:
+		return err
+	case format == zipFormat:
+		return a.readZip(ctx, file)
+	case a.OnlyZip:
+		return &problem{
+			cause:  "it is " + format.name + ", and " + a.Terms.Spell(option.Unzip) + " reads only zip archives",
+			advice: "use " + a.Terms.Spell(option.Unpack) + " instead",
+		}
+	case format == tarFormat:
+		a.content = file
+		a.checkContent = func() error { return checkUnchanged(at) }
+		return a.indexTar(ctx, file)
+	}
+	return a.readCompressedTar(ctx, file, format)
+}
+
+// Damage returns a failure if an entry has been read and found damaged.
+func (a *Archive) Damage() error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.damage == nil {
+		return nil
+	}
+	return a.damage
+}
+
+// noteDamage keeps the first damaged entry in path order. It returns the error for the entry's reader.
+func (a *Archive) noteDamage(label string, err error) error {
+	if _, isIO := errors.AsType[*ioError](err); isIO {
+		return err
+	}
+	err = errors.New(damaged(err).Error())
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.damage == nil || label < a.damage.Path {
+		a.damage = &fs.PathError{Op: "read", Path: label, Err: err}
+	}
+	return err
+}
+
+// Close closes the archive's file, and frees its spool.
+func (a *Archive) Close() {
+	for _, closer := range a.closers {
+		_ = closer.Close() // Nothing that was written is needed any more.
+	}
+	a.closers = nil
+}

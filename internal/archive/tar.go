@@ -1,0 +1,195 @@
+package archive
+
+import (
+	"archive/tar"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math"
+	"strings"
+
+	"github.com/treesync/treesync/internal/fsys"
+)
+
+const blockSize = 512
+
+// Types of entries that archive/tar has no names for.
+const (
+	typeGNUDumpDir = 'D'
+	typeGNULabel   = 'V'
+)
+
+var errDataAfterEnd = &problem{
+	cause:  "the archive goes on after its end, so it is damaged, or several were joined",
+	advice: fetchAgain,
+}
+
+// indexTar reads a tar from its start to the end of its file.
+func (a *Archive) indexTar(ctx context.Context, input io.Reader) error {
+	stream := &tarStream{stoppable: stoppable{ctx: ctx, reader: input}}
+	reader := tar.NewReader(stream)
+	for headerOffset := int64(0); ; {
+		header, err := reader.Next()
+		if errors.Is(err, io.EOF) {
+			return stream.checkEnd(headerOffset)
+		}
+		if err != nil && !errors.Is(err, tar.ErrInsecurePath) {
+			return err
+		}
+		if err := a.addTarEntry(header, headerOffset, stream.offset); err != nil {
+			return err
+		}
+		end := stream.offset + storedSize(header)
+		if isSparse(header) {
+			// Only reading the entry tells how much room it takes.
+			if _, err := io.Copy(io.Discard, &stoppable{ctx: ctx, reader: reader}); err != nil {
+				return err
+			}
+			end = stream.offset
+		}
+		headerOffset = (end + blockSize - 1) / blockSize * blockSize
+	}
+}
+
+func (a *Archive) addTarEntry(header *tar.Header, headerOffset, contentOffset int64) error {
+	added := &entry{perm: fs.FileMode(header.Mode).Perm(), modified: header.ModTime}
+	switch header.Typeflag {
+	case tar.TypeReg, tar.TypeCont, tar.TypeGNUSparse:
+		added.kind, added.size, added.offset = fsys.File, header.Size, contentOffset
+		if isSparse(header) {
+			added.isSparse, added.offset = true, headerOffset
+		}
+		if strings.HasSuffix(header.Name, "/") {
+			added.kind = fsys.Directory
+		}
+	case tar.TypeDir:
+		added.kind = fsys.Directory
+	case typeGNUDumpDir:
+		added.kind = fsys.Directory
+		if err := a.count(header.Size, 0); err != nil {
+			return err
+		}
+	case tar.TypeSymlink:
+		added.kind, added.target = fsys.Symlink, strings.Clone(header.Linkname)
+	case tar.TypeLink:
+		original, err := a.findOriginal(header)
+		if err != nil {
+			return err
+		}
+		*added = *original
+	case tar.TypeChar, tar.TypeBlock, tar.TypeFifo:
+		added.kind = fsys.Other
+	case tar.TypeXGlobalHeader, typeGNULabel:
+		return a.count(header.Size, 0)
+	default:
+		return badEntry(header.Name, fmt.Sprintf("has the tar type %q, which cannot be read", header.Typeflag), useAnotherTool)
+	}
+	return a.add(header.Name, added, lastWins)
+}
+
+// lastWins is tar's rule: that is how an archive is updated.
+func lastWins(_, _ *entry) (bool, error) { return true, nil }
+
+// findOriginal returns the entry that a hard link is another name for.
+func (a *Archive) findOriginal(link *tar.Header) (*entry, error) {
+	names, err := splitPath(link.Linkname)
+	if err != nil {
+		return nil, badEntry(link.Name, fmt.Sprintf("is a hard link to %q, outside the archive", link.Linkname), packAgain)
+	}
+	original := a.find(names)
+	if original == nil || original.kind == fsys.Directory {
+		return nil, badEntry(link.Name, fmt.Sprintf("is a hard link to %q, which is no earlier file of the archive", link.Linkname), packAgain)
+	}
+	return original, nil
+}
+
+// storedSize returns how many bytes follow the header of an entry that is not sparse.
+func storedSize(header *tar.Header) int64 {
+	switch header.Typeflag {
+	case tar.TypeDir, tar.TypeSymlink, tar.TypeLink, tar.TypeChar, tar.TypeBlock, tar.TypeFifo:
+		return 0
+	}
+	return header.Size
+}
+
+func isSparse(header *tar.Header) bool {
+	for key := range header.PAXRecords {
+		if strings.HasPrefix(key, "GNU.sparse.") {
+			return true
+		}
+	}
+	return header.Typeflag == tar.TypeGNUSparse
+}
+
+func openTarEntry(content io.ReaderAt, e *entry) (io.ReadCloser, error) {
+	if !e.isSparse {
+		return io.NopCloser(io.NewSectionReader(content, e.offset, e.size)), nil
+	}
+	// archive/tar keeps the map of the holes to itself, so it reads the header again.
+	reader := tar.NewReader(io.NewSectionReader(content, e.offset, math.MaxInt64))
+	if _, err := reader.Next(); err != nil && !errors.Is(err, tar.ErrInsecurePath) {
+		return nil, err
+	}
+	return io.NopCloser(reader), nil
+}
+
+// tarStream notes what archive/tar does not tell: where in the tar it is, and
+// whether it stopped at the end marker or merely ran out of input.
+type tarStream struct {
+	stoppable
+	offset int64
+	// zeros is how many of the bytes before offset are known to be zero.
+	zeros int64
+}
+
+func (s *tarStream) Read(buffer []byte) (int, error) {
+	n, err := s.stoppable.Read(buffer)
+	s.offset += int64(n)
+	if fsys.IsZero(buffer[:n]) {
+		s.zeros += int64(n)
+	} else {
+		s.zeros = 0
+	}
+	return n, err
+}
+
+// Seek lets archive/tar skip the contents in a plain file. If it fails, they are read.
+func (s *tarStream) Seek(offset int64, whence int) (int64, error) {
+	seeker, canSeek := s.reader.(io.Seeker)
+	if !canSeek {
+		return -1, errors.ErrUnsupported
+	}
+	var err error
+	s.offset, err = seeker.Seek(offset, whence)
+	return s.offset, err
+}
+
+// checkEnd makes sure that the last entry is followed by a block of zeros, and by
+// nothing else. It also takes a decompressor to its final checksum.
+func (s *tarStream) checkEnd(lastEntryEnd int64) error {
+	hasMarker := s.offset-lastEntryEnd >= blockSize && s.zeros >= s.offset-lastEntryEnd
+	if !hasMarker {
+		return io.ErrUnexpectedEOF
+	}
+	return skipPadding(s)
+}
+
+// skipPadding reads to the end of a stream, in which only zeros may be left.
+func skipPadding(input io.Reader) error {
+	buffer := make([]byte, 16*blockSize)
+	for skipped := 0; skipped <= maxPadding; {
+		n, err := input.Read(buffer)
+		switch {
+		case !fsys.IsZero(buffer[:n]):
+			return errDataAfterEnd
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return err
+		}
+		skipped += n
+	}
+	return errTooMuchPadding
+}
