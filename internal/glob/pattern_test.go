@@ -46,7 +46,7 @@ func TestWildcards(t *testing.T) {
 		{"*.log", "a.log|.log|.a.log", "d/a.log|a.logs|a.LOG"},
 		{"a*a", "aa|aba", "a|a/a"},
 		{"*a*b*", "ab|xaybz", "ba|a/b"},
-		{"?", "a|.|é|語|😀", "ab|e\u0301"},
+		{"?", "a|.|é|e\u0301|語|😀", "ab"},
 		{"a?b", "a.b|aéb", "ab|a/b|axxb"},
 		{"a**b", "ab|axyb", "a/b|a/x/b"},
 		{"**a", "a|xa", "x/a"},

@@ -89,6 +89,8 @@ type sourceDir struct {
 	tree  *source.Tree
 	root  *source.Root
 	scope source.Scope
+	// pastIncludes lets the search into directories in which no include can match.
+	pastIncludes bool
 }
 
 func (d *sourceDir) ref() *fsys.DirRef { return d.scope.Ref }
@@ -118,7 +120,7 @@ func (d *sourceDir) enter(entry fsys.Entry) searchDir {
 		}
 		below.scope.Ref.At = target
 	}
-	if below.scope.AllExcluded() {
+	if below.scope.AllExcluded() || (below.scope.NothingSelectable() && !d.pastIncludes) {
 		return nil
 	}
 	if self, err := below.scope.Identify(d.w); err != nil || d.tree.IsOutput(self) {

@@ -212,9 +212,8 @@ func TestIgnoreFilesInAnyEncoding(t *testing.T) {
 	crlf := strings.ReplaceAll(rules, "\n", "\r\n")
 	for name, text := range map[string]string{
 		"plain": rules, "BOM": "\ufeff" + rules, "CRLF": crlf,
-		"UTF-16LE":             gitUTF16(binary.LittleEndian, "\ufeff"+crlf),
-		"UTF-16BE":             gitUTF16(binary.BigEndian, "\ufeff"+rules),
-		"UTF-16LE without BOM": gitUTF16(binary.LittleEndian, crlf),
+		"UTF-16LE": gitUTF16(binary.LittleEndian, "\ufeff"+crlf),
+		"UTF-16BE": gitUTF16(binary.BigEndian, "\ufeff"+rules),
 	} {
 		for _, ignoreFile := range []string{"", ".gitignore"} {
 			t.Run(name+ignoreFile, func(t *testing.T) {
@@ -228,6 +227,14 @@ func TestIgnoreFilesInAnyEncoding(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestAnIgnoreFileWithNULsIsRefusedByCause(t *testing.T) {
+	box := treetest.New(t, treetest.Memory)
+	box.Write(tree{"src/.gitignore": gitUTF16(binary.LittleEndian, "*.log\n"), "src/a.log": ""})
+	spec := box.Spec()
+	spec.Gitignore = true
+	mustRefuse(t, box, spec, treesync.ErrInvalidSpec, ".gitignore", "UTF-16 without a byte order mark")
 }
 
 func TestIgnoreRulesAndTheDestination(t *testing.T) {
