@@ -13,6 +13,7 @@ import (
 type pool struct {
 	ctx  context.Context
 	mu   sync.Mutex
+	all  []*Tools
 	idle []*Tools
 	open []*loop
 	// anyIdle can be read without the lock.
@@ -64,6 +65,23 @@ func (l *loop) run(w *Worker) {
 	}
 }
 
+// add makes more workers, whose cursors keep so many handles.
+func (p *pool) add(workers, handles int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for range workers {
+		tools := newTools(handles)
+		p.all = append(p.all, tools)
+		p.release(tools)
+	}
+}
+
+func (p *pool) close() {
+	for _, tools := range p.all {
+		tools.close()
+	}
+}
+
 func (p *pool) begin(l *loop) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -90,7 +108,8 @@ func (p *pool) end(l *loop, tools *Tools) *Tools {
 	return <-l.resume
 }
 
-// help and release are called with the lock held.
+// The functions from here on are called with the lock held.
+
 func (p *pool) help(l *loop, tools *Tools) {
 	l.helpers++
 	go func() {
@@ -98,7 +117,8 @@ func (p *pool) help(l *loop, tools *Tools) {
 		l.run(helper)
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		if l.helpers--; l.helpers == 0 && l.resume != nil {
+		l.helpers--
+		if l.helpers == 0 && l.resume != nil {
 			l.resume <- helper.Tools
 		} else {
 			p.release(helper.Tools)
@@ -107,13 +127,21 @@ func (p *pool) help(l *loop, tools *Tools) {
 }
 
 func (p *pool) release(tools *Tools) {
-	for _, l := range p.open {
-		if l.next.Load() < l.n {
-			p.help(l, tools)
-			return
-		}
+	if l := p.nextLoop(); l != nil {
+		p.help(l, tools)
+		return
 	}
 	p.setIdle(append(p.idle, tools))
+}
+
+// nextLoop returns the oldest loop that has a task for another worker, or nil.
+func (p *pool) nextLoop() *loop {
+	for _, l := range p.open {
+		if l.next.Load() < l.n {
+			return l
+		}
+	}
+	return nil
 }
 
 func (p *pool) setIdle(idle []*Tools) {

@@ -62,3 +62,42 @@ func TestTasksStopWithTheContext(t *testing.T) {
 	})
 	require.LessOrEqual(t, ran.Load(), int64(4))
 }
+
+func TestThePoolGrowsWhileItsWorkersWait(t *testing.T) {
+	wanted := DefaultJobs() + 8
+	var waiting sync.WaitGroup
+	waiting.Add(wanted)
+	var met atomic.Int64
+	Run(t.Context(), 0, func(w *Worker) {
+		w.Each(wanted, func(*Worker, int) {
+			waiting.Done()
+			waiting.Wait() // No task ends until each has a worker.
+			met.Add(1)
+		})
+	})
+	require.EqualValues(t, wanted, met.Load())
+}
+
+func TestThePoolGrowsOnlyForIdleCoresAndWaitingTasks(t *testing.T) {
+	p := &pool{ctx: t.Context()}
+	p.add(2, minHandles)
+	require.Zero(t, p.grow(0.1, 100), "no task waits")
+
+	p.open = []*loop{{n: 1, task: func(*Worker, int) {}}}
+	require.Zero(t, p.grow(0.95, 100), "the cores are busy")
+	require.Equal(t, 3, p.grow(0, 3))
+}
+
+func TestWorkersLeaveHalfTheDescriptors(t *testing.T) {
+	for _, limit := range []int{32, 64, 256, 1024, 1 << 20} {
+		for _, jobs := range []int{0, 1, 4, 64, 1000} {
+			b := allot(jobs, limit)
+			used := b.workers*descriptorsOf(b.handles) + b.extraWorkers*descriptorsOf(extraHandles)
+			assert.LessOrEqual(t, used, limit/2, "%d jobs, limit %d", jobs, limit)
+			assert.GreaterOrEqual(t, b.handles, minHandles)
+			if jobs > 0 {
+				assert.LessOrEqual(t, b.workers+b.extraWorkers, jobs, "jobs is a bound")
+			}
+		}
+	}
+}
