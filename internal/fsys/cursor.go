@@ -18,6 +18,8 @@ type Cursor struct {
 	Capacity int
 	open     []handle // the most recently used last
 	volumes  map[uint64]VolumeCaps
+	// dropped knows the directories whose handles had to make room, one for each level.
+	dropped map[level]droppedDir
 }
 
 type handle struct {
@@ -49,8 +51,7 @@ func (c *Cursor) Enter(ref *DirRef) (Dir, error) {
 		return finished
 	})
 	if len(c.open) >= max(c.Capacity, 1) {
-		closeQuietly(c.open[0].dir)
-		c.open = slices.Delete(c.open, 0, 1)
+		c.dropOldest()
 	}
 	c.open = append(c.open, handle{ref: ref, dir: dir})
 	return dir, nil
@@ -59,6 +60,9 @@ func (c *Cursor) Enter(ref *DirRef) (Dir, error) {
 func (c *Cursor) openRef(ref *DirRef) (Dir, error) {
 	if ref.At != nil {
 		return openVerified(ref.At)
+	}
+	if dir := c.climbTo(ref); dir != nil {
+		return dir, nil
 	}
 	parent, err := c.Enter(ref.Parent)
 	if err != nil {
@@ -175,7 +179,7 @@ func (c *Cursor) Close() {
 	for _, h := range c.open {
 		closeQuietly(h.dir)
 	}
-	c.open = nil
+	c.open, c.dropped = nil, nil
 }
 
 // closeQuietly closes what was only read, where an error would say nothing.

@@ -31,6 +31,14 @@ func (p *DirRef) Child(name string) *DirRef {
 	return &DirRef{Parent: p, Name: name, Depth: p.Depth + 1, label: p.label}
 }
 
+func (p *DirRef) liesBelow(other *DirRef) bool {
+	above := p
+	for above.Depth > other.Depth {
+		above = above.Parent
+	}
+	return above == other && p != other
+}
+
 // Path returns the slash-separated path from the root; for the root, "".
 func (p *DirRef) Path() string {
 	names := make([]string, 0, p.Depth)

@@ -42,7 +42,7 @@ func TestTheDeepestTreeAndOneDeeper(t *testing.T) {
 	require.Equal(t, fmt.Sprintf("%d created\n", entries), p.sync(0))
 	require.Equal(t, fmt.Sprintf("up to date, %d unchanged\n", entries), p.sync(0))
 	require.Contains(t, p.sync(2, "--from", "deeper=src"), "limit of 4096")
-	require.Equal(t, fmt.Sprintf("%d deleted\n", entries), p.sync(0, "--include", "nothing", "--allow-empty"))
+	require.Equal(t, fmt.Sprintf("%d deleted\n", entries), p.sync(0, "--include", "*.none", "--allow-empty"))
 }
 
 func TestFewDescriptors(t *testing.T) {
@@ -114,4 +114,26 @@ func TestAnUnchangedFileCostsTwoStats(t *testing.T) {
 	})
 	sync()
 	require.EqualValues(t, 2*files, onFiles.Load())
+}
+
+// TestDeletingADeepTreeIsLinear counts the directories opened, with far fewer handles than levels.
+func TestDeletingADeepTreeIsLinear(t *testing.T) {
+	const depth = 1000
+	box := treetest.New(t, treetest.Native)
+	box.Write(treetest.Tree{"src/f": "f"})
+	dig(t, box, "dst/stale", depth)
+	t.Cleanup(func() { require.NoError(t, exec.Command("rm", "-rf", box.Path("backups")).Run()) })
+	var opens atomic.Int64
+	box.Intercept(func(op, _ string) error {
+		if op == "opendir" {
+			opens.Add(1)
+		}
+		return nil
+	})
+	spec := box.Spec()
+	spec.BackupDir, spec.Jobs = "backups", 1
+	result, err := treesync.Sync(t.Context(), spec)
+	require.NoError(t, err)
+	require.Equal(t, 2*depth+1, result.Deleted)
+	require.Less(t, opens.Load(), int64(10*depth))
 }
