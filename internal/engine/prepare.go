@@ -23,6 +23,8 @@ type Run struct {
 	sources  *source.Tree
 	plan     *plan.Plan
 	progress progress
+	// differences is filled only under Job.Diff.
+	differences map[*plan.Node]difference
 	// record is nil if nothing is to be remembered.
 	record  *record.Record
 	session *record.Session
@@ -96,6 +98,9 @@ func (r *Run) makePlan(ctx context.Context) error {
 		r.plan = plan.Make(w, r.sources, options)
 		if r.Hints && w.Err() == nil {
 			hints.Find(w, r.plan)
+		}
+		if r.job.Diff && r.log.Refusal() == nil {
+			r.findDifferences(w)
 		}
 	})
 	return nil

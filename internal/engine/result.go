@@ -38,7 +38,11 @@ type Change struct {
 func (r *Run) Changes() iter.Seq[Change] {
 	return func(yield func(Change) bool) {
 		for dir, node := range r.effective() {
-			change := Change{Op: node.Op, Path: dir.Ref.PathOf(node.Name), Type: node.Type, TimeOnly: node.TimeOnly, From: node.File}
+			details := r.differences[node]
+			change := Change{
+				Op: node.Op, Path: dir.Ref.PathOf(node.Name), Type: node.Type, TimeOnly: node.TimeOnly, From: node.File,
+				Diff: details.text, OldMode: details.oldMode, NewMode: details.newMode,
+			}
 			if !yield(change) {
 				return
 			}
