@@ -26,6 +26,7 @@ type recordedCase struct {
 	Task json.RawMessage
 	Want struct {
 		OK   bool
+		Why  string
 		Dest caseTree
 	}
 }
@@ -59,6 +60,28 @@ func (c caseTree) hasLinks() bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(c)), func(e caseEntry) bool { return e.Link != "" })
 }
 
+// refusals says, for each "why" of the cases, what the error must be and say.
+var refusals = map[string]struct {
+	reason  error
+	message string
+}{
+	"source inside destination":         {treesync.ErrOverlap, "is the destination or lies inside it"},
+	"destination is a file":             {treesync.ErrInvalidSpec, "destination .* is a file"},
+	"missing source":                    {treesync.ErrSourceMissing, "source .* does not exist"},
+	"no file selected":                  {treesync.ErrNothingSelected, "select no file"},
+	"bad pattern":                       {treesync.ErrInvalidSpec, "pattern"},
+	"something preserved is in the way": {treesync.ErrInTheWay, "must become"},
+	"file and directory at one path":    {treesync.ErrDuplicate, "as a file .* as a directory"},
+	"duplicate":                         {treesync.ErrDuplicate, "is given by both"},
+	"into leaves the destination":       {treesync.ErrInvalidSpec, "leads out of the destination"},
+	"bad new name":                      {treesync.ErrBadSource, "cannot rename"},
+	"no such group":                     {treesync.ErrInvalidSpec, "no group"},
+	"bad regex":                         {treesync.ErrInvalidSpec, "regexp"},
+	"unknown name":                      {treesync.ErrBadSource, "has no value for"},
+	"dangling link or loop":             {treesync.ErrBadSource, "cannot follow the link"},
+	"too many deletions":                {treesync.ErrTooManyDeletions, "more than the limit"},
+}
+
 func TestRecordedCases(t *testing.T) {
 	var cases []recordedCase
 	for _, name := range []string{"curated.json", "random.json"} {
@@ -70,6 +93,9 @@ func TestRecordedCases(t *testing.T) {
 	}
 	require.Len(t, cases, 698)
 	for _, c := range cases {
+		if !c.Want.OK {
+			require.Contains(t, refusals, c.Want.Why)
+		}
 		t.Run(c.Name, func(t *testing.T) {
 			t.Parallel()
 			backends := treetest.Backends
@@ -87,6 +113,7 @@ func (c recordedCase) run(t *testing.T, box *treetest.Sandbox) {
 	tasks, err := taskfile.Load(taskPath, nil)
 	if err != nil {
 		require.False(t, c.Want.OK, "the task is refused: %v", err)
+		require.Regexp(t, refusals[c.Want.Why].message, err.Error())
 		return
 	}
 	spec := tasks[0].Spec
@@ -98,6 +125,8 @@ func (c recordedCase) run(t *testing.T, box *treetest.Sandbox) {
 	after := box.Fingerprint("")
 	if !c.Want.OK {
 		require.ErrorAs(t, err, new(*treesync.RefusalError))
+		require.ErrorIs(t, err, refusals[c.Want.Why].reason)
+		require.Regexp(t, refusals[c.Want.Why].message, err.Error())
 		require.Equal(t, before, after, "a refusal changes nothing")
 		return
 	}
