@@ -21,6 +21,8 @@ type Job struct {
 	// Protect lists further paths that are never deleted.
 	Protect   []string
 	AllowRoot bool
+	// Member, unless nil, is the job's place among other tasks, whose files it must spare.
+	Member *Member
 
 	Sources source.Config
 	Keep    plan.KeepRules

@@ -90,6 +90,9 @@ func (r *Run) makePlan(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if r.job.Member != nil {
+		options.Keep.OtherTasks = r.newGuard(ctx).keeps
+	}
 	hints := &hint.Finder{Sources: r.sources, Keep: options.Keep, Into: r.job.Into}
 	if r.Hints {
 		options.OnKept, options.OnLink = hints.NoteKept, hints.NoteLink

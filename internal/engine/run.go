@@ -78,6 +78,7 @@ func (r *Run) apply(ctx context.Context) error {
 		r.OnChecked()
 	}
 	j := r.job
+	j.Member.noteCopies(r.plan, r.Policy.Watch != nil)
 	options := apply.Options{
 		Jobs:        r.Jobs,
 		DeleteFirst: j.DeleteFirst,

@@ -23,6 +23,8 @@ type KeepRules struct {
 	Excluded bool
 	// Hook, unless nil, is asked about what nothing else keeps.
 	Hook func(path string, entryType fsys.Type) bool
+	// OtherTasks, unless nil, is asked last: does another task make or need the entry?
+	OtherTasks func(path string, entryType fsys.Type) bool
 }
 
 // keepReason is why a stale entry stays. The zero keepReason lets it go.
@@ -43,6 +45,7 @@ const (
 	byProtection
 	byNoDelete
 	byHook
+	byOtherTask
 	byContents
 	inUse
 	mountPoint
@@ -61,6 +64,7 @@ func (k keepReason) String() string {
 		byProtection:     "the sync needs it, as its task file, ignore file, backup directory or cache, or a link to a source",
 		byNoDelete:       "deleting is turned off",
 		byHook:           "the Keep hook keeps it",
+		byOtherTask:      "another task makes or needs it",
 		byContents:       "it holds something that is preserved",
 		inUse:            "another run is still writing it",
 		mountPoint:       "it is a mount point",

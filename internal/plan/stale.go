@@ -30,6 +30,9 @@ func (p *planner) stale(w *work.Worker, v *visit, have fsys.Entry) (Node, keepRe
 		if !kept.keeps() && p.Keep.Hook != nil && p.Keep.Hook(v.Ref.PathOf(have.Name), have.Type) {
 			kept.kind = byHook
 		}
+		if !kept.keeps() && p.Keep.OtherTasks != nil && p.Keep.OtherTasks(v.Ref.PathOf(have.Name), have.Type) {
+			kept.kind = byOtherTask
+		}
 	}
 	if have.Type == fsys.Directory && !kept.isWhole() {
 		kept = p.staleDir(w, v, &node, kept, exposedBy)

@@ -3,8 +3,25 @@ package treesync
 import (
 	"context"
 
+	"github.com/treesync/treesync/internal/bridge"
+	"github.com/treesync/treesync/internal/callback"
 	"github.com/treesync/treesync/internal/engine"
 )
+
+func init() {
+	bridge.Join = func(group *engine.Group, name string, spec any) (*engine.Member, error) {
+		return spec.(*Spec).join(group, name)
+	}
+}
+
+func (s *Spec) join(group *engine.Group, name string) (*engine.Member, error) {
+	c, err := compileOn(*s, group.FS, &callback.Gate{})
+	if err != nil {
+		return nil, exported(err)
+	}
+	s.member = group.Add(name, c.job)
+	return s.member, nil
+}
 
 func checkOverlap(ctx context.Context, spec, other Spec) error {
 	other.Filesystem = spec.Filesystem

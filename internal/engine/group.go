@@ -1,0 +1,108 @@
+package engine
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/plan"
+)
+
+// Group is the tasks of one file, none of which may delete what another makes or
+// needs. That is checked twice: from the rules alone before anything runs
+// (overlap.go), and for each entry that a run is about to delete (guard.go).
+type Group struct {
+	// FS is what the members' jobs are compiled on, so that their locations compare.
+	FS      fsys.Writable
+	members []*Member
+
+	mu sync.Mutex
+	// cached is nil until a survey is needed.
+	cached *survey
+}
+
+// Member is a task in a group.
+type Member struct {
+	Name string
+	// Provisional says that earlier tasks have yet to change this one's sources.
+	// Its dry run then leaves what others need, where it would otherwise be refused.
+	Provisional bool
+
+	group *Group
+	// job describes the task to the others, and is never run.
+	job *Job
+
+	// writes counts the runs that have begun to copy.
+	writes atomic.Int64
+	// sharesDest says that another task's destination overlaps this one's.
+	sharesDest atomic.Bool
+	// copied holds, as keys, the paths that a watcher has copied into a shared destination.
+	copied sync.Map
+}
+
+// Add makes a job, which must be on the group's FS, a member.
+func (g *Group) Add(name string, job *Job) *Member {
+	member := &Member{Name: name, group: g, job: job}
+	g.members = append(g.members, member)
+	return member
+}
+
+// Forget drops what is known about paths and outputs, after something may have changed them.
+func (g *Group) Forget() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.cached = nil
+}
+
+func (g *Group) survey() *survey {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.cached == nil {
+		g.cached = newSurvey(g.members)
+	}
+	return g.cached
+}
+
+// Feed is a source or an ignore file that overlaps the destination of another task.
+type Feed struct {
+	Path  string
+	Maker *Member
+}
+
+// Feeds returns what the task reads from the destinations of others.
+func (m *Member) Feeds() []Feed { return m.group.survey().sites[m].feeds }
+
+// Affects reports whether running the task can change what another reads, or where it writes.
+func (m *Member) Affects() bool { return m.group.survey().sites[m].affectsOthers }
+
+// Makes reports whether a path, or a link on the way to it, overlaps the task's destination.
+func (m *Member) Makes(path string) bool {
+	dest := m.group.survey().sites[m].dest
+	if dest == nil {
+		return false
+	}
+	for _, link := range fsys.LinksOn(m.job.FS, path) {
+		if isWithin(link, dest) {
+			return true
+		}
+	}
+	at := locateTarget(m.job.FS, path)
+	return at != nil && (isWithin(at, dest) || isWithin(dest, at))
+}
+
+// noteCopies tells the other tasks that a plan is about to be applied. The member may be nil.
+func (m *Member) noteCopies(p *plan.Plan, isWatched bool) {
+	const copies = plan.Create | plan.Update
+	if m == nil || p.Root.Below&copies == 0 {
+		return
+	}
+	m.writes.Add(1)
+	if !isWatched || !m.sharesDest.Load() {
+		return
+	}
+	for dir, node := range p.All() {
+		if node.Op&copies != 0 && node.Type != fsys.Directory {
+			m.copied.Store(dir.Ref.PathOf(node.Name), struct{}{})
+		}
+	}
+}

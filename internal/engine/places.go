@@ -1,0 +1,122 @@
+package engine
+
+import (
+	"iter"
+	"path/filepath"
+
+	"github.com/treesync/treesync/internal/fsys"
+)
+
+// This file finds out which of many paths lie inside which, without comparing every pair.
+
+// maxDanglingLinks bounds a chain of links to nothing.
+const maxDanglingLinks = 40
+
+// placeIndex holds values by location.
+type placeIndex[T any] map[placeKey][]*place[T]
+
+type place[T any] struct {
+	at    *fsys.Location
+	value T
+}
+
+// placeKey is either a whole path, or the ID of what exists and the missing names below it.
+// The second is the same through every mount of a directory.
+type placeKey struct {
+	id   fsys.ID
+	path string
+}
+
+func (index placeIndex[T]) add(at *fsys.Location, value T) {
+	keys, entry := keysDownTo(at), &place[T]{at, value}
+	for _, key := range keys[len(keys)-1] {
+		index[key] = append(index[key], entry)
+	}
+}
+
+// holding yields the values at or above a location, each with the path from there to it.
+func (index placeIndex[T]) holding(at *fsys.Location) iter.Seq2[T, string] {
+	return func(yield func(T, string) bool) {
+		seen := map[*place[T]]bool{}
+		for _, keys := range keysDownTo(at) {
+			for _, key := range keys {
+				for _, candidate := range index[key] {
+					if seen[candidate] {
+						continue
+					}
+					seen[candidate] = true
+					below, within := at.Within(candidate.at)
+					if within && !yield(candidate.value, below) {
+						return
+					}
+				}
+			}
+		}
+	}
+}
+
+// keysDownTo returns both keys of each directory above a location, and then its own.
+func keysDownTo(at *fsys.Location) [][2]placeKey {
+	var keys [][2]placeKey
+	var byPath, byID placeKey
+	step := func(name string, info fsys.Info) {
+		byPath.path += "/" + name
+		byID.path += "/" + name
+		if info.Type != fsys.Missing {
+			byID = placeKey{id: info.ID}
+		}
+		keys = append(keys, [2]placeKey{byPath, byID})
+	}
+	name := ""
+	for _, ancestor := range at.Ancestors {
+		step(name, ancestor.Dir)
+		name = ancestor.Name
+	}
+	step(name, at.Info)
+	return keys
+}
+
+func isWithin(at, dir *fsys.Location) bool {
+	_, within := at.Within(dir)
+	return within
+}
+
+// locateTarget is fsys.Locate, but also follows a link to something that does not
+// exist yet. It returns nil for a path that cannot be reached.
+func locateTarget(on fsys.Filesystem, path string) *fsys.Location {
+	for range maxDanglingLinks {
+		at, err := fsys.Locate(on, path)
+		if err != nil {
+			return nil
+		}
+		if at.Exists() {
+			return at
+		}
+		target, dangles := danglingTarget(at)
+		if !dangles {
+			return at
+		}
+		path = target
+	}
+	return nil
+}
+
+// danglingTarget returns where a missing location would be, if its first missing name is a link.
+func danglingTarget(at *fsys.Location) (string, bool) {
+	parent, name := at.Parent()
+	rest := ""
+	for !parent.Exists() && len(parent.Ancestors) > 0 {
+		rest = filepath.Join(name, rest)
+		parent, name = parent.Parent()
+	}
+	dir, err := at.FS.OpenRoot(parent.Path)
+	if err != nil {
+		return "", false
+	}
+	defer func() { _ = dir.Close() }()
+	target, err := dir.ReadLink(name)
+	if err != nil {
+		return "", false
+	}
+	return fsys.Join(fsys.Join(parent.Path, target), rest), true
+}

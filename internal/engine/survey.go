@@ -1,0 +1,257 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/pathtree"
+	"github.com/treesync/treesync/internal/source"
+)
+
+// survey is where the tasks of a group read and write, at one moment. It locates
+// each path once, and reads a task's output only when that is asked for.
+type survey struct {
+	sites map[*Member]*site
+	dests placeIndex[*site]
+}
+
+// site is a task's destination, and the stake that other tasks have in it.
+type site struct {
+	*Member
+	// dest is nil if it cannot be reached, which the task's own run will say.
+	dest       *fsys.Location
+	neighbours []neighbour
+	// required holds, by path, the entries without which another task cannot run.
+	required map[string]requirement
+	// protected holds the backup directories and ignore files of others.
+	protected pathtree.Tree
+	// backupsOf, unless nil, is a task whose backup directory is the destination itself.
+	backupsOf *Member
+
+	feeds         []Feed
+	affectsOthers bool
+
+	mu sync.Mutex
+	// lastOutput was read when the member's count of writes stood at writesThen.
+	lastOutput *output
+	writesThen int64
+}
+
+// neighbour is a task whose destination overlaps ours. At least one of the paths is empty.
+type neighbour struct {
+	*site
+	theirsInOurs, oursInTheirs string
+}
+
+// toOurs turns a path in their destination into one in ours, if it lies there.
+func (n neighbour) toOurs(theirs string) (string, bool) {
+	return pathtree.Cut(path.Join(n.theirsInOurs, theirs), n.oursInTheirs)
+}
+
+// toTheirs does the reverse.
+func (n neighbour) toTheirs(ours string) (string, bool) {
+	return pathtree.Cut(path.Join(n.oursInTheirs, ours), n.theirsInOurs)
+}
+
+// requirement is a source that is not optional, a file on a source's list, or a
+// link on the way to a source or a destination.
+type requirement struct {
+	by *Member
+	// label is the path as messages give it, and role what it is to the task.
+	label, role string
+	// entryType is Missing if it is not there.
+	entryType fsys.Type
+}
+
+const roleSource = "a source"
+
+// input is a source, or without one an ignore file.
+type input struct {
+	reader *site
+	label  string
+	from   *source.Source
+}
+
+func newSurvey(members []*Member) *survey {
+	s := &survey{sites: map[*Member]*site{}, dests: placeIndex[*site]{}}
+	var sites []*site
+	for _, member := range members {
+		at := &site{Member: member, required: map[string]requirement{}, protected: pathtree.Tree{}}
+		at.dest = locateTarget(member.job.FS, member.job.into())
+		if at.dest != nil {
+			s.dests.add(at.dest, at)
+		}
+		s.sites[member] = at
+		sites = append(sites, at)
+	}
+	inputs := placeIndex[input]{}
+	for _, at := range sites {
+		s.addDest(at)
+		s.addOwnFiles(at)
+		s.addSources(at, inputs)
+	}
+	for _, at := range sites {
+		at.addInputsAbove(inputs)
+	}
+	return s
+}
+
+// othersHolding calls found for each other task whose destination is or holds a location, which may be nil.
+func (s *survey) othersHolding(at *fsys.Location, self *site, found func(other *site, below string)) {
+	if at == nil {
+		return
+	}
+	for other, below := range s.dests.holding(at) {
+		if other != self {
+			found(other, below)
+		}
+	}
+}
+
+func (s *survey) addDest(ours *site) {
+	s.othersHolding(ours.dest, ours, func(outer *site, below string) {
+		outer.addNeighbour(neighbour{site: ours, theirsInOurs: below})
+		if below != "" { // Otherwise the outer one meets us in its own turn.
+			ours.addNeighbour(neighbour{site: outer, oursInTheirs: below})
+			outer.affectsOthers = true
+		}
+	})
+	into := ours.job.into()
+	for _, link := range fsys.LinksOn(ours.job.FS, into) {
+		s.othersHolding(link, ours, func(holder *site, below string) {
+			holder.affectsOthers = true
+			holder.require(below, requirement{ours.Member, link.Path, fmt.Sprintf("a link to the destination %q", into), fsys.Symlink})
+		})
+	}
+}
+
+func (s *survey) addOwnFiles(ours *site) {
+	j := ours.job
+	for _, given := range slices.Concat([]string{j.BackupDir}, j.Sources.IgnoreFiles) {
+		if given == "" {
+			continue
+		}
+		path := j.Path(given)
+		for _, at := range append(fsys.LinksOn(j.FS, path), locateTarget(j.FS, path)) {
+			s.othersHolding(at, ours, func(holder *site, below string) {
+				if below != "" {
+					holder.protected.Cover(below)
+				}
+				if given != j.BackupDir {
+					holder.feed(input{reader: ours, label: path})
+				} else if below == "" {
+					holder.backupsOf = ours.Member
+				}
+			})
+		}
+	}
+}
+
+// addSources notes the sources that lie in other destinations. An optional one is not
+// required: it may be output that has become stale, and nothing tells that from a
+// source made by hand.
+func (s *survey) addSources(ours *site, inputs placeIndex[input]) {
+	for _, from := range ours.job.Sources.Sources {
+		if from.FS != ours.job.FS {
+			continue
+		}
+		in := input{reader: ours, label: from.Label, from: from}
+		for _, link := range fsys.LinksOn(from.FS, from.Path) {
+			s.othersHolding(link, ours, func(holder *site, below string) {
+				holder.feed(in)
+				if !from.Optional {
+					holder.require(below, requirement{ours.Member, link.Path, fmt.Sprintf("a link to the source %q", from.Label), fsys.Symlink})
+				}
+			})
+		}
+		at := locateTarget(from.FS, from.Path)
+		if at == nil {
+			continue
+		}
+		inputs.add(at, in)
+		s.othersHolding(at, ours, func(holder *site, below string) {
+			holder.feed(in)
+			holder.requireListed(in, from.Files, "", below)
+			if !from.Optional {
+				holder.require(below, requirement{ours.Member, from.Label, roleSource, at.Info.Type})
+			}
+		})
+	}
+}
+
+// addInputsAbove notes the sources that the destination lies in.
+func (s *site) addInputsAbove(inputs placeIndex[input]) {
+	if s.dest == nil {
+		return
+	}
+	for in, below := range inputs.holding(s.dest) {
+		if in.reader != s && below != "" {
+			s.feed(in)
+			s.requireListed(in, in.from.Files.Below(below), below, "")
+		}
+	}
+}
+
+func (s *site) addNeighbour(n neighbour) {
+	s.neighbours = append(s.neighbours, n)
+	s.sharesDest.Store(true)
+}
+
+func (s *site) feed(in input) {
+	s.affectsOthers = true
+	in.reader.feeds = append(in.reader.feeds, Feed{Path: in.label, Maker: s.Member})
+}
+
+// require passes over the destination itself, which is never deleted.
+func (s *site) require(path string, r requirement) {
+	_, isKnown := s.required[path]
+	if path != "" && !isKnown {
+		s.required[path] = r
+	}
+}
+
+// requireListed requires the files that a source lists below one directory, given
+// by its paths in the source and in the destination.
+func (s *site) requireListed(in input, listed pathtree.Tree, inSource, inDest string) {
+	if in.from.Optional || in.from.Unpack {
+		return
+	}
+	for name, below := range listed {
+		sourcePath, destPath := path.Join(inSource, name), path.Join(inDest, name)
+		if len(below) > 0 {
+			s.requireListed(in, below, sourcePath, destPath)
+			continue
+		}
+		info, _ := in.from.FS.Stat(fsys.Join(in.from.Path, sourcePath)) // What is missing has the zero Info.
+		s.require(destPath, requirement{in.reader.Member, fsys.Join(in.label, sourcePath), roleSource, info.Type})
+	}
+}
+
+// protects reports whether a path is, or lies in, a backup directory or an ignore file of another task.
+func (s *site) protects(path string) bool {
+	tree := s.protected
+	for name := range strings.SplitSeq(path, "/") {
+		if tree.Ends(name) {
+			return true
+		}
+		tree = tree[name]
+	}
+	return false
+}
+
+// output returns the task's output. It is read again once the task has copied
+// something, so it lacks nothing that the task has put into its destination.
+func (s *site) output(ctx context.Context) *output {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	writes := s.writes.Load()
+	if s.lastOutput == nil || s.writesThen != writes {
+		s.lastOutput, s.writesThen = s.job.readOutput(ctx, s.dest), writes
+	}
+	return s.lastOutput
+}
