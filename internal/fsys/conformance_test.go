@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/test/filesystems"
 	"github.com/treesync/treesync/test/treetest"
 )
 
@@ -22,9 +23,17 @@ func open(t *testing.T, box *treetest.Sandbox, tree treetest.Tree) fsys.WriteDir
 	return dir.(fsys.WriteDir)
 }
 
+func onEveryHandle(t *testing.T, test func(*testing.T, *treetest.Sandbox)) {
+	treetest.Each(t, treetest.Backends, test)
+	filesystems.Each(t, filesystems.Kinds, test)
+}
+
 func TestWhatIsWrittenIsReadBack(t *testing.T) {
-	treetest.Each(t, treetest.Backends, func(t *testing.T, box *treetest.Sandbox) {
+	onEveryHandle(t, func(t *testing.T, box *treetest.Sandbox) {
 		dir, date := open(t, box, nil), time.Unix(1_700_000_000, 123_456_700)
+		if _, inWholeSeconds := box.Engine.(filesystems.SFTP); inWholeSeconds {
+			date = date.Truncate(time.Second)
+		}
 		require.NoError(t, dir.Mkdir("d", 0o700))
 		file, err := dir.Create("temp", 0o600)
 		require.NoError(t, err)
@@ -57,7 +66,7 @@ func TestWhatIsWrittenIsReadBack(t *testing.T) {
 }
 
 func TestNothingIsClobbered(t *testing.T) {
-	treetest.Each(t, treetest.Backends, func(t *testing.T, box *treetest.Sandbox) {
+	onEveryHandle(t, func(t *testing.T, box *treetest.Sandbox) {
 		tree := treetest.Tree{"f": "f", "g": "g", "full/x": "x", "empty/": ""}
 		dir := open(t, box, tree)
 		_, err := dir.Create("f", 0o644)

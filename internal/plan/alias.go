@@ -67,7 +67,9 @@ func (s *aliasSearch) noteSuspect(dest *identity.Dir, v *visit, found []fsys.Ent
 			continue
 		}
 		entries, err := r.list()
-		if err != nil || !identity.SameNames(entries, found) {
+		hasSameNames := err == nil && identity.SameNames(entries, found)
+		// An overlay has the identity of its top layer, and more names.
+		if !hasSameNames && !r.dir.Info.LooksLike(dest.Info) {
 			continue
 		}
 		isStale := v.wanted == nil && v.Ref.Parent != nil

@@ -38,6 +38,7 @@ func compile(spec Spec) (*compiled, error) {
 func compileOn(spec Spec, on fsys.Writable, gate *callback.Gate) (*compiled, error) {
 	c := &compiler{compiled: &compiled{spec: &spec, gate: gate}}
 	c.checkValues()
+	c.checkFilesystems()
 	c.job = &engine.Job{
 		FS:          on,
 		Dir:         spec.Dir,

@@ -17,6 +17,7 @@ import (
 	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/taskfile"
 	"github.com/treesync/treesync/pkg/treesync"
+	"github.com/treesync/treesync/test/filesystems"
 	"github.com/treesync/treesync/test/treetest"
 )
 
@@ -82,6 +83,16 @@ var refusals = map[string]struct {
 	"too many deletions":                {treesync.ErrTooManyDeletions, "more than the limit"},
 }
 
+// makesLinks reports whether the sync must create a link, which most of afero cannot.
+func (c recordedCase) makesLinks() bool {
+	for path, entry := range c.Want.Dest {
+		if entry.Link != "" && c.Tree["dest/"+path].Link != entry.Link {
+			return true
+		}
+	}
+	return false
+}
+
 func TestRecordedCases(t *testing.T) {
 	var cases []recordedCase
 	for _, name := range []string{"curated.json", "random.json"} {
@@ -103,6 +114,11 @@ func TestRecordedCases(t *testing.T) {
 				backends = treetest.OnDisk
 			}
 			treetest.Each(t, backends, c.run)
+			if !c.Tree.hasLinks() {
+				filesystems.Each(t, filesystems.Kinds, c.run)
+			} else if !c.makesLinks() {
+				filesystems.Each(t, filesystems.OnDisk, c.run)
+			}
 		})
 	}
 }
@@ -180,6 +196,13 @@ func (c recordedCase) build(t *testing.T, box *treetest.Sandbox, into string) {
 	for _, path := range sources {
 		box.Info(path) // A kernel that has shown a file's ctime gives it a finer one next.
 		box.Touch(path, date)
+	}
+	// Over SFTP, a directory with the destination's names and second could be the
+	// destination, which only a temporary name in it can rule out.
+	for path := range c.Tree.contents().WithParents() {
+		if strings.HasSuffix(path, "/") && !strings.HasPrefix(path, into+"/") {
+			box.Touch(path, date)
+		}
 	}
 }
 

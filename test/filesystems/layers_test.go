@@ -1,0 +1,93 @@
+package filesystems_test
+
+import (
+	"regexp"
+	"testing"
+
+	"github.com/spf13/afero"
+	"github.com/stretchr/testify/require"
+
+	"github.com/treesync/treesync/pkg/treesync"
+	"github.com/treesync/treesync/test/filesystems"
+	"github.com/treesync/treesync/test/treetest"
+)
+
+var textFiles = regexp.MustCompile(`\.txt$`)
+
+func TestACacheOrAFilterIsNoDestination(t *testing.T) {
+	box := treetest.New(t, treetest.Memory)
+	box.Write(tree{"src/a.txt": "a", "dst/stale.txt": ""})
+	for name, on := range map[string]afero.Fs{
+		"CacheOnReadFs": afero.NewCacheOnReadFs(box.Files, afero.NewMemMapFs(), 0),
+		"RegexpFs":      afero.NewRegexpFs(box.Files, textFiles),
+	} {
+		box.Engine = on
+		mustRefuse(t, box, box.Spec(), treesync.ErrInvalidSpec, name)
+
+		// Inside another wrapper it cannot be recognised.
+		box.Engine = filesystems.Embedding(on)
+		require.Zero(t, mustFail(t, box.Spec(), "a.txt").Deleted)
+		require.Contains(t, box.Read("dst"), "stale.txt")
+	}
+}
+
+func TestARenameThatIsIgnoredIsAFailure(t *testing.T) {
+	box := treetest.New(t, treetest.Memory)
+	box.Write(tree{"src/a/": "", "dst/a": "file"})
+	box.Engine = filesystems.Embedding(afero.NewRegexpFs(box.Files, regexp.MustCompile(`.`)))
+	spec := box.Spec()
+	spec.AllowEmpty = true
+	mustFail(t, spec, "ignored the rename")
+}
+
+func TestAFilterIsASource(t *testing.T) {
+	box := treetest.New(t, treetest.Memory)
+	box.Write(tree{"src/a.txt": "a", "src/d/b.txt": "b", "src/c.log": "c", "dst/c.log": "c"})
+	spec := box.Spec()
+	spec.From = []treesync.Source{{Path: box.Path("src"), Filesystem: afero.NewRegexpFs(box.Files, textFiles)}}
+	mustSync(t, spec)
+	box.Require("dst", tree{"a.txt": "a", "d/b.txt": "b"})
+}
+
+func TestACacheIsASourceOnceModesAreGiven(t *testing.T) {
+	box := treetest.New(t, treetest.Memory)
+	box.Write(tree{"src/a": "a", "src/d/b": "b"})
+	spec := box.Spec()
+	spec.From = []treesync.Source{{Path: box.Path("src"), Filesystem: afero.NewCacheOnReadFs(box.Files, afero.NewMemMapFs(), 0)}}
+	mustRefuse(t, box, spec, treesync.ErrInvalidSpec, "Source.FileMode")
+
+	spec.FileMode, spec.DirMode = 0o644, 0o755
+	mustSync(t, spec)
+	box.Require("dst", box.Read("src"))
+	require.Equal(t, 3, mustSync(t, spec).Unchanged)
+}
+
+func TestCopyOnWriteNeverReportsADeletionInItsBase(t *testing.T) {
+	for name, inLayer := range map[string]tree{"in the base": {}, "in both": {"dst/stale": "layer"}} {
+		t.Run(name, func(t *testing.T) {
+			base, layer := treetest.New(t, treetest.Memory), treetest.New(t, treetest.Memory)
+			files := tree{"src/a": "new", "src/d/b": "new", "dst/a": "old", "dst/stale": "base"}
+			base.Write(files)
+			layer.Write(inLayer)
+			layer.Engine = afero.NewCopyOnWriteFs(base.Files, layer.Files)
+			require.Zero(t, mustFail(t, layer.Spec(), "still shows it").Deleted)
+			layer.Require("dst", tree{"a": "new", "d/b": "new"})
+			base.Require("", files)
+		})
+	}
+}
+
+func TestReadOnlyFsIsASourceAndNoDestination(t *testing.T) {
+	box := treetest.New(t, treetest.Memory)
+	box.Write(tree{"src/a": "a", "dst/stale": ""})
+	readOnly := afero.NewReadOnlyFs(box.Files)
+	spec := box.Spec()
+	spec.From = []treesync.Source{{Path: box.Path("src"), Filesystem: readOnly}}
+	spec.Filesystem = readOnly
+	mustFail(t, spec, "not permitted")
+	box.Require("dst", tree{"stale": ""})
+
+	spec.Filesystem = box.Files
+	mustSync(t, spec)
+	box.Require("dst", tree{"a": "a"})
+}
