@@ -72,7 +72,7 @@ func (t *taskSource) load() (wanted, all []taskfile.Task, err error) {
 	// One task must not sweep away the backups or the ignore file of another.
 	var inUse []string
 	for _, task := range all {
-		inUse = append(inUse, task.Spec.BackupDir, task.Spec.IgnoreFile)
+		inUse = append(append(inUse, task.Spec.BackupDir), task.Spec.IgnoreFiles...)
 	}
 	for i := range all {
 		all[i].Spec.Protect = append(all[i].Spec.Protect, inUse...)

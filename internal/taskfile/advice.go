@@ -5,54 +5,106 @@ import (
 	"slices"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
-
 	"github.com/treesync/treesync/pkg/treesync"
 )
 
-// synonyms maps the words of the command line and of Gradle, folded, to what a
-// task file says. By spelling alone, "no-delete" would lead to its opposite.
-var synonyms = map[string]string{
-	"nodelete":           "delete: false",
-	"notimes":            "times: false",
-	"noemptydirs":        "includeEmptyDirs: false",
-	"ignorecase":         "caseSensitive: false",
-	"preserveexclude":    "preserve: {exclude: ...}",
-	"filemode":           "filePermissions",
-	"mode":               "filePermissions",
-	"dirmode":            "dirPermissions",
-	"filesmatching":      "matching",
-	"duplicatesstrategy": "duplicates",
-	"keep":               "preserve",
-	"protect":            "preserve",
-	"to":                 "into",
-	"dest":               "into",
-	"destination":        "into",
-	"src":                "from",
-	"source":             "from",
-	"sources":            "from",
-	"from":               "path",
+// synonyms maps the words of the command line, of Gradle and of other tools,
+// folded, to what a task file says. The first that is valid in the place is
+// offered. By spelling alone, "no-delete" would lead to its opposite.
+var synonyms = map[string][]string{
+	"nodelete":           {"delete: false"},
+	"notimes":            {"times: false"},
+	"noperms":            {"perms: false"},
+	"noemptydirs":        {"includeEmptyDirs: false"},
+	"ignorecase":         {"caseSensitive: false"},
+	"preserveexclude":    {"preserve: {exclude: ...}"},
+	"filemode":           {"filePermissions"},
+	"mode":               {"filePermissions"},
+	"permissions":        {"filePermissions"},
+	"dirmode":            {"dirPermissions"},
+	"owner":              {"chown"},
+	"filesmatching":      {"matching"},
+	"filesfrom":          {"files"},
+	"duplicatesstrategy": {"duplicates"},
+	"keep":               {"preserve"},
+	"protect":            {"preserve"},
+	"ignore":             {"exclude"},
+	"to":                 {"into"},
+	"dest":               {"into"},
+	"destination":        {"into"},
+	"target":             {"into"},
+	"src":                {"from", "path"},
+	"source":             {"from", "path"},
+	"sources":            {"from"},
+	"from":               {"path", "match"},
+	"pattern":            {"match", "include"},
+	"with":               {"to"},
+	"untar":              {"unpack"},
+	"tartree":            {"unpack"},
+	"ziptree":            {"unpack"},
+	"extract":            {"unpack"},
+	"stripcomponents":    {"strip"},
+	"lineendings":        {"eol"},
+	"depends":            {"dependsOn"},
+	"deps":               {"dependsOn"},
+	"needs":              {"dependsOn"},
+	"command":            {"exec"},
+	"run":                {"exec"},
+	"dolast":             {"exec"},
+	"variables":          {"vars"},
+	"env":                {"vars"},
+	"value":              {"default"},
 }
 
-// adviseOnKey gives the way out for a key of parent that is not a valid one.
-func adviseOnKey(unknown entry, parent value, valid []string) string {
+// missingFeatures says what to do about the words, folded, for which there is no one key.
+var missingFeatures = map[string]string{
+	"filter":      `to choose files, use "include" and "exclude"; to change their text, "tokens", "expand", "replace" or "eol"`,
+	"eachfile":    `use "matching", "rename" or "flatten"`,
+	"description": "write it as a comment, after a #",
+	"comment":     "write it as a comment, after a #",
+	"watch":       "use the flag --watch",
+	"dryrun":      "use the flag --dry-run",
+	"strict":      "use the flag --strict",
+}
+
+// adviseOnKey gives the way out for a key that is not one of the valid ones.
+func adviseOnKey(unknown entry, valid []string) string {
 	key := unknown.key.Value
-	if meant, ok := synonyms[fold(key)]; ok {
-		if meantKey, _, _ := strings.Cut(meant, ":"); slices.Contains(valid, meantKey) {
-			return fmt.Sprintf("did you mean %q?", meant)
-		}
+	if meant := synonymAmong(key, valid); meant != "" {
+		return fmt.Sprintf("did you mean %q?", meant)
 	}
+	sourceKeys := sourceObject(new(treesync.Source)).keys()
+	sourceSynonym := synonymAmong(key, sourceKeys)
+	near := closest(key, valid)
 	switch {
 	case isTaskKey(key):
 		return "it is a key of a task, so check its indentation"
-	case slices.Contains(sourceObject(new(treesync.Source)).keys(), key):
+	case slices.Contains(sourceKeys, key):
 		return `it is a key of a source, so put it beside a "path" under "from"`
+	case key == "vars":
+		return `it belongs at the top level, beside "tasks"`
+	case missingFeatures[fold(key)] != "":
+		return missingFeatures[fold(key)]
+	case sourceSynonym != "" && slices.Contains(valid, "from"):
+		return fmt.Sprintf(`a source takes %q, beside its "path" under "from"`, sourceSynonym)
 	case strings.Contains(key, ":"):
 		return "put a space after the colon"
-	case parent.node.Style&yaml.FlowStyle != 0 && isAbsent(unknown.node):
+	case unknown.inBraces && isAbsent(unknown.node):
 		return "YAML reads { } as a map and splits it at commas, so " + adviceQuote
+	case near != "":
+		return fmt.Sprintf("did you mean %q?", near)
 	}
-	return fmt.Sprintf("did you mean %q?", Nearest(key, valid))
+	return "the keys there are: " + strings.Join(slices.Sorted(slices.Values(valid)), ", ")
+}
+
+func synonymAmong(word string, valid []string) string {
+	for _, meant := range synonyms[fold(word)] {
+		key, _, _ := strings.Cut(meant, ":")
+		if slices.Contains(valid, key) {
+			return meant
+		}
+	}
+	return ""
 }
 
 func isTaskKey(key string) bool {

@@ -1,7 +1,6 @@
 package taskfile
 
 import (
-	"io/fs"
 	"slices"
 	"strings"
 
@@ -10,13 +9,24 @@ import (
 
 // The keys of a task file. A test holds docs/treesync.schema.json to them.
 
-func topLevelObject(tasks *[]Task) object {
+func topLevelObject(file *fileState, tasks *[]Task) object {
 	return object{
-		place:  "at the top level",
-		fields: []field{required("tasks", tasks, readTaskMap)},
+		place: "at the top level",
+		fields: []field{
+			optional("vars", &file.vars, readVars),
+			required("tasks", tasks, readTaskMap),
+		},
+		first: "vars",
 		// Editors read $schema, and x- keys are homes for anchors.
 		ignores: func(key string) bool { return key == "$schema" || strings.HasPrefix(key, "x-") },
 	}
+}
+
+func variableObject(definition *variableDefinition) object {
+	return object{place: "in a variable", fields: []field{
+		optional("env", &definition.env, readEnvName),
+		optional("default", &definition.fallback, keepValue),
+	}}
 }
 
 // taskObject reads the keys that a task shares with its sources into shared.
@@ -27,6 +37,7 @@ func taskObject(task *Task, shared *treesync.Source) object {
 		required("from", &spec.From, readSources),
 		optional("dependsOn", &task.DependsOn, listOf(readDependency)),
 		optional("preserve", &spec.Preserve, readPreserve),
+		optional("keepExcluded", &spec.KeepExcluded, readBool),
 		optional("defaultExcludes", &spec.DefaultExcludes, readChoice),
 		optional("compare", &spec.Compare, readChoice),
 		optional("delete", &spec.NoDelete, readNegated),
@@ -34,11 +45,16 @@ func taskObject(task *Task, shared *treesync.Source) object {
 		optional("allowEmpty", &spec.AllowEmpty, readBool),
 		optional("maxDelete", &spec.MaxDelete, pointerTo(readCount)),
 		optional("times", &spec.NoTimes, readNegated),
+		optional("perms", &spec.NoPerms, readNegated),
+		optional("chmod", &spec.Chmod, readChmod),
+		optional("chown", &spec.Chown, readChown),
 		optional("fsync", &spec.Fsync, readBool),
 		optional("gitignore", &spec.Gitignore, readBool),
-		optional("ignoreFile", &spec.IgnoreFile, readPath),
+		optional("git", &spec.Git, readBool),
+		optional("ignoreFile", &spec.IgnoreFiles, listOf(readPath)),
 		optional("backupDir", &spec.BackupDir, readPath),
-		optional("exec", &spec.Exec.Line, readString),
+		optional("exec", &spec.Exec.Line, readCommand),
+		optional("restart", &spec.Restart, readBool),
 	}, sharedFields(shared)...)}
 }
 
@@ -47,6 +63,8 @@ func sourceObject(source *treesync.Source) object {
 		required("path", &source.Path, readPath),
 		optional("into", &source.Into, readSourceInto),
 		optional("optional", &source.Optional, readBool),
+		optional("files", &source.Files, readFiles),
+		optional("unpack", &source.Unpack, readBool),
 		optional("unzip", &source.Unzip, readBool),
 		optional("strip", &source.Strip, readCount),
 		optional("flatten", &source.Flatten, readBool),
@@ -60,14 +78,21 @@ func preserveObject(filter *treesync.Filter) object {
 func matchingObject(rule *treesync.Matching) object {
 	return object{place: `in "matching"`, fields: slices.Concat(
 		filterFields(forMatching, &rule.Include, &rule.Exclude),
-		fileFields(&rule.Expand, &rule.Tokens, &rule.FileMode),
+		[]field{
+			optional("rename", &rule.Rename, listOf(readRename)),
+			optional("expand", &rule.Expand, readReplacements),
+			optional("tokens", &rule.Tokens, readReplacements),
+			optional("replace", &rule.Replace, listOf(readReplace)),
+			optional("eol", &rule.EOL, readChoice),
+			optional("filePermissions", &rule.FileMode, readMode),
+		},
 	)}
 }
 
-func renameObject(rule *treesync.Rename) object {
-	return object{place: `in "rename"`, fields: []field{
+func rewriteObject(rule *rewriteRule, place string, readTo reader[string]) object {
+	return object{place: place, fields: []field{
 		required("match", &rule.Match, readRegexp),
-		required("to", &rule.To, readStringOrEmpty),
+		required("to", &rule.To, readTo),
 	}}
 }
 
@@ -75,10 +100,14 @@ func renameObject(rule *treesync.Rename) object {
 func sharedFields(s *treesync.Source) []field {
 	return slices.Concat(
 		filterFields(forCopying, &s.Include, &s.Exclude),
-		fileFields(&s.Expand, &s.Tokens, &s.FileMode),
 		[]field{
-			optional("dirPermissions", &s.DirMode, readMode),
 			optional("rename", &s.Rename, listOf(readRename)),
+			optional("expand", &s.Expand, readReplacements),
+			optional("tokens", &s.Tokens, readReplacements),
+			optional("replace", &s.Replace, listOf(readReplace)),
+			optional("eol", &s.EOL, readChoice),
+			optional("filePermissions", &s.FileMode, readMode),
+			optional("dirPermissions", &s.DirMode, readMode),
 			optional("matching", &s.Matching, listOf(readMatching)),
 			optional("includeEmptyDirs", &s.NoEmptyDirs, pointerTo(readNegated)),
 			optional("caseSensitive", &s.IgnoreCase, pointerTo(readNegated)),
@@ -92,6 +121,7 @@ func sharedFields(s *treesync.Source) []field {
 func applyShared(spec *treesync.Spec, s treesync.Source) {
 	spec.Include, spec.Exclude = s.Include, s.Exclude
 	spec.Expand, spec.Tokens = s.Expand, s.Tokens
+	spec.Replace, spec.EOL = s.Replace, s.EOL
 	spec.FileMode, spec.DirMode = s.FileMode, s.DirMode
 	spec.Rename, spec.Matching = s.Rename, s.Matching
 	spec.NoEmptyDirs = s.NoEmptyDirs != nil && *s.NoEmptyDirs
@@ -103,13 +133,5 @@ func filterFields(use filterUse, include, exclude *[]string) []field {
 	return []field{
 		optional("include", include, readIncludes(use)),
 		optional("exclude", exclude, readExcludes(use)),
-	}
-}
-
-func fileFields(expand, tokens *map[string]string, mode *fs.FileMode) []field {
-	return []field{
-		optional("expand", expand, readVariables),
-		optional("tokens", tokens, readVariables),
-		optional("filePermissions", mode, readMode),
 	}
 }

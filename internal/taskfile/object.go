@@ -27,6 +27,8 @@ type object struct {
 	// place completes "unknown key ... ".
 	place  string
 	fields []field
+	// first is a key that is read before the others, wherever it stands.
+	first string
 	// ignores, unless nil, picks further keys that are allowed and not read.
 	ignores func(key string) bool
 }
@@ -37,17 +39,23 @@ func (o object) read(v value) error {
 		return err
 	}
 	keys := o.keys()
+	if o.first != "" {
+		entries = moveToFront(entries, o.first)
+	}
 	given := map[string]bool{}
 	for _, entry := range entries {
 		key := entry.key.Value
-		given[key] = true
-		if i := slices.Index(keys, key); i >= 0 {
-			if err := o.fields[i].read(entry.value); err != nil {
-				return err
-			}
-		} else if o.ignores == nil || !o.ignores(key) {
-			return errorAt(entry.key.Line, "unknown key %.60q %s; %s", key, o.place, adviseOnKey(entry, v, keys))
+		if o.ignores != nil && o.ignores(key) {
+			continue
 		}
+		index := slices.Index(keys, key)
+		if index < 0 {
+			return errorAt(entry.key.Line, "unknown key %.60q %s; %s", key, o.place, adviseOnKey(entry, keys))
+		}
+		if err := o.fields[index].read(entry.value); err != nil {
+			return err
+		}
+		given[key] = true
 	}
 	for _, field := range o.fields {
 		if field.required && !given[field.key] {
@@ -63,4 +71,12 @@ func (o object) keys() []string {
 		keys[i] = field.key
 	}
 	return keys
+}
+
+func moveToFront(entries []entry, key string) []entry {
+	at := slices.IndexFunc(entries, func(e entry) bool { return e.key.Value == key })
+	if at < 0 {
+		return entries
+	}
+	return slices.Concat(entries[at:at+1], entries[:at], entries[at+1:])
 }

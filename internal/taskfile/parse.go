@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -52,7 +53,13 @@ func isUnprintable(char rune) bool {
 	return unicode.IsControl(char) || unicode.In(char, unicode.Zl, unicode.Zp) || char == '\ufeff'
 }
 
+// versionHeader matches a "%YAML 1.2" line, and the comments above it.
+var versionHeader = regexp.MustCompile(`\A((?:[ \t]*(?:#.*)?\n)*%YAML[ \t]+1\.)2\b`)
+
 func parseYAML(text string) (*yaml.Node, error) {
+	// The YAML library refuses any version but 1.1. They differ in how plain values
+	// are typed, which does not matter where each is read as text.
+	text = versionHeader.ReplaceAllString(text, "${1}1")
 	documents, err := decodeDocuments(text)
 	switch {
 	case err != nil:
@@ -72,7 +79,8 @@ func decodeDocuments(text string) ([]*yaml.Node, error) {
 	decoder := yaml.NewDecoder(strings.NewReader(text))
 	for {
 		document := new(yaml.Node)
-		switch err := decoder.Decode(document); {
+		err := decoder.Decode(document)
+		switch {
 		case errors.Is(err, io.EOF):
 			return documents, nil
 		case err != nil:

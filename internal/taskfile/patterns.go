@@ -1,44 +1,76 @@
 package taskfile
 
 import (
+	"path"
+	"strings"
+
 	"go.yaml.in/yaml/v3"
 
 	"github.com/treesync/treesync/pkg/treesync"
 )
 
-// filterUse puts patterns in their place in a spec, so that the library calls
-// a bad one by its right name.
-type filterUse func(include, exclude []string) treesync.Spec
+// filterUse says what a pair of pattern lists is for.
+type filterUse uint8
 
-func forCopying(include, exclude []string) treesync.Spec {
-	return treesync.Spec{Include: include, Exclude: exclude}
-}
+const (
+	forCopying filterUse = iota
+	forPreserve
+	forMatching
+)
 
-func forPreserve(include, exclude []string) treesync.Spec {
-	return treesync.Spec{Preserve: treesync.Filter{Include: include, Exclude: exclude}}
-}
-
-func forMatching(include, exclude []string) treesync.Spec {
-	return treesync.Spec{Matching: []treesync.Matching{{Include: include, Exclude: exclude}}}
+// spec puts patterns in their place, so that the library calls a bad one by its right name.
+func (u filterUse) spec(filter treesync.Filter) treesync.Spec {
+	switch u {
+	case forPreserve:
+		return treesync.Spec{Preserve: filter}
+	case forMatching:
+		return treesync.Spec{Matching: []treesync.Matching{{Include: filter.Include, Exclude: filter.Exclude}}}
+	}
+	return treesync.Spec{Include: filter.Include, Exclude: filter.Exclude}
 }
 
 func readIncludes(use filterUse) reader[[]string] {
-	return readPatterns(func(pattern string) treesync.Spec { return use([]string{pattern}, nil) })
-}
-
-func readExcludes(use filterUse) reader[[]string] {
-	return readPatterns(func(pattern string) treesync.Spec { return use(nil, []string{pattern}) })
-}
-
-func readPatterns(specWith func(pattern string) treesync.Spec) reader[[]string] {
 	return listOf(func(v value) (string, error) {
-		if err := v.expect(yaml.ScalarNode); err != nil {
-			return "", err
-		}
-		pattern, err := readName(v)
+		filled, err := readPattern(v)
 		if err != nil {
 			return "", err
 		}
-		return pattern, validatePart(v, specWith(pattern))
+		pattern := filled.text
+		// An include that ends in a wildcard leaves out a directory's contents. The
+		// brackets that quote a value, as in [[]id], must not count as one.
+		if use == forCopying && endsInWildcard(pattern) && !endsInWildcard(v.node.Value) {
+			pattern += "/"
+		}
+		return pattern, validatePart(v, use.spec(treesync.Filter{Include: []string{pattern}}))
 	})
+}
+
+func readExcludes(use filterUse) reader[[]string] {
+	return listOf(func(v value) (string, error) {
+		filled, err := readPattern(v)
+		if err != nil {
+			return "", err
+		}
+		return filled.text, validatePart(v, use.spec(treesync.Filter{Exclude: []string{filled.text}}))
+	})
+}
+
+func readPattern(v value) (substitution, error) {
+	if err := v.expect(yaml.ScalarNode); err != nil {
+		return substitution{}, err
+	}
+	written, err := readName(v)
+	if err != nil {
+		return substitution{}, err
+	}
+	filled, err := v.substitute(written, patternText)
+	if err != nil {
+		return substitution{}, err
+	}
+	return filled, filled.checkPattern(v)
+}
+
+func endsInWildcard(pattern string) bool {
+	last := path.Base(strings.ReplaceAll(pattern, `\`, "/"))
+	return strings.ContainsAny(last, "*?[")
 }

@@ -10,8 +10,16 @@ import (
 	"github.com/treesync/treesync/internal/option"
 )
 
-// readString returns a value's text as written, so that 1.10 stays 1.10.
-func readString(v value) (string, error) {
+// readWritten returns a value's text as written, so that 1.10 stays 1.10. It may be empty.
+func readWritten(v value) (string, error) {
+	if isAbsent(v.node) {
+		return "", nil
+	}
+	return v.node.Value, v.expect(yaml.ScalarNode)
+}
+
+// readNonBlank is readWritten for a value that must say something.
+func readNonBlank(v value) (string, error) {
 	if err := v.expect(yaml.ScalarNode); err != nil {
 		return "", err
 	}
@@ -21,18 +29,35 @@ func readString(v value) (string, error) {
 	return v.node.Value, nil
 }
 
-// readStringOrEmpty is for the few values in which nothing is a fair answer.
-func readStringOrEmpty(v value) (string, error) {
-	if isAbsent(v.node) {
-		return "", nil
+// readSubstituted is readWritten with the variables put in.
+func readSubstituted(v value, kind textKind) (substitution, error) {
+	written, err := readWritten(v)
+	if err != nil {
+		return substitution{}, err
 	}
-	return v.node.Value, v.expect(yaml.ScalarNode)
+	return v.substitute(written, kind)
 }
 
-// readName reads a path or a pattern. Nearly any text is a valid one, so a slip
-// would not fail later: it would match nothing, and so preserve nothing.
+// readString is readNonBlank with the variables put in.
+func readString(v value) (string, error) {
+	written, err := readNonBlank(v)
+	if err != nil {
+		return "", err
+	}
+	filled, err := v.substitute(written, plainText)
+	if err != nil {
+		return "", err
+	}
+	if strings.TrimSpace(filled.text) == "" {
+		return "", v.errorf("is blank, since the variable %q is; give the variable a value", filled.uses[0].name)
+	}
+	return filled.text, nil
+}
+
+// readName reads a path or a pattern, as written. Nearly any text is a valid one, so
+// a slip would not fail later: it would match nothing, and so preserve nothing.
 func readName(v value) (string, error) {
-	text, err := readStringOrEmpty(v)
+	text, err := readWritten(v)
 	switch {
 	case err != nil:
 		return "", err
@@ -59,15 +84,23 @@ func readName(v value) (string, error) {
 const strayEnds = ",'\"‘’“”\u00a0\u200b"
 
 func readPathOrEmpty(v value) (string, error) {
-	path, err := readName(v)
+	written, err := readName(v)
+	if err != nil {
+		return "", err
+	}
+	filled, err := v.substitute(written, plainText)
+	if err != nil {
+		return "", err
+	}
+	path := filled.text
 	if path == "~" || strings.HasPrefix(path, "~/") || strings.HasPrefix(path, `~\`) {
 		return "", v.errorf("is %.80q, but ~ is not expanded; write the path in full, or relative to this file", path)
 	}
-	return path, err
+	return path, filled.checkPath(v)
 }
 
 func readPath(v value) (string, error) {
-	if _, err := readString(v); err != nil {
+	if _, err := readNonBlank(v); err != nil {
 		return "", err
 	}
 	return readPathOrEmpty(v)
@@ -79,7 +112,8 @@ func readParsed[T any](v value, parse func(string) (T, error)) (parsed T, err er
 	if err != nil {
 		return parsed, err
 	}
-	if parsed, err = parse(text); err != nil {
+	parsed, err = parse(text)
+	if err != nil {
 		return parsed, errorAt(v.line, "bad value for %s: %v", v.name, err)
 	}
 	return parsed, nil

@@ -23,6 +23,7 @@ const schemaPath = "../../docs/treesync.schema.json"
 type schema struct {
 	Ref                     string `json:"$ref"`
 	Description             string
+	AnyOf                   []schema
 	Enum, Required          []string
 	Properties, Definitions map[string]schema
 	AdditionalProperties    json.RawMessage
@@ -38,16 +39,18 @@ func TestSchemaHasTheParsersKeys(t *testing.T) {
 	enums := map[string][]string{
 		"symlinks":        option.Names[option.Symlinks](),
 		"duplicates":      option.Names[option.Duplicates](),
+		"eol":             option.Names[option.EOL](),
 		"compare":         option.Names[option.Compare](),
 		"defaultExcludes": option.Names[option.DefaultExcludes](),
 	}
 	for name, object := range map[string]object{
-		"top level":    topLevelObject(new([]Task)),
+		"top level":    topLevelObject(new(fileState), new([]Task)),
+		"variable":     variableObject(new(variableDefinition)),
 		"task":         taskObject(new(Task), new(treesync.Source)),
 		"source":       sourceObject(new(treesync.Source)),
 		"preserve":     preserveObject(new(treesync.Filter)),
 		"matchingRule": matchingObject(new(treesync.Matching)),
-		"renameRule":   renameObject(new(treesync.Rename)),
+		"rewriteRule":  rewriteObject(new(rewriteRule), "", nil),
 	} {
 		definition := root.Definitions[name]
 		assert.ElementsMatch(t, object.keys(), slices.Collect(maps.Keys(definition.Properties)), name)
@@ -59,7 +62,11 @@ func TestSchemaHasTheParsersKeys(t *testing.T) {
 			}
 			where := name + ": " + field.key
 			assert.Equal(t, field.required, slices.Contains(definition.Required, field.key), where)
-			assert.Equal(t, enums[field.key], property.Enum, where)
+			var choices []string
+			for _, alternative := range property.AnyOf {
+				choices = append(choices, alternative.Enum...)
+			}
+			assert.Equal(t, enums[field.key], choices, where)
 			assert.NotEmpty(t, property.Description, where)
 		}
 	}
@@ -78,21 +85,29 @@ func TestSchemaJudgesLikeTheParser(t *testing.T) {
 		with("tokens:\n  A:"):          true,
 		inTask("into: 2024\nfrom: {path: a, into: ''}"): true,
 
-		"tasks: {}":                    false,
-		"version: 1\n" + with(""):      false,
-		inTask("from: a"):              false,
-		inTask("into: a\nfrom: []"):    false,
-		inTask("into: ' '\nfrom: a"):   false,
-		with("presrve: a"):             false,
-		with("preserve:"):              false,
-		with("preserve: [~]"):          false,
-		with("preserve: {keep: a}"):    false,
-		with("delete: never"):          false,
-		with("maxDelete: -1"):          false,
-		with("symlinks: copy"):         false,
-		with("filePermissions: '999'"): false,
-		with("rename: {match: a}"):     false,
-		with("expand: {a: [b]}"):       false,
+		"vars: {}\n" + with("ignoreFile: a"): true,
+		"vars: {a: 1, b: 644, c: skip, d: true}\n" + with("maxDelete: ${a}\nfilePermissions: ${b}\nsymlinks: ${c}\nfsync: ${d}"): true,
+
+		"vars: {a-b: 1}\n" + with(""):        false,
+		"vars: {a: [1]}\n" + with(""):        false,
+		"vars: {a: {value: 1}}\n" + with(""): false,
+		with("eol: cr"):                      false,
+		with("replace: {match: a}"):          false,
+		"tasks: {}":                          false,
+		"version: 1\n" + with(""):            false,
+		inTask("from: a"):                    false,
+		inTask("into: a\nfrom: []"):          false,
+		inTask("into: ' '\nfrom: a"):         false,
+		with("presrve: a"):                   false,
+		with("preserve:"):                    false,
+		with("preserve: [~]"):                false,
+		with("preserve: {keep: a}"):          false,
+		with("delete: never"):                false,
+		with("maxDelete: -1"):                false,
+		with("symlinks: copy"):               false,
+		with("filePermissions: '999'"):       false,
+		with("rename: {match: a}"):           false,
+		with("expand: {a: [b]}"):             false,
 	} {
 		var document any
 		require.NoError(t, yaml.Unmarshal([]byte(text), &document))

@@ -6,7 +6,11 @@ import (
 	"strings"
 )
 
-const adviceQuote = "if it is a pattern or a path, quote it, as in '**/*.log'"
+const (
+	adviceQuote = "if it is a pattern or a path, quote it, as in '**/*.log'"
+	// adviceBraces is for a key without a value in { }, which is how YAML reads both {a:1} and the 2 of {a: 1,2}.
+	adviceBraces = "put a space after each colon, quote a value that holds a comma, and write '' for an empty one"
+)
 
 var (
 	libraryPrefix  = regexp.MustCompile(`^yaml: (line \d+: )?`)
@@ -42,6 +46,8 @@ func explainSyntaxError(text string, err error) error {
 		return errorAt(number, "a quote is never closed; close it")
 	case says("unknown anchor"):
 		return errorAt(number, "%#.80q holds an alias, but no anchor of that name comes before it; %s", line, adviceQuote)
+	case strings.Contains(bare, "${"):
+		return errorAt(number, "YAML cannot read %#.80q, as the braces of ${ } are syntax to it inside [ ] or { }; quote the value", line)
 	case symbol != nil:
 		return errorAt(number, "YAML cannot read %#.80q, as a leading %s is syntax to it; %s", line, symbol[1], adviceQuote)
 	case innerSymbol.MatchString(bare):

@@ -9,9 +9,15 @@ import (
 	"github.com/treesync/treesync/pkg/treesync"
 )
 
-func readTopLevel(v value) (tasks []Task, err error) {
-	err = topLevelObject(&tasks).read(v)
-	return tasks, err
+func readTopLevel(v value) ([]Task, error) {
+	var tasks []Task
+	if err := topLevelObject(v.file, &tasks).read(v); err != nil {
+		return nil, err
+	}
+	if v.file.vars == nil {
+		return tasks, checkSetNames(v.file.set, nil)
+	}
+	return tasks, nil
 }
 
 func readTaskMap(v value) ([]Task, error) {
@@ -27,7 +33,8 @@ func readTaskMap(v value) ([]Task, error) {
 	}
 	tasks := make([]Task, len(entries))
 	for i, entry := range entries {
-		if tasks[i], err = readTask(entry); err != nil {
+		tasks[i], err = readTask(entry)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -48,6 +55,11 @@ func readTask(e entry) (Task, error) {
 		return Task{}, err
 	}
 	applyShared(&task.Spec, shared)
+	task.Spec.ExecEnv = e.file.environment()
+	task.Hints, e.file.hints = e.file.hints, nil
+	if task.Spec.Restart && task.Spec.Exec.Line == "" {
+		return Task{}, body.errorf(`has "restart", but no command to restart; add "exec"`)
+	}
 	return task, validate(body, task.Spec)
 }
 
@@ -101,42 +113,67 @@ func readMatching(v value) (rule treesync.Matching, err error) {
 	return rule, err
 }
 
-func readRename(v value) (rule treesync.Rename, err error) {
-	if err := renameObject(&rule).read(v); err != nil {
-		return rule, err
-	}
-	return rule, validatePart(v, treesync.Spec{Rename: []treesync.Rename{rule}})
+// readFiles never returns nil, which would select everything.
+func readFiles(v value) ([]string, error) {
+	files, err := listOf(func(item value) (string, error) {
+		path, err := readPath(item)
+		if err != nil {
+			return "", err
+		}
+		return path, validatePart(item, treesync.Spec{From: []treesync.Source{{Path: "from", Files: []string{path}}}})
+	})(v)
+	return append([]string{}, files...), err
 }
 
-// readRegexp admits a blank, unlike readString: a space is worth renaming.
-func readRegexp(v value) (string, error) {
-	if v.node.Value == "" {
-		return readString(v)
+func readChmod(v value) (string, error) {
+	mode, err := readString(v)
+	if err != nil {
+		return "", err
 	}
-	return readStringOrEmpty(v)
+	return mode, validatePart(v, treesync.Spec{Chmod: mode})
+}
+
+func readChown(v value) (string, error) {
+	owner, err := readString(v)
+	if err != nil {
+		return "", err
+	}
+	return owner, validatePart(v, treesync.Spec{Chown: owner})
+}
+
+// readCommand pastes no value into the command, where the shell would run it as
+// code. The shell finds the variables in its environment.
+func readCommand(v value) (string, error) {
+	line, err := readNonBlank(v)
+	if v.file.vars != nil {
+		line = strings.ReplaceAll(line, "$${", "${")
+	}
+	return line, err
 }
 
 // safeguards are the keys that keep files. Indented too far below "expand" or
-// "tokens", one would become a variable, and its files would be deleted.
-var safeguards = []string{"preserve", "delete", "maxDelete", "backupDir", "defaultExcludes"}
+// "tokens", one would become a name to replace, and its files would be deleted.
+var safeguards = []string{"preserve", "keepExcluded", "delete", "maxDelete", "backupDir", "defaultExcludes"}
 
-func readVariables(v value) (map[string]string, error) {
+// readReplacements reads "expand" or "tokens".
+func readReplacements(v value) (map[string]string, error) {
 	entries, err := v.entries()
 	if err != nil {
 		return nil, err
 	}
-	variables := make(map[string]string, len(entries))
+	replacements := make(map[string]string, len(entries))
 	for _, entry := range entries {
 		switch {
 		case isPlain(entry.key) && slices.Contains(safeguards, entry.key.Value):
-			return nil, errorAt(entry.key.Line, "%s stands inside %s; indent it less if it is the task's key, or quote it if it is a variable", entry.name, v.name)
-		case isAbsent(entry.node) && v.node.Style&yaml.FlowStyle != 0:
-			// So YAML reads both {a:1} and the 2 of {a: 1,2}.
-			return nil, entry.errorf("has no value; put a space after each colon, quote a value that holds a comma, and write '' for an empty one")
+			return nil, errorAt(entry.key.Line, "%s stands inside %s; indent it less if it is the task's key, or quote it if it is a name to replace", entry.name, v.name)
+		case isAbsent(entry.node) && entry.inBraces:
+			return nil, entry.errorf("has no value; %s", adviceBraces)
 		}
-		if variables[entry.key.Value], err = readStringOrEmpty(entry.value); err != nil {
+		filled, err := readSubstituted(entry.value, plainText)
+		if err != nil {
 			return nil, err
 		}
+		replacements[entry.key.Value] = filled.text
 	}
-	return variables, nil
+	return replacements, nil
 }

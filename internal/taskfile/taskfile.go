@@ -40,7 +40,7 @@ type Task struct {
 // An error is one line, "FILE:LINE: cause; way out". For a missing file it
 // matches [fs.ErrNotExist].
 func Load(path string, set map[string]string) ([]Task, error) {
-	tasks, err := readTasks(path)
+	tasks, err := readTasks(path, set)
 	if at, ok := errors.AsType[*lineError](err); ok {
 		return nil, fmt.Errorf("%s:%d: %w", path, at.line, err)
 	}
@@ -57,7 +57,7 @@ func Load(path string, set map[string]string) ([]Task, error) {
 	return tasks, nil
 }
 
-func readTasks(path string) ([]Task, error) {
+func readTasks(path string, set map[string]string) ([]Task, error) {
 	text, err := readText(path)
 	if err != nil {
 		return nil, err
@@ -66,7 +66,7 @@ func readTasks(path string) ([]Task, error) {
 	if err != nil {
 		return nil, err
 	}
-	return readTopLevel(rootValue(root))
+	return readTopLevel(rootValue(root, set))
 }
 
 func readText(path string) (string, error) {
@@ -120,7 +120,11 @@ func Select(tasks []Task, names []string) ([]Task, error) {
 }
 
 func unknownTask(name string, known []string) error {
-	return fmt.Errorf("no task is named %q; did you mean %q? The tasks are: %s", name, Nearest(name, known), strings.Join(known, ", "))
+	list := strings.Join(known, ", ")
+	if near := closest(name, known); near != "" {
+		return fmt.Errorf("no task is named %q; did you mean %q? The tasks are: %s", name, near, list)
+	}
+	return fmt.Errorf("no task is named %q; the tasks are: %s", name, list)
 }
 
 // lineError is a mistake at a line of the file. Load adds the file's name.

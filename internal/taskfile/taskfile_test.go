@@ -12,14 +12,20 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/treesync/treesync/pkg/treesync"
+	"github.com/treesync/treesync/test/treetest"
 )
 
 // load reads text as a file, and takes the temporary directory out of the results.
 func load(t *testing.T, text string) (tasks []Task, message string) {
 	t.Helper()
+	return loadSetting(t, text, nil)
+}
+
+func loadSetting(t *testing.T, text string, set map[string]string) (tasks []Task, message string) {
+	t.Helper()
 	path := filepath.Join(t.TempDir(), DefaultName)
 	require.NoError(t, os.WriteFile(path, []byte(text), 0o644))
-	tasks, err := Load(path, nil)
+	tasks, err := Load(path, set)
 	if err != nil {
 		assert.Nil(t, tasks)
 		assert.NotContains(t, err.Error(), "\n")
@@ -61,7 +67,8 @@ func TestEveryKey(t *testing.T) {
 		Dir: "testdata", Protect: []string{"full.yaml"},
 		Into: "build/dist",
 		From: []treesync.Source{{Path: "café"}, {
-			Path: "theme.zip", Into: "theme", Optional: true, Unzip: true, Strip: 1, Flatten: true,
+			Path: "theme.zip", Into: "theme", Optional: true, Unzip: true, Unpack: true, Strip: 1, Flatten: true,
+			Files: []string{"[id].css"}, Replace: []treesync.Replace{{Match: "a", To: "b"}}, EOL: treesync.EOLCRLF,
 			Include: []string{"**/*.css"}, Exclude: []string{"old/"},
 			Rename: []treesync.Rename{{Match: "^_", To: "x"}},
 			Expand: map[string]string{"a": "b"}, Tokens: map[string]string{"C": "d"},
@@ -75,15 +82,27 @@ func TestEveryKey(t *testing.T) {
 		Symlinks: treesync.SymlinksFollow, Duplicates: treesync.DuplicatesWarn,
 		NoDelete: true, DeleteFirst: true, AllowEmpty: true, MaxDelete: new(0), NoTimes: true, Fsync: true,
 		NoEmptyDirs: true, IgnoreCase: true, FileMode: 0o644, DirMode: 0o755,
-		Gitignore: true, IgnoreFile: ".distignore", BackupDir: "../backup",
+		Gitignore: true, IgnoreFiles: []string{".distignore", ".dockerignore"}, BackupDir: "../backup",
+		Git: true, KeepExcluded: true, NoPerms: true, Chmod: "u=rwX,go=rX", Restart: true, ExecEnv: []string{"name=treesync"},
+		Replace: []treesync.Replace{{Match: " +$"}}, EOL: treesync.EOLLF,
 		Exec:   treesync.Command{Line: "make\nmake check\n"},
 		Rename: []treesync.Rename{{Match: `\.sh$`}},
 		Expand: map[string]string{"version": "1.10"}, Tokens: map[string]string{"NAME": "treesync"},
 		Matching: []treesync.Matching{{
 			Include: []string{"**/*.in"}, Exclude: []string{"a.in"},
 			Expand: map[string]string{}, Tokens: map[string]string{"E": ""}, FileMode: 0o755,
+			Rename: []treesync.Rename{{Match: `\.in$`}}, Replace: []treesync.Replace{{Match: "c", To: "d"}}, EOL: treesync.EOLCRLF,
 		}},
 	}}}, tasks)
+}
+
+func TestChown(t *testing.T) {
+	treetest.NeedModes(t)
+	assert.Equal(t, "1000:1000", loadSpec(t, with("chown: 1000:1000")).Chown)
+}
+
+func TestAnEmptyListOfFilesIsNotEverything(t *testing.T) {
+	assert.Equal(t, []string{}, loadSpec(t, inTask("into: out\nfrom: {path: src, files: []}")).From[0].Files)
 }
 
 func TestDefaultsAreZero(t *testing.T) {
@@ -108,6 +127,8 @@ func TestWaysOfSavingGiveOneSpec(t *testing.T) {
 		"UTF-16BE":         utf16(unicode.BigEndian),
 		"no final newline": strings.TrimSpace(text),
 		"document marks":   "---\n" + text + "...\n",
+		"version 1.1":      "%YAML 1.1\n---\n" + text,
+		"version 1.2":      "# why\n\n%YAML 1.2\n---\n" + text,
 		"empty document":   text + "---\n# the end\n",
 		"ignored keys":     "$schema: treesync.schema.json\nx-notes: [a, {b: }]\n" + text,
 	} {
@@ -220,6 +241,8 @@ func TestSelect(t *testing.T) {
 
 	_, err = Select(tasks, []string{"API_docs"})
 	assert.EqualError(t, err, `no task is named "API_docs"; did you mean "api-docs"? The tasks are: site, dist, api-docs`)
+	_, err = Select(tasks, []string{"clean"})
+	assert.EqualError(t, err, `no task is named "clean"; the tasks are: site, dist, api-docs`)
 }
 
 func TestNearest(t *testing.T) {
@@ -231,13 +254,14 @@ func TestNearest(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	for _, seed := range []string{anchoredFile, jsonFile, with("preserve:\n  - *.log"), with("exclude: [! a, &b c, ? d]")} {
+	for _, seed := range []string{anchoredFile, jsonFile, "vars: {v: a}\n" + with("include: '{${v},b}'\nrename: {match: '[${v}]', to: '$1${v}'}"),
+		with("preserve:\n  - *.log"), with("exclude: [! a, &b c, ? d]")} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		root, err := parse(text)
 		if err == nil {
-			_, err = readTopLevel(rootValue(root))
+			_, err = readTopLevel(rootValue(root, nil))
 		}
 		if err != nil {
 			var at *lineError

@@ -8,6 +8,7 @@ import (
 
 // validate has the library judge a spec, and blames a refusal on v's line.
 func validate(v value, spec treesync.Spec) error {
+	spec.Terms = treesync.TermsKeys
 	if err := spec.Validate(); err != nil {
 		return errorAt(v.line, "%s", strings.ReplaceAll(err.Error(), "\n", `\n`))
 	}

@@ -19,13 +19,21 @@ type value struct {
 // fileState is what the reader of one value needs to know of the whole file.
 type fileState struct {
 	taskNames []string
+	// set holds the values that outrank the file's own.
+	set map[string]string
+	// vars is nil in a file without "vars".
+	vars map[string]variable
+	// hints are those of the task that is being read.
+	hints []string
+	// work counts the bytes that substitution has copied.
+	work int
 }
 
 // reader turns a value into a T, or says what is wrong with it.
 type reader[T any] func(value) (T, error)
 
-func rootValue(root *yaml.Node) value {
-	return value{file: &fileState{}}.child("the file", root)
+func rootValue(root *yaml.Node, set map[string]string) value {
+	return value{file: &fileState{set: set}}.child("the file", root)
 }
 
 // child returns the value of another node of the same file.
@@ -97,6 +105,8 @@ func listOf[T any](read reader[T]) reader[[]T] {
 type entry struct {
 	key *yaml.Node
 	value
+	// inBraces says that the map is written in { }, which YAML splits at commas.
+	inBraces bool
 }
 
 // entries returns the entries of a map in order, with its << merges applied.
@@ -112,21 +122,25 @@ func appendEntries(entries []entry, v value, taken map[string]bool) ([]entry, er
 	}
 	won := map[*yaml.Node]bool{}
 	for key := range pairs(v.node) {
-		if name := resolve(key).Value; !taken[name] {
+		name := resolve(key).Value
+		if !taken[name] {
 			taken[name], won[key] = true, true
 		}
 	}
 	for key, node := range pairs(v.node) {
 		child := v.child(fmt.Sprintf("%.60q", resolve(key).Value), node)
-		if key.Tag == "!!merge" {
-			for _, merged := range child.items() {
-				var err error
-				if entries, err = appendEntries(entries, merged, taken); err != nil {
-					return nil, err
-				}
+		if key.Tag != "!!merge" {
+			if won[key] {
+				entries = append(entries, entry{key: resolve(key), value: child, inBraces: v.node.Style&yaml.FlowStyle != 0})
 			}
-		} else if won[key] {
-			entries = append(entries, entry{resolve(key), child})
+			continue
+		}
+		for _, merged := range child.items() {
+			var err error
+			entries, err = appendEntries(entries, merged, taken)
+			if err != nil {
+				return nil, err
+			}
 		}
 	}
 	return entries, nil

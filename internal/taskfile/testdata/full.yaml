@@ -1,4 +1,6 @@
 # Every key, each with a value that is not its default.
+vars:
+  name: {env: TREESYNC_TEST_UNSET, default: treesync}
 tasks:
   dist:
     into: build/dist
@@ -8,6 +10,10 @@ tasks:
         into: theme
         optional: true
         unzip: true
+        unpack: true
+        files: ['[id].css']
+        replace: {match: a, to: b}
+        eol: crlf
         strip: 1
         flatten: true
         include: '**/*.css'
@@ -43,7 +49,12 @@ tasks:
     filePermissions: '644'
     dirPermissions: 0755
     gitignore: true
-    ignoreFile: .distignore
+    git: true
+    ignoreFile: [.distignore, .dockerignore]
+    keepExcluded: true
+    perms: false
+    chmod: u=rwX,go=rX
+    restart: true
     backupDir: ../backup
     exec: |
       make
@@ -51,6 +62,15 @@ tasks:
     rename:
       - {match: '\.sh$', to: ''}
     expand: {version: 1.10}
-    tokens: {NAME: treesync}
+    tokens: {NAME: '${name}'}
+    replace: {match: ' +$', to: ''}
+    eol: lf
     matching:
-      - {include: ['**/*.in'], exclude: a.in, expand: {}, tokens: {E: ''}, filePermissions: 0o755}
+      - include: ['**/*.in']
+        exclude: a.in
+        expand: {}
+        tokens: {E: ''}
+        filePermissions: 0o755
+        rename: {match: '\.in$', to: ''}
+        replace: {match: c, to: d}
+        eol: crlf
