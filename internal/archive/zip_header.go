@@ -47,10 +47,12 @@ func isFromWindows(stored *zip.File) bool {
 
 // zipPath returns an entry's slash-separated path.
 func zipPath(stored *zip.File) string {
-	if isFromWindows(stored) {
-		return strings.ReplaceAll(decodeName(stored), `\`, "/")
+	name := decodeName(stored)
+	// git archive and Java claim to be on FAT wherever they run, but they separate names by slashes.
+	if isFromWindows(stored) && !strings.Contains(name, "/") {
+		return strings.ReplaceAll(name, `\`, "/")
 	}
-	return decodeName(stored)
+	return name
 }
 
 func decodeName(stored *zip.File) string {
