@@ -26,7 +26,7 @@ func scriptCommands() map[string]func(*testscript.TestScript, bool, []string) {
 	for name, run := range map[string]func(*testscript.TestScript, []string){
 		"exits": scriptExits, "refused": scriptRefused, "printed": scriptPrinted,
 		"create": scriptCreate, "holds": scriptHolds, "backup": scriptBackup, "lock": scriptLock,
-		"needs": scriptNeeds, "zip": scriptZip,
+		"needs": scriptNeeds, "zip": scriptZip, "write-escaped": scriptWriteEscaped,
 		"mode": scriptMode, "set-date": scriptSetDate, "dated": scriptDated,
 		"remember": scriptRemember, "untouched": scriptUntouched,
 		"start": scriptStart, "await": scriptAwait, "await-gone": scriptAwaitGone,
@@ -73,6 +73,13 @@ func scriptCreate(ts *testscript.TestScript, args []string) {
 		ts.Check(os.MkdirAll(filepath.Dir(ts.MkAbs(path)), 0o755))
 		ts.Check(os.WriteFile(ts.MkAbs(path), []byte(path+"\n"), 0o644))
 	}
+}
+
+// write-escaped PATH TEXT writes a file. Go's escapes are read.
+func scriptWriteEscaped(ts *testscript.TestScript, args []string) {
+	text, err := strconv.Unquote(`"` + args[1] + `"`)
+	ts.Check(err)
+	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(text), 0o644))
 }
 
 // needs PROGRAM is treetest.NeedProgram.

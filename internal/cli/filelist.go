@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/treesync/treesync/internal/report"
@@ -59,14 +60,13 @@ func decodeFileList(list io.Reader) (string, error) {
 }
 
 // splitFileList splits at NULs if there is one, since no path holds a NUL, and
-// otherwise at line endings. It drops empty items.
+// otherwise into lines, of which it drops the blank ones.
 func splitFileList(text string) []string {
-	separator := '\x00'
-	if !strings.ContainsRune(text, separator) {
-		separator = '\n'
-		text = strings.ReplaceAll(text, "\r\n", "\n")
+	if strings.ContainsRune(text, 0) {
+		return strings.FieldsFunc(text, func(char rune) bool { return char == 0 })
 	}
-	return strings.FieldsFunc(text, func(char rune) bool { return char == separator })
+	lines := strings.Split(strings.ReplaceAll(text, "\r\n", "\n"), "\n")
+	return slices.DeleteFunc(lines, func(line string) bool { return strings.TrimSpace(line) == "" })
 }
 
 // untilCancelled stops waiting for a read when the context ends. A terminal or a

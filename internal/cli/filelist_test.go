@@ -16,7 +16,7 @@ func TestFileLists(t *testing.T) {
 		"":                                  {},
 		"\n\r\n":                            {},
 		"\ufeff":                            {},
-		"a\nb c":                            {"a", "b c"},
+		"a\n \t\nb c":                       {"a", "b c"},
 		"\ufeffa\r\n\r\nb\r\n":              {"a", "b"},
 		"\xff\xfea\x00\r\x00\n\x00\xe9\x00": {"a", "é"},
 		"a\nb\x00c\r\n\x00":                 {"a\nb", "c\r\n"},

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -67,6 +68,7 @@ func (t *Tree) readIgnoreFile(on fsys.Filesystem, path, label string, roots ...*
 	if err != nil {
 		return false, badIgnoreFile(label, err)
 	}
+	t.warnOfCREndings(label, text)
 	if strings.HasSuffix(label, ".dockerignore") {
 		rules, err := glob.ParseDocker(label, text)
 		if err != nil {
@@ -99,6 +101,13 @@ func (t *Tree) warnOfOtherSyntax(label string, text []byte) {
 		return
 	}
 	t.Log.Warn(report.Hint, label, fmt.Sprintf("the ignore file %q %s, but is read as a .gitignore, so such lines match nothing", label, looksLike))
+}
+
+// warnOfCREndings looks for several CRs and no LF, since one CR may be part of a name.
+func (t *Tree) warnOfCREndings(label string, text []byte) {
+	if bytes.Count(text, []byte("\r")) > 1 && !bytes.Contains(text, []byte("\n")) {
+		t.Log.Warn(report.Hint, label, fmt.Sprintf("the ignore file %q ends its lines with CR alone, so it is read as one line; save it with LF or CRLF", label))
+	}
 }
 
 func readTextAt(on fsys.Filesystem, path string) ([]byte, error) {

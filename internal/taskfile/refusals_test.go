@@ -174,6 +174,7 @@ func TestBadSyntax(t *testing.T) {
 		{with("") + "---\n" + with(""), 6, "a second YAML document"},
 		{inTask("into:\u00a0a\nfrom: b"), 3, "a no-break space"},
 		{"```yaml\n" + with("") + "```\n", 1, "Markdown code fence"},
+		{"{\n  // why\n  \"tasks\": {}\n}", 2, "JSON has no comments"},
 		{with("preserve: caf\xe9"), 5, "the byte 0xE9 is not UTF-8"},
 		{with("preserve: a\x1b"), 5, "U+001B"},
 		{with("# a\u2028preserve: b"), 5, "U+2028"},

@@ -15,6 +15,7 @@ const (
 var (
 	libraryPrefix  = regexp.MustCompile(`^yaml: (line \d+: )?`)
 	quotedOrRemark = regexp.MustCompile(`'[^']*'|"(\\.|[^"\\])*"|(^|\s)#.*`)
+	slashComment   = regexp.MustCompile(`(?m)^[ \t]*/[/*] `)
 	// leadingSymbol finds a value that starts with one of YAML's own symbols.
 	leadingSymbol = regexp.MustCompile("(?:^|[-:]\\s|[\\[,])\\s*([*!&@%`|>?])")
 	// innerSymbol finds glob syntax that touches text, as in [id].js or [a?].
@@ -40,6 +41,9 @@ func explainSyntaxError(text string, err error) error {
 		return errorAt(strings.Count(before, "\n")+1, "a no-break space (U+00A0) follows the colon; type an ordinary one")
 	case strings.HasPrefix(line, "```"):
 		return errorAt(number, "the line is a Markdown code fence; remove it")
+	case slashComment.MatchString(text):
+		before := text[:slashComment.FindStringIndex(text)[0]]
+		return errorAt(strings.Count(before, "\n")+1, "JSON has no comments, and YAML's start with #; remove the line")
 	case says("escape"), says("hexdecimal"):
 		return errorAt(number, "a backslash in double quotes starts an escape; use single quotes, or double the backslash")
 	case says("end of stream"):
