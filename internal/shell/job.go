@@ -1,9 +1,24 @@
+// Package shell runs a command line through the system's shell, and stops it
+// together with its children.
 package shell
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"os/exec"
+	"time"
+)
+
+const (
+	// commandGrace and serverGrace are how long a job has to end before it is killed.
+	commandGrace = 2 * time.Second
+	serverGrace  = 5 * time.Second
+	// outputGrace is how long output is still read after the shell has exited.
+	outputGrace = 2 * time.Second
+	// backgroundInterval is how often a server whose shell has exited is looked at.
+	backgroundInterval = 250 * time.Millisecond
 )
 
 // Job is a line for the system's shell, with its surroundings. One without a line does nothing.
@@ -22,17 +37,77 @@ type Error struct {
 
 func (e *Error) Error() string { return fmt.Sprintf("the command %q failed: %v", e.Line, e.Err) }
 
-// Run runs the job to its end. The error is an *Error, or the context's.
-func (j Job) Run(ctx context.Context) error {
+// Run runs the job until its shell exits, and leaves alone what that has put in
+// the background. The error is an *Error, or the context's.
+func (j Job) Run(ctx context.Context) error { return j.run(ctx, false) }
+
+// Serve runs the job as a server, of which no process outlives the call. It
+// returns once the shell has failed, all have exited, or the context has ended.
+func (j Job) Serve(ctx context.Context) error { return j.run(ctx, true) }
+
+func (j Job) run(ctx context.Context, isServer bool) error {
 	if j.Line == "" {
 		return nil
 	}
-	process := Command(ctx, j.Line)
-	process.Dir, process.Stdout, process.Stderr = j.Dir, j.Stdout, j.Stderr
-	process.Env = append(process.Environ(), j.Env...)
-	err := Run(process)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	command := shellCommand(j.Line)
+	command.Dir, command.Stdout, command.Stderr = j.Dir, j.Stdout, j.Stderr
+	command.Env = append(command.Environ(), j.Env...)
+	command.WaitDelay = outputGrace
+	err := supervise(ctx, command, isServer)
 	if err == nil || ctx.Err() != nil {
 		return ctx.Err()
 	}
 	return &Error{Line: j.Line, Err: err}
+}
+
+func supervise(ctx context.Context, command *exec.Cmd, isServer bool) error {
+	processes, err := start(command, isServer)
+	if err != nil {
+		return err
+	}
+	defer processes.release()
+	grace := commandGrace
+	if isServer {
+		grace = serverGrace
+	}
+	exited := make(chan error, 1)
+	go func() { exited <- wait(command) }()
+
+	select {
+	case <-ctx.Done():
+		processes.stop(grace)
+		return <-exited
+	case err = <-exited:
+	}
+	if !isServer {
+		return err
+	}
+	if err == nil {
+		awaitBackground(ctx, processes)
+	}
+	// What a crashed server leaves behind could keep its port from the next one.
+	processes.stop(grace)
+	return err
+}
+
+func wait(command *exec.Cmd) error {
+	err := command.Wait()
+	if errors.Is(err, exec.ErrWaitDelay) {
+		return nil // It succeeded, and left something running in the background.
+	}
+	return err
+}
+
+// awaitBackground waits for a server that its shell has put in the background.
+func awaitBackground(ctx context.Context, processes *family) {
+	for processes.exists() {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(backgroundInterval):
+		}
+	}
 }
