@@ -1,5 +1,3 @@
-//go:build unix
-
 package watch_test
 
 import (
@@ -14,12 +12,9 @@ import (
 	"github.com/treesync/treesync/pkg/treesync"
 )
 
-// logListing adds a line to a log, which shows what the destination held at each run.
-const logListing = "echo $(ls dst) >> log"
-
 func TestExecFollowsAFullPassThatChangedMoreThanTimes(t *testing.T) {
 	r := newRig(t, tree{"src/a": "", "src/b": ""})
-	r.spec.Exec.Line = logListing
+	r.setCommand("list")
 	r.start()
 	r.awaitFile("log", "a b\n")
 
@@ -38,7 +33,7 @@ func TestExecDoesNotFollowAFirstPassThatChangedNothing(t *testing.T) {
 	r := newRig(t, tree{"src/a": ""})
 	_, err := treesync.Sync(t.Context(), r.spec)
 	require.NoError(t, err)
-	r.spec.Exec.Line = logListing
+	r.setCommand("list")
 	r.start()
 	r.Rename("src/a", "src/b")
 	r.awaitFile("log", "b\n")
@@ -46,7 +41,7 @@ func TestExecDoesNotFollowAFirstPassThatChangedNothing(t *testing.T) {
 
 func TestExecWaitsForAPassThatSucceeds(t *testing.T) {
 	r := newRig(t, tree{"src/a": "", "src/b": ""})
-	r.spec.Exec.Line = logListing
+	r.setCommand("list")
 	failures, mend := r.failAt("open", "src/b", syscall.EIO)
 	r.start()
 	r.until("a retry", func() bool { return failures.Load() > 1 })
@@ -56,7 +51,7 @@ func TestExecWaitsForAPassThatSucceeds(t *testing.T) {
 
 func TestExecNeverOverlapsAndRunsOnceMore(t *testing.T) {
 	r := newRig(t, tree{"src/a": ""})
-	r.spec.Exec.Line = logListing + "; until test -e go; do sleep 0.02; done; echo end >> log"
+	r.setCommand("list-and-wait")
 	r.start()
 	r.awaitFile("log", "a\n")
 	r.Rename("src/a", "src/b")
@@ -82,18 +77,20 @@ func TestAFailedExecIsReportedAndWatchingGoesOn(t *testing.T) {
 
 func TestExecEndsWithTheContext(t *testing.T) {
 	r := newRig(t, tree{"src/a": ""})
-	r.spec.Exec.Line = "trap 'echo ended >> log; exit 1' TERM; echo began >> log; while :; do sleep 0.02; done"
+	r.setCommand("serve")
 	r.start()
-	r.awaitFile("log", "began\n")
+	r.awaitFile("log", served("a"))
 	r.stop()
-	require.Equal(t, "began\nended\n", r.Read(".")["log"])
+	require.Equal(t, served("a")+stopped, r.Read(".")["log"])
+	r.requireNoServer()
 	require.Empty(t, r.errs.all())
 }
 
 func TestExecInOneSync(t *testing.T) {
 	r := newRig(t, tree{"src/$(touch hit)": ""})
 	var stdout, stderr strings.Builder
-	r.spec.Exec = treesync.Command{Line: "ls dst; echo oops >&2; exit 7", Stdout: &stdout, Stderr: &stderr}
+	r.spec.Exec = treesync.Command{Stdout: &stdout, Stderr: &stderr}
+	r.setCommand("print-and-fail")
 	sync := func(dryRun bool) (treesync.Result, error) {
 		r.spec.DryRun = dryRun
 		return treesync.Sync(t.Context(), r.spec)
@@ -107,7 +104,7 @@ func TestExecInOneSync(t *testing.T) {
 	require.ErrorAs(t, err, new(*treesync.ExecError))
 	require.ErrorAs(t, err, &exit)
 	require.Equal(t, 7, exit.ExitCode())
-	require.ErrorContains(t, err, r.spec.Exec.Line)
+	require.ErrorContains(t, err, "print-and-fail")
 
 	r.Touch("src/$(touch hit)", time.Now().Add(-time.Hour))
 	result, err = sync(false)

@@ -1,5 +1,3 @@
-//go:build unix
-
 package watch_test
 
 import (
@@ -42,14 +40,21 @@ func TestAFailedPassIsReportedOnceAndTriedAgain(t *testing.T) {
 	}
 }
 
+// warnOfDuplicate gives every full pass something to warn of.
+func (r *rig) warnOfDuplicate() {
+	r.Write(tree{"src/twice": "1", "more/twice": "2"})
+	r.spec.From = append(r.spec.From, treesync.Source{Path: "more"})
+	r.spec.Duplicates = treesync.DuplicatesWarn
+}
+
 func TestAWarningIsNotRepeated(t *testing.T) {
 	r := newRig(t, tree{"src/f": "1"})
-	require.NoError(t, syscall.Mkfifo(r.Path("src/pipe"), 0o644))
+	r.warnOfDuplicate()
 	r.start()
 	r.Write(tree{"src/f": "2"})
 	r.until("the full pass", func() bool { return r.fullPasses() > 1 })
 	require.Len(t, r.warnings.all(), 1)
-	require.Equal(t, treesync.WarnSkipped, r.warnings.all()[0].Kind)
+	require.Equal(t, treesync.WarnDuplicate, r.warnings.all()[0].Kind)
 }
 
 func TestASaveGetsThroughDuringALongPass(t *testing.T) {
@@ -100,7 +105,7 @@ func TestAPassSparesWhatHasComeBackSinceItLooked(t *testing.T) {
 
 func TestAFileWrittenWithoutPauseStarvesNothing(t *testing.T) {
 	r := newRig(t, tree{"src/f": "1", "src/log": "", "src/old": ""})
-	r.spec.Exec.Line = "test -e dst/old || cp dst/f seen"
+	r.setCommand("copy-unless dst/old dst/f seen")
 	r.start()
 	// No copy of the log is ever whole.
 	r.traps.add(func(op, path string) error {
@@ -171,7 +176,8 @@ func TestABusyDirectoryStillTakesThePlaceOfAFile(t *testing.T) {
 
 func TestADryRunReportsAndWritesNothing(t *testing.T) {
 	r := newRig(t, tree{"src/f": "1"})
-	r.spec.DryRun, r.spec.Exec.Line = true, "touch ran"
+	r.spec.DryRun = true
+	r.setCommand("list")
 	r.start()
 	r.Write(tree{"src/g": "1"})
 	r.until("the report", func() bool {
@@ -199,7 +205,7 @@ func TestCallbacksRunOneAtATime(t *testing.T) {
 	r.spec.Keep = func(string, treesync.EntryType) bool { enter("keep"); return true }
 	report := r.options.OnSync
 	r.options.OnSync = func(result treesync.Result, err error) { enter("sync"); report(result, err) }
-	require.NoError(t, syscall.Mkfifo(r.Path("src/pipe"), 0o644))
+	r.warnOfDuplicate()
 	r.options.Debounce = -1
 	r.start()
 	var saves int

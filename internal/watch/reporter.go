@@ -7,83 +7,92 @@ import (
 
 	"github.com/treesync/treesync/internal/engine"
 	"github.com/treesync/treesync/internal/report"
-	"github.com/treesync/treesync/internal/shell"
 	"github.com/treesync/treesync/internal/source"
 )
 
-// passReporter tells the caller of Watch what is new, and only that.
+// passReporter tells the caller of Watch what is new, and only that. Its state
+// belongs to the full pass in progress.
 type passReporter struct {
 	job    *engine.Job
 	onPass func(engine.Result, []engine.Change, error)
-	// troubles holds the errors that have been reported since the last success.
-	troubles map[string]bool
-	// warned and warning hold the warnings of the previous full pass and of this one.
-	warned, warning map[report.Warning]bool
-	lastDryRun      engine.Result
+	// reportedErrors holds the errors that have been reported since the last success.
+	reportedErrors map[string]bool
+	// oldWarnings holds the warnings of the previous full pass, and newWarnings those of this one.
+	oldWarnings, newWarnings map[report.Warning]bool
+	lastResult               engine.Result
 }
 
-// warnOnce is called by one full pass at a time.
-func (n *passReporter) warnOnce(warning report.Warning) {
-	if n.warning == nil {
-		n.warning = map[report.Warning]bool{}
+func (r *passReporter) warnOnce(warning report.Warning) {
+	if r.newWarnings == nil {
+		r.newWarnings = map[report.Warning]bool{}
 	}
-	if n.warning[warning] = true; !n.warned[warning] && n.job.OnWarning != nil {
-		n.job.OnWarning(warning)
+	r.newWarnings[warning] = true
+	if !r.oldWarnings[warning] && r.job.OnWarning != nil {
+		r.job.OnWarning(warning)
 	}
 }
 
-func (n *passReporter) quickEnded(result engine.Result, changes []engine.Change) {
+func (r *passReporter) rotateWarnings() { r.oldWarnings, r.newWarnings = r.newWarnings, nil }
+
+// stillWaiting ends a full pass that was refused for want of a source that is waited for.
+func (r *passReporter) stillWaiting(err error) {
+	if refusal, ok := errors.AsType[*report.Refusal](err); ok {
+		r.warnOnce(report.Warning{Kind: report.Waiting, Path: refusal.Path, Message: refusal.Cause + "; waiting for it"})
+	}
+	r.rotateWarnings()
+}
+
+func (r *passReporter) quickEnded(result engine.Result, changes []engine.Change) {
 	if hasChanges(result) {
-		n.onPass(result, changes, nil)
+		r.onPass(result, changes, nil)
 	}
 }
 
-func (n *passReporter) fullEnded(result engine.Result, changes []engine.Change, err error, prompted bool) {
-	n.warned, n.warning = n.warning, nil
-	isNews := hasChanges(result) && (!result.DryRun || result != n.lastDryRun)
-	if n.lastDryRun = result; err == nil {
-		isNews, n.troubles = isNews || prompted || n.troubles != nil, nil
+// fullEnded reports a pass that has news. That a prompted one succeeded is news,
+// and its changes are, unless they are an echo of the caller's own output.
+func (r *passReporter) fullEnded(result engine.Result, changes *changeLog, err error, prompted bool) {
+	r.rotateWarnings()
+	isRepeat := result.DryRun && result == r.lastResult
+	r.lastResult = result
+	isNews := hasChanges(result) && !isRepeat && !changes.onlyOwnLogs()
+	if err == nil {
+		hasRecovered := r.reportedErrors != nil
+		isNews = isNews || prompted || hasRecovered
+		r.reportedErrors = nil
 	}
-	for _, trouble := range n.troublesIn(err) {
-		if n.troubles == nil {
-			n.troubles = map[string]bool{}
+	for _, key := range r.errorKeys(err) {
+		if r.reportedErrors == nil {
+			r.reportedErrors = map[string]bool{}
 		}
-		isNews, n.troubles[trouble] = isNews || !n.troubles[trouble], true
+		isNews = isNews || !r.reportedErrors[key]
+		r.reportedErrors[key] = true
 	}
 	if isNews {
-		n.onPass(result, changes, err)
-	}
-}
-
-func (n *passReporter) execEnded(err error) {
-	if _, failed := errors.AsType[*shell.Error](err); failed {
-		n.onPass(engine.Result{}, nil, err)
+		r.onPass(result, changes.list, err)
 	}
 }
 
 func hasChanges(r engine.Result) bool { return r.Changed || r.Metadata > 0 }
 
-// troublesIn names what is wrong, in a way that stays the same from pass to pass.
-func (n *passReporter) troublesIn(err error) (troubles []string) {
-	refusal, refused := errors.AsType[*report.Refusal](err)
-	failures, failed := errors.AsType[report.Failures](err)
+// errorKeys names what is wrong, in a way that stays the same from pass to pass.
+func (r *passReporter) errorKeys(err error) (keys []string) {
+	failures, _ := errors.AsType[report.Failures](err)
 	if lone, isLone := err.(*fs.PathError); isLone { //nolint:errorlint // A refusal may wrap one, and is no failure.
-		failures, failed = report.Failures{lone}, true
+		failures = report.Failures{lone}
 	}
-	switch {
 	// A build tool that cleans its output empties it, removes it and makes it
-	// anew. That is one trouble, even if it fails a pass that is under way.
-	case errors.Is(err, report.ErrSourceMissing), errors.Is(err, report.ErrNothingSelected),
-		failed && slices.ContainsFunc(n.job.Sources.Sources, isMissing):
+	// anew. That is one error, even if it fails a pass that is under way.
+	failedForSource := len(failures) > 0 && slices.ContainsFunc(r.job.Sources.Sources, isMissing)
+	if lacksSource(err) || failedForSource {
 		return []string{"no source"}
-	case refused:
-		return []string{refusal.Reason.Error() + refusal.Path}
-	case failed:
-		for _, failure := range failures {
-			troubles = append(troubles, failure.Error())
-		}
 	}
-	return troubles
+	if refusal, ok := errors.AsType[*report.Refusal](err); ok {
+		return []string{refusal.Reason.Error() + refusal.Path}
+	}
+	for _, failure := range failures {
+		keys = append(keys, failure.Error())
+	}
+	return keys
 }
 
 func isMissing(from *source.Source) bool {

@@ -1,5 +1,3 @@
-//go:build unix
-
 package watch_test
 
 import (
@@ -7,6 +5,7 @@ import (
 	"flag"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -36,20 +35,16 @@ const (
 var rigs sync.Map
 
 func TestMain(m *testing.M) {
+	if os.Getenv(commandVariable) != "" {
+		os.Exit(actAsCommand(os.Args[1], os.Args[2:]))
+	}
 	// These tests mostly wait, so more can run at once than there are cores.
 	if err := flag.Set("test.parallel", "12"); err != nil {
 		panic(err)
 	}
-	watch.InterceptWatches(func(path string, reading sync.Locker) (err error) {
-		rigs.Range(func(root, value any) bool {
-			inside, found := strings.CutPrefix(path+"/", root.(string)+"/")
-			if r := value.(*rig); found {
-				r.reading.Store(reading)
-				err = r.intercept("watch", strings.TrimSuffix(inside, "/"))
-			}
-			return !found
-		})
-		return err
+	watch.Tune(func(dir string) watch.Tuning {
+		r, _ := rigs.Load(dir)
+		return r.(*rig).tuning
 	})
 	goleak.VerifyTestMain(m)
 }
@@ -60,7 +55,9 @@ type rig struct {
 	t       *testing.T
 	spec    treesync.Spec
 	options treesync.WatchOptions
-	stop    func()
+	// tuning puts no routine pass off by default, so that a test can tell when none is pending.
+	tuning watch.Tuning
+	stop   func()
 
 	// passes rises at least once a pass, even for one that is not reported.
 	passes   atomic.Int64
@@ -102,6 +99,11 @@ func rigOn(t *testing.T, backend treetest.Backend, files tree) *rig {
 	r.Intercept(r.intercept)
 	rigs.Store(r.Root, r)
 	t.Cleanup(func() { rigs.Delete(r.Root) })
+	r.tuning.BeforeWatch = func(path string, reading sync.Locker) error {
+		r.reading.Store(reading)
+		inside, _ := filepath.Rel(r.Root, path)
+		return r.intercept("watch", inside)
+	}
 	r.spec = r.Spec()
 	r.spec.OnChange, r.spec.OnWarning = r.changes.add, r.warnings.add
 	r.options.OnSync = func(result treesync.Result, err error) {
@@ -114,6 +116,7 @@ func rigOn(t *testing.T, backend treetest.Backend, files tree) *rig {
 }
 
 func (r *rig) intercept(op, path string) error {
+	path = filepath.ToSlash(path)
 	if op == "resolve" && path == r.spec.Into {
 		r.passes.Add(1)
 	}
@@ -127,6 +130,9 @@ func (r *rig) intercept(op, path string) error {
 	}
 	return nil
 }
+
+// putOffRoutinePasses leaves the mirror to quick passes, and the full ones that they ask for.
+func (r *rig) putOffRoutinePasses() { r.tuning.Spacing = 1 << 22 }
 
 // launch starts the watch, which must then last until it is stopped.
 func (r *rig) launch() {

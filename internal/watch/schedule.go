@@ -3,15 +3,17 @@ package watch
 import "time"
 
 const (
-	// quietTime is how much longer than the debounce a full pass waits for silence.
+	// quietTime is how much longer than the debounce a burst needs to be silent to end.
 	quietTime = 150 * time.Millisecond
-	// Under a stream of events, the quick and the full pass wait at most this
+	// Under a stream of events, a quick pass waits and a burst lasts at most this
 	// long, or four times their usual wait if that is more.
 	quickCeiling = 200 * time.Millisecond
-	fullCeiling  = time.Second
-	// removalCeiling replaces fullCeiling while files are being deleted, so that
+	burstCeiling = time.Second
+	// removalCeiling replaces burstCeiling while files are being deleted, so that
 	// a source that is being removed is seen gone rather than half there.
 	removalCeiling = 4 * time.Second
+	// routineSpacing is the pause before a routine pass, in lengths of a full pass.
+	routineSpacing = 10
 
 	firstRetry = 250 * time.Millisecond
 	lastRetry  = 10 * time.Second
@@ -21,59 +23,93 @@ const (
 type burst struct{ first, last time.Time }
 
 func (b *burst) note(now time.Time) {
-	if b.last = now; b.first.IsZero() {
+	b.last = now
+	if b.first.IsZero() {
 		b.first = now
 	}
 }
 
+func (b burst) isEmpty() bool { return b.first.IsZero() }
+
 // due returns when to act, or the zero time if there is nothing to act on.
 func (b burst) due(wait, ceiling time.Duration) time.Time {
-	if b.first.IsZero() {
+	if b.isEmpty() {
 		return time.Time{}
 	}
 	return earliest(b.last.Add(wait), b.first.Add(max(ceiling, 4*wait)))
 }
 
-// schedule decides when the next quick and the next full pass are due.
+// schedule decides when passes are due. Each of its times is zero for never.
+//
+// A burst that quick passes could not mirror whole gets its full pass as soon as
+// it ends. Any other gets a routine pass: a full pass that only checks their work,
+// and so can be put off and shared with later bursts.
 type schedule struct {
-	debounce    time.Duration
-	quick, full burst
-	lastRemoval time.Time
+	debounce time.Duration
+	spacing  int
+
+	// sinceQuick is the events since the last quick pass, and current the whole burst.
+	sinceQuick, current burst
+	lastRemoval         time.Time
+
+	// owesRoutine says that a burst has ended without a full pass.
+	owesRoutine bool
+	// restedAt is the earliest time for a routine pass.
+	restedAt   time.Time
+	lastLength time.Duration
+
 	// again is when a full pass is due without any event: a retry, or a poll.
 	again   time.Time
 	backoff time.Duration
 }
 
-func (s *schedule) quickDue() time.Time { return s.quick.due(s.debounce, quickCeiling) }
+func (s *schedule) quickDue() time.Time { return s.sinceQuick.due(s.debounce, quickCeiling) }
 
-func (s *schedule) fullDue() time.Time {
-	ceiling := fullCeiling
-	if s.full.last.Sub(s.lastRemoval) < quietTime {
+func (s *schedule) burstEnd() time.Time {
+	ceiling := burstCeiling
+	if s.current.last.Sub(s.lastRemoval) < quietTime {
 		ceiling = removalCeiling
 	}
-	if due := s.full.due(s.debounce+quietTime, ceiling); !due.IsZero() {
-		return due
+	return s.current.due(s.debounce+quietTime, ceiling)
+}
+
+// idlePassDue returns when a full pass is due between bursts.
+func (s *schedule) idlePassDue() time.Time {
+	switch {
+	case !s.current.isEmpty():
+		return time.Time{}
+	case s.owesRoutine:
+		return earliest(s.again, s.restedAt)
 	}
 	return s.again
 }
 
-// ended plans what follows a full pass. A poll of zero means none.
-func (s *schedule) ended(now time.Time, retry bool, poll time.Duration) {
-	s.again, s.backoff = time.Time{}, min(max(2*s.backoff, firstRetry), lastRetry)
-	if !retry {
+// passEnded plans what follows a full pass. A poll of zero means none.
+func (s *schedule) passEnded(now time.Time, length time.Duration, retry bool, poll time.Duration) {
+	// The shorter of two, since one pass may have copied much or waited for a lock.
+	usualLength := min(length, s.lastLength)
+	s.lastLength = length
+	s.restedAt = now.Add(time.Duration(s.spacing) * usualLength)
+
+	if retry {
+		s.backoff = min(max(2*s.backoff, firstRetry), lastRetry)
+	} else {
 		s.backoff = 0
 	}
+	s.again = time.Time{}
 	if wait := max(s.backoff, poll); wait > 0 {
 		s.again = now.Add(wait)
 	}
 }
 
 // earliest takes the zero time for never.
-func earliest(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
+func earliest(times ...time.Time) (first time.Time) {
+	for _, t := range times {
+		if !t.IsZero() && (first.IsZero() || t.Before(first)) {
+			first = t
+		}
 	}
-	return a
+	return first
 }
 
-func isDue(due, now time.Time) bool { return !due.IsZero() && !due.After(now) }
+func isDue(due time.Time) bool { return !due.IsZero() && !due.After(time.Now()) }

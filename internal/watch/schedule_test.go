@@ -25,54 +25,61 @@ func TestWhenPassesAreDue(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := schedule{debounce: time.Duration(c.debounce) * time.Millisecond}
 			for ms := 0; ms <= c.lastEvent; ms += 10 {
-				s.quick.note(at(ms))
-				s.full.note(at(ms))
+				s.sinceQuick.note(at(ms))
+				s.current.note(at(ms))
 			}
 			if c.lastRemoval > 0 {
 				s.lastRemoval = at(c.lastRemoval)
 			}
 			assert.Equal(t, at(c.quick), s.quickDue())
-			assert.Equal(t, at(c.full), s.fullDue())
+			assert.Equal(t, at(c.full), s.burstEnd())
 		})
 	}
 }
 
 func TestNothingIsDueWhenIdle(t *testing.T) {
 	var s schedule
-	s.ended(at(0), false, 0)
-	assert.False(t, isDue(s.quickDue(), at(1e6)))
-	assert.False(t, isDue(s.fullDue(), at(1e6)))
+	s.passEnded(at(0), 0, false, 0)
+	assert.Zero(t, earliest(s.quickDue(), s.burstEnd(), s.idlePassDue()))
 }
 
 func TestRetriesBackOffUntilASuccess(t *testing.T) {
 	var s schedule
 	for _, wait := range []int{250, 500, 1000, 2000, 4000, 8000, 10000, 10000} {
-		s.ended(at(0), true, 0)
-		assert.False(t, isDue(s.fullDue(), at(wait-1)))
-		assert.True(t, isDue(s.fullDue(), at(wait)))
+		s.passEnded(at(0), 0, true, 0)
+		assert.Equal(t, at(wait), s.idlePassDue())
 	}
-	s.ended(at(0), false, 0)
-	assert.Zero(t, s.fullDue())
-	s.ended(at(0), true, 0)
-	assert.Equal(t, at(250), s.fullDue())
+	s.passEnded(at(0), 0, false, 0)
+	assert.Zero(t, s.idlePassDue())
+	s.passEnded(at(0), 0, true, 0)
+	assert.Equal(t, at(250), s.idlePassDue())
 }
 
 func TestAnEventReplacesARetry(t *testing.T) {
 	for _, retry := range []int{50, 10000} {
 		s := schedule{again: at(retry)}
-		s.full.note(at(0))
-		assert.Equal(t, at(150), s.fullDue())
+		s.current.note(at(0))
+		assert.Equal(t, at(150), s.burstEnd())
+		assert.Zero(t, s.idlePassDue())
 	}
 }
 
 func TestARetryComesNoSoonerThanAPoll(t *testing.T) {
 	var s schedule
-	s.ended(at(0), false, 400*time.Millisecond)
-	assert.Equal(t, at(400), s.fullDue())
-	s.ended(at(400), true, 400*time.Millisecond)
-	assert.Equal(t, at(800), s.fullDue())
-	s.ended(at(800), true, 400*time.Millisecond)
-	assert.Equal(t, at(1300), s.fullDue())
+	s.passEnded(at(0), 0, false, 400*time.Millisecond)
+	assert.Equal(t, at(400), s.idlePassDue())
+	s.passEnded(at(400), 0, true, 400*time.Millisecond)
+	assert.Equal(t, at(800), s.idlePassDue())
+	s.passEnded(at(800), 0, true, 400*time.Millisecond)
+	assert.Equal(t, at(1300), s.idlePassDue())
+}
+
+func TestRoutinePassesAreSpacedByTheUsualLengthOfAPass(t *testing.T) {
+	s := schedule{spacing: routineSpacing, owesRoutine: true}
+	for _, c := range []struct{ length, pause int }{{60_000, 0}, {300, 3000}, {300, 3000}, {60_000, 3000}, {400, 4000}} {
+		s.passEnded(at(0), time.Duration(c.length)*time.Millisecond, false, 0)
+		assert.Equal(t, at(c.pause), s.idlePassDue())
+	}
 }
 
 func TestEarliestTakesZeroForNever(t *testing.T) {

@@ -1,171 +1,176 @@
 package watch
 
 import (
-	"path/filepath"
-	"slices"
-
-	"github.com/fsnotify/fsnotify"
+	"context"
+	"sync"
+	"time"
 
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/source"
 )
 
-// This file turns events into news. tracker_watches.go places the watches.
+// This file runs the tracker. tracker_events.go reads events, tracker_watches.go
+// places the watches, and tracker_links.go follows links.
 
-// hintsPerNewDir bounds how much of a new directory a quick pass is asked to copy.
-const hintsPerNewDir = 256
-
-// tracker keeps a watch on every directory of the sources in which something
-// can be selected, and turns events into hints. It never trusts an event's
-// story: it looks at what is under the name now.
+// tracker keeps a watch on every directory of the sources in which something can
+// be selected, and turns events into summaries. It does not trust what an event
+// says happened: it looks at what is under the name now.
+//
+// It has a goroutine of its own, and attends to one directory at a time, so that a
+// save never waits for the watches of a large tree that has just moved.
 type tracker struct {
-	*notifier
-	tree   *source.Tree
-	cursor fsys.Cursor
+	// ready holds a token while there is a summary to take.
+	ready   chan struct{}
+	stop    context.CancelFunc
+	running sync.WaitGroup
+
+	mu        sync.Mutex
+	published eventSummary
+
+	// The rest belongs to the tracker's goroutine.
+	notifier notifier
+	queue    *eventQueue
+	tree     *source.Tree
+	logs     ownLogs
+	cursor   fsys.Cursor
+	summary  eventSummary
 	// watches lists, by real path, who has an interest in each watched directory.
 	watches map[string][]*watched
 	links   map[*watched]link
-	news    news
-	// budget is how many more entries of a new directory become hints.
-	budget int
-	// err is why events cannot be had.
-	err error
+	// toUnwatch and toWatch are the work that is still to be done, in that order.
+	toUnwatch []string
+	toWatch   []*watched
+	// pathsLeft is how many more entries of new directories a quick pass is told of.
+	pathsLeft int
+	// auditDue is nil unless a watch may have been lost.
+	auditDue <-chan time.Time
 }
 
-// news is what a batch of events amounts to.
-type news struct {
-	// relevant says that a full pass is needed.
+// eventSummary is what some events amount to.
+type eventSummary struct {
+	// relevant says that something may have changed. Without it, the rest is empty.
 	relevant bool
 	// paths are in the destination, and worth a look first.
 	paths []string
+	// needsFull says that more may have changed than those.
+	needsFull bool
 	// removing says that something was deleted, and so more may be about to be.
 	removing bool
-	// stale says that the watches must be built again before that pass.
-	stale bool
+	// outdated says that the watches must be placed anew.
+	outdated bool
+	// err is why there can be no more events.
+	err error
 }
 
-// newTracker takes the tree over.
-func newTracker(tree *source.Tree) (*tracker, error) {
+func (s *eventSummary) requireFull() { s.relevant, s.needsFull = true, true }
+
+// distrust says that some change may go unheard with the watches as they are.
+func (s *eventSummary) distrust() {
+	s.requireFull()
+	s.outdated = true
+}
+
+func (s *eventSummary) merge(later eventSummary) {
+	s.relevant = s.relevant || later.relevant
+	s.needsFull = s.needsFull || later.needsFull
+	s.removing = s.removing || later.removing
+	s.outdated = s.outdated || later.outdated
+	if later.err != nil {
+		s.err = later.err
+	}
+	if len(s.paths) > maxQueued {
+		s.paths, s.needsFull = nil, true
+	}
+	s.paths = append(s.paths, later.paths...)
+}
+
+// startTracker takes the tree over, and returns once the watches are in place.
+// They are not complete if some directory has to be tried again.
+func startTracker(ctx context.Context, tree *source.Tree, on system, logs ownLogs) (_ *tracker, isComplete bool, err error) {
 	tree.Close() // Only its filters are needed, not its archives.
-	n, err := newNotifier()
-	if err != nil {
-		return nil, err
-	}
 	t := &tracker{
-		notifier: n, tree: tree, cursor: fsys.Cursor{Capacity: 4},
-		watches: map[string][]*watched{}, links: map[*watched]link{},
+		ready:   make(chan struct{}, 1),
+		queue:   newEventQueue(),
+		tree:    tree,
+		logs:    logs,
+		cursor:  fsys.Cursor{Capacity: 4},
+		watches: map[string][]*watched{},
+		links:   map[*watched]link{},
 	}
-	defer t.cursor.Close()
+	t.notifier, err = on.open(t.queue)
+	if err != nil {
+		return nil, false, err
+	}
+	ctx, t.stop = context.WithCancel(ctx)
 	for _, root := range tree.Roots {
 		t.watchRoot(root)
 	}
-	if t.err != nil {
+	for t.hasWork() && ctx.Err() == nil {
+		t.step()
+	}
+	t.cursor.Close()
+	first := t.summary
+	t.summary = eventSummary{} // A full pass follows anyway.
+	if first.err != nil {
 		t.close()
-		return nil, t.err
+		return nil, false, first.err
 	}
-	return t, nil
+	t.running.Go(func() { t.run(ctx) })
+	return t, !first.outdated, nil
 }
 
-// take reads the queued events.
-func (t *tracker) take() news {
-	defer t.cursor.Close() // An open directory would delay the event of its removal.
-	events, lost := t.notifier.take()
-	if t.news = (news{}); lost {
-		t.distrust()
-	}
-	for _, event := range events {
-		path := filepath.Clean(event.Name)
-		t.dirChanged(path, event.Op)
-		t.entryChanged(filepath.Dir(path), filepath.Base(path), event.Op)
-	}
-	return t.news
-}
-
-// distrust says that some change may go unheard with the watches as they are.
-func (t *tracker) distrust() { t.news.relevant, t.news.stale = true, true }
-
-// dirChanged handles an event about a watched directory itself.
-func (t *tracker) dirChanged(path string, op fsnotify.Op) {
-	for _, w := range t.watches[path] {
-		switch {
-		// After a rename, fsnotify may hold one watch under two paths, and lose it with either.
-		case op.Has(fsnotify.Rename), op.Has(fsnotify.Remove) && w.isTop():
-			t.distrust()
-		case op.Has(fsnotify.Chmod) && w.isTop() && w.file == "":
-			t.news.relevant = true
+func (t *tracker) run(ctx context.Context) {
+	defer t.cursor.Close()
+	recheck := time.NewTicker(recheckInterval)
+	defer recheck.Stop()
+	for ctx.Err() == nil && t.summary.err == nil {
+		if t.hasWork() {
+			t.step()
+		} else {
+			t.sleep(ctx, recheck.C)
 		}
+		t.readEvents()
+		t.publish()
 	}
 }
 
-// entryChanged handles an event about a name in a watched directory.
-func (t *tracker) entryChanged(dir, name string, op fsnotify.Op) {
-	parents := slices.Clone(t.watches[dir])
-	if moves(op) {
-		// All must let go of the old watch before any can add a new one at its path.
-		for _, parent := range parents {
-			t.unwatchChild(parent, name)
-		}
+func (t *tracker) sleep(ctx context.Context, recheck <-chan time.Time) {
+	t.cursor.Close() // An open directory would delay the event of its removal.
+	if len(t.links) == 0 {
+		recheck = nil
 	}
-	for _, parent := range parents {
-		switch {
-		case parent.file == name:
-			t.hint(parent, parent.alias, false)
-		case parent.file == "" && t.revisit(parent, name, op):
-			t.hint(parent, name, parent.isDir[name])
-		default:
-			continue
-		}
-		t.news.removing = t.news.removing || op.Has(fsnotify.Remove)
+	select {
+	case <-ctx.Done():
+	case <-t.queue.ready:
+	case <-recheck:
+		t.recheckLinks()
+	case <-t.auditDue:
+		t.audit()
 	}
 }
 
-func moves(op fsnotify.Op) bool { return op.Has(fsnotify.Create | fsnotify.Remove | fsnotify.Rename) }
-
-// revisit reports whether a name matters, as it was before an event or as it is now.
-func (t *tracker) revisit(parent *watched, name string, op fsnotify.Op) bool {
-	if name == source.GitignoreName && (t.tree.Gitignore || t.tree.Git) {
-		t.distrust()
+func (t *tracker) publish() {
+	if !t.summary.relevant && t.summary.err == nil {
+		return
 	}
-	wasDir := parent.isDir[name]
-	mattered := (wasDir || !op.Has(fsnotify.Create)) && t.matters(parent, name, wasDir)
-	if !moves(op) {
-		return mattered
-	}
-	delete(parent.isDir, name)
-	info, err := t.cursor.Stat(parent.scope.Ref, name)
-	if err != nil {
-		if !fsys.Absent(err) {
-			t.distrust()
-		}
-		return mattered
-	}
-	t.budget = hintsPerNewDir
-	return t.adopt(parent, fsys.Entry{Name: name, Type: info.Type}) || mattered
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.published.merge(t.summary)
+	t.summary = eventSummary{err: t.summary.err}
+	signal(t.ready)
 }
 
-// matters reports whether the source could give an entry, or something in it.
-func (t *tracker) matters(parent *watched, name string, isDir bool) bool {
-	if parent.scope.Exclusion(name, isDir).Excludes() || t.isOutput(filepath.Join(parent.path, name)) {
-		return false
-	}
-	if parent.scope.Includes(name) {
-		return true
-	}
-	below := parent.scope.Enter(name)
-	return isDir && !below.NothingSelectable()
+// take returns what has happened since it was last called.
+func (t *tracker) take() eventSummary {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	summary := t.published
+	t.published = eventSummary{}
+	return summary
 }
 
-// isOutput goes by path, since the outputs may not exist yet.
-func (t *tracker) isOutput(path string) bool {
-	return path == t.tree.Dest.Path || t.tree.Backup != nil && path == t.tree.Backup.Path
-}
-
-func (t *tracker) hint(parent *watched, name string, isDir bool) {
-	t.news.relevant = true
-	if parent.root.Unpack || t.tree.EachFile != nil {
-		return // Only a full pass can tell where the change lands.
-	}
-	if target, ok := parent.root.Target(parent.scope.Ref.PathOf(name), isDir); ok {
-		t.news.paths = append(t.news.paths, target)
-	}
+func (t *tracker) close() {
+	t.stop()
+	t.running.Wait()
+	_ = t.notifier.Close() // Nothing could be done about an error.
 }

@@ -3,17 +3,19 @@ package watch
 import (
 	"errors"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"syscall"
+	"time"
 
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/source"
 )
 
-// linksPerRecheck keeps an idle watcher cheap, however many links it follows.
-const linksPerRecheck = 8
+// auditDelay lets one audit cover many removed watches.
+const auditDelay = 50 * time.Millisecond
 
 // watched is a directory of a source or, if file is set, one file in a directory.
 type watched struct {
@@ -27,48 +29,20 @@ type watched struct {
 	// file is the real name of a file source or of a link's target, and alias
 	// its name in scope's directory.
 	file, alias string
+	// placed says that it has its watch, and dropped that it needs none any more.
+	placed, dropped bool
 }
 
 // isTop reports whether no parent's event would tell of the directory.
 func (w *watched) isTop() bool { return w.file != "" || w.scope.Ref.At != nil }
 
-// link is a followed link, and where it led.
-type link struct {
-	path   string
-	target *fsys.Location
-}
-
-func (l link) hasMoved() bool {
-	was := l.target
-	now, err := fsys.Locate(was.FS, l.path)
-	return err != nil || !slices.EqualFunc(now.Ancestors, was.Ancestors, isSameStep) || now.Info.Type != was.Info.Type ||
-		now.Info.Type == fsys.Directory && now.Info.ID != was.Info.ID
-}
-
-func isSameStep(a, b fsys.Ancestor) bool { return a.Name == b.Name && a.Dir.ID == b.Dir.ID }
-
-// recheckLinks looks at a few links, which the map's order picks at random. No
-// event tells that something on the way to a target has changed.
-func (t *tracker) recheckLinks() news {
-	left := linksPerRecheck
-	for w, l := range t.links {
-		if l.hasMoved() {
-			delete(t.links, w)
-			return news{relevant: true, stale: true}
-		}
-		if left--; left == 0 {
-			break
-		}
-	}
-	return news{}
-}
-
 func (t *tracker) watchRoot(root *source.Root) {
-	switch {
-	case !root.FS.Caps().Disk:
-	case root.At.Info.Type == fsys.Directory:
+	if !root.FS.Caps().Disk {
+		return
+	}
+	if root.At.Info.Type == fsys.Directory {
 		t.watchDir(root, root.Scope)
-	default:
+	} else {
 		t.watchFile(root, root.Scope, root.File, root.At)
 	}
 }
@@ -86,103 +60,100 @@ func (t *tracker) adopt(parent *watched, entry fsys.Entry) bool {
 
 // adoptDir takes a subdirectory or, unless target is nil, a link to a directory.
 func (t *tracker) adoptDir(parent *watched, name string, target *fsys.Location) bool {
-	if parent.isDir[name] = true; !t.matters(parent, name, true) {
+	parent.isDir[name] = true
+	if !t.matters(parent, name, true) {
 		return false
 	}
 	scope := parent.scope.Enter(name)
-	if scope.Ref.At = target; target != nil && parent.scope.Ref.Loops(target) {
-		t.distrust() // The pass will be refused.
+	scope.Ref.At = target
+	if target != nil && parent.scope.Ref.Loops(target) {
+		t.summary.distrust() // The pass will be refused.
 	} else if !scope.NothingSelectable() && scope.Ref.Depth <= fsys.MaxDepth {
-		parent.setChild(name, t.watchDir(parent.root, scope))
+		parent.children[name] = t.watchDir(parent.root, scope)
 	}
 	return true
 }
 
-func (t *tracker) adoptLink(parent *watched, name string) (matters bool) {
-	if !t.matters(parent, name, false) && !t.matters(parent, name, true) {
-		return false
-	}
-	target, err := parent.scope.Resolve(name)
-	if err != nil || !target.Exists() {
-		t.distrust() // No event would tell that the target has come.
-		return true
-	}
-	switch _, inside := target.Within(t.tree.Dest); {
-	case inside:
-		return true
-	case target.Info.Type == fsys.Directory:
-		matters = t.adoptDir(parent, name, target)
-	case t.matters(parent, name, false):
-		matters = true
-		parent.setChild(name, t.watchFile(parent.root, parent.scope, name, target))
-	}
-	if child := parent.children[name]; child != nil {
-		t.links[child] = link{path: filepath.Join(parent.path, name), target: target}
-	}
-	return matters
-}
-
-func (w *watched) setChild(name string, child *watched) {
-	if child != nil {
-		w.children[name] = child
-	}
-}
-
-// watchDir watches first and lists then, so that nothing can slip in between.
 func (t *tracker) watchDir(root *source.Root, scope source.Scope) *watched {
 	dir := &watched{
 		root: root, scope: scope, path: scope.Ref.RealPath(""),
 		isDir: map[string]bool{}, children: map[string]*watched{},
 	}
-	if !t.watch(dir) {
-		return nil
-	}
-	_ = dir.scope.ReadGitignore(&t.cursor) // The pass will report what cannot be read.
-	entries, err := t.cursor.List(scope.Ref)
-	if err != nil {
-		t.unwatch(dir)
-		t.missed(dir, err)
-		return nil
-	}
-	for _, entry := range entries {
-		if entry.Type == fsys.File && t.budget == 0 {
-			continue
-		}
-		if t.adopt(dir, entry) && t.budget > 0 {
-			t.budget--
-			t.hint(dir, entry.Name, dir.isDir[entry.Name])
-		}
-	}
+	t.toWatch = append(t.toWatch, dir)
 	return dir
 }
 
 // watchFile watches the directory, since editors save by renaming over the file.
 func (t *tracker) watchFile(root *source.Root, scope source.Scope, alias string, at *fsys.Location) *watched {
 	file := &watched{root: root, scope: scope, path: filepath.Dir(at.Path), file: filepath.Base(at.Path), alias: alias}
-	if !t.watch(file) {
-		return nil
-	}
+	t.toWatch = append(t.toWatch, file)
 	return file
 }
 
-func (t *tracker) watch(w *watched) bool {
-	if t.err != nil {
-		return false
+func (t *tracker) hasWork() bool { return t.summary.err == nil && len(t.toUnwatch)+len(t.toWatch) > 0 }
+
+// step removes or places one watch. Removals come first: a directory that has moved
+// keeps its watch under the old path, and until that goes, adding the new one does nothing.
+func (t *tracker) step() {
+	if last := len(t.toUnwatch) - 1; last >= 0 {
+		_ = t.notifier.Remove(t.toUnwatch[last]) // The kernel has often dropped it already.
+		t.toUnwatch = t.toUnwatch[:last]
+		return
 	}
+	last := len(t.toWatch) - 1
+	w := t.toWatch[last]
+	t.toWatch = slices.Delete(t.toWatch, last, last+1)
+	if w.dropped || !t.place(w) {
+		return
+	}
+	// What changed before the watch was there has sent no event.
+	if w.file != "" {
+		t.markDirty(w, w.alias, false)
+	} else {
+		t.adoptEntries(w)
+	}
+}
+
+// adoptEntries lists a directory that has its watch, so that nothing can slip in between.
+func (t *tracker) adoptEntries(dir *watched) {
+	t.summary.relevant = true
+	_ = dir.scope.ReadGitignore(&t.cursor) // The pass will report what cannot be read.
+	entries, err := t.cursor.List(dir.scope.Ref)
+	if err != nil {
+		t.unwatch(dir)
+		t.missed(dir, err)
+		return
+	}
+	for _, entry := range entries {
+		if t.pathsLeft == 0 {
+			t.summary.requireFull()
+			if entry.Type != fsys.File {
+				t.adopt(dir, entry)
+			}
+		} else if t.adopt(dir, entry) {
+			t.pathsLeft--
+			t.markDirty(dir, entry.Name, dir.isDir[entry.Name])
+		}
+	}
+}
+
+func (t *tracker) place(w *watched) bool {
 	// A second Add, if the path has come to lead to another watched directory,
 	// would make fsnotify panic in Remove.
 	var err error
 	if len(t.watches[w.path]) == 0 {
-		err = addWatch(t.notifier, w.path)
+		err = t.notifier.Add(w.path)
 	}
+	// A file may stay readable in a directory that can never be watched.
+	isClosedDir := errors.Is(err, fs.ErrPermission) && w.file == ""
 	switch {
 	case err == nil:
+		w.placed = true
 		t.watches[w.path] = append(t.watches[w.path], w)
-	// A file may stay readable in a directory that can never be watched.
-	case fsys.Absent(err), errors.Is(err, syscall.ELOOP), errors.Is(err, fs.ErrPermission) && w.file == "":
+	case fsys.Absent(err), errors.Is(err, syscall.ELOOP), isClosedDir:
 		t.missed(w, err)
 	default:
-		t.err = err
+		t.summary.err = err
 	}
 	return err == nil
 }
@@ -191,7 +162,7 @@ func (t *tracker) watch(w *watched) bool {
 // parent's watch will tell when it is back.
 func (t *tracker) missed(w *watched, err error) {
 	if w.isTop() || !fsys.Absent(err) {
-		t.distrust()
+		t.summary.distrust()
 	}
 }
 
@@ -207,9 +178,40 @@ func (t *tracker) unwatch(w *watched) {
 		t.unwatch(child)
 	}
 	delete(t.links, w)
+	w.dropped = true
+	if !w.placed {
+		return
+	}
+	w.placed = false
 	t.watches[w.path] = slices.DeleteFunc(t.watches[w.path], func(other *watched) bool { return other == w })
 	if len(t.watches[w.path]) == 0 {
 		delete(t.watches, w.path)
-		_ = t.Remove(w.path) // The kernel has often dropped it already.
+		t.toUnwatch = append(t.toUnwatch, w.path)
+	}
+	if t.auditDue == nil {
+		t.auditDue = time.After(auditDelay)
+	}
+}
+
+// audit looks for a lost watch. If a directory is found at its new path before the
+// event of its move is read, both paths share one watch, which goes with the old.
+func (t *tracker) audit() {
+	t.auditDue = nil
+	live := t.notifier.WatchList()
+	if len(live) == len(t.watches) {
+		return
+	}
+	isLive := make(map[string]bool, len(live))
+	for _, path := range live {
+		isLive[path] = true
+	}
+	for path := range t.watches {
+		if isLive[path] {
+			continue
+		}
+		if _, err := os.Lstat(path); err == nil { // Otherwise its event is on the way.
+			t.summary.distrust()
+			return
+		}
 	}
 }

@@ -21,8 +21,8 @@ type WatchOptions struct {
 	// Poll, unless zero, replaces events with a full pass at this interval, for
 	// network and container mounts. Sources that are not on disk are always polled.
 	Poll time.Duration
-	// Wait waits for a source that is missing or empty at the start, where Watch
-	// would otherwise refuse.
+	// Wait puts the first pass off until every source that is not optional exists
+	// and selects a file. Spec.OnWarning is told with a [WarnWaiting].
 	Wait bool
 	// OnSync is called after a pass, following its calls of Spec.OnChange, with
 	// what [Sync] would return; and with an [*ExecError] when Spec.Exec fails. A
@@ -38,7 +38,9 @@ func (c *compiled) watch(ctx context.Context, options WatchOptions) error {
 	return watch.Watch(ctx, c.job, watch.Config{
 		Debounce: max(0, cmp.Or(options.Debounce, DefaultDebounce)),
 		Poll:     options.Poll,
+		Wait:     options.Wait,
 		Command:  c.command,
+		Restart:  c.spec.Restart,
 		// A pass is reported in one call, so that the changes of two are not mixed.
 		OnPass: func(result engine.Result, changes []engine.Change, err error) {
 			c.gate.Call(func() {

@@ -1,0 +1,249 @@
+package watch
+
+import (
+	"encoding/binary"
+	"errors"
+	"io/fs"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/fsnotify/fsnotify"
+	"golang.org/x/sys/windows"
+)
+
+// Windows refuses to rename a directory while anything below it is open. fsnotify
+// opens every watched directory, so this notifier opens only the top of each tree,
+// and asks for the changes at any depth. The tracker ignores those that it did not ask for.
+
+const (
+	// changesBuffer is the most that a network share accepts.
+	changesBuffer = 64 << 10
+	changesFilter = windows.FILE_NOTIFY_CHANGE_FILE_NAME | windows.FILE_NOTIFY_CHANGE_DIR_NAME |
+		windows.FILE_NOTIFY_CHANGE_ATTRIBUTES | windows.FILE_NOTIFY_CHANGE_SIZE | windows.FILE_NOTIFY_CHANGE_LAST_WRITE
+)
+
+var actions = map[uint32]fsnotify.Op{
+	windows.FILE_ACTION_ADDED:            fsnotify.Create,
+	windows.FILE_ACTION_RENAMED_NEW_NAME: fsnotify.Create,
+	windows.FILE_ACTION_RENAMED_OLD_NAME: fsnotify.Rename,
+	windows.FILE_ACTION_REMOVED:          fsnotify.Remove,
+	windows.FILE_ACTION_MODIFIED:         fsnotify.Write,
+}
+
+// treeNotifier is for one goroutine at a time.
+type treeNotifier struct {
+	sink eventSink
+	// trees has the open trees by their tops, and dirs the tree that serves each added directory.
+	trees, dirs map[string]*treeWatch
+}
+
+func openNative(sink eventSink) (notifier, error) {
+	return &treeNotifier{sink: sink, trees: map[string]*treeWatch{}, dirs: map[string]*treeWatch{}}, nil
+}
+
+func (n *treeNotifier) Add(dir string) error {
+	tree := n.treeHolding(dir)
+	if tree == nil {
+		var err error
+		tree, err = watchTree(dir, n.sink)
+		if err != nil {
+			return &fs.PathError{Op: "watch", Path: dir, Err: err}
+		}
+		n.trees[dir] = tree
+		n.takeOverInnerTrees(tree)
+	}
+	n.dirs[dir] = tree
+	tree.users++
+	return nil
+}
+
+// treeHolding returns the outermost open tree that holds a directory, or nil.
+func (n *treeNotifier) treeHolding(dir string) (outermost *treeWatch) {
+	for below := ""; dir != below; below, dir = dir, filepath.Dir(dir) {
+		if tree := n.trees[dir]; tree != nil {
+			outermost = tree
+		}
+	}
+	return outermost
+}
+
+func (n *treeNotifier) takeOverInnerTrees(outer *treeWatch) {
+	for dir, tree := range n.dirs {
+		if n.treeHolding(tree.top) == outer {
+			n.release(tree)
+			n.dirs[dir] = outer
+			outer.users++
+		}
+	}
+}
+
+func (n *treeNotifier) Remove(dir string) error {
+	if tree := n.dirs[dir]; tree != nil {
+		delete(n.dirs, dir)
+		n.release(tree)
+	}
+	return nil
+}
+
+func (n *treeNotifier) release(tree *treeWatch) {
+	tree.users--
+	if tree.users == 0 {
+		delete(n.trees, tree.top)
+		tree.close()
+	}
+}
+
+func (n *treeNotifier) WatchList() []string { return slices.Collect(maps.Keys(n.dirs)) }
+
+func (n *treeNotifier) Close() error {
+	for _, tree := range n.trees {
+		tree.close()
+	}
+	return nil
+}
+
+// treeWatch reads the changes below one directory.
+type treeWatch struct {
+	top   string
+	users int
+	sink  eventSink
+
+	dir, closing windows.Handle
+	reading      sync.WaitGroup
+	// The system writes to these two while a request is pending.
+	request windows.Overlapped
+	buffer  []byte
+}
+
+// watchTree returns once changes are being gathered.
+func watchTree(top string, sink eventSink) (*treeWatch, error) {
+	t := &treeWatch{top: top, sink: sink, buffer: make([]byte, changesBuffer)}
+	if err := t.open(); err != nil {
+		closeHandles(t.dir, t.request.HEvent, t.closing)
+		return nil, err
+	}
+	t.reading.Go(t.read)
+	return t, nil
+}
+
+func (t *treeWatch) open() error {
+	name, err := windows.UTF16PtrFromString(t.top)
+	if err != nil {
+		return err
+	}
+	const shareAll = windows.FILE_SHARE_READ | windows.FILE_SHARE_WRITE | windows.FILE_SHARE_DELETE
+	const flags = windows.FILE_FLAG_BACKUP_SEMANTICS | windows.FILE_FLAG_OVERLAPPED
+	t.dir, err = windows.CreateFile(name, windows.FILE_LIST_DIRECTORY, shareAll, nil, windows.OPEN_EXISTING, flags, 0)
+	if err != nil {
+		return err
+	}
+	t.request.HEvent, err = windows.CreateEvent(nil, 1, 0, nil)
+	if err != nil {
+		return err
+	}
+	t.closing, err = windows.CreateEvent(nil, 1, 0, nil)
+	if err != nil {
+		return err
+	}
+	return t.ask()
+}
+
+func (t *treeWatch) ask() error {
+	return windows.ReadDirectoryChanges(t.dir, &t.buffer[0], changesBuffer, true, changesFilter, nil, &t.request, 0)
+}
+
+// read lets go of the directory at the first error, since one that has been
+// deleted keeps its name while it is open.
+func (t *treeWatch) read() {
+	defer closeHandles(t.dir, t.request.HEvent)
+	for {
+		size, err := t.awaitAnswer()
+		if errors.Is(err, fs.ErrClosed) {
+			return
+		}
+		if err == nil {
+			t.deliver(t.buffer[:size])
+			err = t.ask()
+		}
+		if err != nil {
+			t.sink.noteLoss()
+			return
+		}
+	}
+}
+
+func (t *treeWatch) awaitAnswer() (size uint32, err error) {
+	first, err := windows.WaitForMultipleObjects([]windows.Handle{t.closing, t.request.HEvent}, false, windows.INFINITE)
+	if err == nil && first == windows.WAIT_OBJECT_0 {
+		err = fs.ErrClosed
+	}
+	if err != nil {
+		// The buffer is the system's until the request has ended, in whatever way.
+		_ = windows.CancelIoEx(t.dir, &t.request)
+		_ = windows.GetOverlappedResult(t.dir, &t.request, &size, true)
+		return 0, err
+	}
+	err = windows.GetOverlappedResult(t.dir, &t.request, &size, true)
+	return size, err
+}
+
+// deliver reads FILE_NOTIFY_INFORMATION records: the offset of the next, the
+// action, the size of the name, and the name. None at all means an overflow.
+func (t *treeWatch) deliver(records []byte) {
+	if len(records) == 0 {
+		t.sink.noteLoss()
+		return
+	}
+	for {
+		next := binary.LittleEndian.Uint32(records)
+		action := binary.LittleEndian.Uint32(records[4:])
+		name := make([]uint16, binary.LittleEndian.Uint32(records[8:])/2)
+		for i := range name {
+			name[i] = binary.LittleEndian.Uint16(records[12+2*i:])
+		}
+		t.deliverOne(windows.UTF16ToString(name), actions[action])
+		if next == 0 {
+			return
+		}
+		records = records[next:]
+	}
+}
+
+func (t *treeWatch) deliverOne(below string, op fsnotify.Op) {
+	path := filepath.Join(t.top, below)
+	if strings.Contains(below, "~") {
+		path = withLongNames(path)
+	}
+	t.sink.add(fsnotify.Event{Name: path, Op: op})
+}
+
+// withLongNames undoes the 8.3 names by which a program may have reached a file,
+// as far as the path still exists.
+func withLongNames(path string) string {
+	short, err := windows.UTF16PtrFromString(path)
+	if err != nil || filepath.Dir(path) == path {
+		return path
+	}
+	long := make([]uint16, windows.MAX_LONG_PATH)
+	if _, err := windows.GetLongPathName(short, &long[0], uint32(len(long))); err != nil {
+		return filepath.Join(withLongNames(filepath.Dir(path)), filepath.Base(path))
+	}
+	return windows.UTF16ToString(long)
+}
+
+func (t *treeWatch) close() {
+	_ = windows.SetEvent(t.closing) // It fails only for a bad handle.
+	t.reading.Wait()
+	closeHandles(t.closing)
+}
+
+func closeHandles(handles ...windows.Handle) {
+	for _, handle := range handles {
+		if handle != 0 && handle != windows.InvalidHandle {
+			_ = windows.CloseHandle(handle)
+		}
+	}
+}

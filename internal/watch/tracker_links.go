@@ -1,0 +1,72 @@
+package watch
+
+import (
+	"path/filepath"
+	"slices"
+
+	"github.com/treesync/treesync/internal/fsys"
+)
+
+// linksPerRecheck keeps an idle watcher cheap, however many links it follows.
+const linksPerRecheck = 8
+
+// link is a followed link, and where it led.
+type link struct {
+	path   string
+	target *fsys.Location
+}
+
+func (l link) hasMoved() bool {
+	was := l.target
+	now, err := fsys.Locate(was.FS, l.path)
+	if err != nil || now.Info.Type != was.Info.Type {
+		return true
+	}
+	isOtherDir := now.Info.Type == fsys.Directory && now.Info.ID != was.Info.ID
+	return isOtherDir || !slices.EqualFunc(now.Ancestors, was.Ancestors, isSameStep)
+}
+
+func isSameStep(a, b fsys.Ancestor) bool { return a.Name == b.Name && a.Dir.ID == b.Dir.ID }
+
+// recheckLinks looks at a few links, which the map's order picks at random. No
+// event tells that something on the way to a target has changed.
+func (t *tracker) recheckLinks() {
+	left := linksPerRecheck
+	for w, l := range t.links {
+		if l.hasMoved() {
+			delete(t.links, w)
+			t.summary.distrust()
+			return
+		}
+		left--
+		if left == 0 {
+			return
+		}
+	}
+}
+
+// adoptLink watches what a link leads to, and reports whether that matters.
+func (t *tracker) adoptLink(parent *watched, name string) (matters bool) {
+	if !t.matters(parent, name, false) && !t.matters(parent, name, true) {
+		return false
+	}
+	target, err := parent.scope.Resolve(name)
+	if err != nil || !target.Exists() {
+		t.summary.distrust() // No event would tell that the target has come.
+		return true
+	}
+	_, isInDest := target.Within(t.tree.Dest)
+	switch {
+	case isInDest:
+		return true
+	case target.Info.Type == fsys.Directory:
+		matters = t.adoptDir(parent, name, target)
+	case t.matters(parent, name, false):
+		matters = true
+		parent.children[name] = t.watchFile(parent.root, parent.scope, name, target)
+	}
+	if child := parent.children[name]; child != nil {
+		t.links[child] = link{path: filepath.Join(parent.path, name), target: target}
+	}
+	return matters
+}
