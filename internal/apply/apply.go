@@ -133,6 +133,10 @@ func (a *applier) fail(w *work.Worker, op string, dir *plan.Dir, name string, er
 		return
 	}
 	err = report.Cause(err)
+	isOutdated := errors.Is(err, fsys.ErrReplaced) || errors.Is(err, errGrown)
+	if isOutdated && a.Exact {
+		err = fmt.Errorf("%w: %w", report.ErrPlanOutdated, err)
+	}
 	if fsys.Full(err) && !a.DeleteFirst {
 		err = fmt.Errorf("%w; free some space, or make room with %s", err, a.Log.Terms.Spell(option.DeleteFirst))
 	}

@@ -129,7 +129,10 @@ func (a *applier) mkdir(w *work.Worker, t *target, node *plan.Node, name string)
 	err = parent.Mkdir(name, dir.Perm|ownerAll)
 	isOurs := err == nil
 	if errors.Is(err, fs.ErrExist) {
-		err = t.names.confirm(parent, name) // One that has appeared since the plan will do.
+		err = t.names.confirm(parent, name)
+		if err == nil && !hasDir(w, t, name) { // A directory that has appeared since the plan will do.
+			err = fsys.ErrReplaced
+		}
 	}
 	if err != nil {
 		return err

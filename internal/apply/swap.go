@@ -7,6 +7,8 @@ import (
 	"github.com/treesync/treesync/internal/work"
 )
 
+var errGrown = errors.New("what is in the way has changed during the run, and could not be deleted")
+
 // swap is a replacement that is complete under a temporary name, and waits for
 // an entry of the other kind to be deleted.
 type swap struct {
@@ -22,29 +24,39 @@ func (a *applier) swapLater(s swap) {
 }
 
 func (a *applier) swapAll(w *work.Worker) {
-	w.Each(len(a.swaps), func(w *work.Worker, i int) {
-		s := a.swaps[i]
-		if err := verify(w, s.dir); err != nil {
-			a.fail(w, "replace", s.dir, s.node.Name, err)
-			return
-		}
-		isGone := a.remove(w, s.dir, s.node.Blocker(), plan.Sweep)
+	w.Each(len(a.swaps), func(w *work.Worker, i int) { a.swap(w, a.swaps[i]) })
+}
+
+func (a *applier) swap(w *work.Worker, s swap) {
+	if err := verify(w, s.dir); err != nil {
+		a.fail(w, "replace", s.dir, s.node.Name, err)
+		return
+	}
+	if !a.clearWay(w, s) {
+		return
+	}
+	if err := a.rename(w, &target{Dir: s.dir}, s.node, s.built); err != nil {
+		a.fail(w, "write", s.dir, s.node.Name, err)
+		return
+	}
+	a.done(s.node)
+	a.flush(w, s.dir)
+}
+
+// clearWay deletes the entry of the other kind, and reports whether it could.
+func (a *applier) clearWay(w *work.Worker, s swap) bool {
+	for _, op := range [...]plan.Op{plan.Sweep, plan.Delete} {
+		isGone := a.remove(w, s.dir, s.node.Blocker(), op)
 		if isGone {
-			isGone = a.remove(w, s.dir, s.node.Blocker(), plan.Delete)
+			continue
 		}
-		if !isGone {
-			if w.Err() == nil && a.Watch == nil {
-				a.fail(w, "replace", s.dir, s.node.Name, errors.New("what is in the way could not be deleted"))
-			}
-			return
+		// A failure has been reported where it arose, and a watcher tries again.
+		if w.Err() == nil && a.Watch == nil && !a.Log.Failed() {
+			a.fail(w, "replace", s.dir, s.node.Name, errGrown)
 		}
-		if err := a.rename(w, &target{Dir: s.dir}, s.node, s.built); err != nil {
-			a.fail(w, "write", s.dir, s.node.Name, err)
-			return
-		}
-		a.done(s.node)
-		a.flush(w, s.dir)
-	})
+		return false
+	}
+	return true
 }
 
 func (a *applier) discardSwaps(w *work.Worker) {
