@@ -29,7 +29,8 @@ type bench struct {
 	scale   float64
 	seed    uint64
 	scratch string
-	named   int // how many trees have been given a path
+	diskDir string // for the scenario that needs a real disk
+	named   int    // how many trees have been given a path
 }
 
 func main() {
@@ -46,6 +47,7 @@ func run() (err error) {
 	flag.Float64Var(&b.scale, "scale", 1, "`factor` for the size of the generated trees")
 	flag.Uint64Var(&b.seed, "seed", 1, "seed of the trees and the saves")
 	parent := flag.String("dir", defaultParent(), "`directory` on the filesystem to measure")
+	flag.StringVar(&b.diskDir, "disk", "/var/tmp", "`directory` on a disk, for the run with nothing cached")
 	only := flag.String("only", "", fmt.Sprint("run the scenarios that match this `regexp`, of ", scenarios))
 	flag.Parse()
 
@@ -88,7 +90,9 @@ func (b *bench) runAll(ctx context.Context, chosen []scenario) error {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		if err != nil {
+		if reason, isSkipped := errors.AsType[skip](err); isSkipped {
+			row{work: s.name, verdict: reason.Error()}.print()
+		} else if err != nil {
 			row{work: s.name, verdict: "FAILED"}.print()
 			failures = append(failures, fmt.Errorf("%s: %w", s.name, err))
 		}

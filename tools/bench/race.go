@@ -31,6 +31,9 @@ type schedule struct {
 
 func (b *bench) schedule() schedule { return schedule{warmUps: 1, runs: b.runs} }
 
+// longSchedule is for runs that are long, need no warm-up and vary little.
+func (b *bench) longSchedule() schedule { return schedule{runs: min(b.runs, 3)} }
+
 // race measures us and the rivals that are installed, and prints a row for each rival.
 func (s schedule) race(work string, us trial, rivals ...rival) error {
 	trials := []trial{us}

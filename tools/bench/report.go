@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"os/exec"
 	"regexp"
 	"runtime"
 	"slices"
@@ -77,11 +78,20 @@ func (b *bench) printHeader(ctx context.Context) {
 	fmt.Printf("- Machine: %s, %d cores, %s, %s\n", cpuModel(), runtime.NumCPU(), kernel, runtime.Version())
 	fmt.Printf("- Filesystem: %s\n- Settings: -runs %d -scale %g -seed %d\n", filesystem, b.runs, b.scale, b.seed)
 	for _, program := range slices.Sorted(maps.Keys(origins)) {
-		version, _ := firstLine(ctx, program, "--version")
+		version := versionText(ctx, program)
 		fmt.Printf("- %s: %s\n", program, cmp.Or(versionNumber.FindString(version), lack(program), "unknown version"))
 	}
 	fmt.Println("\n| Work | Peer | Our median | Peer's median | Ratio | Target | Result | Our peak | Peer's peak |")
 	fmt.Println("|---|---|--:|--:|--:|--:|---|--:|--:|")
+}
+
+func versionText(ctx context.Context, program string) string {
+	flag := "--version"
+	if strings.HasSuffix(program, "zip") {
+		flag = "-v"
+	}
+	output, _ := exec.CommandContext(ctx, program, flag).Output()
+	return string(output)
 }
 
 var versionNumber = regexp.MustCompile(`\d+(\.\d+)+`)

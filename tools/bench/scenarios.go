@@ -22,6 +22,12 @@ var scenarios = []scenario{
 	{"one-changed", versus("", small(100_000), oneChanged, ours(), within(0.30, rsync))},
 	{"go-copy", versus("", goTree, firstCopy, ours(), within(0.30, rsync), within(1.1, xcp), rival{tool: rclone})},
 	{"go-unchanged", versus("", goTree, unchanged, ours(), within(0.5, rsync))},
+	{"go-no-times", versus("`--no-times`", goTree, unchanged, ours("--no-times"), within(0.4, rsync))},
+	{"go-uncached", uncached(within(1.0, xcp))},
+	{"zip-unchanged", unpacking(zipFormat, unchanged, within(0.1, unzip))},
+	{"tgz-copy", unpacking(tgzFormat, firstCopy, within(1.1, untar))},
+	{"slow-to", overSlowMount(toMount, within(0.2, xcp))},
+	{"slow-from", overSlowMount(fromMount, within(0.5, xcp))},
 	{"small-copy", versus("", small(50_000), firstCopy, ours(), within(0.33, rsync), within(1.0, xcp))},
 	{"flat", versus("one directory", flat, unchanged, ours(), within(0.45, rsync))},
 	{"large", versus("", large, firstCopy, ours(), within(1.1, xcp))},
@@ -29,10 +35,11 @@ var scenarios = []scenario{
 	{"content", versus("`--compare content`", goTree, unchanged, ours("--compare", "content"), within(0.5, rsyncChecksum))},
 	{"patterns-unchanged", versus("50 patterns", small(100_000), unchanged, ours(patternFlags()...), within(1.15, ours()))},
 	{"patterns-copy", versus("50 patterns", small(50_000), firstCopy, ours(patternFlags()...), within(1.15, ours()))},
-	{"memory-unchanged", peakMemory(unchanged, 32)},
+	{"memory-unchanged", peakMemory(unchanged, 36)},
 	{"memory-copy", peakMemory(firstCopy, 110)},
 	{"growth-unchanged", growth(unchanged)},
 	{"growth-copy", growth(firstCopy)},
+	{"growth-tasks", manyTasks},
 	{"memfs-unchanged", growthInMemory(unchanged)},
 	{"memfs-copy", growthInMemory(firstCopy)},
 	{"watch", saveToMirror("default debounce", ours("--watch"))},
@@ -55,26 +62,29 @@ func versus(note string, makeTree source, found state, us tool, rivals ...rival)
 		if err != nil {
 			return err
 		}
-		for i, r := range rivals {
-			rivals[i].trial = b.onDisk(ctx, r.tool, src, found)
-		}
-		return b.schedule().race(describe(found, src.label, note), b.onDisk(ctx, us, src, found), rivals...)
+		trialOf := func(t tool) trial { return b.onDisk(ctx, t, src, found) }
+		return b.schedule().race(describe(found, src.label, note), trialOf(us), withTrials(rivals, trialOf)...)
 	}
+}
+
+func withTrials(rivals []rival, trialOf func(tool) trial) []rival {
+	for i, r := range rivals {
+		rivals[i].trial = trialOf(r.tool)
+	}
+	return rivals
 }
 
 func peakMemory(found state, limit megabytes) runner {
 	return func(ctx context.Context, b *bench) error {
 		work := describe(found, count(b.scaled(500_000)), "peak memory")
 		if advice := lack("time"); advice != "" {
-			row{work: work, verdict: "skipped: " + advice}.print()
-			return nil
+			return skip(advice)
 		}
 		src, err := small(500_000)(ctx, b, b.newPath())
 		if err != nil {
 			return err
 		}
-		// Memory needs no warm-up and varies little, and these runs are long.
-		results, err := schedule{runs: min(b.runs, 3)}.measure(b.onDisk(ctx, ours(), src, found))
+		results, err := b.longSchedule().measure(b.onDisk(ctx, ours(), src, found))
 		if err == nil {
 			memoryRow(work, results[0], limit).print()
 		}

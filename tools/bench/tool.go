@@ -21,6 +21,9 @@ var origins = map[string]string{
 	"rsync":  "Debian's packages",
 	"lsyncd": "Debian's packages",
 	"time":   "Debian's packages",
+	"zip":    "Debian's packages",
+	"unzip":  "Debian's packages",
+	"tar":    "Debian's packages",
 	"xcp":    "conda-forge",
 	"rclone": "conda-forge",
 }
@@ -74,7 +77,7 @@ func (b *bench) execute(ctx context.Context, t tool, src, dst string) (sample, e
 		argv = append([]string{"time", "--quiet", "--format=%M", "--output=" + peakFile}, argv...)
 	}
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
-	cmd.Env = append(os.Environ(), "TMPDIR="+b.scratch, "RCLONE_CACHE_DIR="+b.scratch,
+	cmd.Env = append(os.Environ(), "TMPDIR="+b.scratch, "TREESYNC_CACHE="+filepath.Join(b.scratch, "cache"), "RCLONE_CACHE_DIR="+b.scratch,
 		"RCLONE_CONFIG="+filepath.Join(b.scratch, "rclone.conf"))
 	// A process group of its own lets a signal reach the tool's children too.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"fmt"
@@ -36,7 +37,11 @@ type tree struct {
 	root  string
 	files []string
 	label string // what the table calls it
+	// archive, unless empty, holds the tree, and is what the tools are given.
+	archive string
 }
+
+func (t tree) input() string { return cmp.Or(t.archive, t.root) }
 
 // generate writes a tree whose names and bytes depend only on s and seed.
 func generate(ctx context.Context, fsys afero.Fs, root string, s shape, seed uint64) (tree, error) {
@@ -61,7 +66,6 @@ func generate(ctx context.Context, fsys afero.Fs, root string, s shape, seed uin
 		if err := afero.WriteFile(fsys, path, content, 0o644); err != nil {
 			return t, err
 		}
-		// Recent, because treesync distrusts ancient times and would read the bytes.
 		modified := time.Now().Add(-time.Duration(random.Int64N(int64(30 * 24 * time.Hour))))
 		if err := fsys.Chtimes(path, modified, modified); err != nil {
 			return t, err

@@ -45,7 +45,7 @@ func (b *bench) onDisk(ctx context.Context, t tool, src tree, found state) trial
 		if err := errors.Join(b.arrange(ctx, t, src, dst, found), b.settle()); err != nil {
 			return sample{}, err
 		}
-		result, err := b.execute(ctx, t, src.root, dst)
+		result, err := b.execute(ctx, t, src.input(), dst)
 		if err != nil {
 			return result, err
 		}
@@ -68,7 +68,7 @@ func (b *bench) arrange(ctx context.Context, t tool, src tree, dst string, found
 		}
 	case unchanged, oneChanged:
 		if _, err = os.Stat(dst); err != nil {
-			_, err = b.execute(ctx, t, src.root, dst)
+			_, err = b.execute(ctx, t, src.input(), dst)
 		}
 		if err == nil && found == oneChanged {
 			// Always the same file, or the edits made for the other tools would add up.
