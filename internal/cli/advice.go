@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/taskfile"
 )
 
@@ -42,33 +42,6 @@ func rsyncAdvice(flag string) string {
 	return ""
 }
 
-// taskKeys is how a task file says what each flag of sync does.
-var taskKeys = map[string]string{
-	"--from": "from", "--include": "include", "--exclude": "exclude",
-	"--preserve": "preserve", "--preserve-exclude": "preserve: {exclude: [...]}",
-	"--default-excludes": "defaultExcludes:", "--symlinks": "symlinks:", "--duplicates": "duplicates:", "--compare": "compare:",
-	"--no-delete": "delete: false", "--delete-first": "deleteFirst: true", "--allow-empty": "allowEmpty: true",
-	"--max-delete": "maxDelete:", "--no-times": "times: false", "--fsync": "fsync: true",
-	"--no-empty-dirs": "includeEmptyDirs: false", "--ignore-case": "caseSensitive: false",
-	"--file-mode": "filePermissions:", "--dir-mode": "dirPermissions:",
-	"--gitignore": "gitignore: true", "--ignore-file": "ignoreFile:", "--backup-dir": "backupDir:", "--exec": "exec:",
-	"--git": "git: true", "--files-from": "files", "--unpack": "unpack: true", "--strip": "strip:", "--restart": "restart: true",
-	"--keep-excluded": "keepExcluded: true", "--no-perms": "perms: false", "--chmod": "chmod:", "--chown": "chown:",
-}
-
-var quotedOrFlag = regexp.MustCompile(`"(\\.|[^"\\])*"| --[a-z-]+`)
-
-// inTaskTerms rewrites advice that names flags for someone who has a task file.
-// What is in quotes is the user's own path or command, and stays.
-func inTaskTerms(text string) string {
-	return quotedOrFlag.ReplaceAllStringFunc(text, func(match string) string {
-		if key, ok := taskKeys[match[1:]]; ok {
-			return " " + key
-		}
-		return match
-	})
-}
-
 func explainFlagError(command *cobra.Command, err error) error {
 	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
 		return badValue(invalid)
@@ -81,14 +54,17 @@ func explainFlagError(command *cobra.Command, err error) error {
 	if unknown.GetSpecifiedShortnames() != "" {
 		flag = flag[1:]
 	}
-	if advice := rsyncAdvice(flag); advice != "" {
+	advice := rsyncAdvice(flag)
+	if advice != "" {
 		return fmt.Errorf("%s %s", flag, advice)
 	}
 	return fmt.Errorf("unknown flag %s; %s", flag, unknownFlagAdvice(command, flag))
 }
 
 func badValue(invalid *pflag.InvalidValueError) error {
-	flag, value, cause := invalid.GetFlag(), strconv.Quote(invalid.GetValue()), invalid.Unwrap().Error()
+	flag := invalid.GetFlag()
+	value := strconv.Quote(invalid.GetValue())
+	cause := invalid.Unwrap().Error()
 	if flag.Value.Type() == "bool" {
 		cause = "it takes no value"
 	}
@@ -101,16 +77,18 @@ func badValue(invalid *pflag.InvalidValueError) error {
 func unknownFlagAdvice(command *cobra.Command, flag string) string {
 	var near []string
 	command.Flags().VisitAll(func(f *pflag.Flag) {
-		if name := "--" + f.Name; strings.HasPrefix(name, flag) || levenshtein.ComputeDistance(strings.ToLower(flag), name) <= 2 {
+		name := "--" + f.Name
+		isMisspelt := levenshtein.ComputeDistance(strings.ToLower(flag), name) <= 2
+		if isMisspelt || strings.HasPrefix(name, flag) {
 			near = append(near, name)
 		}
 	})
 	switch {
 	case !command.HasParent():
 		return `a command comes first, as in "treesync sync FROM INTO [flags]"`
-	case command.Name() == "run" && taskKeys[flag] != "":
-		return fmt.Sprintf("a task says this in its file, with %q", taskKeys[flag])
-	case slices.Contains([]string{"-f", "--file", "--list"}, flag):
+	case command.Name() == "run" && option.KeyOf(flag) != "":
+		return fmt.Sprintf("a task says this in its file, with %q", option.KeyOf(flag))
+	case slices.Contains([]string{"-f", "--file", "--list", "--set"}, flag):
 		return `it belongs to "treesync run"`
 	case len(flag) == 2:
 		return `put "--" before a path that starts with a dash, or ` + seeHelp(command)

@@ -65,7 +65,7 @@ func (c *console) flush() error {
 func (c *console) warn(task, label, message string) {
 	line := "treesync: "
 	if task != "" {
-		line, message = line+task+": ", inTaskTerms(message)
+		line += task + ": "
 	}
 	if label != "" {
 		line += label + ": "

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 
+	"github.com/treesync/treesync/pkg/tasks"
 	"github.com/treesync/treesync/pkg/treesync"
 )
 
@@ -21,8 +22,8 @@ func (l *errorLog) report(err error) (isNew bool) {
 		return false
 	}
 	var task string
-	if inTask, ok := errors.AsType[*taskError](err); ok {
-		task = inTask.task
+	if inTask, ok := errors.AsType[*tasks.Error](err); ok {
+		task, err = inTask.Task, inTask.Err
 	}
 	lines := []string{readable(err)}
 	if failed, ok := errors.AsType[*treesync.FailureError](err); ok {

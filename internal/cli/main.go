@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/treesync/treesync/internal/work"
 	"github.com/treesync/treesync/pkg/treesync"
 )
 
@@ -66,8 +67,7 @@ func (i interruption) Error() string { return i.signal.String() }
 // diedOfInterrupt is asked when a command has failed. A terminal sends Ctrl-C to the
 // command too, whose end may be noticed a moment before our own signal is.
 func diedOfInterrupt(ctx context.Context) bool {
-	pause(ctx, 100*time.Millisecond)
-	return ctx.Err() != nil
+	return work.Pause(ctx, 100*time.Millisecond) != nil
 }
 
 // untilSignal returns a context that SIGHUP, SIGINT or SIGTERM ends. A second

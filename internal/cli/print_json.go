@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"unicode/utf8"
 
-	"github.com/treesync/treesync/internal/taskfile"
+	"github.com/treesync/treesync/pkg/tasks"
 	"github.com/treesync/treesync/pkg/treesync"
 )
 
@@ -78,8 +78,8 @@ func (p jsonPrinter) explanation(e treesync.Explanation) {
 	}{jsonHead{"explain", p.task}, newJSONPath(e.Path), e.Verdict, e.From, e.Reasons})
 }
 
-func (p jsonPrinter) list(tasks []taskfile.Task) {
-	for _, task := range tasks {
+func (p jsonPrinter) list(listed []tasks.Task) {
+	for _, task := range listed {
 		_ = p.encoder.Encode(struct {
 			jsonHead
 			From []string `json:"from"`

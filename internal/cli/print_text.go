@@ -9,7 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/treesync/treesync/internal/report"
-	"github.com/treesync/treesync/internal/taskfile"
+	"github.com/treesync/treesync/pkg/tasks"
 	"github.com/treesync/treesync/pkg/treesync"
 )
 
@@ -18,7 +18,7 @@ type printer interface {
 	change(treesync.Change)
 	summary(treesync.Result)
 	explanation(treesync.Explanation)
-	list([]taskfile.Task)
+	list([]tasks.Task)
 }
 
 // textPrinter writes for people.
@@ -26,6 +26,8 @@ type textPrinter struct {
 	out                   *console
 	task                  string
 	quiet, check, stamped bool
+	// asking marks a plan that is shown for approval, which is no dry run.
+	asking bool
 	// held is the lines for one path, kept back while the entries of a wholly
 	// new or deleted directory are counted into them.
 	held []line
@@ -130,7 +132,7 @@ func (p *textPrinter) describe(result treesync.Result) string {
 	switch {
 	case p.check && result.Changed():
 		return "drifted: " + parts.String()
-	case result.DryRun && !p.check:
+	case result.DryRun && !p.check && !p.asking:
 		return "dry run: " + parts.String()
 	}
 	return parts.String()
@@ -153,15 +155,15 @@ func (p *textPrinter) explanation(e treesync.Explanation) {
 	}
 }
 
-func (p *textPrinter) list(tasks []taskfile.Task) {
+func (p *textPrinter) list(listed []tasks.Task) {
 	table := tabwriter.NewWriter(p.out, 0, 0, 2, ' ', 0)
-	for _, task := range tasks {
+	for _, task := range listed {
 		fmt.Fprintf(table, "%s\t%s\n", printable(task.Name), printable(strings.Join(sourcePaths(task), ", ")+" -> "+task.Spec.Into))
 	}
 	_ = table.Flush() // Main reports the error.
 }
 
-func sourcePaths(task taskfile.Task) []string {
+func sourcePaths(task tasks.Task) []string {
 	var paths []string
 	for _, from := range task.Spec.From {
 		paths = append(paths, from.Path)

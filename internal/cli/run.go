@@ -5,17 +5,25 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/treesync/treesync/internal/taskfile"
+	"github.com/treesync/treesync/pkg/tasks"
 )
 
+// runFlags is what the flags of the run command alone have said.
+type runFlags struct {
+	path string
+	vars map[string]string
+	list bool
+}
+
 func newRun(out *console) *cobra.Command {
-	file := &taskSource{path: taskfile.DefaultName}
-	r := &runner{out: out, file: file}
-	var list bool
+	flags := &runFlags{path: taskfile.DefaultName, vars: map[string]string{}}
+	r := &runner{out: out}
 	command := &cobra.Command{
 		Use:   "run [TASK...]",
 		Short: "Run tasks from treesync.yaml",
@@ -30,61 +38,54 @@ file is checked first, and a failure stops the rest. A small file:
 		Example: `  treesync run --list
   treesync run dist --dry-run
   treesync run -f deploy.yaml --watch`,
-		RunE: func(command *cobra.Command, args []string) error {
-			file.names = args
-			tasks, all, err := file.load()
-			if r.all = all; err != nil {
+		RunE: func(command *cobra.Command, names []string) error {
+			file, err := flags.load()
+			if err != nil {
 				return err
 			}
-			if list {
-				r.printerFor("").list(tasks)
-				return nil
+			if !flags.list {
+				return r.start(command.Context(), file, names, flags.path)
 			}
-			return r.start(command.Context(), tasks)
+			listed, err := file.Tasks(names...)
+			if err != nil {
+				return err
+			}
+			r.printerFor("").list(listed)
+			return nil
 		},
-		ValidArgsFunction: file.completeNames,
+		ValidArgsFunction: flags.completeNames,
 	}
 	addFlagGroup(command, "Tasks", func(set *pflag.FlagSet) {
-		set.VarP(textValue(&file.path, "FILE"), "file", "f", "the task file (default treesync.yaml)")
-		set.BoolVar(&list, "list", false, "list the tasks, and run none")
+		set.VarP(textValue(&flags.path, "FILE"), "file", "f", "the task file (default treesync.yaml)")
+		set.Var(parsedValue{placeholder: "NAME=VALUE", set: flags.setVariable, choices: noChoices}, "set", "give one of the file's vars a value; repeatable")
+		set.BoolVar(&flags.list, "list", false, "list the tasks, and run none")
 	})
 	r.declareFlags(command, func(*pflag.FlagSet) {})
 	return command
 }
 
-// taskSource is a task file, and the tasks that are wanted from it.
-type taskSource struct {
-	path  string
-	names []string
-	// loaded is the version of the file that was last read.
-	loaded fileVersion
+// setVariable never splits at commas, which belong to the value.
+func (f *runFlags) setVariable(text string) error {
+	name, value, hasValue := strings.Cut(text, "=")
+	if !hasValue || name == "" {
+		return errors.New("give a name and a value, such as version=1.2")
+	}
+	f.vars[name] = value
+	return nil
 }
 
-func (t *taskSource) load() (wanted, all []taskfile.Task, err error) {
-	t.loaded = versionOf(t.path)
-	all, err = taskfile.Load(t.path, nil)
+func (f *runFlags) load() (*tasks.File, error) {
+	file, err := tasks.Load(f.path, f.vars)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil, fmt.Errorf("there is no task file %q; name one with -f, or use: treesync sync FROM INTO", t.path)
+		return nil, fmt.Errorf("there is no task file %q; name one with -f, or use: treesync sync FROM INTO", f.path)
 	}
-	if err != nil {
-		return nil, nil, err
-	}
-	// One task must not sweep away the backups or the ignore file of another.
-	var inUse []string
-	for _, task := range all {
-		inUse = append(append(inUse, task.Spec.BackupDir), task.Spec.IgnoreFiles...)
-	}
-	for i := range all {
-		all[i].Spec.Protect = append(all[i].Spec.Protect, inUse...)
-	}
-	wanted, err = taskfile.Select(all, t.names)
-	return wanted, all, err
+	return file, err
 }
 
-func (t *taskSource) completeNames(_ *cobra.Command, given []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
-	tasks, _ := taskfile.Load(t.path, nil) // A bad file offers no names.
+func (f *runFlags) completeNames(_ *cobra.Command, given []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	all, _ := taskfile.Load(f.path, f.vars) // A bad file offers no names.
 	var names []cobra.Completion
-	for _, task := range tasks {
+	for _, task := range all {
 		if !slices.Contains(given, task.Name) {
 			names = append(names, cobra.CompletionWithDesc(task.Name, "into "+task.Spec.Into))
 		}

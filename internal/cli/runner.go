@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,33 +9,43 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/treesync/treesync/internal/taskfile"
+	"github.com/treesync/treesync/pkg/tasks"
 	"github.com/treesync/treesync/pkg/treesync"
 )
 
-// runner runs tasks as the flags that sync and run share ask. The sync command
-// is one task without a name.
+// runner holds the flags that sync and run share, and starts the work that they ask for.
 type runner struct {
 	out *console
-	// file and all, the tasks in it, are set under run.
-	file *taskSource
-	all  []taskfile.Task
 
-	strict, dryRun, check, verbose, quiet, json, watch bool
-	explain                                            string
-	jobs                                               *int
-	debounce, poll                                     *time.Duration
+	dryRun, diff, check, interactive, strict bool
+	explain                                  string
+
+	watch, wait    bool
+	debounce, poll *time.Duration
+	jobs           *int
+
+	verbose, quiet, json bool
+}
+
+// target is what a command works on: a task file, or the one sync on its command line.
+type target interface {
+	Run(context.Context, tasks.Options) error
+	Watch(context.Context, tasks.Options) error
+	Explain(ctx context.Context, path string, options tasks.Options, found func(string, treesync.Explanation)) error
 }
 
 func (r *runner) declareFlags(command *cobra.Command, moreRunning func(*pflag.FlagSet)) {
 	addFlagGroup(command, "Looking before you leap", func(set *pflag.FlagSet) {
 		set.BoolVarP(&r.dryRun, "dry-run", "n", false, "list the changes, and make none")
+		set.BoolVar(&r.diff, "diff", false, "a dry run that shows how text and modes change")
 		set.BoolVar(&r.check, "check", false, "a dry run that exits 3 if anything has drifted")
+		set.BoolVarP(&r.interactive, "interactive", "i", false, "list the changes, and ask before making them")
 		set.BoolVar(&r.strict, "strict", false, "refuse to run if there is a hint or a warning")
 		set.Var(textValue(&r.explain, "PATH"), "explain", "say why the destination's PATH changes or stays")
 	})
 	addFlagGroup(command, "Running", func(set *pflag.FlagSet) {
 		set.BoolVarP(&r.watch, "watch", "w", false, "keep syncing as the sources change")
+		set.BoolVar(&r.wait, "wait", false, "with --watch: wait for a missing or empty source")
 		set.Var(durationValue(&r.debounce, "0s", "25ms", "200ms"), "debounce", fmt.Sprintf("wait this long after a change (default %v)", treesync.DefaultDebounce))
 		set.Var(durationValue(&r.poll, "500ms", "2s"), "poll", "watch by polling, for network mounts")
 		moreRunning(set)
@@ -50,132 +59,55 @@ func (r *runner) declareFlags(command *cobra.Command, moreRunning func(*pflag.Fl
 }
 
 func (r *runner) checkFlags() error {
+	explains := r.explain != ""
+	saysHowToWatch := r.debounce != nil || r.poll != nil
 	switch {
 	case r.verbose && r.quiet:
 		return errors.New("--verbose and --quiet contradict each other; drop one")
-	case r.watch && (r.check || r.explain != ""):
+	case r.diff && r.quiet:
+		return errors.New("--diff and --quiet contradict each other; drop one")
+	case r.watch && (r.check || explains):
 		return errors.New("--check and --explain look once; drop --watch")
-	case r.check && r.explain != "":
+	case r.check && explains:
 		return errors.New("--check and --explain ask different things; drop one")
-	case !r.watch && (r.debounce != nil || r.poll != nil):
+	case r.diff && explains:
+		return errors.New("--diff and --explain ask different things; drop one")
+	case r.interactive && r.watch:
+		return errors.New("--interactive asks about one plan, and --watch makes many; drop one")
+	case r.interactive && (r.isDryRun() || explains):
+		return errors.New("--dry-run, --diff, --check and --explain change nothing, so there is nothing to ask; drop --interactive")
+	case saysHowToWatch && !r.watch:
 		return errors.New("--debounce and --poll say how to watch; add --watch")
+	case r.wait && !r.watch:
+		return errors.New("--wait says how to begin watching; add --watch")
 	}
 	return nil
 }
 
-func (r *runner) start(ctx context.Context, tasks []taskfile.Task) error {
+func (r *runner) isDryRun() bool { return r.dryRun || r.diff || r.check }
+
+// start does what the flags ask. The task names and the path are empty unless there is a task file.
+func (r *runner) start(ctx context.Context, on target, names []string, path string) error {
 	if err := r.checkFlags(); err != nil {
 		return err
 	}
-	r.dryRun = r.dryRun || r.check
+	s := &session{runner: r, ctx: ctx, path: path, outputs: map[string]*taskOutput{}}
+	options := s.options()
+	options.Names = names
 	if r.explain != "" {
-		return r.explainAll(ctx, tasks)
-	}
-	if err := checkOverlaps(ctx, tasks, r.all); err != nil {
-		return err
+		return on.Explain(ctx, r.explain, options, s.explained)
 	}
 	if r.watch {
-		return r.watchAll(ctx, tasks)
+		return on.Watch(ctx, options)
 	}
-	return r.syncAll(ctx, tasks)
-}
-
-func (r *runner) syncAll(ctx context.Context, tasks []taskfile.Task) error {
-	var changing []taskfile.Task
-	for i, task := range tasks {
-		if err := r.checkInTurn(ctx, task, tasks[:i], len(changing) > 0); err != nil {
-			return err
-		}
-		source, maker := unmadeSource(task, changing)
-		waits := r.dryRun && maker != ""
-		if waits {
-			r.noteUnmade(task, source, maker)
-		}
-		result, err := r.syncOne(ctx, task)
-		if waits && lacksSource(err) {
-			changing = append(changing, task)
-			continue
-		}
-		if err != nil {
-			return r.inContext(task, err)
-		}
-		if result.Changed() {
-			changing = append(changing, task)
-		}
+	err := on.Run(ctx, options)
+	if isExecError(err) && diedOfInterrupt(ctx) {
+		return ctx.Err()
 	}
-	if r.check && len(changing) > 0 {
+	if err == nil && r.check && s.anyChanged {
 		return errDrifted
 	}
-	return nil
-}
-
-// syncOne runs the task's command itself, so that the results are out before it starts.
-func (r *runner) syncOne(ctx context.Context, task taskfile.Task) (treesync.Result, error) {
-	spec, printer := r.prepare(task)
-	command := spec.Exec
-	spec.Exec = treesync.Command{}
-	result, err := treesync.Sync(ctx, spec)
-	// A run that was refused or stopped early must not call itself up to date.
-	if err == nil || result.Changed() || result.Metadata > 0 || result.Errors > 0 {
-		printer.summary(result)
-	}
-	if errors.Is(err, context.Canceled) && !r.dryRun {
-		r.out.warn(task.Name, "", "interrupted; run it again to finish")
-	}
-	if err != nil || !result.Changed() || r.dryRun {
-		return result, err
-	}
-	if err := command.Run(ctx, spec.Dir); err != nil && !diedOfInterrupt(ctx) {
-		return result, err
-	}
-	return result, ctx.Err()
-}
-
-func (r *runner) explainAll(ctx context.Context, tasks []taskfile.Task) error {
-	for i, task := range tasks {
-		spec, printer := r.prepare(task)
-		explanation, err := treesync.Explain(ctx, spec, r.explain)
-		if source, maker := unmadeSource(task, tasks[:i]); maker != "" && lacksSource(err) {
-			r.noteUnmade(task, source, maker)
-			continue
-		}
-		if explanation.Verdict != "" {
-			printer.explanation(explanation)
-		}
-		if err != nil {
-			return r.inContext(task, err)
-		}
-	}
-	return nil
-}
-
-func (r *runner) noteUnmade(task taskfile.Task, source, maker string) {
-	r.out.warn(task.Name, "note", fmt.Sprintf("the source %q is output that the task %q has still to make, so a real run may differ", source, maker))
-}
-
-// prepare connects a task to the flags and the output.
-func (r *runner) prepare(task taskfile.Task) (treesync.Spec, printer) {
-	spec, printer := task.Spec, r.printerFor(task.Name)
-	spec.DryRun, spec.Jobs = r.dryRun, *cmp.Or(r.jobs, new(0))
-	spec.Terms, spec.CacheDir, spec.Strict = treesync.TermsFlags, cacheDir(), r.strict
-	if r.json || !r.quiet && (r.verbose || r.dryRun) {
-		spec.OnChange = printer.change
-	}
-	spec.OnWarning = func(warning treesync.Warning) {
-		label := "warning"
-		if warning.Kind == treesync.WarnHint {
-			label = "hint"
-		}
-		r.out.warn(task.Name, label, warning.Message)
-	}
-	if r.out.showsProgress && !r.quiet {
-		spec.OnProgress = (&progressBar{out: r.out}).update
-	}
-	spec.Exec.Stdout, spec.Exec.Stderr = r.out.rawOut, r.out.rawErr
-	if r.json {
-		spec.Exec.Stdout = r.out.rawErr
-	}
-	return spec, printer
+	return err
 }
 
 func (r *runner) printerFor(task string) printer {
@@ -185,22 +117,7 @@ func (r *runner) printerFor(task string) printer {
 	return &textPrinter{out: r.out, task: task, quiet: r.quiet, check: r.check, stamped: r.watch}
 }
 
-// inContext words an error for the command that it arose in.
-func (r *runner) inContext(task taskfile.Task, err error) error {
-	if task.Name == "" {
-		return err
-	}
-	return &taskError{task: task.Name, err: err}
-}
-
-type taskError struct {
-	task string
-	err  error
-}
-
-func (e *taskError) Error() string { return e.err.Error() }
-func (e *taskError) Unwrap() error { return e.err }
-
-func lacksSource(err error) bool {
-	return errors.Is(err, treesync.ErrSourceMissing) || errors.Is(err, treesync.ErrNothingSelected)
+func isExecError(err error) bool {
+	_, failed := errors.AsType[*treesync.ExecError](err)
+	return failed
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/treesync/treesync/internal/taskfile"
 	"github.com/treesync/treesync/pkg/treesync"
 )
 
@@ -42,7 +41,7 @@ An excluded file in INTO is deleted; --preserve and --keep-excluded protect.`,
 			if err != nil {
 				return err
 			}
-			return r.start(command.Context(), []taskfile.Task{{Spec: spec}})
+			return r.start(command.Context(), singleSync{spec}, nil, "")
 		},
 	}
 	addFlagGroup(command, "What to copy", flags.declareCopying)

@@ -145,7 +145,7 @@ func (f *forecast) backupsAtRisk() *conflict {
 }
 
 func (f *forecast) requirementAtRisk() *conflict {
-	for _, path := range slices.Sorted(maps.Keys(f.required)) {
+	for _, path := range f.requiredPaths {
 		r := f.required[path]
 		if r.entryType != fsys.Missing && f.deletes(path, r.entryType) {
 			return r.conflict(f.preservePattern(path, r.entryType, path))

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -28,6 +29,8 @@ type site struct {
 	neighbours []neighbour
 	// required holds, by path, the entries without which another task cannot run.
 	required map[string]requirement
+	// requiredPaths has its keys in the order of the task file.
+	requiredPaths []string
 	// protected holds the backup directories and ignore files of others.
 	protected pathtree.Tree
 	// backupsOf, unless nil, is a task whose backup directory is the destination itself.
@@ -212,6 +215,7 @@ func (s *site) require(path string, r requirement) {
 	_, isKnown := s.required[path]
 	if path != "" && !isKnown {
 		s.required[path] = r
+		s.requiredPaths = append(s.requiredPaths, path)
 	}
 }
 
@@ -221,7 +225,8 @@ func (s *site) requireListed(in input, listed pathtree.Tree, inSource, inDest st
 	if in.from.Optional || in.from.Unpack {
 		return
 	}
-	for name, below := range listed {
+	for _, name := range slices.Sorted(maps.Keys(listed)) {
+		below := listed[name]
 		sourcePath, destPath := path.Join(inSource, name), path.Join(inDest, name)
 		if len(below) > 0 {
 			s.requireListed(in, below, sourcePath, destPath)
