@@ -24,7 +24,10 @@ func (j *Job) locateDest() (*fsys.Location, error) {
 	if !onDisk {
 		// An afero.Fs may be a view of the disk, under any name.
 		realDanger := dangerIn(dest, fsys.Disk())
-		if realDanger != "" || (j.AllowRoot && isRoot(dest)) {
+		// Without an identity, a path that is spelt like the home directory may be it.
+		hasIdentity := dest.Volume.IDs.Unique() || !dest.Info.Changed.IsZero()
+		isAllowed := j.AllowRoot && (isRoot(dest) || hasIdentity)
+		if realDanger != "" || isAllowed {
 			danger = realDanger
 		} else if isRoot(dest) {
 			advice += " or " + j.Terms.Spell(option.AllowRoot)

@@ -24,6 +24,27 @@ type aferoTree struct {
 	alwaysLists bool
 }
 
+// pathOf finds an entry of the root under either spelling. In afero 1.15, MemMapFs
+// keeps "a" and "/a" apart, but lists both in "." and in "/".
+func (t *aferoTree) pathOf(name string) string {
+	at := path.Join(t.dir, name)
+	isRoot := t.dir == "." || t.dir == "/"
+	if !isRoot || name == "." {
+		return at
+	}
+	dir, err := t.fs.Stat(t.dir)
+	if err != nil || !isInMemory(dir) {
+		return at
+	}
+	for _, spelling := range []string{at, name, "/" + name} {
+		file, err := t.fs.Stat(spelling)
+		if err == nil && isInMemory(file) {
+			return spelling
+		}
+	}
+	return at
+}
+
 func (t *aferoTree) Open(at string) (fs.File, error) { return t.fs.Open(at) }
 
 // ReadDir keeps the first entry of each name, since an overlay may list a name

@@ -29,7 +29,12 @@ type genericDir struct {
 	path string
 }
 
-func (d genericDir) pathOf(name string) string { return path.Join(d.path, name) }
+func (d genericDir) pathOf(name string) string {
+	if tree, ok := d.tree.(*aferoTree); ok {
+		return tree.pathOf(name)
+	}
+	return path.Join(d.path, name)
+}
 
 func (d genericDir) List() ([]Entry, error) {
 	listing, err := d.tree.ReadDir(d.path)

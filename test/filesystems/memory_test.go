@@ -87,6 +87,21 @@ func TestPathsInMemoryMayBeRelativeOrRooted(t *testing.T) {
 	}
 }
 
+func TestTheRootInMemoryHoldsEntriesOfBothSpellings(t *testing.T) {
+	for _, root := range []string{".", "/"} {
+		source, dest := afero.NewMemMapFs(), afero.NewMemMapFs()
+		for _, name := range []string{"relative/a", "/rooted/a", "b", "/c"} {
+			require.NoError(t, afero.WriteFile(source, name, []byte("new"), 0o644))
+			require.NoError(t, afero.WriteFile(dest, name, []byte("old"), 0o644))
+			require.NoError(t, afero.WriteFile(dest, name+".stale", nil, 0o644))
+		}
+		spec := treesync.Spec{From: []treesync.Source{{Filesystem: source, Path: root}}, Filesystem: dest, Into: root, AllowRoot: true}
+		result := mustSync(t, spec)
+		require.Equal(t, [3]int{0, 4, 4}, [3]int{result.Created, result.Updated, result.Deleted})
+		require.Equal(t, 6, mustSync(t, spec).Unchanged)
+	}
+}
+
 // From afero 1.16 on, the two spellings are one directory.
 func TestARootedSourceInARelativeDestinationIsRefused(t *testing.T) {
 	box := treetest.New(t, treetest.Memory)

@@ -1,0 +1,125 @@
+package treesync_test
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/pkg/treesync"
+	"github.com/treesync/treesync/test/treetest"
+)
+
+const panicValue = "from the hook"
+
+// panickingHooks each give a spec one hook that panics. Those that are marked do
+// so before the run has reached its deletions.
+var panickingHooks = map[string]struct {
+	set          func(*treesync.Spec, *sandbox)
+	beforeDelete bool
+}{
+	"SkipDir":  {func(s *treesync.Spec, _ *sandbox) { s.SkipDir = func(int, string) bool { panic(panicValue) } }, true},
+	"EachFile": {func(s *treesync.Spec, _ *sandbox) { s.EachFile = func(*treesync.File) error { panic(panicValue) } }, true},
+	"Keep": {func(s *treesync.Spec, _ *sandbox) {
+		s.Keep = func(string, treesync.EntryType) bool { panic(panicValue) }
+	}, true},
+	"Transform while planning": {func(s *treesync.Spec, _ *sandbox) { panicInTransform(s, func() bool { return true }) }, true},
+	"Transform while copying": {func(s *treesync.Spec, box *sandbox) {
+		panicInTransform(s, func() bool {
+			files, _ := box.TryRead("dst")
+			return strings.Contains(fmt.Sprint(files), "new")
+		})
+	}, true},
+	"OnWarning": {func(s *treesync.Spec, _ *sandbox) {
+		s.Include = []string{"**", "typo"}
+		s.OnWarning = func(treesync.Warning) { panic(panicValue) }
+	}, true},
+	"OnProgress": {func(s *treesync.Spec, _ *sandbox) { s.OnProgress = func(treesync.Progress) { panic(panicValue) } }, false},
+	"OnChange":   {func(s *treesync.Spec, _ *sandbox) { s.OnChange = func(treesync.Change) { panic(panicValue) } }, false},
+}
+
+func panicInTransform(spec *treesync.Spec, isTime func() bool) {
+	spec.EachFile = func(file *treesync.File) error {
+		file.Transform = func(content []byte) ([]byte, error) {
+			if isTime() {
+				panic(panicValue)
+			}
+			return content, nil
+		}
+		return nil
+	}
+}
+
+var entryPoints = map[string]func(context.Context, treesync.Spec) error{
+	"Sync": func(ctx context.Context, spec treesync.Spec) error {
+		_, err := treesync.Sync(ctx, spec)
+		return err
+	},
+	// The plan is not closed: a panic in Prepare gives the caller none to close.
+	"Prepare": func(ctx context.Context, spec treesync.Spec) error {
+		plan, err := treesync.Prepare(ctx, spec)
+		if err == nil {
+			_, err = plan.Apply(ctx)
+		}
+		return err
+	},
+	"Watch": func(ctx context.Context, spec treesync.Spec) error {
+		return treesync.Watch(ctx, spec, treesync.WatchOptions{})
+	},
+}
+
+func busyBox(t *testing.T) *sandbox {
+	box := treetest.New(t, treetest.Native)
+	files := tree{"dst/stale": "", "dst/d0": "in the way"}
+	for i := range 24 {
+		files[fmt.Sprintf("src/d%d/f%d", i%4, i)] = "new"
+	}
+	box.Write(files)
+	return box
+}
+
+func requireCleanedUp(t *testing.T, box *sandbox) {
+	t.Helper()
+	require.NotContains(t, fmt.Sprint(box.Read("dst")), fsys.TempPrefix)
+	lock, err := fsys.Disk().TryLock(box.Path("dst"))
+	require.NoError(t, err)
+	require.NoError(t, lock.Close())
+}
+
+func TestAPanicInAHookReachesTheCallerAfterCleanUp(t *testing.T) {
+	for hookName, hook := range panickingHooks {
+		for entryName, enter := range entryPoints {
+			t.Run(hookName+" in "+entryName, func(t *testing.T) {
+				box := busyBox(t)
+				spec := box.Spec()
+				spec.Jobs = 4
+				hook.set(&spec, box)
+				require.PanicsWithValue(t, panicValue, func() { _ = enter(t.Context(), spec) })
+				requireCleanedUp(t, box)
+				if hook.beforeDelete {
+					require.Subset(t, box.Read("dst"), tree{"stale": "", "d0": "in the way"})
+				}
+			})
+		}
+	}
+}
+
+func TestAPanicInOnSyncEndsTheWatch(t *testing.T) {
+	box := busyBox(t)
+	options := treesync.WatchOptions{OnSync: func(treesync.Result, error) { panic(panicValue) }}
+	require.PanicsWithValue(t, panicValue, func() { _ = treesync.Watch(t.Context(), box.Spec(), options) })
+	requireCleanedUp(t, box)
+}
+
+func TestAPanicInAHookReachesACallerThatOnlyAsks(t *testing.T) {
+	box := busyBox(t)
+	spec, other := box.Spec(), box.Spec()
+	other.Into = "dst/d1"
+	panickingHooks["EachFile"].set(&spec, box)
+	require.PanicsWithValue(t, panicValue, func() { _, _ = treesync.Explain(t.Context(), spec, "stale") })
+	require.PanicsWithValue(t, panicValue, func() { _ = treesync.CheckOverlap(t.Context(), spec, other) })
+	require.PanicsWithValue(t, panicValue, func() { _ = treesync.CheckOverlap(t.Context(), other, spec) })
+}
