@@ -133,7 +133,8 @@ func (a *applier) buildFile(w *work.Worker, t *target, in *installation) error {
 				return err
 			}
 		}
-		if size, err = w.Copier.Copy(file, content.Reader, content.Info, meter); err != nil {
+		size, err = w.Copier.Copy(file, content.Reader, content.Info, meter)
+		if err != nil {
 			return err
 		}
 		return content.Verify()

@@ -47,14 +47,17 @@ func readSequence(first *piece, text, special string) (last *piece, count int, r
 		if err != nil {
 			return nil, 0, "", err
 		}
-		if last.text, text = text[:n], text[n:]; !strings.HasPrefix(text, "{") {
+		last.text, text = text[:n], text[n:]
+		if !strings.HasPrefix(text, "{") {
 			return last, count, text, nil
 		}
 		var options int
-		if last, options, text, err = readGroup(last, text[1:]); err != nil {
+		last, options, text, err = readGroup(last, text[1:])
+		if err != nil {
 			return nil, 0, "", err
 		}
-		if count *= options; count > MaxAlternatives {
+		count *= options
+		if count > MaxAlternatives {
 			return nil, 0, "", errTooManyAlternatives
 		}
 	}
@@ -73,7 +76,9 @@ func readGroup(before *piece, text string) (after *piece, count int, rest string
 			return nil, 0, "", errUnclosedBrace
 		}
 		before.next, last.next = append(before.next, first), []*piece{after}
-		if count, text = count+spellings, rest[1:]; rest[0] == '}' {
+		count += spellings
+		text = rest[1:]
+		if rest[0] == '}' {
 			return after, count, text, nil
 		}
 	}
@@ -86,7 +91,8 @@ func plainLength(text, special string) (int, error) {
 		if at < 0 {
 			return len(text), nil
 		}
-		if n += at; text[n] != '[' {
+		n += at
+		if text[n] != '[' {
 			return n, nil
 		}
 		_, end := classBounds(text[n:])

@@ -15,7 +15,8 @@ func classBounds(text string) (start, end int) {
 	if strings.HasPrefix(text[start:], "]") {
 		start++
 	}
-	if end = strings.IndexByte(text[start:], ']'); end < 0 {
+	end = strings.IndexByte(text[start:], ']')
+	if end < 0 {
 		return start, -1
 	}
 	return start, start + end
@@ -52,7 +53,9 @@ func foldRange(low, high rune) string {
 	if low <= unicode.MaxASCII {
 		low, high = max(low, 'A'), min(high, 'Z')
 	}
-	if shift := foldRune(low) - low; low <= high && shift != 0 && foldRune(high) == high+shift {
+	shift := foldRune(low) - low
+	areCapitals := shift != 0 && foldRune(high) == high+shift
+	if low <= high && areCapitals {
 		ranges = append(ranges, low+shift, '-', high+shift)
 	}
 	return string(ranges)

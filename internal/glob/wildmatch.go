@@ -13,7 +13,8 @@ func parseIgnorePattern(text string) (segments []*segment, ok bool) {
 	text = strings.TrimPrefix(text, "/")
 	for more := true; more; {
 		var next *segment
-		if next, text, more = parseIgnoreSegment(text); next == nil {
+		next, text, more = parseIgnoreSegment(text)
+		if next == nil {
 			return nil, false
 		}
 		if next == anyDepth && !more {
@@ -26,59 +27,82 @@ func parseIgnorePattern(text string) (segments []*segment, ok bool) {
 
 // parseIgnoreSegment reads up to a slash. It returns nil for a segment that can match nothing.
 func parseIgnoreSegment(text string) (s *segment, rest string, more bool) {
-	var glob, plain strings.Builder
-	s = &segment{normalise: bytesAsRunes}
-	wildcards := 0
-	wildcard := func(syntax string) {
-		if wildcards++; wildcards == 1 {
-			s.wild, s.prefix = true, plain.String()
-		}
-		plain.Reset()
-		glob.WriteString(syntax)
-	}
-	stars := 0 // the length of the latest run
+	var b segmentBuilder
 	for text != "" && !more {
 		c := text[0]
 		text = text[1:]
-		switch c {
-		case '*': // A run becomes one star, since doublestar misreads three at the end.
-			after := strings.TrimLeft(text, "*")
-			stars, text = 1+len(text)-len(after), after
-			wildcard("*")
-			continue
-		case '?':
-			wildcard("?")
-			continue
-		case '[':
-			var class string
-			if class, text = parseIgnoreClass(text); class == "" {
-				return nil, "", false
-			}
-			wildcard(class)
-			continue
-		case '\\':
+		if c == '\\' {
 			if text == "" {
 				return nil, "", false
 			}
-			c, text = text[0], text[1:]
+			more = b.addByte(text[0])
+			text = text[1:]
+			continue
 		}
-		if more = c == '/'; !more {
-			plain.WriteRune(rune(c))
-			glob.WriteString(escape(c))
+		switch c {
+		case '*': // A run becomes one star, since doublestar misreads three at the end.
+			after := strings.TrimLeft(text, "*")
+			b.stars = 1 + len(text) - len(after)
+			b.addWildcard("*")
+			text = after
+		case '?':
+			b.addWildcard("?")
+		case '[':
+			class, after := parseIgnoreClass(text)
+			if class == "" {
+				return nil, "", false
+			}
+			b.addWildcard(class)
+			text = after
+		default:
+			more = b.addByte(c)
 		}
 	}
-	switch s.suffix = plain.String(); {
-	case glob.Len() == 0:
-		return nil, "", false
-	case glob.String() == "*" && stars > 1:
-		return anyDepth, text, more
-	case wildcards == 1 && stars > 0: // The prefix and the suffix say it all.
-	case s.wild:
-		s.glob = glob.String()
-	default:
-		s.literal, s.prefix = s.suffix, s.suffix
+	return b.segment(), text, more
+}
+
+// segmentBuilder collects the parts of a segment.
+type segmentBuilder struct {
+	// glob is all of it in doublestar's syntax, and plain the text since the last wildcard.
+	glob, plain strings.Builder
+	prefix      string
+	wildcards   int
+	// stars is the length of the latest run of stars.
+	stars int
+}
+
+func (b *segmentBuilder) addWildcard(syntax string) {
+	if b.wildcards == 0 {
+		b.prefix = b.plain.String()
 	}
-	return s, text, more
+	b.wildcards++
+	b.plain.Reset()
+	b.glob.WriteString(syntax)
+}
+
+// addByte adds a plain byte, unless it is the slash that ends the segment.
+func (b *segmentBuilder) addByte(c byte) (isSlash bool) {
+	if c == '/' {
+		return true
+	}
+	b.plain.WriteRune(rune(c))
+	b.glob.WriteString(escape(c))
+	return false
+}
+
+func (b *segmentBuilder) segment() *segment {
+	glob, suffix := b.glob.String(), b.plain.String()
+	switch {
+	case glob == "":
+		return nil
+	case glob == "*" && b.stars > 1:
+		return anyDepth
+	case b.wildcards == 0:
+		return &segment{literal: suffix, prefix: suffix, suffix: suffix, normalise: bytesAsRunes}
+	case b.wildcards == 1 && b.stars > 0:
+		glob = "" // The prefix and the suffix say it all.
+	}
+	return &segment{wild: true, prefix: b.prefix, suffix: suffix, glob: glob, normalise: bytesAsRunes}
 }
 
 // posixClasses gives the first and last byte of each range. Git's "space" is
@@ -110,7 +134,8 @@ func parseIgnoreClass(text string) (class, rest string) {
 		if isRange {
 			text = text[1:]
 		}
-		if text = strings.TrimPrefix(text, `\`); text == "" {
+		text = strings.TrimPrefix(text, `\`)
+		if text == "" {
 			return "", ""
 		}
 		c := int(text[0])
@@ -129,7 +154,8 @@ func parseIgnoreClass(text string) (class, rest string) {
 
 // cutPosixClass cuts "[:name:]" from the front of text.
 func cutPosixClass(text string) (name, rest string, ok bool) {
-	if text, ok = strings.CutPrefix(text, "[:"); !ok {
+	text, ok = strings.CutPrefix(text, "[:")
+	if !ok {
 		return "", "", false
 	}
 	name, rest, closed := strings.Cut(text, "]")

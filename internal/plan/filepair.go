@@ -38,7 +38,8 @@ func (f *filePair) describe(w *work.Worker, v *visit, node *Node, willRead bool)
 // open opens what is not open yet. A copy that cannot be opened is no error.
 func (f *filePair) open(w *work.Worker, v *visit, node *Node) (err error) {
 	if f.content.Reader == nil {
-		if f.content, err = node.File.Open(w); err != nil {
+		f.content, err = node.File.Open(w)
+		if err != nil {
 			return err
 		}
 	}

@@ -28,7 +28,8 @@ func pairUp(wanted []source.Entry, found []fsys.Entry) []pair {
 	pairs := make([]pair, 0, max(len(wanted), len(found)))
 	for len(wanted) > 0 || len(found) > 0 {
 		var next pair
-		if len(found) == 0 || len(wanted) > 0 && wanted[0].Name <= found[0].Name {
+		wantedIsNext := len(found) == 0 || (len(wanted) > 0 && wanted[0].Name <= found[0].Name)
+		if wantedIsNext {
 			next.want, wanted = &wanted[0], wanted[1:]
 		}
 		if len(found) > 0 && (next.want == nil || next.want.Name == found[0].Name) {

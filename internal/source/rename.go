@@ -34,7 +34,8 @@ func ParseRename(match, to string) (Rename, error) {
 			to = to[2:]
 		case to[0] == '$':
 			var group int
-			if group, to, err = parseGroup(re, to[1:]); err != nil {
+			group, to, err = parseGroup(re, to[1:])
+			if err != nil {
 				return Rename{}, err
 			}
 			fmt.Fprintf(&template, "${%d}", group)
@@ -48,16 +49,19 @@ func ParseRename(match, to string) (Rename, error) {
 
 // parseGroup reads what follows a dollar.
 func parseGroup(re *regexp.Regexp, text string) (group int, rest string, err error) {
-	if name, rest, closed := strings.Cut(strings.TrimPrefix(text, "{"), "}"); closed && text[0] == '{' {
-		if group = re.SubexpIndex(name); group >= 0 {
-			return group, rest, nil
-		}
-		if group, extra, err := parseGroupNumber(re, name); err == nil && extra == "" {
-			return group, rest, nil
-		}
+	inside, isOpened := strings.CutPrefix(text, "{")
+	name, rest, isClosed := strings.Cut(inside, "}")
+	if !isOpened || !isClosed {
+		return parseGroupNumber(re, text)
+	}
+	if named := re.SubexpIndex(name); named >= 0 {
+		return named, rest, nil
+	}
+	group, extra, err := parseGroupNumber(re, name)
+	if err != nil || extra != "" {
 		return 0, "", fmt.Errorf("there is no group %q", name)
 	}
-	return parseGroupNumber(re, text)
+	return group, rest, nil
 }
 
 // parseGroupNumber takes as many digits as still name a group.
@@ -65,7 +69,8 @@ func parseGroupNumber(re *regexp.Regexp, text string) (group int, rest string, e
 	if text == "" || !isDigit(text[0]) {
 		return 0, "", errors.New(`a "$" must start $1 or ${name} (a literal one is \$)`)
 	}
-	if group, text = int(text[0]-'0'), text[1:]; group > re.NumSubexp() {
+	group, text = int(text[0]-'0'), text[1:]
+	if group > re.NumSubexp() {
 		return 0, "", fmt.Errorf("there is no group $%d", group)
 	}
 	for text != "" && isDigit(text[0]) && group*10+int(text[0]-'0') <= re.NumSubexp() {

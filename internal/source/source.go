@@ -88,7 +88,8 @@ func (s *Source) Target(sourcePath string, isDir bool) (string, bool) {
 	}
 	if !isDir {
 		var err error
-		if name, err = rename(s.renamesOf(sourcePath), name); err != nil {
+		name, err = rename(s.renamesOf(sourcePath), name)
+		if err != nil {
 			return "", false
 		}
 	}

@@ -93,17 +93,20 @@ func (r *Recipe) transforms() bool { return r.digest != 0 || r.Transform != nil 
 // editText applies the rules on text, in their fixed order.
 func (r *Recipe) editText(text []byte) (_ []byte, err error) {
 	if len(r.expand) > 0 {
-		if text, err = expand(text, r.expand); err != nil {
+		text, err = expand(text, r.expand)
+		if err != nil {
 			return nil, err
 		}
 	}
 	if len(r.tokens) > 0 {
-		if text, err = replaceTokens(text, r.tokens); err != nil {
+		text, err = replaceTokens(text, r.tokens)
+		if err != nil {
 			return nil, err
 		}
 	}
 	for _, rule := range r.replace {
-		if text, err = rule.apply(text); err != nil {
+		text, err = rule.apply(text)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -30,7 +30,8 @@ func Read(r io.Reader) ([]byte, error) {
 	if len(data) > MaxSize {
 		return nil, ErrTooLarge
 	}
-	if data, err = Decode(data); err != nil {
+	data, err = Decode(data)
+	if err != nil {
 		return nil, err
 	}
 	if bytes.IndexByte(data, 0) >= 0 {
