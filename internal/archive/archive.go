@@ -8,9 +8,7 @@ package archive
 import (
 	"archive/zip"
 	"context"
-	"errors"
 	"io"
-	"io/fs"
 	"sync"
 	"time"
 
@@ -28,6 +26,8 @@ type Options struct {
 	OnlyZip bool
 	// Duplicates settles two different entries of one name in a zip. In a tar the last wins.
 	Duplicates option.Duplicates
+	// Cache, unless nil, is the directory that keeps the indexes of compressed tars.
+	Cache *fsys.Location
 }
 
 // Archive is the tree of an archive's entries. Its paths are relative, and its root is ".".
@@ -45,30 +45,51 @@ type Archive struct {
 	content io.ReaderAt
 	// checkContent, unless nil, fails if content has been written since it was indexed.
 	checkContent func() error
-	isZip        bool
-	closers      []io.Closer
+	// loadContent is set if the index came from indexFile. It must be called before content is used.
+	loadContent func() error
+	indexFile   *record.File
+	isZip       bool
+	closers     []io.Closer
 
-	mu     sync.Mutex
-	damage *fs.PathError
+	mu          sync.Mutex
+	damage      error
+	damagedPath string
 }
 
 // Empty returns an archive with no entries.
 func Empty() *Archive { return &Archive{index: newIndex()} }
 
 // Open indexes the archive in a file, whose format is told by its content.
-// The error is a refusal, a failure or the context's.
+// The error is a refusal, a failure or the context's. The context also governs
+// any decompressing that is put off until an entry is opened.
 func Open(ctx context.Context, at *fsys.Location, options Options) (*Archive, error) {
 	a := &Archive{Options: options, index: newIndex()}
+	if at.Info.Type != fsys.File {
+		return nil, a.explain(&problem{cause: "it is not a file", advice: "name the archive itself"})
+	}
 	a.identify(at)
 	err := a.read(ctx, at)
-	if err == nil {
-		return a, nil
+	err = a.conclude(ctx, at, err)
+	if err != nil {
+		a.Close()
+		return nil, err
 	}
-	a.Close()
+	return a, nil
+}
+
+// conclude gives the outcome of reading an archive's file through.
+func (a *Archive) conclude(ctx context.Context, at *fsys.Location, err error) error {
 	if ctx.Err() != nil {
-		return nil, ctx.Err()
+		return ctx.Err()
 	}
-	return nil, a.explain(err)
+	// A write in the meantime is the real cause of whatever looked wrong.
+	if changeErr := checkUnchanged(at); changeErr != nil {
+		return a.explain(changeErr)
+	}
+	if err != nil {
+		return a.explain(err)
+	}
+	return nil
 }
 
 // FromZip indexes a zip that the caller has opened, on a volume of the given
@@ -94,22 +115,10 @@ func (a *Archive) identify(at *fsys.Location) {
 }
 
 func (a *Archive) read(ctx context.Context, at *fsys.Location) error {
-	if at.Info.Type != fsys.File {
-		return &problem{cause: "it is not a file", advice: "name the archive itself"}
-	}
 	file, err := a.openFile(ctx, at)
 	if err != nil {
 		return err
 	}
-	err = a.indexFile(ctx, file, at)
-	// A write in the meantime is the real cause of whatever looked wrong.
-	if changeErr := checkUnchanged(at); changeErr != nil {
-		return changeErr
-	}
-	return err
-}
-
-func (a *Archive) indexFile(ctx context.Context, file *io.SectionReader, at *fsys.Location) error {
 	format, err := detect(file)
 	switch {
 	case err != nil:
@@ -126,31 +135,23 @@ func (a *Archive) indexFile(ctx context.Context, file *io.SectionReader, at *fsy
 		a.checkContent = func() error { return checkUnchanged(at) }
 		return a.indexTar(ctx, file)
 	}
-	return a.readCompressedTar(ctx, file, format)
+	return a.readWithCache(ctx, file, format, at)
 }
 
-// Damage returns a failure if an entry has been read and found damaged.
+// Damage returns an error if reading an entry has shown that the archive cannot be used.
 func (a *Archive) Damage() error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.damage == nil {
-		return nil
-	}
 	return a.damage
 }
 
-// noteDamage keeps the first damaged entry in path order. It returns the error for the entry's reader.
-func (a *Archive) noteDamage(label string, err error) error {
-	if _, isIO := errors.AsType[*ioError](err); isIO {
-		return err
-	}
-	err = errors.New(damaged(err).Error())
+// noteFailure keeps the first failure in path order.
+func (a *Archive) noteFailure(path string, failure error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.damage == nil || label < a.damage.Path {
-		a.damage = &fs.PathError{Op: "read", Path: label, Err: err}
+	if a.damage == nil || path < a.damagedPath {
+		a.damage, a.damagedPath = failure, path
 	}
-	return err
 }
 
 // Close closes the archive's file, and frees its spool.

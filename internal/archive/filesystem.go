@@ -3,7 +3,6 @@ package archive
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"path"
 	"path/filepath"
@@ -23,9 +22,9 @@ var (
 	errBadName      = errors.New("this system does not allow such a name")
 )
 
-// Caps calls only a zip checksummed: a tar has been checked to its end when it is open.
+// Caps does not call a tar checksummed once it has been read to its end.
 func (a *Archive) Caps() fsys.FSCaps {
-	return fsys.FSCaps{Concurrent: true, Immutable: true, Checksummed: a.isZip}
+	return fsys.FSCaps{Concurrent: true, Immutable: true, Checksummed: a.isZip || a.loadContent != nil}
 }
 
 // RealPath follows links, as long as they stay in the archive.
@@ -170,69 +169,10 @@ func (d *dir) Open(name string) (fsys.Reader, error) {
 			return nil, d.archive.explain(refusal)
 		}
 	}
+	if load := d.archive.loadContent; load != nil {
+		if err := load(); err != nil {
+			return nil, err
+		}
+	}
 	return &file{dir: d, name: name, entry: child}, nil
-}
-
-// file is an fsys.Reader. It touches the archive only once it is read.
-type file struct {
-	dir     *dir
-	name    string
-	entry   *entry
-	content io.ReadCloser
-	read    int64
-}
-
-func (f *file) Info() (fsys.Info, error) { return f.dir.archive.describe(f.entry), nil }
-
-func (f *file) Read(buffer []byte) (int, error) {
-	a := f.dir.archive
-	n, err := f.readContent(buffer)
-	if err == nil {
-		return n, nil
-	}
-	if a.checkContent != nil {
-		if changeErr := a.checkContent(); changeErr != nil {
-			return 0, changeErr
-		}
-	}
-	if errors.Is(err, io.EOF) && f.read == f.entry.size {
-		return n, io.EOF
-	}
-	return 0, a.noteDamage(fsys.Join(a.Label, filepath.Join(f.dir.path, f.name)), err)
-}
-
-func (f *file) readContent(buffer []byte) (n int, err error) {
-	if f.content == nil {
-		f.content, err = f.dir.archive.openContent(f.entry)
-		if err != nil {
-			return 0, noEOF(err)
-		}
-	}
-	n, err = f.content.Read(buffer)
-	f.read += int64(n)
-	return n, err
-}
-
-func (f *file) Close() error {
-	if f.content == nil {
-		return nil
-	}
-	content := f.content
-	f.content = nil
-	return content.Close()
-}
-
-func (a *Archive) openContent(e *entry) (io.ReadCloser, error) {
-	if e.zip != nil {
-		return openZipEntry(e.zip)
-	}
-	return openTarEntry(a.content, e)
-}
-
-// noEOF is for a place where the data must go on.
-func noEOF(err error) error {
-	if errors.Is(err, io.EOF) {
-		return io.ErrUnexpectedEOF
-	}
-	return err
 }

@@ -94,5 +94,6 @@ func (r *Run) closeRecord(ctx context.Context) {
 	r.session.Commit(isWhole && ctx.Err() == nil && !r.log.Failed())
 	if r.Scope == nil {
 		r.session.Save()
+		r.sources.SaveIndexes()
 	}
 }

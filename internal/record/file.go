@@ -118,8 +118,12 @@ func checksum(entries []Hash) Hash {
 	return sum.Number(uint64(len(entries)))
 }
 
-// write replaces the file whole, or leaves it as it is.
 func (f *File) write(entries []Hash) error {
+	return f.replace(func(file io.Writer) error { return encode(file, entries) })
+}
+
+// replace writes the file whole, or leaves it as it is.
+func (f *File) replace(write func(io.Writer) error) error {
 	if err := f.FS.MkdirAll(f.Dir); err != nil {
 		return err
 	}
@@ -133,7 +137,7 @@ func (f *File) write(entries []Hash) error {
 	if err != nil {
 		return err
 	}
-	if err = encode(file, entries); err != nil {
+	if err = write(file); err != nil {
 		closeQuietly(file)
 	} else {
 		err = file.Finish(fsys.Meta{KeepPerm: true})

@@ -12,13 +12,23 @@ func (t *Tree) openArchive(ctx context.Context, source *Source, at *fsys.Locatio
 	if t.FiltersOnly {
 		return fsys.Locate(archive.Empty(), ".")
 	}
-	options := archive.Options{Label: source.Label, Terms: t.Log.Terms, OnlyZip: source.OnlyZip, Duplicates: source.Duplicates}
+	options := archive.Options{
+		Label: source.Label, Terms: t.Log.Terms,
+		OnlyZip: source.OnlyZip, Duplicates: source.Duplicates, Cache: t.Cache,
+	}
 	opened, err := archive.Open(ctx, at, options)
 	if err != nil {
 		return nil, err
 	}
 	t.archives = append(t.archives, opened)
 	return fsys.Locate(opened, ".")
+}
+
+// SaveIndexes keeps in the cache what spares later runs decompressing the archives.
+func (t *Tree) SaveIndexes() {
+	for _, opened := range t.archives {
+		opened.SaveIndex()
+	}
 }
 
 // Damage returns a failure if an entry of an archive has turned out to be damaged.

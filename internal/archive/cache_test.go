@@ -1,0 +1,66 @@
+package archive_test
+
+import (
+	"archive/tar"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/pkg/treesync"
+	"github.com/treesync/treesync/test/treetest"
+)
+
+// withKnownIndex has synced a tarball that is too large to be decompressed without a temporary directory.
+func withKnownIndex(t *testing.T) (*sandbox, treesync.Spec) {
+	packed := tarOf(t,
+		tarDir("d/", 0o750), tarFile("d/large", strings.Repeat("x", 5<<20)), tarFile("d/e/small", "small"),
+		tarLink(tar.TypeLink, "twin", "d/e/small"))
+	box, spec := holding(t, treetest.Native, compress(t, "gzip", packed))
+	if at, err := fsys.Locate(fsys.Disk(), box.Root); err != nil || !at.Volume.IDs.Unique() {
+		t.Skip("no index is kept for an archive on this volume")
+	}
+	spec.CacheDir = "cache"
+	box.Age("")
+	mustSync(t, spec)
+	return box, spec
+}
+
+func TestAnUnchangedTarballIsNotDecompressed(t *testing.T) {
+	box, spec := withKnownIndex(t)
+	spoolIn(t, box.Path("missing"))
+	before := box.Fingerprint("")
+	require.False(t, mustSync(t, spec).Changed())
+	require.Equal(t, before, box.Fingerprint(""))
+
+	box.Remove("dst/twin")
+	require.ErrorContains(t, mustChangeNothing(t, box, spec), "temporary copy")
+}
+
+func TestAKnownIndexLeadsToTheRightContent(t *testing.T) {
+	box, spec := withKnownIndex(t)
+	want := describe(box, "dst")
+	box.Remove("dst/d")
+	box.Write(tree{"dst/twin": "SMALL"})
+	mustSync(t, spec)
+	require.Equal(t, want, describe(box, "dst"))
+}
+
+func TestADamagedIndexCostsOnlyTime(t *testing.T) {
+	box, spec := withKnownIndex(t)
+	want := describe(box, "dst")
+	for name, content := range box.Read("cache") {
+		box.Write(tree{"cache/" + name: strings.ReplaceAll(content, "twin", "twig")})
+	}
+	require.False(t, mustSync(t, spec).Changed())
+	require.Equal(t, want, describe(box, "dst"))
+}
+
+func TestADryRunKeepsNoIndex(t *testing.T) {
+	box, spec := withKnownIndex(t)
+	box.Remove("cache")
+	spec.DryRun = true
+	mustSync(t, spec)
+	require.Nil(t, box.Read("cache"))
+}
