@@ -42,7 +42,14 @@ func syncIfConfirmed(ctx context.Context, spec treesync.Spec, confirm func(strin
 
 func (s singleSync) Watch(ctx context.Context, options tasks.Options) error {
 	watching := sync.OnceFunc(options.OnWatching)
-	return treesync.Watch(ctx, s.with(options), treesync.WatchOptions{
+	spec := s.with(options)
+	spec.OnWarning = func(warning treesync.Warning) {
+		options.OnWarning("", warning)
+		if options.Wait && warning.Kind == treesync.WarnWaiting {
+			watching()
+		}
+	}
+	return treesync.Watch(ctx, spec, treesync.WatchOptions{
 		Debounce: options.Debounce,
 		Poll:     options.Poll,
 		Wait:     options.Wait,

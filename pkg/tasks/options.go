@@ -39,7 +39,8 @@ type Options struct {
 	// Debounce, Poll and Wait are those of [treesync.WatchOptions].
 	Debounce, Poll time.Duration
 	Wait           bool
-	// OnWatching is called once, when every task has had its first pass under Watch.
+	// OnWatching is called once, when every task has had its first pass under Watch,
+	// or is waiting for a source.
 	OnWatching func()
 	// OnReload is called with nil when an edit of the file takes effect, and otherwise
 	// with the reason why the old tasks go on.
