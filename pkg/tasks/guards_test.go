@@ -31,7 +31,7 @@ func TestATaskThatWouldDeleteAnothersFilesIsRefused(t *testing.T) {
 	}{
 		"nested":       {nil, "from: t, into: o/d", `the output of the task "b"; in "a", preserve 'd/**'`, "preserve: 'd/**'"},
 		"shared":       {nil, "from: t, into: o, delete: false", "preserve 'g'", "preserve: g"},
-		"outer":        {nil, "from: {path: t, into: o}, into: ., delete: false", "preserve 'g'", "preserve: g"},
+		"outer":        {tree{"up/o/": "", "o": link + "up/o"}, "from: {path: t, into: o}, into: up, delete: false", "preserve 'g'", "preserve: g"},
 		"keepExcluded": {nil, "from: t, into: o/d", "preserve 'd/**'", "exclude: d, keepExcluded: true"},
 		"archive":      {tree{"t.zip": zipOf(t, "z/f")}, "from: {path: t.zip, unpack: true}, into: o, delete: false", "preserve 'z/**'", "preserve: z"},
 		"list":         {tree{"t/unlisted": ""}, "from: {path: t, files: [g]}, into: o, delete: false", "preserve 'g'", "preserve: g"},
