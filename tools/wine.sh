@@ -51,6 +51,9 @@ join() {
   flock --shared 9
   scratch=$(mktemp -d "${drive:?}/run/XXXXXX")
   trap leave EXIT
+  # Wine has no subst, so a second drive letter for a folder stands ready.
+  mkdir -p "${drive:?}/second-letter/src"
+  [ -L "${dir:?}/prefix/dosdevices/y:" ] || ln -sfn ../drive_c/second-letter/src "${dir:?}/prefix/dosdevices/y:"
   # Wine's services outlive a program and keep its output open, so they start apart.
   inside "$drive" sh -c 'wineserver64 -p; wine64 cmd /c exit' </dev/null >/dev/null 2>&1
 }

@@ -110,7 +110,7 @@ func (b *Backup) put(w *work.Worker, dir *fsys.DirRef, from, into fsys.WriteDir,
 		if err != nil {
 			return err
 		}
-		return into.Symlink(text, name)
+		return symlink(into, text, name, func() (fsys.Info, error) { return info, nil })
 	}
 	return errors.New("a FIFO, socket or device cannot be copied")
 }

@@ -92,7 +92,7 @@ func (a *applier) buildLink(w *work.Worker, t *target, in *installation) error {
 	if err != nil {
 		return err
 	}
-	err = dir.Symlink(text, in.name)
+	err = symlink(dir, text, in.name, func() (fsys.Info, error) { return in.node.File.Stat(w) })
 	if err != nil && fsys.Unsupported(err) {
 		terms := a.Log.Terms
 		return fmt.Errorf("cannot make a link here (%w); use %s or %s",
@@ -106,6 +106,17 @@ func (a *applier) buildLink(w *work.Worker, t *target, in *installation) error {
 		_ = dir.Remove(in.name) // Otherwise the next run will.
 	}
 	return err
+}
+
+// symlink makes a link of the same kind as its original, where there are two kinds.
+func symlink(dir fsys.WriteDir, target, name string, original func() (fsys.Info, error)) error {
+	if linker, hasKinds := dir.(fsys.DirLinker); hasKinds {
+		info, err := original()
+		if err == nil && info.LinksToDir {
+			return linker.SymlinkToDir(target, name)
+		}
+	}
+	return dir.Symlink(target, name)
 }
 
 func (a *applier) buildFile(w *work.Worker, t *target, in *installation) error {

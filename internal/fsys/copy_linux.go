@@ -21,7 +21,7 @@ type volumePair struct{ from, to uint64 }
 func nativePair(dst Writer, src io.Reader) (to, from *nativeFile, pair volumePair, ok bool) {
 	to, toOK := dst.(*nativeFile)
 	from, fromOK := src.(*nativeFile)
-	if !toOK || !fromOK {
+	if !toOK || !fromOK || to.dir.fs.posixOnly {
 		return nil, nil, pair, false
 	}
 	return to, from, volumePair{from: from.device, to: to.device}, true
@@ -32,11 +32,11 @@ func (k *kernelCopier) clone(dst Writer, src io.Reader) bool {
 	if !ok || k.noClone[pair] {
 		return false
 	}
-	if unix.IoctlFileClone(to.fd, from.fd) == nil {
-		return true
+	if err := unix.IoctlFileClone(to.fd, from.fd); err != nil {
+		remember(&k.noClone, pair)
+		return false
 	}
-	remember(&k.noClone, pair)
-	return false
+	return true
 }
 
 // copyRange copies up to length bytes. After any failure it leaves the pair of

@@ -1,8 +1,8 @@
 // Package fsys gives the engine one view of several filesystems: a handle to a
 // directory, whose methods take one name and never follow a link.
 //
-// Linux has a native handle on raw descriptors. Other systems, afero and fs.FS
-// share a generic one.
+// Unix systems share one native handle on raw descriptors, and Windows has
+// another. afero and fs.FS share a generic one.
 package fsys
 
 import (
@@ -92,6 +92,11 @@ type WriteDir interface {
 	Sync() error
 }
 
+// DirLinker is a WriteDir on a system where a link to a directory is a kind of its own.
+type DirLinker interface {
+	SymlinkToDir(target, name string) error
+}
+
 // Reader is a file that is open for reading.
 type Reader interface {
 	io.ReadCloser
@@ -154,10 +159,12 @@ type Info struct {
 	Sparse bool
 	// Mount: it is known to be a mount point.
 	Mount bool
-	Perm  fs.FileMode
-	Owner Owner
-	Size  int64
-	ID    ID
+	// LinksToDir: it is the kind of link that a DirLinker makes.
+	LinksToDir bool
+	Perm       fs.FileMode
+	Owner      Owner
+	Size       int64
+	ID         ID
 	// Modified and Changed (the ctime) are zero where there is no such time.
 	Modified, Changed time.Time
 }

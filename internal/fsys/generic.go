@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"path"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 )
@@ -54,7 +55,9 @@ func (d genericDir) List() ([]Entry, error) {
 
 // ValidName reports whether a name can be an entry of a directory on this system.
 func ValidName(name string) bool {
-	return name != "." && filepath.IsLocal(name) && !strings.ContainsAny(name, "\x00/"+string(filepath.Separator))
+	// Windows drops such an ending from a path, which would then lead to another file.
+	losesItsEnd := runtime.GOOS == "windows" && strings.TrimRight(name, ". ") != name
+	return name != "." && !losesItsEnd && filepath.IsLocal(name) && !strings.ContainsAny(name, "\x00/"+string(filepath.Separator))
 }
 
 func (d genericDir) Stat(name string) (Info, error) {
@@ -186,6 +189,8 @@ func typeOf(mode fs.FileMode) Type {
 		return Directory
 	case mode.IsRegular():
 		return File
+	case mode&fs.ModeIrregular != 0 && runtime.GOOS == "windows":
+		return File // It is a cloud placeholder, which can be read, or a junction, which then fails.
 	}
 	return Other
 }

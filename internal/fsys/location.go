@@ -186,13 +186,16 @@ func trimSeparators(given string) string {
 // Join puts a relative path below dir. It does not clean the result, because
 // "link/.." is not the directory that holds the link.
 func Join(dir, given string) string {
-	if dir == "" || dir == "." || filepath.IsAbs(given) || given != "" && os.IsPathSeparator(given[0]) {
+	isRooted := filepath.VolumeName(given) != "" || (given != "" && os.IsPathSeparator(given[0]))
+	if dir == "" || dir == "." || isRooted {
 		return given
 	}
-	if dir = trimSeparators(dir); given == "" {
+	dir = trimSeparators(dir)
+	if given == "" {
 		return dir
 	}
-	if !os.IsPathSeparator(dir[len(dir)-1]) {
+	isBareDrive := len(dir) == len("C:") && dir == filepath.VolumeName(dir) // It means the current directory there.
+	if !isBareDrive && !os.IsPathSeparator(dir[len(dir)-1]) {
 		dir += string(filepath.Separator)
 	}
 	return dir + given

@@ -22,6 +22,9 @@ func (d *nativeDir) List() ([]Entry, error) {
 	if d.unlistable {
 		return nil, unix.EACCES
 	}
+	if d.fs.posixOnly {
+		return d.posixList()
+	}
 	if d.listed {
 		if _, err := unix.Seek(d.fd, 0, io.SeekStart); err != nil {
 			return nil, err
@@ -47,7 +50,8 @@ func (d *nativeDir) List() ([]Entry, error) {
 func appendDirents(entries []Entry, records []byte) []Entry {
 	count, length := 0, 0
 	for name := range dirents(records) {
-		count, length = count+1, length+len(name)
+		count++
+		length += len(name)
 	}
 	if cap(entries)-len(entries) < count {
 		entries = slices.Grow(entries, max(count, len(entries)))
@@ -56,7 +60,8 @@ func appendDirents(entries []Entry, records []byte) []Entry {
 	names.Grow(length)
 	for name, direntType := range dirents(records) {
 		names.Write(name)
-		entries = append(entries, Entry{Name: names.String()[names.Len()-len(name):], Type: typeOfMode(uint32(direntType) << 12)})
+		start := names.Len() - len(name)
+		entries = append(entries, Entry{Name: names.String()[start:], Type: typeOfMode(uint64(direntType) << 12)})
 	}
 	return entries
 }
@@ -70,7 +75,10 @@ func dirents(records []byte) iter.Seq2[[]byte, uint8] {
 			rest = rest[len(record):]
 			name := record[nameAt:]
 			name = name[:bytes.IndexByte(name, 0)]
-			if string(name) != "." && string(name) != ".." && !yield(name, record[typeAt]) {
+			if string(name) == "." || string(name) == ".." {
+				continue
+			}
+			if !yield(name, record[typeAt]) {
 				return
 			}
 		}

@@ -1,4 +1,4 @@
-//go:build linux || darwin
+//go:build unix
 
 package fsys
 
@@ -8,20 +8,11 @@ import (
 	"io/fs"
 	"os"
 	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-const (
-	errNotPermitted = unix.EPERM
-	nonBlocking     = unix.O_NONBLOCK
-)
-
-var (
-	fatCaps   = VolumeCaps{IDs: IDsNone, FixedModes: true, TimeStep: 2 * time.Second}
-	exfatCaps = VolumeCaps{IDs: IDsNone, FixedModes: true, TimeStep: 10 * time.Millisecond}
-)
+const errNotPermitted = unix.EPERM
 
 // Full reports whether an error means that the volume has no room.
 func Full(err error) bool { return errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) }
@@ -37,12 +28,14 @@ func DescriptorLimit() int {
 
 // addSystemFacts fills in what only the operating system knows, if file came from it.
 func (i *Info) addSystemFacts(file fs.FileInfo) bool {
-	s, ok := file.Sys().(*syscall.Stat_t)
-	if ok {
-		i.ID, i.Changed = ID{Device: wide(s.Dev), Inode: s.Ino}, changeTime(s)
-		i.setInodeFacts(wide(s.Nlink), s.Blocks, s.Uid, s.Gid, os.Geteuid())
+	stat, ok := file.Sys().(*syscall.Stat_t)
+	if !ok {
+		return false
 	}
-	return ok
+	i.ID = ID{Device: wide(stat.Dev), Inode: stat.Ino}
+	i.Changed = changeTime(stat)
+	i.setInodeFacts(wide(stat.Nlink), stat.Blocks, stat.Uid, stat.Gid, os.Geteuid())
+	return true
 }
 
 func (i *Info) setInodeFacts(links uint64, blocks int64, owner, group uint32, user int) {
@@ -55,21 +48,15 @@ func (i *Info) setInodeFacts(links uint64, blocks int64, owner, group uint32, us
 // wide evens out the fields whose width depends on the system.
 func wide[T uint16 | int32 | uint32 | uint64](n T) uint64 { return uint64(n) }
 
-func absolute(path string) (string, error) {
-	if path != "" && path[0] == '/' {
-		return path, nil
-	}
-	dir, err := os.Getwd()
-	return Join(dir, path), err
-}
-
 // TryLock locks the directory itself, so that no lock file is needed.
-func (disk) TryLock(path string) (io.Closer, error) {
+func (*native) TryLock(path string) (io.Closer, error) {
 	dir, err := os.OpenFile(path, os.O_RDONLY|unix.O_DIRECTORY, 0)
 	if err != nil {
 		return nil, err
 	}
-	if errors.Is(unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK) {
+	// Any other error is that of a volume without locks.
+	err = unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB)
+	if errors.Is(err, unix.EWOULDBLOCK) {
 		closeQuietly(dir)
 		return nil, ErrLocked
 	}
@@ -82,28 +69,6 @@ type dirLock struct{ dir *os.File }
 func (l dirLock) Close() error {
 	_ = unix.Flock(int(l.dir.Fd()), unix.LOCK_UN)
 	return l.dir.Close()
-}
-
-func findsHoles(file io.Seeker) bool {
-	_, err := file.Seek(0, unix.SEEK_DATA)
-	return err == nil || errors.Is(err, unix.ENXIO)
-}
-
-// nextData finds the first run of data from an offset on, and seeks to it.
-func nextData(file io.Seeker, from, size int64) (start, end int64, err error) {
-	if start, err = file.Seek(from, unix.SEEK_DATA); err == nil {
-		end, err = file.Seek(start, unix.SEEK_HOLE)
-	}
-	if errors.Is(err, unix.ENXIO) {
-		return size, size, nil
-	}
-	if err == nil && end <= start {
-		err = ErrChanged
-	}
-	if err == nil {
-		_, err = file.Seek(start, io.SeekStart)
-	}
-	return min(start, size), min(end, size), err
 }
 
 // tolerateUnflushable drops the error of a volume that cannot flush a directory.

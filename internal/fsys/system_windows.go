@@ -5,19 +5,13 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
-	"path/filepath"
 	"strings"
 	"syscall"
-	"time"
 
 	"golang.org/x/sys/windows"
 )
 
-const (
-	errNotPermitted = windows.ERROR_PRIVILEGE_NOT_HELD
-	nonBlocking     = 0
-)
+const errNotPermitted = windows.ERROR_PRIVILEGE_NOT_HELD
 
 // Full reports whether an error means that the volume has no room.
 func Full(err error) bool {
@@ -27,41 +21,57 @@ func Full(err error) bool {
 // DescriptorLimit returns how many files the process may have open.
 func DescriptorLimit() int { return 1 << 14 }
 
-// addSystemFacts has no identity or link count to add, so a file is taken to
-// have other links, and is replaced rather than retouched.
+// addSystemFacts has no identity or link count to take from an fs.FileInfo, so a
+// file is taken to have other links, and is replaced rather than retouched.
 func (i *Info) addSystemFacts(file fs.FileInfo) bool {
 	_, i.Shared = file.Sys().(*syscall.Win32FileAttributeData)
 	return false
 }
 
-func volumeOf(uintptr) VolumeCaps {
-	return VolumeCaps{FixedModes: true, TimeStep: 100 * time.Nanosecond}
-}
-
-func absolute(path string) (string, error) { return filepath.Abs(path) }
-
-// TryLock holds an unshared file outside the tree, since a directory cannot be locked.
-func (disk) TryLock(path string) (io.Closer, error) {
-	id := idOfPath(0, strings.ToLower(path))
-	name, err := windows.UTF16PtrFromString(filepath.Join(os.TempDir(), fmt.Sprintf("treesync-%x.lock", id.Inode)))
+// TryLock creates a named object in the kernel, since a directory cannot be locked
+// and a lock file could lie in a source. The object ends with its process.
+func (n *native) TryLock(path string) (io.Closer, error) {
+	dir, err := n.OpenRoot(path)
 	if err != nil {
 		return nil, err
 	}
-	handle, err := windows.CreateFile(name, windows.GENERIC_WRITE, 0, nil, windows.OPEN_ALWAYS, windows.FILE_FLAG_DELETE_ON_CLOSE, 0)
-	if errors.Is(err, windows.ERROR_SHARING_VIOLATION) {
-		return nil, ErrLocked
-	}
+	defer closeQuietly(dir)
+	info, err := dir.Self()
 	if err != nil {
-		return nothingToClose{}, nil
+		return nil, err
 	}
-	return os.NewFile(uintptr(handle), "lock"), nil
+	id := info.ID
+	if !dir.Volume().IDs.Unique() {
+		id = idOfPath(0, strings.ToLower(path))
+	}
+	name := windows.StringToUTF16Ptr(fmt.Sprintf(`Global\treesync-%x-%x`, id.Device, id.Inode))
+	object, err := windows.CreateEvent(nil, 0, 0, name)
+	switch {
+	case err == nil:
+		return ntHandle(object), nil
+	case errors.Is(err, windows.ERROR_ALREADY_EXISTS):
+		closeQuietly(ntHandle(object))
+		return nil, ErrLocked
+	case errors.Is(err, windows.ERROR_ACCESS_DENIED) && eventExists(name):
+		return nil, ErrLocked // Another user's run holds it.
+	}
+	return nothingToClose{}, nil
 }
 
-func findsHoles(io.Seeker) bool { return false }
-
-func nextData(io.Seeker, int64, int64) (start, end int64, err error) {
-	return 0, 0, errors.ErrUnsupported
+// eventExists tells an object that is closed to us from a sandbox that allows none.
+func eventExists(name *uint16) bool {
+	object, err := windows.OpenEvent(windows.SYNCHRONIZE, false, name)
+	if err == nil {
+		closeQuietly(ntHandle(object))
+		return true
+	}
+	if !errors.Is(err, windows.ERROR_ACCESS_DENIED) {
+		return false
+	}
+	// A sandbox denies a name that nobody has, too.
+	_, err = windows.OpenEvent(windows.SYNCHRONIZE, false, windows.StringToUTF16Ptr(`Global\treesync-none`))
+	return errors.Is(err, windows.ERROR_FILE_NOT_FOUND)
 }
 
-// tolerateUnflushable drops every error: Windows cannot flush a directory.
+// tolerateUnflushable drops every error: only some volumes can flush a directory.
 func tolerateUnflushable(error) error { return nil }

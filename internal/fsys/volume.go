@@ -8,8 +8,15 @@ type VolumeCaps struct {
 	IDs IDKind
 	// FixedModes: permissions are not stored.
 	FixedModes bool
+	// ReadOnlyFlag: of a file's permissions, whether its owner may write is stored all the same.
+	ReadOnlyFlag bool
 	// TimeStep, unless zero, is the precision of times on a volume that keeps no ctime.
 	TimeStep time.Duration
+}
+
+// fatCaps describes FAT and exFAT, whose drivers differ in how finely they store times.
+func fatCaps(step time.Duration) VolumeCaps {
+	return VolumeCaps{IDs: IDsNone, FixedModes: true, TimeStep: step}
 }
 
 // IDKind says what the IDs of a volume prove.

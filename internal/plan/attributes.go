@@ -50,10 +50,12 @@ func (g Gap) Any() bool { return g != Gap{} }
 // GapTo compares the wish with an entry, as far as the entry's volume can tell.
 func (w Wish) GapTo(entry *fsys.Info, volume fsys.VolumeCaps) Gap {
 	hasMode := entry.Type != fsys.Symlink && !volume.FixedModes
+	hasFlag := entry.Type == fsys.File && volume.ReadOnlyFlag
+	flagDiffers := hasFlag && (entry.Perm^w.Perm)&0o200 != 0
 	// Where owners cannot be seen, they are only set on what is written anyway.
 	hasOwner := entry.Owner != fsys.Owner{}
 	return Gap{
-		Mode:  hasMode && entry.Perm != w.Perm,
+		Mode:  (hasMode && entry.Perm != w.Perm) || flagDiffers,
 		Time:  !w.Modified.IsZero() && !isStoredAs(w.Modified, entry, volume),
 		Owner: hasOwner && !entry.Owner.Satisfies(w.Owner),
 	}

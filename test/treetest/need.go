@@ -3,9 +3,18 @@ package treetest
 import (
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
+	"regexp"
 	"runtime"
+	"slices"
+	"strings"
+	"sync"
 	"testing"
+
+	"github.com/spf13/afero"
+
+	"github.com/treesync/treesync/internal/fsys"
 )
 
 // This file finds out what the machine can do, and skips the tests that need more.
@@ -40,43 +49,108 @@ func NeedModes(t testing.TB) {
 }
 
 // HasLinks reports whether symbolic links can be made. Wine only pretends to.
-func HasLinks(t testing.TB) bool {
-	link := filepath.Join(t.TempDir(), "link")
-	if os.Symlink("target", link) != nil {
-		return false
+func HasLinks(testing.TB) bool { return hasLinks() }
+
+var hasLinks = sync.OnceValue(func() bool {
+	return inScratch(func(dir string) bool {
+		link := filepath.Join(dir, "link")
+		if os.Symlink("target", link) != nil {
+			return false
+		}
+		_, err := os.Readlink(link)
+		return err == nil
+	})
+})
+
+func inScratch(try func(dir string) bool) bool {
+	dir, err := os.MkdirTemp("", "treesync-need-")
+	if err != nil {
+		panic(err) // Saying no would skip tests for the wrong reason.
 	}
-	_, err := os.Readlink(link)
-	return err == nil
+	defer func() { _ = os.RemoveAll(dir) }()
+	return try(dir)
 }
+
+const (
+	noLinks = "no symbolic link can be made here, as under Wine"
+	noNames = "this volume folds some of the test's names together, or cannot store one"
+)
 
 // NeedLinks skips where no symbolic link can be made.
 func NeedLinks(t testing.TB) {
 	t.Helper()
-	if !HasLinks(t) {
-		t.Skip("no symbolic link can be made here, as under Wine")
+	if !hasLinks() {
+		t.Skip(noLinks)
 	}
 }
 
 // TakesNames reports whether the scratch volume stores each of the names as it is, apart from the others.
-func TakesNames(t testing.TB, names ...string) bool {
-	dir := t.TempDir()
-	wanted := map[string]bool{}
-	for _, name := range names {
-		wanted[name] = os.WriteFile(filepath.Join(dir, name), nil, 0o644) == nil
-	}
-	entries, _ := os.ReadDir(dir)
-	for _, entry := range entries {
-		if !wanted[entry.Name()] {
-			return false
+func TakesNames(_ testing.TB, names ...string) bool { return takesNames(names) }
+
+func takesNames(names []string) bool {
+	return inScratch(func(dir string) bool {
+		for _, name := range names {
+			if !fsys.ValidName(name) || os.WriteFile(filepath.Join(dir, name), nil, 0o644) != nil {
+				return false
+			}
 		}
-	}
-	return len(entries) == len(wanted)
+		entries, _ := os.ReadDir(dir)
+		var stored []string
+		for _, entry := range entries {
+			stored = append(stored, entry.Name())
+		}
+		return slices.Equal(stored, slices.Compact(slices.Sorted(slices.Values(names))))
+	})
 }
 
 // NeedNames skips on a volume that folds some of the names together, or cannot store one.
 func NeedNames(t testing.TB, names ...string) {
 	t.Helper()
-	if !TakesNames(t, names...) {
-		t.Skipf("this volume cannot store the names %q as they are", names)
+	if !takesNames(names) {
+		t.Skip(noNames)
+	}
+}
+
+// Unstorable says why the scratch volume cannot hold a tree, or returns "" if it can.
+func Unstorable(tree Tree) string {
+	siblings := map[string][]string{}
+	for entry, content := range tree.WithParents() {
+		if strings.HasPrefix(content, LinkTo) && !hasLinks() {
+			return noLinks
+		}
+		dir, name := path.Split(strings.TrimSuffix(entry, "/"))
+		siblings[dir] = append(siblings[dir], name)
+	}
+	for _, names := range siblings {
+		if !arePlain(names) && !takesNames(names) {
+			return noNames
+		}
+	}
+	return ""
+}
+
+var plainName = regexp.MustCompile(`^[\w.+-]*\w$`)
+
+// arePlain reports whether any volume takes the names, which spares most tests a trial.
+func arePlain(names []string) bool {
+	seen := map[string]bool{}
+	for _, name := range names {
+		folded := strings.ToLower(name)
+		if seen[folded] || !plainName.MatchString(name) || !fsys.ValidName(name) {
+			return false
+		}
+		seen[folded] = true
+	}
+	return true
+}
+
+func (s *Sandbox) skipUnlessStorable(tree Tree) {
+	test, canSkip := s.t.(interface{ Skip(...any) })
+	_, isOnDisk := s.Files.(*afero.OsFs)
+	if !canSkip || !isOnDisk {
+		return
+	}
+	if reason := Unstorable(tree); reason != "" {
+		test.Skip(reason)
 	}
 }

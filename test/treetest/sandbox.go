@@ -53,7 +53,9 @@ type T interface {
 type Backend string
 
 const (
-	Native   Backend = "native"
+	Native Backend = "native"
+	// Portable is the disk without the system's special calls: on Linux, what macOS
+	// and the BSDs run, and on Windows, what volumes other than NTFS do.
 	Portable Backend = "portable"
 	Memory   Backend = "memory"
 )
@@ -133,9 +135,11 @@ func (s *Sandbox) Spec() treesync.Spec {
 }
 
 // Write adds the tree to the sandbox. New files get mode 644, and new directories 755.
+// It skips the test if the volume cannot hold the tree.
 func (s *Sandbox) Write(tree Tree) {
 	s.t.Helper()
 	tree = tree.WithParents()
+	s.skipUnlessStorable(tree)
 	for _, name := range slices.Sorted(maps.Keys(tree)) {
 		path, mode := s.Path(name), fs.FileMode(0o644)
 		_, missing := s.Files.Stat(path)
@@ -175,7 +179,7 @@ func (s *Sandbox) TryRead(dir string) (Tree, error) {
 			tree[name] = ""
 		case info.Mode()&fs.ModeSymlink != 0:
 			tree[name], err = os.Readlink(path)
-			tree[name] = LinkTo + tree[name]
+			tree[name] = LinkTo + slashed(tree[name])
 		case info.Mode().IsRegular():
 			content, readErr := afero.ReadFile(s.Files, path)
 			tree[name], err = string(content), readErr
@@ -184,6 +188,14 @@ func (s *Sandbox) TryRead(dir string) (Tree, error) {
 		}
 		return err
 	})
+}
+
+// slashed spells a link's target as a Tree does.
+func slashed(target string) string {
+	if filepath.IsAbs(target) {
+		return target
+	}
+	return filepath.ToSlash(target)
 }
 
 func (s *Sandbox) walk(dir, prefix string, visit func(name, path string, info fs.FileInfo) error) error {

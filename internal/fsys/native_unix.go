@@ -1,8 +1,12 @@
+//go:build unix
+
 package fsys
 
 import (
 	"errors"
 	"io/fs"
+	"os"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 
@@ -12,14 +16,18 @@ import (
 // Disk returns the operating system's filesystem, by the fastest means it has.
 func Disk() Writable { return &native{user: unix.Geteuid()} }
 
+// Portable is Disk with only the calls that every Unix system has, so that tests
+// on Linux run what macOS and the BSDs run.
+func Portable() Writable { return &native{user: unix.Geteuid(), posixOnly: true} }
+
 // native works on raw descriptors: the os package would spend five more system
 // calls on each open.
 type native struct {
-	disk
-	user int
-	// noStatx is set once an old kernel or a sandbox has turned statx down.
+	user      int
+	posixOnly bool
+	// noStatx is set once an old Linux kernel or a sandbox has turned statx down.
 	noStatx atomic.Bool
-	// renaming makes a look and a rename one step, for volumes that lack RENAME_NOREPLACE.
+	// renaming makes a look and a rename one step, for volumes that cannot do both at once.
 	renaming sync.Mutex
 }
 
@@ -27,12 +35,38 @@ func (*native) Caps() FSCaps {
 	return FSCaps{Concurrent: true, Disk: true, CheapRename: true}
 }
 
+func (*native) RealPath(path string) (string, error) {
+	if !filepath.IsAbs(path) {
+		dir, err := os.Getwd()
+		if err != nil {
+			return "", err
+		}
+		path = Join(dir, path)
+	}
+	// EvalSymlinks has no typed error for a loop.
+	if _, err := os.Stat(path); err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(path)
+}
+
+func (n *native) Stat(path string) (Info, error) {
+	var stat unix.Stat_t
+	if err := retryCall(func() error { return unix.Stat(path, &stat) }); err != nil {
+		return Info{}, &fs.PathError{Op: "stat", Path: path, Err: err}
+	}
+	return n.describe(&stat), nil
+}
+
+func (*native) MkdirAll(path string) error { return os.MkdirAll(path, fs.ModePerm) }
+
 func (n *native) OpenRoot(path string) (Dir, error) {
 	const flags = unix.O_DIRECTORY | unix.O_CLOEXEC
 	fd, err := retry(func() (int, error) { return unix.Open(path, flags, 0) })
-	if errors.Is(err, unix.EACCES) {
+	if errors.Is(err, unix.EACCES) && searchOnly != 0 {
 		// A directory that cannot be listed may still let a named file be read.
-		if fd, pathErr := unix.Open(path, flags|unix.O_PATH, 0); pathErr == nil {
+		fd, searchErr := unix.Open(path, flags|searchOnly, 0)
+		if searchErr == nil {
 			return &nativeDir{fs: n, fd: fd, unlistable: true}, nil
 		}
 	}
@@ -52,7 +86,7 @@ type nativeDir struct {
 
 func (d *nativeDir) Volume() VolumeCaps { return volumeOf(uintptr(d.fd)) }
 func (d *nativeDir) Close() error       { return unix.Close(d.fd) }
-func (d *nativeDir) Sync() error        { return flushDir(d.fd) }
+func (d *nativeDir) Sync() error        { return tolerateUnflushable(flush(d.fd)) }
 
 func (d *nativeDir) Self() (Info, error) {
 	info, err := d.fs.fstat(d.fd)
@@ -61,27 +95,30 @@ func (d *nativeDir) Self() (Info, error) {
 }
 
 func (d *nativeDir) OpenDir(name string) (Dir, error) {
-	fd, err := openAt(d.fd, name, unix.O_DIRECTORY, 0)
+	fd, err := d.open(name, unix.O_DIRECTORY, 0)
 	if err != nil {
 		return nil, err
 	}
 	return &nativeDir{fs: d.fs, fd: fd}, nil
 }
 
+// readFlags keep a FIFO or a terminal that has taken a file's name from doing harm.
+const readFlags = unix.O_NONBLOCK | unix.O_NOCTTY
+
 func (d *nativeDir) Open(name string) (Reader, error) {
-	fd, err := openAt(d.fd, name, unix.O_NONBLOCK|unix.O_NOCTTY, 0)
+	fd, err := d.open(name, readFlags, 0)
 	if errors.Is(err, unix.EWOULDBLOCK) {
 		return nil, ErrBusy // The attempt has asked the lease's holder to let go.
 	}
 	if err != nil {
 		return nil, err
 	}
-	return &nativeFile{fs: d.fs, fd: fd}, nil
+	return &nativeFile{dir: d, name: name, fd: fd}, nil
 }
 
 func (d *nativeDir) ReadLink(name string) (string, error) {
 	var buffer [unix.PathMax]byte
-	n, err := retry(func() (int, error) { return unix.Readlinkat(d.fd, name, buffer[:]) })
+	n, err := retry(func() (int, error) { return readlinkat(d.fd, name, buffer[:]) })
 	if err != nil {
 		return "", err
 	}
@@ -98,19 +135,22 @@ func (d *nativeDir) Create(name string, perm fs.FileMode) (Writer, error) {
 			return nil, err
 		}
 	}
-	fd, err := openAt(d.fd, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL, perm)
+	fd, err := d.open(name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL, perm)
 	if err != nil {
 		return nil, err
 	}
-	return &nativeFile{fs: d.fs, fd: fd, device: d.device}, nil
+	return &nativeFile{dir: d, name: name, fd: fd, device: d.device}, nil
 }
 
 func (d *nativeDir) Symlink(target, name string) error {
-	return retryCall(func() error { return unix.Symlinkat(target, d.fd, name) })
+	return retryCall(func() error { return symlinkat(target, d.fd, name) })
 }
 
 func (d *nativeDir) Rename(from, to string) error {
-	err := retryCall(func() error { return unix.Renameat2(d.fd, from, d.fd, to, unix.RENAME_NOREPLACE) })
+	if d.fs.posixOnly {
+		return renameIfFree(d, &d.fs.renaming, from, to)
+	}
+	err := retryCall(func() error { return renameExclusive(d.fd, from, to) })
 	if err != nil && (errors.Is(err, unix.EINVAL) || Unsupported(err)) {
 		return renameIfFree(d, &d.fs.renaming, from, to)
 	}
@@ -126,19 +166,20 @@ func (d *nativeDir) Link(name string, into WriteDir) error {
 	if !ok {
 		return errors.ErrUnsupported
 	}
-	return retryCall(func() error { return unix.Linkat(d.fd, name, other.fd, name, 0) })
+	return retryCall(func() error { return linkat(d.fd, name, other.fd) })
 }
 
-func (d *nativeDir) Remove(name string) error    { return unlinkAt(d.fd, name, 0) }
-func (d *nativeDir) RemoveDir(name string) error { return unlinkAt(d.fd, name, unix.AT_REMOVEDIR) }
+func (d *nativeDir) Remove(name string) error    { return d.unlink(name, 0) }
+func (d *nativeDir) RemoveDir(name string) error { return d.unlink(name, unix.AT_REMOVEDIR) }
 
 func (d *nativeDir) Retouch(name string, meta Meta) error {
-	fd, err := openAt(d.fd, name, unix.O_NONBLOCK|unix.O_NOCTTY, 0)
+	fd, err := d.open(name, readFlags, 0)
 	if err != nil {
 		return err
 	}
-	file := &nativeFile{fs: d.fs, fd: fd}
-	if info, err := file.Info(); err != nil || info.Type != File || info.Shared {
+	file := &nativeFile{dir: d, name: name, fd: fd}
+	info, err := file.Info()
+	if err != nil || info.Type != File || info.Shared {
 		closeQuietly(file)
 		return ErrReplaced
 	}
@@ -158,6 +199,6 @@ func (d *nativeDir) SetPerm(perm fs.FileMode) error {
 	if fs.FileMode(stat.Mode).Perm() == perm {
 		return nil
 	}
-	special := stat.Mode & (unix.S_ISUID | unix.S_ISGID | unix.S_ISVTX)
-	return tolerate(retryCall(func() error { return unix.Fchmod(d.fd, special|uint32(perm)) }))
+	special := fs.FileMode(stat.Mode) & (unix.S_ISUID | unix.S_ISGID | unix.S_ISVTX)
+	return chmod(d.fd, special|perm)
 }

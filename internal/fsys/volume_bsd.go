@@ -1,13 +1,12 @@
+//go:build darwin || freebsd
+
 package fsys
 
 import (
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
-
-func changeTime(s *syscall.Stat_t) time.Time { return time.Unix(s.Ctimespec.Unix()) }
 
 // volumeOf goes by the volume's type, since the planner may not write to find out.
 func volumeOf(fd uintptr) VolumeCaps {
@@ -16,12 +15,12 @@ func volumeOf(fd uintptr) VolumeCaps {
 		return VolumeCaps{}
 	}
 	switch unix.ByteSliceToString(volume.Fstypename[:]) {
-	case "apfs", "hfs":
+	case "apfs", "hfs", "ufs", "zfs", "tmpfs":
 		return VolumeCaps{IDs: IDsStable}
-	case "msdos":
-		return fatCaps
+	case "msdos", "msdosfs":
+		return fatCaps(2 * time.Second)
 	case "exfat":
-		return exfatCaps
+		return fatCaps(10 * time.Millisecond)
 	}
 	return VolumeCaps{}
 }

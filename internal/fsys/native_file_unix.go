@@ -1,0 +1,117 @@
+//go:build unix
+
+package fsys
+
+import (
+	"cmp"
+	"io"
+
+	"golang.org/x/sys/unix"
+)
+
+// nativeFile is a Reader or a Writer on a raw descriptor.
+type nativeFile struct {
+	// dir stays open until a Writer has ended, but may be closed before a Reader has.
+	dir    *nativeDir
+	name   string
+	fd     int
+	device uint64 // for a Reader, zero until Info has been called
+}
+
+func (f *nativeFile) Info() (Info, error) {
+	info, err := f.dir.fs.fstat(f.fd)
+	f.device = info.ID.Device
+	return info, err
+}
+
+func (f *nativeFile) Read(buffer []byte) (int, error) {
+	n, err := retry(func() (int, error) { return unix.Read(f.fd, buffer) })
+	if err != nil {
+		return 0, err
+	}
+	if n == 0 && len(buffer) > 0 {
+		return 0, io.EOF
+	}
+	return n, nil
+}
+
+func (f *nativeFile) Write(buffer []byte) (written int, err error) {
+	for written < len(buffer) {
+		n, err := retry(func() (int, error) { return unix.Write(f.fd, buffer[written:]) })
+		if n <= 0 {
+			return written, cmp.Or(err, io.ErrShortWrite)
+		}
+		written += n
+	}
+	return written, nil
+}
+
+func (f *nativeFile) Seek(offset int64, whence int) (int64, error) {
+	return unix.Seek(f.fd, offset, whence)
+}
+
+func (f *nativeFile) Truncate(size int64) error {
+	return retryCall(func() error { return unix.Ftruncate(f.fd, size) })
+}
+
+func (f *nativeFile) Finish(meta Meta) error {
+	metaErr := f.setMeta(meta)
+	closeErr := f.Close()
+	return cmp.Or(metaErr, closeErr)
+}
+
+func (f *nativeFile) setMeta(meta Meta) error {
+	if meta.Owner != (Owner{}) {
+		user, group := meta.Owner.Numbers()
+		if err := retryCall(func() error { return unix.Fchown(f.fd, user, group) }); err != nil {
+			return err
+		}
+	}
+	if !meta.KeepPerm {
+		if err := chmod(f.fd, meta.Perm); err != nil {
+			return err
+		}
+	}
+	if !meta.Modified.IsZero() {
+		if err := tolerate(f.setModified(meta.Modified)); err != nil {
+			return err
+		}
+	}
+	if meta.Flush {
+		return flush(f.fd)
+	}
+	return nil
+}
+
+func (f *nativeFile) Close() error { return unix.Close(f.fd) }
+
+// exchange puts a file that a function makes in the place of a new, empty one,
+// with that one's permissions. After an error, f is as it was.
+func (f *nativeFile) exchange(makeFile func(dir int, name string) error) error {
+	empty, err := f.Info()
+	if err != nil {
+		return err
+	}
+	depth, _ := TempDepth(f.name)
+	temp := TempName(max(depth, 0))
+	if err := makeFile(f.dir.fd, temp); err != nil {
+		return err
+	}
+	fd, err := f.dir.open(temp, readFlags, 0)
+	if err != nil {
+		_ = f.dir.Remove(temp) // Otherwise the next run will.
+		return err
+	}
+	err = chmod(fd, empty.Perm)
+	if err == nil {
+		err = f.dir.Replace(temp, f.name)
+	}
+	if err != nil {
+		_ = unix.Close(fd)
+		_ = f.dir.Remove(temp)
+		return err
+	}
+	closeQuietly(f)
+	f.fd = fd
+	return nil
+}

@@ -1,0 +1,59 @@
+package fsys
+
+import (
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"strings"
+	"syscall"
+)
+
+// nameError says why Windows cannot have a name.
+type nameError string
+
+func (e nameError) Error() string { return string(e) }
+func (nameError) Unwrap() error   { return fs.ErrInvalid }
+
+// maxName is the most UTF-16 units in a name.
+const maxName = 255
+
+// wideName returns a name as the kernel takes it. It refuses one that would lead
+// to another file, such as "a:b", which is a stream of "a".
+func wideName(name string) ([]uint16, error) {
+	for _, c := range name {
+		if c < ' ' || strings.ContainsRune(`<>:"/\|?*`, c) {
+			return nil, nameError(fmt.Sprintf("Windows allows no %s in a name; rename or exclude it", showRune(c)))
+		}
+	}
+	wide, err := syscall.UTF16FromString(name)
+	if err != nil || syscall.UTF16ToString(wide) != name {
+		return nil, nameError("Windows allows only Unicode names, and this is not UTF-8; rename or exclude it")
+	}
+	wide = wide[:len(wide)-1]
+	if len(wide) > maxName {
+		return nil, syscall.ENAMETOOLONG
+	}
+	return wide, nil
+}
+
+func showRune(c rune) string {
+	if c < ' ' {
+		return "control character"
+	}
+	return "'" + string(c) + "'"
+}
+
+// checkNewName also refuses the names that the kernel would store, but that most
+// programs could then neither open nor delete. Those that exist work as any other.
+func checkNewName(name string) error {
+	if _, err := wideName(name); err != nil {
+		return err
+	}
+	if strings.HasSuffix(name, ".") || strings.HasSuffix(name, " ") {
+		return nameError("Windows allows no dot or space at the end of a name; rename or exclude it")
+	}
+	if !filepath.IsLocal(name) {
+		return nameError("Windows reserves this name for a device; rename or exclude it")
+	}
+	return nil
+}

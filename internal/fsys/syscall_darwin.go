@@ -1,0 +1,17 @@
+package fsys
+
+import "golang.org/x/sys/unix"
+
+func renameExclusive(dir int, from, to string) error {
+	return unix.RenameatxNp(dir, from, dir, to, unix.RENAME_EXCL)
+}
+
+// flush asks for more than fsync, which on macOS stops at the drive's own cache.
+// Network volumes have only fsync.
+func flush(fd int) error {
+	_, err := retry(func() (int, error) { return unix.FcntlInt(uintptr(fd), unix.F_FULLFSYNC, 0) })
+	if Unsupported(err) || err == unix.ENOTTY || err == unix.EINVAL { //nolint:errorlint // The call returns a bare Errno.
+		return retryCall(func() error { return unix.Fsync(fd) })
+	}
+	return err
+}

@@ -1,0 +1,13 @@
+//go:build unix && !solaris
+
+package fsys
+
+import "golang.org/x/sys/unix"
+
+func readlinkat(dir int, name string, buffer []byte) (int, error) {
+	return unix.Readlinkat(dir, name, buffer)
+}
+
+func symlinkat(target string, dir int, name string) error { return unix.Symlinkat(target, dir, name) }
+
+func linkat(from int, name string, into int) error { return unix.Linkat(from, name, into, name, 0) }
