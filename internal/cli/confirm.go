@@ -25,6 +25,7 @@ func (s *session) confirm(task string, plan *treesync.Plan) error {
 	if !hasChanges(plan.Result()) {
 		return nil
 	}
+	s.outputOf(task).warnings.end()
 	if err := s.showPlan(task, plan); err != nil {
 		return fmt.Errorf("cannot list the changes, so none was made: %w", err)
 	}

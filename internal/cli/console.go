@@ -20,8 +20,11 @@ import (
 // watched at once. It takes the progress bar down before anything else is written.
 type console struct {
 	rawOut, rawErr *os.File
-	showsColour    bool
-	showsProgress  bool
+	// isTerminal and showsColour are about standard output.
+	isTerminal, showsColour bool
+	showsProgress           bool
+	// showsAll turns off the floodGates.
+	showsAll bool
 
 	mu  sync.Mutex
 	out *bufio.Writer // remembers its first error, and then drops all
@@ -30,12 +33,14 @@ type console struct {
 }
 
 func newConsole(stdout, stderr *os.File) *console {
-	isTerminal := func(file *os.File) bool { return term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" }
+	isTerminal := func(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
+	isDumb := os.Getenv("TERM") == "dumb"
 	knowsEscapes := runtime.GOOS != "windows" || os.Getenv("WT_SESSION") != ""
 	return &console{
 		rawOut: stdout, rawErr: stderr, out: bufio.NewWriterSize(stdout, 64<<10),
-		showsColour:   isTerminal(stdout) && knowsEscapes && os.Getenv("NO_COLOR") == "",
-		showsProgress: isTerminal(stderr),
+		isTerminal:    isTerminal(stdout),
+		showsColour:   isTerminal(stdout) && !isDumb && knowsEscapes && os.Getenv("NO_COLOR") == "",
+		showsProgress: isTerminal(stderr) && !isDumb,
 	}
 }
 
@@ -55,10 +60,11 @@ func (c *console) Write(lines []byte) (int, error) {
 func (c *console) flush() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if err := c.out.Flush(); !errors.Is(err, syscall.EPIPE) {
-		return err
+	err := c.out.Flush()
+	if errors.Is(err, syscall.EPIPE) {
+		return nil
 	}
-	return nil
+	return err
 }
 
 // warn writes a line to standard error. Task and label may be empty.
@@ -77,6 +83,14 @@ func (c *console) warn(task, label, message string) {
 	fmt.Fprintln(c.rawErr, printable(line+message))
 }
 
+// coloured returns text for standard output. The colour may be empty.
+func (c *console) coloured(colour, text string) string {
+	if !c.showsColour || colour == "" {
+		return text
+	}
+	return "\x1b[" + colour + "m" + text + "\x1b[0m"
+}
+
 // showBar replaces the progress bar; "" removes it.
 func (c *console) showBar(bar string) {
 	c.mu.Lock()
@@ -93,10 +107,11 @@ func (c *console) drawBar(bar string) {
 }
 
 func (c *console) width() int {
-	if width, _, err := term.GetSize(int(c.rawErr.Fd())); err == nil && width > 0 {
-		return width
+	width, _, err := term.GetSize(int(c.rawErr.Fd()))
+	if err != nil || width <= 0 {
+		return 80
 	}
-	return 80
+	return width
 }
 
 // printable escapes what could move the cursor, forge a line or hide a name.
@@ -104,7 +119,8 @@ func printable(text string) string {
 	var escaped strings.Builder
 	for text != "" {
 		r, size := utf8.DecodeRuneInString(text)
-		if unicode.IsGraphic(r) && (r != utf8.RuneError || size > 1) {
+		isInvalid := r == utf8.RuneError && size == 1
+		if unicode.IsGraphic(r) && !isInvalid {
 			escaped.WriteString(text[:size])
 		} else {
 			escaped.WriteString(strings.Trim(strconv.Quote(text[:size]), `"`))

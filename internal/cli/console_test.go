@@ -1,8 +1,11 @@
 package cli
 
 import (
+	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -57,4 +60,39 @@ func TestEachKindOfChangeHasItsColour(t *testing.T) {
 	}
 	printer.release()
 	assert.Equal(t, "\x1b[32m+ create\x1b[0m\n\x1b[33m~ update\x1b[0m\n\x1b[36m* metadata\x1b[0m\n\x1b[31m- delete\x1b[0m\n", shown())
+}
+
+func TestADiffIsExactInAPipeAndHarmlessOnATerminal(t *testing.T) {
+	const diff = "@@ -1 +1 @@\n-a\tb\r\n+\x1b[2J\n"
+	for isTerminal, want := range map[bool]string{false: diff, true: "@@ -1 +1 @@\n-a\tb\\r\n+\\x1b[2J\n"} {
+		out, shown := newScreen(t)
+		out.isTerminal = isTerminal
+		(&textPrinter{out: out}).writeDiff(diff)
+		assert.Equal(t, want, shown())
+	}
+}
+
+func TestAFloodHidesNoOtherCause(t *testing.T) {
+	failed := &treesync.FailureError{}
+	for i := range 1020 {
+		failed.Failures = append(failed.Failures, &fs.PathError{Op: "read", Path: fmt.Sprint("f", i), Err: fs.ErrPermission})
+	}
+	failed.Failures = append(failed.Failures, &fs.PathError{Op: "read", Path: "last", Err: fs.ErrClosed})
+
+	out, shown := newScreen(t)
+	log := errorLog{out: out}
+	log.report(failed)
+	log.report(failed) // As a watcher's next try does.
+	lines := strings.Split(shown(), "\n")
+	assert.Equal(t, []string{
+		"treesync: cannot read f19: permission denied",
+		"treesync: cannot read last: file already closed",
+		"treesync: 1,000 more like this (--verbose shows all): cannot read f20: permission denied",
+		"",
+	}, lines[19:])
+
+	out, shown = newScreen(t)
+	out.showsAll = true
+	out.reportError(failed)
+	assert.Equal(t, len(failed.Failures), strings.Count(shown(), "\n"))
 }

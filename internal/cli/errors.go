@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/treesync/treesync/pkg/tasks"
 	"github.com/treesync/treesync/pkg/treesync"
@@ -25,23 +26,34 @@ func (l *errorLog) report(err error) (isNew bool) {
 	if inTask, ok := errors.AsType[*tasks.Error](err); ok {
 		task, err = inTask.Task, inTask.Err
 	}
-	lines := []string{readable(err)}
-	if failed, ok := errors.AsType[*treesync.FailureError](err); ok {
-		lines = nil
-		for _, failure := range failed.Failures {
-			lines = append(lines, "cannot "+failure.Error())
+	gate := floodGate{out: l.out, task: task}
+	defer gate.end()
+	say := func(line, cause string) {
+		if !l.said[line] {
+			gate.write("", line, cause)
+			l.said[line], isNew = true, true
 		}
 	}
 	if l.said == nil {
 		l.said = map[string]bool{}
 	}
-	for _, line := range lines {
-		if !l.said[line] {
-			l.out.warn(task, "", line)
-			l.said[line], isNew = true, true
-		}
+	failed, hasFailures := errors.AsType[*treesync.FailureError](err)
+	if !hasFailures {
+		say(readable(err), "")
+		return isNew
+	}
+	for _, failure := range failed.Failures {
+		say("cannot "+failure.Error(), failure.Err.Error())
 	}
 	return isNew
+}
+
+// withAdvice adds a way out to an error's text, and keeps the task that it belongs to.
+func withAdvice(err error, advice string) error {
+	if inTask, ok := errors.AsType[*tasks.Error](err); ok {
+		return &tasks.Error{Task: inTask.Task, Err: withAdvice(inTask.Err, advice)}
+	}
+	return fmt.Errorf("%w; %s", err, advice)
 }
 
 // clear returns whether there had been errors.

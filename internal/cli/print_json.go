@@ -32,19 +32,37 @@ type jsonPath struct {
 	PathBase64 []byte `json:"pathBase64,omitempty"`
 }
 
-func newJSONPath(path string) jsonPath {
-	if utf8.ValidString(path) {
-		return jsonPath{Path: path}
+func newJSONPath(path string) jsonPath { return jsonPath{Path: path, PathBase64: unlessUTF8(path)} }
+
+// unlessUTF8 returns the exact bytes of a text that a JSON string would damage.
+func unlessUTF8(text string) []byte {
+	if utf8.ValidString(text) {
+		return nil
 	}
-	return jsonPath{Path: path, PathBase64: []byte(path)}
+	return []byte(text)
+}
+
+type jsonChange struct {
+	jsonHead
+	jsonPath
+	Type       treesync.EntryType `json:"type"`
+	OldMode    string             `json:"oldMode,omitempty"`
+	NewMode    string             `json:"newMode,omitempty"`
+	Diff       string             `json:"diff,omitempty"`
+	DiffBase64 []byte             `json:"diffBase64,omitempty"`
 }
 
 func (p jsonPrinter) change(change treesync.Change) {
-	_ = p.encoder.Encode(struct {
-		jsonHead
-		jsonPath
-		Type treesync.EntryType `json:"type"`
-	}{jsonHead{string(change.Op), p.task}, newJSONPath(change.Path), change.Type})
+	line := jsonChange{
+		jsonHead: jsonHead{Op: string(change.Op), Task: p.task},
+		jsonPath: newJSONPath(change.Path),
+		Type:     change.Type,
+		Diff:     change.Diff, DiffBase64: unlessUTF8(change.Diff),
+	}
+	if change.OldMode != change.NewMode {
+		line.OldMode, line.NewMode = octal(change.OldMode), octal(change.NewMode)
+	}
+	_ = p.encoder.Encode(line)
 }
 
 func (p jsonPrinter) summary(r treesync.Result) {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,6 +18,8 @@ const (
 	entryCost = 32 << 10
 
 	minGauge, maxGauge = 8, 40
+	// figuresWidth is the room that is left for the figures beside the gauge.
+	figuresWidth = 68
 )
 
 // progressBar draws the progress of one task on a terminal.
@@ -38,33 +41,62 @@ func (b *progressBar) update(p treesync.Progress) {
 	}
 }
 
-// renderProgress fits the width by dropping the gauge, and then figures from the middle.
+// renderProgress returns at most width characters. working is the time since the plan was made.
 func renderProgress(p treesync.Progress, working time.Duration, width int) string {
+	var text string
 	if p.Planning {
-		text := "planning: " + humanize.Comma(p.Files) + " entries"
-		return text[:min(len(text), width)]
+		text = renderPlanning(p)
+	} else {
+		text = renderCopying(p, working, width)
 	}
-	share := min(1, float64(p.Bytes+p.Files*entryCost)/float64(max(1, p.TotalBytes+p.TotalFiles*entryCost)))
-	left := "--"
-	if share > 0 {
-		left = time.Duration(min(float64(working)*(1-share)/share, float64(1000*time.Hour))).Round(time.Second).String()
+	return text[:min(len(text), width)]
+}
+
+// renderPlanning has no gauge, since the totals are not known yet.
+func renderPlanning(p treesync.Progress) string {
+	text := "planning: " + humanize.Comma(p.Files) + " entries"
+	if p.Bytes == 0 {
+		return text
 	}
+	return fmt.Sprintf("%s, %s compared, %s", text, humanize.Bytes(uint64(p.Bytes)), rate(p.Bytes, p.Elapsed))
+}
+
+// renderCopying fits the width by dropping the gauge, and then figures from the middle.
+func renderCopying(p treesync.Progress, working time.Duration, width int) string {
+	done := p.Bytes + p.Files*entryCost
+	total := p.TotalBytes + p.TotalFiles*entryCost
+	share := min(1, float64(done)/float64(max(1, total)))
 	figures := []string{
 		fmt.Sprintf("%3d%%", int(100*share)),
 		fmt.Sprintf("%s/%s files", humanize.Comma(p.Files), humanize.Comma(p.TotalFiles)),
 		humanize.Bytes(uint64(p.Bytes)) + "/" + humanize.Bytes(uint64(p.TotalBytes)),
-		humanize.Bytes(uint64(float64(p.Bytes)/max(working.Seconds(), 0.001))) + "/s",
-		left + " left",
+		rate(p.Bytes, working),
+		timeLeft(share, working) + " left",
 	}
 	text := strings.Join(figures, "  ")
+
 	// The gauge's length depends on the width alone, so that it does not jitter.
-	if gauge := min(maxGauge, width-68); gauge >= minGauge && len(text)+gauge+3 <= width {
+	gauge := min(maxGauge, width-figuresWidth)
+	if gauge >= minGauge && len(text)+gauge+len("[] ") <= width {
 		filled := int(share * float64(gauge))
 		return "[" + strings.Repeat("#", filled) + strings.Repeat("-", gauge-filled) + "] " + text
 	}
 	for len(text) > width && len(figures) > 2 {
-		figures = append(figures[:len(figures)-2], figures[len(figures)-1])
+		figures = slices.Delete(figures, len(figures)-2, len(figures)-1)
 		text = strings.Join(figures, "  ")
 	}
-	return text[:min(len(text), width)]
+	return text
+}
+
+func rate(bytes int64, elapsed time.Duration) string {
+	perSecond := float64(bytes) / max(elapsed.Seconds(), 0.001)
+	return humanize.Bytes(uint64(perSecond)) + "/s"
+}
+
+func timeLeft(share float64, working time.Duration) string {
+	if share == 0 {
+		return "--"
+	}
+	left := float64(working) * (1 - share) / share
+	return time.Duration(min(left, float64(1000*time.Hour))).Round(time.Second).String()
 }

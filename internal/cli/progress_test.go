@@ -27,6 +27,8 @@ func TestProgressDropsDetailToFit(t *testing.T) {
 
 func TestProgressBeforeThereIsARate(t *testing.T) {
 	assert.Equal(t, "planning: 12,345 entries", renderProgress(treesync.Progress{Planning: true, Files: 12345}, time.Second, 79))
+	comparing := treesync.Progress{Planning: true, Files: 3, Bytes: 3e9, Elapsed: 2 * time.Second}
+	assert.Equal(t, "planning: 3 entries, 3.0 GB compared, 1.5 GB/s", renderProgress(comparing, 0, 79))
 	assert.Equal(t, "  0%  0/2 files  0 B/9 B  0 B/s  -- left", renderProgress(treesync.Progress{TotalFiles: 2, TotalBytes: 9}, 0, 59))
 }
 

@@ -83,8 +83,11 @@ func (f *runFlags) load() (*tasks.File, error) {
 }
 
 func (f *runFlags) completeNames(_ *cobra.Command, given []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
-	all, _ := taskfile.Load(f.path, f.vars) // A bad file offers no names.
 	var names []cobra.Completion
+	all, err := taskfile.Load(f.path, f.vars)
+	if err != nil { // Often for want of a --set that is still to be typed.
+		names = slices.DeleteFunc(taskfile.Names(f.path), func(name string) bool { return slices.Contains(given, name) })
+	}
 	for _, task := range all {
 		if !slices.Contains(given, task.Name) {
 			names = append(names, cobra.CompletionWithDesc(task.Name, "into "+task.Spec.Into))

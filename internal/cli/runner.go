@@ -91,7 +91,9 @@ func (r *runner) start(ctx context.Context, on target, names []string, path stri
 	if err := r.checkFlags(); err != nil {
 		return err
 	}
+	r.out.showsAll = r.verbose
 	s := &session{runner: r, ctx: ctx, path: path, outputs: map[string]*taskOutput{}}
+	defer s.endWarnings()
 	options := s.options()
 	options.Names = names
 	if r.explain != "" {
@@ -104,17 +106,27 @@ func (r *runner) start(ctx context.Context, on target, names []string, path stri
 	if isExecError(err) && diedOfInterrupt(ctx) {
 		return ctx.Err()
 	}
+	if isExecError(err) {
+		return withAdvice(err, "the next run will not repeat it unless something changes")
+	}
 	if err == nil && r.check && s.anyChanged {
 		return errDrifted
 	}
 	return err
 }
 
+// listsChanges reports whether the text has a line for each change.
+func (r *runner) listsChanges() bool { return !r.quiet && (r.verbose || r.isDryRun()) }
+
 func (r *runner) printerFor(task string) printer {
+	var chosen printer = &textPrinter{out: r.out, task: task, quiet: r.quiet, check: r.check, watching: r.watch, brief: !r.listsChanges()}
 	if r.json {
-		return newJSONPrinter(r.out, task)
+		chosen = newJSONPrinter(r.out, task)
 	}
-	return &textPrinter{out: r.out, task: task, quiet: r.quiet, check: r.check, stamped: r.watch}
+	if r.check {
+		return &driftPrinter{printer: chosen}
+	}
+	return chosen
 }
 
 func isExecError(err error) bool {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
+	"slices"
 
 	"github.com/treesync/treesync/pkg/tasks"
 	"github.com/treesync/treesync/pkg/treesync"
@@ -25,6 +27,7 @@ type taskOutput struct {
 	printer  printer
 	progress progressBar
 	errors   errorLog
+	warnings floodGate
 	// hadFullPass says that a watcher has reported one.
 	hadFullPass bool
 	// planShown says that the changes were listed before they were made.
@@ -35,7 +38,12 @@ type taskOutput struct {
 
 func (s *session) outputOf(task string) *taskOutput {
 	if s.outputs[task] == nil {
-		s.outputs[task] = &taskOutput{printer: s.printerFor(task), progress: progressBar{out: s.out}, errors: errorLog{out: s.out}}
+		s.outputs[task] = &taskOutput{
+			printer:  s.printerFor(task),
+			progress: progressBar{out: s.out},
+			errors:   errorLog{out: s.out},
+			warnings: floodGate{out: s.out, task: task},
+		}
 	}
 	return s.outputs[task]
 }
@@ -66,8 +74,8 @@ func (s *session) options() tasks.Options {
 	if s.debounce != nil {
 		options.Debounce = cmp.Or(*s.debounce, -1) // To the library, zero means the default.
 	}
-	listsChanges := !s.quiet && (s.verbose || s.isDryRun())
-	if listsChanges || s.json {
+	namesChanges := s.watch && !s.quiet
+	if s.listsChanges() || namesChanges || s.json {
 		options.OnChange = s.changed
 	}
 	if s.out.showsProgress && !s.quiet {
@@ -94,6 +102,7 @@ func (s *session) progressed(task string, progress treesync.Progress) {
 }
 
 func (s *session) explained(task string, explanation treesync.Explanation) {
+	s.outputOf(task).warnings.end()
 	s.outputOf(task).printer.explanation(explanation)
 }
 
@@ -105,12 +114,23 @@ func (s *session) warned(task string, warning treesync.Warning) {
 	case tasks.WarnNote:
 		label = "note"
 	}
-	s.out.warn(task, label, warning.Message)
+	warnings := &s.outputOf(task).warnings
+	if warning.Kind == treesync.WarnWrongPlace {
+		warnings.end() // The countdown's reason is to be the last line above it.
+	}
+	warnings.write(label, warning.Message, warning.Message)
 
 	writesUnasked := !s.isDryRun() && !s.interactive && s.explain == ""
 	if warning.Kind == treesync.WarnWrongPlace && writesUnasked {
 		s.out.countDown(s.ctx)
 		s.noteIfHeldBack(task)
+	}
+}
+
+// endWarnings counts the warnings that were hidden, where no summary has done so.
+func (s *session) endWarnings() {
+	for _, task := range slices.Sorted(maps.Keys(s.outputs)) {
+		s.outputs[task].warnings.end()
 	}
 }
 
@@ -125,6 +145,7 @@ func (s *session) noteIfHeldBack(task string) {
 // synced ends a single run of a task.
 func (s *session) synced(task string, result treesync.Result, err error) {
 	output := s.outputOf(task)
+	output.warnings.end()
 	s.anyChanged = s.anyChanged || result.Changed()
 	// A run that was refused or stopped early must not call itself up to date.
 	if err == nil || hasChanges(result) || result.Errors > 0 {

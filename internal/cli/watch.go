@@ -13,11 +13,14 @@ func (s *session) watching() {
 	}
 }
 
-// passEnded sums up the first pass, and then only those that change something.
+// passEnded sums up the first pass, and then only those that change more than times.
 func (s *session) passEnded(task string, result treesync.Result, err error) {
 	output := s.outputOf(task)
 	wasPlanned := err == nil || result.Errors > 0
-	if hasChanges(result) || (wasPlanned && !output.hadFullPass) {
+	wasListed := hasChanges(result) && (s.listsChanges() || s.json)
+	isFirst := wasPlanned && !output.hadFullPass
+	output.warnings.end()
+	if result.Changed() || wasListed || isFirst {
 		output.printer.summary(result)
 	}
 	output.hadFullPass = output.hadFullPass || !result.Partial

@@ -14,6 +14,8 @@ import (
 	"slices"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
+
 	"github.com/treesync/treesync/internal/textfile"
 	"github.com/treesync/treesync/pkg/treesync"
 )
@@ -57,16 +59,38 @@ func Load(path string, set map[string]string) ([]Task, error) {
 	return tasks, nil
 }
 
-func readTasks(path string, set map[string]string) ([]Task, error) {
-	text, err := readText(path)
+// Names lists the tasks of a file that may not be valid, as far as that can be done.
+func Names(path string) []string {
+	root, err := parseFile(path)
 	if err != nil {
-		return nil, err
+		return nil
 	}
-	root, err := parse(text)
+	var names []string
+	for key, tasks := range pairs(root) {
+		if key.Value != "tasks" {
+			continue
+		}
+		for name := range pairs(tasks) {
+			names = append(names, name.Value)
+		}
+	}
+	return names
+}
+
+func readTasks(path string, set map[string]string) ([]Task, error) {
+	root, err := parseFile(path)
 	if err != nil {
 		return nil, err
 	}
 	return readTopLevel(rootValue(root, set))
+}
+
+func parseFile(path string) (*yaml.Node, error) {
+	text, err := readText(path)
+	if err != nil {
+		return nil, err
+	}
+	return parse(text)
 }
 
 func readText(path string) (string, error) {
