@@ -64,8 +64,6 @@ func (r *runner) checkFlags() error {
 	switch {
 	case r.verbose && r.quiet:
 		return errors.New("--verbose and --quiet contradict each other; drop one")
-	case r.diff && r.quiet:
-		return errors.New("--diff and --quiet contradict each other; drop one")
 	case r.watch && (r.check || explains):
 		return errors.New("--check and --explain look once; drop --watch")
 	case r.check && explains:

@@ -27,13 +27,20 @@ type guard struct {
 }
 
 func (r *Run) newGuard(ctx context.Context) *guard {
-	member := r.job.Member
-	return &guard{ctx: ctx, run: r, member: member, site: sync.OnceValue(func() *site {
-		if r.Policy.Watch != nil {
-			return newSurvey(member.group.members).sites[member] // Anything may have moved since the last pass.
-		}
-		return member.group.survey().sites[member]
-	})}
+	g := &guard{ctx: ctx, run: r, member: r.job.Member}
+	g.site = sync.OnceValue(g.findSite)
+	return g
+}
+
+func (g *guard) findSite() *site {
+	var s *survey
+	if g.run.Policy.Watch == nil {
+		s = g.member.group.survey()
+	} else {
+		s = newSurvey(g.member.group.members) // Anything may have moved since the last pass.
+	}
+	s.addFollowed(g.ctx)
+	return s.sites[g.member]
 }
 
 // keeps is called concurrently, and for a directory before what is in it.
@@ -43,6 +50,9 @@ func (g *guard) keeps(path string, entryType fsys.Type) bool {
 		return true
 	}
 	required, isRequired := s.required[path]
+	if !isRequired {
+		required, isRequired = s.followed[path]
+	}
 	if isRequired {
 		_, pattern := staleTop(path, entryType, 0, path)
 		g.report(path, "it is "+required.role, required.conflict(pattern))

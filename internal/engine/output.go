@@ -18,6 +18,14 @@ type output struct {
 	unknown []string
 	// complete says that every source was there, and could be read.
 	complete bool
+	followed []followedLink
+}
+
+// followedLink is a link in a source, and what the job copies in its place.
+type followedLink struct {
+	// dir is the real path of the directory that holds the link.
+	dir, label string
+	target     *fsys.Location
 }
 
 // readOutput lists the output as far as it can. The job's own run will report what is wrong.
@@ -35,6 +43,9 @@ func (j *Job) readOutput(ctx context.Context, dest *fsys.Location) *output {
 	}
 	backup, _ := j.locateBackup(dest)
 	inputs := source.Inputs{Dest: dest, Backup: backup, Cache: j.locateCache(dest), Log: j.newLog()}
+	inputs.OnFollow = func(dir *fsys.DirRef, name string, target *fsys.Location) { // There is one worker.
+		o.followed = append(o.followed, followedLink{dir: dir.RealPath(""), label: dir.Label(name), target: target})
+	}
 	tree, err := source.Open(ctx, &config, inputs)
 	if err != nil {
 		return o

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"path"
 	"slices"
@@ -10,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/pathtree"
 	"github.com/treesync/treesync/internal/source"
 )
@@ -19,6 +19,9 @@ import (
 type survey struct {
 	sites map[*Member]*site
 	dests placeIndex[*site]
+	// followers are the tasks that follow links in their sources.
+	followers    []*site
+	findFollowed sync.Once
 }
 
 // site is a task's destination, and the stake that other tasks have in it.
@@ -31,6 +34,8 @@ type site struct {
 	required map[string]requirement
 	// requiredPaths has its keys in the order of the task file.
 	requiredPaths []string
+	// followed holds, by path, the entries that others' links lead to. See [survey.addFollowed].
+	followed map[string]requirement
 	// protected holds the backup directories and ignore files of others.
 	protected pathtree.Tree
 	// backupsOf, unless nil, is a task whose backup directory is the destination itself.
@@ -84,7 +89,7 @@ func newSurvey(members []*Member) *survey {
 	s := &survey{sites: map[*Member]*site{}, dests: placeIndex[*site]{}}
 	var sites []*site
 	for _, member := range members {
-		at := &site{Member: member, required: map[string]requirement{}, protected: pathtree.Tree{}}
+		at := &site{Member: member, required: map[string]requirement{}, followed: map[string]requirement{}, protected: pathtree.Tree{}}
 		at.dest = locateTarget(member.job.FS, member.job.into())
 		if at.dest != nil {
 			s.dests.add(at.dest, at)
@@ -97,6 +102,9 @@ func newSurvey(members []*Member) *survey {
 		s.addDest(at)
 		s.addOwnFiles(at)
 		s.addSources(at, inputs)
+		if slices.ContainsFunc(at.job.Sources.Sources, followsLinks) && at.dest != nil {
+			s.followers = append(s.followers, at)
+		}
 	}
 	for _, at := range sites {
 		at.addInputsAbove(inputs)
@@ -124,11 +132,10 @@ func (s *survey) addDest(ours *site) {
 			outer.affectsOthers = true
 		}
 	})
-	into := ours.job.into()
-	for _, link := range fsys.LinksOn(ours.job.FS, into) {
+	for _, link := range fsys.LinksOn(ours.job.FS, ours.job.into()) {
 		s.othersHolding(link, ours, func(holder *site, below string) {
 			holder.affectsOthers = true
-			holder.require(below, requirement{ours.Member, link.Path, fmt.Sprintf("a link to the destination %q", into), fsys.Symlink})
+			holder.require(below, requirement{ours.Member, link.Path, "a link to the destination", fsys.Symlink})
 		})
 	}
 }
@@ -168,7 +175,7 @@ func (s *survey) addSources(ours *site, inputs placeIndex[input]) {
 			s.othersHolding(link, ours, func(holder *site, below string) {
 				holder.feed(in)
 				if !from.Optional {
-					holder.require(below, requirement{ours.Member, link.Path, fmt.Sprintf("a link to the source %q", from.Label), fsys.Symlink})
+					holder.require(below, requirement{ours.Member, link.Path, "a link to a source", fsys.Symlink})
 				}
 			})
 		}
@@ -185,6 +192,26 @@ func (s *survey) addSources(ours *site, inputs placeIndex[input]) {
 			}
 		})
 	}
+}
+
+func followsLinks(from *source.Source) bool { return from.Symlinks == option.SymlinksFollow }
+
+// addFollowed notes the entries that followed links lead to. That takes a walk of
+// the sources, so it is left until some task has something to delete.
+func (s *survey) addFollowed(ctx context.Context) {
+	s.findFollowed.Do(func() {
+		for _, follower := range s.followers {
+			for _, link := range follower.output(ctx).followed {
+				s.othersHolding(link.target, follower, func(holder *site, below string) {
+					dir := locateTarget(link.target.FS, link.dir)
+					if dir == nil || isWithin(dir, holder.dest) {
+						return // The holder may be about to delete the link too.
+					}
+					holder.followed[below] = requirement{follower.Member, link.target.Path, "the target of a link in a source", link.target.Info.Type}
+				})
+			}
+		}
+	})
 }
 
 // addInputsAbove notes the sources that the destination lies in.

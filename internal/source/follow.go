@@ -43,6 +43,9 @@ func (d *Dir) chooseLinked(name string, included bool, from *origin) (Entry, boo
 	if _, inside := target.Within(root.tree.Dest); inside && (isDir || included) {
 		return refuse(report.ErrOverlap, intoDest)
 	}
+	if root.tree.OnFollow != nil && !root.Optional && (isDir || included) {
+		root.tree.OnFollow(d.scope.Ref, name, target)
+	}
 	if !isDir {
 		return d.chooseFile(fsys.Entry{Name: name, Type: target.Info.Type}, included, from.withTarget(target))
 	}

@@ -29,7 +29,9 @@ type Inputs struct {
 	FiltersOnly bool
 	// OnOmit, unless nil, is told of what is left out. It is called concurrently.
 	OnOmit func(Omission)
-	Log    *report.Log
+	// OnFollow, likewise, is told of each link that a required source follows.
+	OnFollow func(dir *fsys.DirRef, name string, target *fsys.Location)
+	Log      *report.Log
 }
 
 // Tree is the tree that the sources give, for one run.

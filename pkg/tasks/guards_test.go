@@ -42,7 +42,7 @@ func TestATaskThatWouldDeleteAnothersFilesIsRefused(t *testing.T) {
 
 		"through a link":         {tree{"o/": "", "l": link + "o"}, "from: t, into: l/d", "preserve 'd/**'", "preserve: d"},
 		"through a link to come": {tree{"l": link + "o"}, "from: t, into: l/d", "preserve 'd/**'", "preserve: d"},
-		"link to a source":       {tree{"o/l": link + "../t"}, "from: o/l, into: p", "a link to the source", "preserve: l"},
+		"link to a source":       {tree{"o/l": link + "../t"}, "from: o/l, into: p", "a link to a source", "preserve: l"},
 		"link to a destination":  {tree{"p/": "", "o/l": link + "../p"}, "from: t, into: o/l", "a link to the destination", "preserve: l"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -59,6 +59,20 @@ func TestATaskThatWouldDeleteAnothersFilesIsRefused(t *testing.T) {
 			assert.Equal(t, settled, p.Fingerprint("."))
 		})
 	}
+}
+
+func TestWhatAFollowedLinkLeadsToIsASource(t *testing.T) {
+	p := newProject(t, tree{"s/f": "", "o/data/x": "", "t/l": link + "../o/data"},
+		"a: {from: s, into: o}", "b: {from: t, into: p, symlinks: follow}")
+	const refusal = `the target of a link in a source of the task "b"; in "a", preserve 'data/**'`
+	assert.ErrorContains(t, p.dryRun(), refusal)
+	assert.ErrorContains(t, p.run(), refusal)
+	p.Require("o", tree{"data/x": ""})
+
+	// A link and its target may go together.
+	p = newProject(t, tree{"s/f": "", "o/x": "", "o/l": link + "x"}, "a: {from: s, into: o}", "b: {from: o, into: p, symlinks: follow}")
+	require.NoError(t, p.run())
+	p.Require("p", tree{"f": ""})
 }
 
 func TestOnlyWhatGitListsIsOutput(t *testing.T) {

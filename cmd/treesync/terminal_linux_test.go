@@ -1,0 +1,150 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+
+	"github.com/treesync/treesync/test/treetest"
+)
+
+const (
+	countdownText = "Enter goes on now"
+	ctrlC         = "\x03"
+	letters       = 12
+)
+
+// terminal runs a shell line on a terminal of its own, beside a destination full of unrelated files.
+type terminal struct {
+	t        *testing.T
+	box      *treetest.Sandbox
+	keyboard *os.File
+	process  *exec.Cmd
+	drained  chan struct{}
+
+	mu     sync.Mutex
+	screen strings.Builder
+}
+
+func startInTerminal(t *testing.T, line string) *terminal {
+	t.Parallel()
+	term := &terminal{t: t, box: treetest.New(t, treetest.Native), drained: make(chan struct{})}
+	term.box.Write(treetest.Tree{"src/page": "", "treesync.yaml": "tasks:\n  site: {from: src, into: dst}\n"})
+	for i := range letters {
+		term.box.Write(treetest.Tree{fmt.Sprint("dst/letter", i): ""})
+	}
+	var device *os.File
+	term.keyboard, device = openTerminal(t)
+	defer func() { _ = device.Close() }()
+
+	term.process = exec.Command("sh", "-c", line)
+	term.process.Dir = term.box.Root
+	term.process.Env = append(os.Environ(), "TREESYNC_CACHE="+term.box.Path("cache"), "GORACE=atexit_sleep_ms=0")
+	term.process.Stdin, term.process.Stdout, term.process.Stderr = device, device, device
+	term.process.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
+	require.NoError(t, term.process.Start())
+	t.Cleanup(func() { _ = term.process.Process.Kill() })
+	go func() {
+		defer close(term.drained)
+		_, _ = io.Copy(term, term.keyboard) // It ends in an error when the process does.
+	}()
+	return term
+}
+
+func openTerminal(t *testing.T) (keyboard, device *os.File) {
+	keyboard, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = keyboard.Close() })
+	require.NoError(t, unix.IoctlSetPointerInt(int(keyboard.Fd()), unix.TIOCSPTLCK, 0))
+	number, err := unix.IoctlGetUint32(int(keyboard.Fd()), unix.TIOCGPTN)
+	require.NoError(t, err)
+	device, err = os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|unix.O_NOCTTY, 0)
+	require.NoError(t, err)
+	return keyboard, device
+}
+
+func (term *terminal) Write(text []byte) (int, error) {
+	term.mu.Lock()
+	defer term.mu.Unlock()
+	return term.screen.Write(text)
+}
+
+func (term *terminal) shown() string {
+	term.mu.Lock()
+	defer term.mu.Unlock()
+	return term.screen.String()
+}
+
+// answer waits for a text, and then types.
+func (term *terminal) answer(text, keys string) {
+	require.Eventually(term.t, func() bool { return strings.Contains(term.shown(), text) }, scriptPatience, 5*time.Millisecond, text)
+	_, err := term.keyboard.WriteString(keys)
+	require.NoError(term.t, err)
+}
+
+// ends checks the exit code and how many files the destination is left with, and returns the screen.
+func (term *terminal) ends(code, files int) string {
+	defer time.AfterFunc(scriptPatience, func() { _ = term.process.Process.Kill() }).Stop()
+	_ = term.process.Wait()
+	<-term.drained
+	assert.Equal(term.t, code, term.process.ProcessState.ExitCode(), term.shown())
+	assert.Len(term.t, term.box.Read("dst"), files)
+	return term.shown()
+}
+
+func TestCtrlCAtTheCountdownLeavesAllAsItWas(t *testing.T) {
+	for _, arguments := range []string{"sync src dst", "sync src dst -q </dev/null", "sync src dst --watch", "run", "run --watch"} {
+		t.Run(arguments, func(t *testing.T) {
+			term := startInTerminal(t, "exec treesync "+arguments)
+			term.answer(countdownText, ctrlC)
+			screen := term.ends(130, letters)
+			assert.Contains(t, screen, "nothing was changed")
+			assert.NotContains(t, screen, "run it again")
+			assert.Empty(t, term.box.Read("cache"), "the next run must warn again")
+		})
+	}
+}
+
+func TestEnterEndsTheCountdown(t *testing.T) {
+	term := startInTerminal(t, "exec treesync sync src dst")
+	term.answer(countdownText, "\n")
+	assert.NotContains(t, term.ends(0, 1), "in 1 s")
+}
+
+func TestTheCountdownRunsOutIfOnlyTextIsTyped(t *testing.T) {
+	term := startInTerminal(t, "exec treesync sync src dst")
+	term.answer(countdownText, "make deploy\n")
+	assert.Contains(t, term.ends(0, 1), "in 1 s")
+}
+
+func TestNoCountdownWhereItWouldNotHelp(t *testing.T) {
+	for line, files := range map[string]int{
+		"treesync sync src dst --dry-run":         letters,
+		"treesync sync src dst --check || true":   letters,
+		"echo y | treesync sync src dst -i":       1,
+		"treesync sync src dst 2>&1 | cat":        1,
+		"set -m; treesync sync src dst & wait $!": 1,
+	} {
+		t.Run(line, func(t *testing.T) {
+			screen := startInTerminal(t, line).ends(0, files)
+			assert.Contains(t, screen, "no record of an earlier one")
+			assert.NotContains(t, screen, countdownText)
+		})
+	}
+}
+
+func TestCtrlCAtTheQuestion(t *testing.T) {
+	term := startInTerminal(t, "exec treesync sync src dst -i")
+	term.answer("[y/N]", ctrlC)
+	assert.Contains(t, term.ends(130, letters), "nothing was changed")
+}
