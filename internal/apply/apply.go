@@ -30,6 +30,8 @@ type Options struct {
 	Backup *Backup
 	// BeforeDeleting may stop the deletions, by a failure in the log.
 	BeforeDeleting func()
+	// OtherTasks, unless nil, is asked just before each deletion whether another task now needs the entry.
+	OtherTasks func(path string, entryType fsys.Type) bool
 	// Watch is set for a pass that others accompany and follow.
 	Watch    *Watch
 	Record   *record.Session

@@ -75,6 +75,9 @@ func (a *applier) remove(w *work.Worker, dir *plan.Dir, node *plan.Node, op plan
 	if a.Watch != nil && a.Watch.Spare(dir.Ref.PathOf(node.Name)) {
 		return false
 	}
+	if op == plan.Delete && a.OtherTasks != nil && a.OtherTasks(dir.Ref.PathOf(node.Name), node.Type) {
+		return false
+	}
 	err := a.saveAndUnlink(w, dir, node)
 	if problem := whyLeft(err); problem != "" {
 		label := dir.Ref.Label(node.Name)

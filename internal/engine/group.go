@@ -92,7 +92,8 @@ func (m *Member) Makes(path string) bool {
 
 // noteCopies tells the other tasks that a plan is about to be applied. The member may be nil.
 func (m *Member) noteCopies(p *plan.Plan, isWatched bool) {
-	const copies = plan.Create | plan.Update
+	// A file that is right but for its time may be new in the sources too.
+	const copies = plan.Create | plan.Update | plan.Metadata
 	if m == nil || p.Root.Below&copies == 0 {
 		return
 	}

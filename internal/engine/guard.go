@@ -14,8 +14,8 @@ import (
 // task makes or needs the entry, a single run is refused. A watcher has to go on,
 // so its pass leaves the entry and warns.
 //
-// One race remains, between nested destinations: the other task may begin to give a
-// path after this run has judged it stale, and before it is deleted.
+// Passes into nested destinations run at once, so a pass asks again just before it
+// deletes. Only a copy that lands between that question and the unlink is lost.
 type guard struct {
 	ctx    context.Context
 	run    *Run

@@ -47,10 +47,10 @@ func (c *conflict) refusal(task string) *report.Refusal {
 }
 
 // Check refuses if the task would delete the output, the backups or a required
-// source of another. If it is provisional, it may yet come to give such a source,
-// and sources are not checked.
-func (m *Member) Check(ctx context.Context, isProvisional bool) error {
-	found, err := m.group.survey().sites[m].findConflict(ctx, isProvisional)
+// source of another. A task that is fed by an earlier one may yet come to give such
+// a source, so its caller can put that part off.
+func (m *Member) Check(ctx context.Context, skipSources bool) error {
+	found, err := m.group.survey().sites[m].findConflict(ctx, skipSources)
 	if found == nil || err != nil {
 		return err
 	}
@@ -73,7 +73,7 @@ func CheckOverlap(ctx context.Context, job, other *Job) error {
 	return report.Refuse(report.ErrOverlap, found.path, fmt.Sprintf("syncing into %q would delete %s", job.into(), lost), found.advice)
 }
 
-func (s *site) findConflict(ctx context.Context, isProvisional bool) (*conflict, error) {
+func (s *site) findConflict(ctx context.Context, skipSources bool) (*conflict, error) {
 	isShared := len(s.neighbours) > 0 || len(s.required) > 0 || s.backupsOf != nil
 	if !isShared || s.job.Keep.NoDelete {
 		return nil, nil
@@ -97,7 +97,7 @@ func (s *site) findConflict(ctx context.Context, isProvisional bool) (*conflict,
 		if found == nil {
 			found = f.backupsAtRisk()
 		}
-		if found == nil && f.ours.complete && !isProvisional {
+		if found == nil && f.ours.complete && !skipSources {
 			found = f.requirementAtRisk()
 		}
 	})

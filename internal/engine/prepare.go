@@ -25,6 +25,8 @@ type Run struct {
 	progress progress
 	// differences is filled only under Job.Diff.
 	differences map[*plan.Node]difference
+	// guard is nil unless the job is one of several tasks.
+	guard *guard
 	// record is nil if nothing is to be remembered.
 	record  *record.Record
 	session *record.Session
@@ -91,7 +93,8 @@ func (r *Run) makePlan(ctx context.Context) error {
 		return err
 	}
 	if r.job.Member != nil {
-		options.Keep.OtherTasks = r.newGuard(ctx).keeps
+		r.guard = r.newGuard(ctx)
+		options.Keep.OtherTasks = r.guard.keeps
 	}
 	hints := &hint.Finder{Sources: r.sources, Keep: options.Keep, Into: r.job.Into}
 	if r.Hints {

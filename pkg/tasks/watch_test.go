@@ -1,11 +1,16 @@
 package tasks_test
 
 import (
+	"context"
 	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
+	"github.com/treesync/treesync/internal/bridge"
+	"github.com/treesync/treesync/internal/engine"
+	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/pkg/tasks"
 	"github.com/treesync/treesync/pkg/treesync"
 )
@@ -33,6 +38,28 @@ func TestNewOutputOfAnotherStaysWithOneMessage(t *testing.T) {
 			assert.Len(t, p.logged(`it is output of the task "b"`), 1)
 		})
 	}
+}
+
+// The tasks are joined by hand, so that one can run in the middle of the other's pass.
+func TestOutputThatArrivesBetweenAPlanAndItsDeletionsStays(t *testing.T) {
+	p := newProject(t, tree{"s/f": "", "t/kept": "", "o/d/kept": "", "o/d/late": "old", "o/d/stale": ""}, sweeper)
+	group := &engine.Group{FS: fsys.Disk()}
+	outer := treesync.Spec{Dir: p.Root, From: []treesync.Source{{Path: "s"}}, Into: "o"}
+	inner := treesync.Spec{Dir: p.Root, From: []treesync.Source{{Path: "t"}}, Into: "o/d", NoDelete: true}
+	for name, spec := range map[string]*treesync.Spec{"outer": &outer, "inner": &inner} {
+		_, err := bridge.Join(group, name, spec)
+		require.NoError(t, err)
+	}
+	// The warning about "kept" comes when the plan has been made.
+	outer.OnWarning = func(treesync.Warning) {
+		p.Write(tree{"t/late": "new"})
+		_, err := treesync.Sync(t.Context(), inner)
+		assert.NoError(t, err)
+	}
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	require.NoError(t, treesync.Watch(ctx, outer, treesync.WatchOptions{OnSync: func(treesync.Result, error) { stop() }}))
+	p.Require("o/d", tree{"kept": "", "late": "new"})
 }
 
 func TestOutputIsGuardedAfterAReload(t *testing.T) {
