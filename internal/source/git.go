@@ -42,6 +42,9 @@ func (r *Root) askGit(ctx context.Context) error {
 	return nil
 }
 
+// DropIgnoreRules makes the scope select all that the ignore files above it ignore.
+func (s *Scope) DropIgnoreRules() { s.ignores = nil }
+
 // GitRulesAbove returns the rules of the source's repository that lie outside the
 // source, as they stand at its top.
 func (r *Root) GitRulesAbove() (rules glob.Ignores) {

@@ -17,6 +17,9 @@ func TestRandomChurnConverges(t *testing.T) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			r := newRig(t, tree{"src/anchor": "", "outside/": ""})
 			r.options.Debounce = []time.Duration{-1, time.Millisecond, 0}[seed%3]
+			if seed%2 == 0 {
+				r.putOffRoutinePasses()
+			}
 			r.start()
 			c := churner{rig: r, Rand: rand.New(rand.NewPCG(seed, 0))}
 			for range 2 {
@@ -31,13 +34,14 @@ func TestRandomChurnConverges(t *testing.T) {
 			// can bring a file across.
 			r.awaitRest()
 			arrived, _ := r.holdAt("list", "dst")
-			r.Write(tree{"src/anchor": "touched"})
+			r.Rename("src/anchor", "src/moved")
 			arrived()
 			for dir := range r.Read("src") {
 				if strings.HasSuffix(dir, "/") {
 					r.Write(tree{"src/" + dir + "probe": dir})
 				}
 			}
+			r.Write(tree{"src/anchor": ""})
 			r.awaitMirror()
 		})
 	}

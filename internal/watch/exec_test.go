@@ -31,8 +31,7 @@ func TestExecFollowsAFullPassThatChangedMoreThanTimes(t *testing.T) {
 
 func TestExecDoesNotFollowAFirstPassThatChangedNothing(t *testing.T) {
 	r := newRig(t, tree{"src/a": ""})
-	_, err := treesync.Sync(t.Context(), r.spec)
-	require.NoError(t, err)
+	r.syncOnce()
 	r.setCommand("list")
 	r.start()
 	r.Rename("src/a", "src/b")

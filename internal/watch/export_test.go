@@ -21,8 +21,8 @@ type Tuning struct {
 	// BeforeWatch is called ahead of each new watch; an error replaces the watch.
 	// While reading is locked, nothing reads the kernel's queue of events.
 	BeforeWatch func(path string, reading sync.Locker) error
-	// Loses, unless nil, chooses the paths whose events are silently lost.
-	Loses func(path string) bool
+	// Loses says whether an event is silently lost.
+	Loses func() bool
 }
 
 // Tune has every watch ask for its tuning, by the directory of its job.
@@ -58,7 +58,7 @@ func (n *tunedNotifier) Add(path string) error {
 }
 
 func (n *tunedNotifier) add(event fsnotify.Event) {
-	if n.Loses == nil || !n.Loses(event.Name) {
+	if !n.Loses() {
 		n.eventQueue.add(event)
 	}
 }

@@ -60,7 +60,9 @@ type rig struct {
 	stop   func()
 
 	// passes rises at least once a pass, even for one that is not reported.
-	passes   atomic.Int64
+	passes atomic.Int64
+	// losing drops every event while it is set.
+	losing   atomic.Bool
 	reading  atomic.Value
 	watched  record[string]
 	traps    record[treetest.Interceptor]
@@ -104,6 +106,7 @@ func rigOn(t *testing.T, backend treetest.Backend, files tree) *rig {
 		inside, _ := filepath.Rel(r.Root, path)
 		return r.intercept("watch", inside)
 	}
+	r.tuning.Loses = r.losing.Load
 	r.spec = r.Spec()
 	r.spec.OnChange, r.spec.OnWarning = r.changes.add, r.warnings.add
 	r.options.OnSync = func(result treesync.Result, err error) {
@@ -133,6 +136,19 @@ func (r *rig) intercept(op, path string) error {
 
 // putOffRoutinePasses leaves the mirror to quick passes, and the full ones that they ask for.
 func (r *rig) putOffRoutinePasses() { r.tuning.Spacing = 1 << 22 }
+
+func (r *rig) syncOnce() {
+	r.t.Helper()
+	_, err := treesync.Sync(r.t.Context(), r.Spec())
+	require.NoError(r.t, err)
+}
+
+// refusal returns the error of a watch that must end by itself.
+func (r *rig) refusal() error {
+	ctx, cancel := context.WithTimeout(r.t.Context(), patience)
+	defer cancel()
+	return treesync.Watch(ctx, r.spec, r.options)
+}
 
 // launch starts the watch, which must then last until it is stopped.
 func (r *rig) launch() {
@@ -265,6 +281,18 @@ func (r *rig) failAt(op, prefix string, err error) (failures *atomic.Int64, mend
 		return err
 	})
 	return failures, func() { mended.Store(true) }
+}
+
+// count counts an operation on a path, from now on.
+func (r *rig) count(op, path string) *atomic.Int64 {
+	calls := new(atomic.Int64)
+	r.traps.add(func(gotOp, gotPath string) error {
+		if gotOp == op && gotPath == path {
+			calls.Add(1)
+		}
+		return nil
+	})
+	return calls
 }
 
 // keepDoing repeats something with hardly a pause, until the test ends.

@@ -20,9 +20,7 @@ func describeRoots(job *engine.Job) string {
 			d.add(from.FS, fsys.Join(from.Path, name), true)
 		}
 		if job.Sources.Git && resolved != "" {
-			for _, path := range gitfiles.Inputs(resolved) {
-				d.add(from.FS, path, true)
-			}
+			d.addRepository(from.FS, resolved)
 		}
 	}
 	for _, name := range job.Sources.IgnoreFiles {
@@ -32,6 +30,13 @@ func describeRoots(job *engine.Job) string {
 }
 
 type description struct{ strings.Builder }
+
+// addRepository describes the files outside a directory that decide what Git lists in it.
+func (d *description) addRepository(on fsys.Filesystem, dir string) {
+	for _, path := range gitfiles.Inputs(dir) {
+		d.add(on, path, true)
+	}
+}
 
 // add describes where a path leads and, if asked, which version of a file is
 // there. It returns the real path, or "" if there is none on the disk.

@@ -1,7 +1,6 @@
 package watch_test
 
 import (
-	"context"
 	"slices"
 	"strings"
 	"testing"
@@ -130,9 +129,7 @@ func TestARefusalOfTheFirstPassIsReturned(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, tree{"src/f": "", "dst/old": ""})
 			c.change(r)
-			ctx, cancel := context.WithTimeout(t.Context(), patience)
-			defer cancel()
-			err := treesync.Watch(ctx, r.spec, r.options)
+			err := r.refusal()
 			require.ErrorAs(t, err, new(*treesync.RefusalError))
 			require.ErrorIs(t, err, c.reason)
 			require.Empty(t, r.results.all())

@@ -10,7 +10,7 @@ import (
 )
 
 // This file runs the tracker. tracker_events.go reads events, tracker_watches.go
-// places the watches, and tracker_links.go follows links.
+// places the watches, and tracker_rechecks.go looks at what sends none.
 
 // tracker keeps a watch on every directory of the sources in which something can
 // be selected, and turns events into summaries. It does not trust what an event
@@ -36,7 +36,8 @@ type tracker struct {
 	summary  eventSummary
 	// watches lists, by real path, who has an interest in each watched directory.
 	watches map[string][]*watched
-	links   map[*watched]link
+	// rechecks has a test for each watch that can go out of date without an event.
+	rechecks map[*watched]func() bool
 	// toUnwatch and toWatch are the work that is still to be done, in that order.
 	toUnwatch []string
 	toWatch   []*watched
@@ -89,13 +90,13 @@ func (s *eventSummary) merge(later eventSummary) {
 func startTracker(ctx context.Context, tree *source.Tree, on system, logs ownLogs) (_ *tracker, isComplete bool, err error) {
 	tree.Close() // Only its filters are needed, not its archives.
 	t := &tracker{
-		ready:   make(chan struct{}, 1),
-		queue:   newEventQueue(),
-		tree:    tree,
-		logs:    logs,
-		cursor:  fsys.Cursor{Capacity: 4},
-		watches: map[string][]*watched{},
-		links:   map[*watched]link{},
+		ready:    make(chan struct{}, 1),
+		queue:    newEventQueue(),
+		tree:     tree,
+		logs:     logs,
+		cursor:   fsys.Cursor{Capacity: 4},
+		watches:  map[string][]*watched{},
+		rechecks: map[*watched]func() bool{},
 	}
 	t.notifier, err = on.open(t.queue)
 	if err != nil {
@@ -136,14 +137,14 @@ func (t *tracker) run(ctx context.Context) {
 
 func (t *tracker) sleep(ctx context.Context, recheck <-chan time.Time) {
 	t.cursor.Close() // An open directory would delay the event of its removal.
-	if len(t.links) == 0 {
+	if len(t.rechecks) == 0 {
 		recheck = nil
 	}
 	select {
 	case <-ctx.Done():
 	case <-t.queue.ready:
 	case <-recheck:
-		t.recheckLinks()
+		t.recheck()
 	case <-t.auditDue:
 		t.audit()
 	}

@@ -13,6 +13,8 @@ import (
 // pathsPerNewDir bounds how much of a new directory a quick pass is asked to copy.
 const pathsPerNewDir = 256
 
+const gitDir = ".git"
+
 func (t *tracker) readEvents() {
 	events, lost := t.queue.take()
 	if lost {
@@ -104,7 +106,7 @@ func (t *tracker) revisit(parent *watched, name string, op fsnotify.Op) bool {
 // holdsRules reports whether an event changes the filters of its directory.
 func (t *tracker) holdsRules(name string, op fsnotify.Op) bool {
 	isGitignore := name == source.GitignoreName && (t.tree.Gitignore || t.tree.Git)
-	isRepository := name == ".git" && t.tree.Git && changesName(op)
+	isRepository := name == gitDir && t.tree.Git && changesName(op)
 	return isGitignore || isRepository
 }
 

@@ -117,13 +117,16 @@ func (t *tracker) step() {
 // adoptEntries lists a directory that has its watch, so that nothing can slip in between.
 func (t *tracker) adoptEntries(dir *watched) {
 	t.summary.relevant = true
-	_ = dir.scope.ReadGitignore(&t.cursor) // The pass will report what cannot be read.
 	entries, err := t.cursor.List(dir.scope.Ref)
 	if err != nil {
 		t.unwatch(dir)
 		t.missed(dir, err)
 		return
 	}
+	if t.tree.Git && !dir.isTop() && slices.ContainsFunc(entries, isGitDir) {
+		t.enterRepository(dir)
+	}
+	_ = dir.scope.ReadGitignore(&t.cursor) // The pass will report what cannot be read.
 	for _, entry := range entries {
 		if t.pathsLeft == 0 {
 			t.summary.requireFull()
@@ -136,6 +139,8 @@ func (t *tracker) adoptEntries(dir *watched) {
 		}
 	}
 }
+
+func isGitDir(entry fsys.Entry) bool { return entry.Name == gitDir }
 
 func (t *tracker) place(w *watched) bool {
 	// A second Add, if the path has come to lead to another watched directory,
@@ -177,7 +182,7 @@ func (t *tracker) unwatch(w *watched) {
 	for _, child := range w.children {
 		t.unwatch(child)
 	}
-	delete(t.links, w)
+	delete(t.rechecks, w)
 	w.dropped = true
 	if !w.placed {
 		return

@@ -16,9 +16,6 @@ const (
 	pollDeleteDelay = 200 * time.Millisecond
 	// restartQuiet is how long the sources must be left alone before a server is restarted.
 	restartQuiet = 300 * time.Millisecond
-	// A sweep follows so many lengths of a pass after the last, within bounds.
-	sweepSpacing     = 50
-	maxSweepInterval = 5 * time.Minute
 	// maxDirtyPaths bounds a quick pass. Older paths are left to the full one.
 	maxDirtyPaths = 1024
 )
@@ -330,7 +327,7 @@ func (w *watcher) pollInterval(passLength time.Duration) time.Duration {
 	case w.autoPoll:
 		return max(minAutoPoll, min(4*passLength, lastRetry)) // About a fifth of the time.
 	case w.sweeps():
-		return max(w.system.sweepInterval, min(sweepSpacing*passLength, maxSweepInterval))
+		return max(w.system.sweepInterval, time.Duration(w.spacing)*passLength)
 	}
 	return 0
 }

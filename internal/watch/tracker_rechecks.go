@@ -7,8 +7,39 @@ import (
 	"github.com/treesync/treesync/internal/fsys"
 )
 
-// linksPerRecheck keeps an idle watcher cheap, however many links it follows.
-const linksPerRecheck = 8
+// This file looks after what changes without an event: where a followed link
+// leads, and what a repository inside a source tracks.
+
+// rechecksPerTick keeps an idle watcher cheap, however many there are.
+const rechecksPerTick = 8
+
+// recheck makes a few of the checks, which the map's order picks at random.
+func (t *tracker) recheck() {
+	left := rechecksPerTick
+	for w, hasChanged := range t.rechecks {
+		if hasChanged() {
+			delete(t.rechecks, w)
+			t.summary.distrust()
+			return
+		}
+		left--
+		if left == 0 {
+			return
+		}
+	}
+}
+
+// enterRepository notes that a directory is the top of a submodule, or of another repository.
+func (t *tracker) enterRepository(dir *watched) {
+	dir.scope.DropIgnoreRules() // Those of the outer repository end here.
+	describe := func() string {
+		var d description
+		d.addRepository(dir.root.FS, dir.path)
+		return d.String()
+	}
+	before := describe()
+	t.rechecks[dir] = func() bool { return describe() != before }
+}
 
 // link is a followed link, and where it led.
 type link struct {
@@ -27,23 +58,6 @@ func (l link) hasMoved() bool {
 }
 
 func isSameStep(a, b fsys.Ancestor) bool { return a.Name == b.Name && a.Dir.ID == b.Dir.ID }
-
-// recheckLinks looks at a few links, which the map's order picks at random. No
-// event tells that something on the way to a target has changed.
-func (t *tracker) recheckLinks() {
-	left := linksPerRecheck
-	for w, l := range t.links {
-		if l.hasMoved() {
-			delete(t.links, w)
-			t.summary.distrust()
-			return
-		}
-		left--
-		if left == 0 {
-			return
-		}
-	}
-}
 
 // adoptLink watches what a link leads to, and reports whether that matters.
 func (t *tracker) adoptLink(parent *watched, name string) (matters bool) {
@@ -66,7 +80,7 @@ func (t *tracker) adoptLink(parent *watched, name string) (matters bool) {
 		parent.children[name] = t.watchFile(parent.root, parent.scope, name, target)
 	}
 	if child := parent.children[name]; child != nil {
-		t.links[child] = link{path: filepath.Join(parent.path, name), target: target}
+		t.rechecks[child] = link{path: filepath.Join(parent.path, name), target: target}.hasMoved
 	}
 	return matters
 }

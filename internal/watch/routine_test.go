@@ -1,0 +1,136 @@
+package watch_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+// rested returns a watch that will run no routine pass: it has had the two full
+// passes whose length decides the pause.
+func rested(t *testing.T, files tree, tune func(*rig)) *rig {
+	r := newRig(t, files)
+	r.Write(tree{"src/warm-up": ""})
+	r.putOffRoutinePasses()
+	tune(r)
+	r.start()
+	r.Remove("src/warm-up")
+	r.until("the second pass", func() bool { return r.fullPasses() > 1 })
+	r.awaitRest()
+	return r
+}
+
+func TestExecDoesNotWaitForARoutinePass(t *testing.T) {
+	r := rested(t, tree{"src/a": "", "new/sub/f": "", "saved": "2"}, func(r *rig) { r.setCommand("copy-unless absent dst/a seen") })
+	passes := r.fullPasses()
+	r.Rename("new", "src/d")
+	r.Rename("saved", "src/a")
+	r.awaitFile("seen", "2")
+	r.Require("dst", tree{"a": "2", "d/sub/f": ""})
+	require.Equal(t, passes, r.fullPasses())
+}
+
+func TestExecDoesNotWaitForARoutinePassThatIsRunning(t *testing.T) {
+	r := newRig(t, tree{"src/a": "", "src/slow/g": "", "one": "1", "two": "2"})
+	r.setCommand("copy-unless absent dst/a seen")
+	r.start()
+	arrived, _ := r.holdAt("list", "dst/slow")
+	r.Rename("one", "src/a")
+	arrived()
+	r.Rename("two", "src/a")
+	r.awaitFile("seen", "2")
+}
+
+func TestWhatAQuickPassCannotDoIsNotPutOff(t *testing.T) {
+	large := strings.Repeat("x", 9<<20)
+	for name, c := range map[string]struct {
+		before tree
+		change func(*rig)
+	}{
+		"a deletion":     {tree{"src/d/f": ""}, func(r *rig) { r.Remove("src/d/f") }},
+		"a large file":   {tree{"new": large}, func(r *rig) { r.Rename("new", "src/large") }},
+		"a large folder": {manyFiles("new", 300), func(r *rig) { r.Rename("new", "src/d") }},
+		"a change of type": {tree{"src/d": ""}, func(r *rig) {
+			r.Remove("src/d")
+			r.Write(tree{"src/d/f": ""})
+		}},
+		"a folder swapped": {tree{"src/d/old": "", "new/f": ""}, func(r *rig) {
+			r.Rename("src/d", "old")
+			r.Rename("new", "src/d")
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c.before["src/keep"] = ""
+			r := rested(t, c.before, func(*rig) {})
+			c.change(r)
+			r.await(r.Read("src"))
+		})
+	}
+}
+
+func TestRoutinePassesRepairWhatNoEventNamed(t *testing.T) {
+	r := newRig(t, tree{"src/a": ""})
+	r.tuning.Spacing = 2
+	r.start()
+	for _, text := range []string{"1", "2"} {
+		r.Write(tree{"dst/junk": "", "src/a": text})
+		r.await(tree{"a": text})
+	}
+}
+
+func TestARenamedDirectoryAloneIsWatchedAnew(t *testing.T) {
+	r := newRig(t, tree{"src/old/sub/f": "1", "src/other/sub/f": "1"})
+	r.start()
+	before := len(r.watched.all())
+	r.Rename("src/old", "src/new")
+	r.settle(tree{"new/sub/f": "1", "other/sub/f": "1"})
+	require.Subset(t, []string{"src/new", "src/new/sub"}, r.watched.all()[before:])
+	r.Write(tree{"src/new/sub/f": "2"})
+	r.await(tree{"new/sub/f": "2", "other/sub/f": "1"})
+}
+
+func TestASaveDoesNotWaitForTheWatchesOfATreeThatMoved(t *testing.T) {
+	r := newRig(t, tree{"src/old/a/b/c/f": "", "src/f": "1", "saved": "2"})
+	r.start()
+	r.awaitRest()
+	first, releaseFirst := r.holdAt("watch", "src/new")
+	last, _ := r.holdAt("watch", "src/new/a/b/c")
+	r.holdAt("list", "dst") // No full pass gets anywhere.
+	r.Rename("src/old", "src/new")
+	first()
+	r.Rename("saved", "src/f")
+	r.sentinel()
+	releaseFirst()
+	last()
+	r.awaitFile("dst/f", "2")
+}
+
+func TestADirectoryFoundAtItsNewPathBeforeItsMoveIsHeard(t *testing.T) {
+	r := newRig(t, tree{"src/old/sub/f": "1"})
+	r.start()
+	r.awaitRest()
+	arrived, release := r.holdAt("watch", "src/box")
+	r.Write(tree{"src/box/": ""})
+	arrived()
+	r.losing.Store(true)
+	r.Rename("src/old", "src/box/new")
+	r.sentinel()
+	r.losing.Store(false)
+	release()
+	r.awaitRest()
+	// Only now does the tracker learn that the old path is gone.
+	r.Write(tree{"src/old": "a file"})
+	r.settle(tree{"box/new/sub/f": "1", "old": "a file"})
+	r.Write(tree{"src/box/new/sub/f": "2"})
+	r.await(tree{"box/new/sub/f": "2", "old": "a file"})
+}
+
+func manyFiles(dir string, n int) tree {
+	files := tree{}
+	for i := range n {
+		files[fmt.Sprint(dir, "/", i)] = ""
+	}
+	return files
+}
