@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rogpeppe/go-internal/txtar"
 	"github.com/spf13/pflag"
@@ -18,6 +19,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/treesync/treesync/internal/cli"
+	"github.com/treesync/treesync/test/treetest"
 )
 
 // The docs are run as a reader would. In a console block, a line that starts
@@ -56,10 +58,9 @@ func TestRecipes(t *testing.T) {
 			t.Parallel()
 			start, err := txtar.ParseFile(filepath.Join("testdata/recipes", strings.ReplaceAll(strings.ToLower(title), " ", "-")+".txtar"))
 			require.NoError(t, err)
-			if tool, _, _ := strings.Cut(string(start.Comment), " "); tool != "" {
-				if _, err := exec.LookPath(tool); err != nil {
-					t.Skip(tool + " is not installed")
-				}
+			tool, _, _ := strings.Cut(string(start.Comment), " ")
+			if tool != "" {
+				treetest.NeedProgram(t, tool)
 			}
 			r := newReader(t)
 			require.NoError(t, txtar.Write(start, r.dir))
@@ -91,7 +92,8 @@ func (r reader) follow(page string) {
 	for _, block := range codeBlock.FindAllStringSubmatch(page, -1) {
 		language, text := block[1], block[2]
 		firstLine, _, _ := strings.Cut(text, "\n")
-		switch name, isFile := strings.CutPrefix(firstLine, "# "); {
+		name, isFile := strings.CutPrefix(firstLine, "# ")
+		switch {
 		case isFile:
 			require.NoError(r, os.WriteFile(filepath.Join(r.dir, name), []byte(text), 0o644))
 		case language == "go":
@@ -99,7 +101,8 @@ func (r reader) follow(page string) {
 		case language == "console":
 			for _, step := range strings.Split("\n"+strings.TrimSuffix(text, "\n"), "\n$ ")[1:] {
 				line, want, _ := strings.Cut(step+"\n", "\n")
-				if commands++; strings.Contains(line, "--watch") {
+				commands++
+				if strings.Contains(line, "--watch") {
 					r.watch(line, want)
 				} else {
 					r.run(r.shell(line), want)
@@ -133,6 +136,7 @@ func (r reader) watch(line, want string) {
 	output, err := command.StdoutPipe()
 	require.NoError(r, err)
 	require.NoError(r, command.Start())
+	defer time.AfterFunc(scriptPatience, func() { _ = command.Process.Signal(os.Interrupt) }).Stop()
 	var got string
 	for lines := bufio.NewScanner(output); strings.Count(got, "\n") < strings.Count(want, "\n") && lines.Scan(); {
 		got += lines.Text() + "\n"

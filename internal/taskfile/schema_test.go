@@ -6,6 +6,7 @@ import (
 	"os"
 	"path"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
@@ -69,6 +70,15 @@ func TestSchemaHasTheParsersKeys(t *testing.T) {
 			assert.Equal(t, enums[field.key], choices, where)
 			assert.NotEmpty(t, property.Description, where)
 		}
+	}
+}
+
+func TestEveryKeyIsDocumented(t *testing.T) {
+	page, err := os.ReadFile("../../docs/task-file.md")
+	require.NoError(t, err)
+	keys := slices.Concat(taskObject(new(Task), new(treesync.Source)).keys(), sourceObject(new(treesync.Source)).keys())
+	for _, key := range keys {
+		assert.True(t, strings.Contains(string(page), "`"+key+"`"), "docs/task-file.md lacks %s", key)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/treesync/treesync/internal/cli"
+	"github.com/treesync/treesync/test/treetest"
 )
 
 func TestEveryFlagIsDescribedOnce(t *testing.T) {
@@ -31,9 +32,7 @@ func TestWhatIsToBeTypedSurvivesTypesetting(t *testing.T) {
 	require.NoError(t, write(dir))
 	page := filepath.Join(dir, "treesync.1")
 	require.FileExists(t, page)
-	if _, err := exec.LookPath("groff"); err != nil {
-		t.Skip("groff is not installed")
-	}
+	treetest.NeedProgram(t, "groff")
 	var warnings strings.Builder
 	groff := exec.Command("groff", "-man", "-ww", "-Tutf8", "-P-cbou", page)
 	groff.Stderr = &warnings
