@@ -64,7 +64,7 @@ func dangerIn(dest *fsys.Location, on fsys.Filesystem) string {
 			return "your home directory"
 		}
 	}
-	for _, part := range append(fsys.LinksOn(on, homePath), nearest(on, homePath)...) {
+	for _, part := range append(fsys.LinksOn(on, homePath), stepsTo(on, homePath)...) {
 		if _, within := part.MayBeWithin(dest); within {
 			return "above your home directory"
 		}
@@ -83,14 +83,15 @@ func homeDir() string {
 	return ""
 }
 
-// nearest locates a path or, if it cannot be reached, the first directory above it that can.
-func nearest(on fsys.Filesystem, path string) []*fsys.Location {
+// stepsTo locates a path and each directory above it, as far as they can be reached.
+// The path's own ancestors do not suffice: it may resolve to a drive of its own.
+func stepsTo(on fsys.Filesystem, path string) (steps []*fsys.Location) {
 	for {
 		if at, err := fsys.Locate(on, path); err == nil {
-			return []*fsys.Location{at}
+			steps = append(steps, at)
 		}
 		if filepath.Dir(path) == path {
-			return nil
+			return steps
 		}
 		path = filepath.Dir(path)
 	}
