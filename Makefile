@@ -6,6 +6,7 @@ PACKAGES ?= ./...
 
 SYSTEMS := linux darwin windows
 PLATFORMS := $(foreach system,$(SYSTEMS),$(system)_amd64 $(system)_arm64)
+OTHER_PLATFORMS := freebsd_amd64 openbsd_amd64 netbsd_amd64 solaris_amd64 linux_386 linux_arm
 BUILD := CGO_ENABLED=0 go build -trimpath \
 	-ldflags '-s -w -X github.com/treesync/treesync/internal/cli.version=$(VERSION)'
 
@@ -31,8 +32,14 @@ test-windows:
 lint:
 	$(GOLANGCI_LINT) run ./...
 
+# Everything is vetted where it is shipped, the product where it only has to
+# compile, and the library for WebAssembly.
 vet:
-	set -e; for system in $(SYSTEMS); do GOOS=$$system go build ./...; GOOS=$$system go vet ./...; done
+	set -e; for system in $(SYSTEMS); do GOOS=$$system go vet ./...; done
+	set -e; for platform in $(OTHER_PLATFORMS); do \
+		GOOS=$${platform%_*} GOARCH=$${platform#*_} go vet ./pkg/... ./cmd/... ./internal/fsys; \
+	done
+	GOOS=wasip1 GOARCH=wasm go build ./pkg/...
 
 fuzz:
 	go test ./internal/glob -run '^$$' -fuzz FuzzPattern -fuzztime $(or $(FUZZTIME),30s)

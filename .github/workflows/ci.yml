@@ -8,15 +8,20 @@ on:
 permissions:
   contents: read
 
+env:
+  # Its newest patch. go.mod names only the oldest Go that will do.
+  GO_VERSION: 1.26.x
+
 jobs:
   linux:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-go@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-go@v7
         with:
-          go-version-file: go.mod
-      # Root can mount the volumes that some tests need.
+          go-version: ${{ env.GO_VERSION }}
+          check-latest: true
+      # Root can mount the volumes that some tests need, and set up Wine.
       - run: sudo env "PATH=$PATH" GOFLAGS=-buildvcs=false .ci/run
 
   others:
@@ -26,32 +31,26 @@ jobs:
         os: [macos-latest, windows-latest]
     runs-on: ${{ matrix.os }}
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-go@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-go@v7
         with:
-          go-version-file: go.mod
+          go-version: ${{ env.GO_VERSION }}
+          check-latest: true
       - run: go vet ./...
-      # The other suites assume a volume that tells case apart and takes any byte in a name.
-      - run: go test ./internal/glob ./internal/plan ./internal/work ./internal/option ./internal/textfile
-      - name: Mirror a tree
-        shell: bash
-        run: |
-          cp -R testdata/example "$RUNNER_TEMP/example"
-          go run ./cmd/treesync sync internal "$RUNNER_TEMP/example"
-          diff -r internal "$RUNNER_TEMP/example"
-          go run ./cmd/treesync sync internal "$RUNNER_TEMP/example" --check
+      - run: go test -count=1 -timeout 30m ./...
 
   dist:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           fetch-depth: 0
-      - uses: actions/setup-go@v5
+      - uses: actions/setup-go@v7
         with:
-          go-version-file: go.mod
+          go-version: ${{ env.GO_VERSION }}
+          check-latest: true
       - run: make dist
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: dist
           path: dist/
