@@ -86,7 +86,7 @@ summarize() {
     /^(PASS|FAIL)$|\[no test files\]$/ { next }
     /^(panic: |fatal error: |ok |FAIL\t)/ { test = "" }
     test == "" { print; fflush(); next }
-    { said[test] = said[test] $0 "\n"; sub(/^ *[^ ]+\.go:[0-9]+: /, ""); last[test] = $0 }
+    { said[test] = said[test] $0 "\n"; sub(/^ *([^ ]+\.go:[0-9]+: )?/, ""); if ($0 != "") last[test] = $0 }
     END {
       for (reason in reasons) printf "%5d skipped: %s\n", reasons[reason], reason | "sort -rn"
       close("sort -rn")

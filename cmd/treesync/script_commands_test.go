@@ -53,7 +53,8 @@ func scriptRefused(ts *testscript.TestScript, args []string) {
 	before := describeTree(ts, ".")
 	requireExit(ts, "2", ts.Exec(args[1], args[2:]...))
 	said := ts.ReadFile("stderr")
-	if !strings.HasPrefix(said, "treesync: "+args[0]) || strings.Count(said, "\n") != 1 {
+	// A slash in the text also stands for the system's separator.
+	if !strings.HasPrefix(filepath.ToSlash(said), "treesync: "+filepath.ToSlash(args[0])) || strings.Count(said, "\n") != 1 {
 		ts.Fatalf("want one line that starts with: treesync: %s", args[0])
 	}
 	requireSame(ts, "", ts.ReadFile("stdout"))

@@ -1,7 +1,6 @@
 package archive
 
 import (
-	"errors"
 	"fmt"
 	"io/fs"
 	"path"
@@ -17,10 +16,7 @@ import (
 // maxLinks is how many links a path may lead through, as in Linux.
 const maxLinks = 40
 
-var (
-	errLinkLeadsOut = fmt.Errorf("%w: the link leads out of the archive", fs.ErrInvalid)
-	errBadName      = errors.New("this system does not allow such a name")
-)
+var errLinkLeadsOut = fmt.Errorf("%w: the link leads out of the archive", fs.ErrInvalid)
 
 // Caps does not call a tar checksummed once it has been read to its end.
 func (a *Archive) Caps() fsys.FSCaps {
@@ -115,7 +111,7 @@ func (d *dir) child(name string) (*entry, error) {
 	case child == nil:
 		return nil, fs.ErrNotExist
 	case !fsys.ValidName(name):
-		return nil, errBadName
+		return nil, fsys.WhyInvalid(name)
 	}
 	return child, nil
 }

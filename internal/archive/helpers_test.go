@@ -219,6 +219,6 @@ func describe(box *sandbox, dir string) tree {
 func requirePerm(t *testing.T, box *sandbox, path string, want fs.FileMode) {
 	t.Helper()
 	if treetest.HasModes {
-		require.Equal(t, want, box.Info(path).Perm, path)
+		box.RequireMode(path, want)
 	}
 }

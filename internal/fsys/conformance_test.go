@@ -3,12 +3,14 @@ package fsys_test
 import (
 	"io"
 	"io/fs"
+	"runtime"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/pkg/treesync"
 	"github.com/treesync/treesync/test/filesystems"
 	"github.com/treesync/treesync/test/treetest"
 )
@@ -50,7 +52,7 @@ func TestWhatIsWrittenIsReadBack(t *testing.T) {
 		}
 		info, err := dir.Stat("f")
 		require.NoError(t, err)
-		require.Equal(t, fs.FileMode(0o766), info.Perm)
+		require.Equal(t, box.Stored(0o766, fsys.File), info.Perm)
 		require.True(t, date.Equal(info.Modified))
 
 		reader, err := dir.Open("f")
@@ -85,6 +87,7 @@ func TestNothingIsClobbered(t *testing.T) {
 
 func TestLinksAreNeverFollowed(t *testing.T) {
 	treetest.Each(t, treetest.OnDisk, func(t *testing.T, box *treetest.Sandbox) {
+		treetest.NeedLinks(t)
 		dir := open(t, box, treetest.Tree{"real/d/x": "x", "real/f": "f", "g": "g"})
 		before := box.Fingerprint("real")
 		for name, target := range map[string]string{"to-dir": "real/d", "to-file": "real/f", "to-nothing": "real/new"} {
@@ -120,9 +123,13 @@ func TestLocationsAreJudgedByIdentity(t *testing.T) {
 		return at
 	}
 	const outside = "!"
+	dotDot := ""
+	if runtime.GOOS == "windows" {
+		dotDot = outside // There, ".." is resolved before any link.
+	}
 	for _, c := range []struct{ path, dir, want string }{
 		{"alias", "real", "deep"},
-		{"alias/..", "real/", ""},
+		{"alias/..", "real/", dotDot},
 		{"alias/new/./sub", "real", "deep/new/sub"},
 		{"alias/new/sub", "real/deep/new", "sub"},
 		{"alias/newer", "real/deep/new", outside},
@@ -133,5 +140,65 @@ func TestLocationsAreJudgedByIdentity(t *testing.T) {
 			got = outside
 		}
 		require.Equal(t, c.want, got, "%s in %s", c.path, c.dir)
+	}
+}
+
+func TestANameChangesItsCase(t *testing.T) {
+	treetest.Each(t, treetest.Backends, func(t *testing.T, box *treetest.Sandbox) {
+		box.Write(treetest.Tree{"src/docs/readme": "text", "src/docs/deep/f": "f", "dst/Docs/README": "text", "dst/Docs/Deep/old": ""})
+		box.Chmod("src/docs/readme", 0o444)
+		box.Chmod("dst/Docs/README", 0o444)
+		_, err := treesync.Sync(t.Context(), box.Spec())
+		require.NoError(t, err)
+		box.Require("dst", box.Read("src"))
+		box.RequireMode("dst/docs/readme", 0o444)
+	})
+}
+
+func TestAnOpenDirectoryGoesWithItsParent(t *testing.T) {
+	treetest.Each(t, treetest.Backends, func(t *testing.T, box *treetest.Sandbox) {
+		root := open(t, box, treetest.Tree{"a/b/": ""})
+		a, err := root.OpenDir("a")
+		require.NoError(t, err)
+		b, err := a.OpenDir("b")
+		require.NoError(t, err)
+		require.NoError(t, a.(fsys.WriteDir).RemoveDir("b"))
+		require.NoError(t, root.RemoveDir("a"))
+		box.Require("", treetest.Tree{})
+		require.NoError(t, a.Close())
+		require.NoError(t, b.Close())
+	})
+}
+
+func TestAFileIsKnownUnderEachOfItsNames(t *testing.T) {
+	treetest.Each(t, treetest.OnDisk, func(t *testing.T, box *treetest.Sandbox) {
+		root := open(t, box, treetest.Tree{"f": "same", "g": "same", "d/": ""})
+		require.False(t, box.Info("f").Shared)
+		d, err := root.OpenDir("d")
+		require.NoError(t, err)
+		require.NoError(t, root.Link("f", d.(fsys.WriteDir)))
+		require.NoError(t, d.Close())
+
+		f := box.Info("f")
+		require.True(t, f.Shared)
+		require.NotZero(t, f.Changed)
+		require.Equal(t, f.ID, box.Info("d/f").ID)
+		require.NotEqual(t, f.ID, box.Info("g").ID)
+		require.ErrorIs(t, root.Retouch("f", fsys.Meta{Perm: 0o444}), fsys.ErrReplaced)
+	})
+}
+
+func TestALockIsHeldOnce(t *testing.T) {
+	box := treetest.New(t, treetest.Native)
+	box.Write(treetest.Tree{"a/": "", "b/": ""})
+	for _, dir := range []string{"a", "b", "a"} {
+		lock, err := fsys.Disk().TryLock(box.Path(dir))
+		require.NoError(t, err)
+		_, err = fsys.Disk().TryLock(box.Path(dir))
+		require.ErrorIs(t, err, fsys.ErrLocked)
+		other, err := fsys.Disk().TryLock(box.Root)
+		require.NoError(t, err)
+		require.NoError(t, other.Close())
+		require.NoError(t, lock.Close())
 	}
 }

@@ -2,7 +2,6 @@ package fsys
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"io"
 )
@@ -179,7 +178,10 @@ func (c *Copier) Drain(src io.Reader, meter Meter) error {
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
-		if err = cmp.Or(err, meter(int64(n))); err != nil {
+		if err != nil {
+			return err
+		}
+		if err := meter(int64(n)); err != nil {
 			return err
 		}
 	}

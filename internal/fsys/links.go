@@ -1,6 +1,9 @@
 package fsys
 
-import "path/filepath"
+import (
+	"iter"
+	"path/filepath"
+)
 
 // maxLinks is how many links a path may lead through, as in Linux.
 const maxLinks = 40
@@ -9,21 +12,36 @@ const maxLinks = 40
 // would break it.
 func LinksOn(on Filesystem, given string) []*Location {
 	var links []*Location
-	for paths := []string{given}; len(paths) > 0 && len(links) < maxLinks; paths = paths[1:] {
-		for path := trimSeparators(paths[0]); ; {
-			dir, name := filepath.Split(path)
-			if name == "" {
-				break
+	paths := []string{given}
+	for len(paths) > 0 && len(links) < maxLinks {
+		for dir, name := range steps(paths[0]) {
+			target, isLink := readLink(on, dir, name)
+			if !isLink {
+				continue
 			}
-			path = trimSeparators(dir)
-			if target, isLink := readLink(on, Join(dir, "."), name); isLink {
-				if parent, err := Locate(on, Join(dir, ".")); err == nil {
-					links, paths = append(links, parent.entry(name)), append(paths, Join(parent.Path, target))
-				}
+			parent, err := Locate(on, dir)
+			if err != nil {
+				continue
 			}
+			links = append(links, parent.entry(name))
+			paths = append(paths, Join(parent.Path, target))
 		}
+		paths = paths[1:]
 	}
 	return links
+}
+
+// steps yields each name in a path, from the last, after the directory that holds it.
+func steps(path string) iter.Seq2[string, string] {
+	return func(yield func(dir, name string) bool) {
+		for {
+			dir, name := filepath.Split(trimSeparators(path))
+			if name == "" || !yield(Join(dir, "."), name) {
+				return
+			}
+			path = dir
+		}
+	}
 }
 
 // Dangles reports whether the way to a missing location ends at a link to nothing.

@@ -44,23 +44,33 @@ func Locate(on Filesystem, given string) (*Location, error) {
 		return nil, err
 	}
 	l := &Location{FS: on, Path: resolved}
-	if l.Info, err = on.Stat(resolved); err != nil {
+	l.Info, err = on.Stat(resolved)
+	if err != nil {
 		return nil, err
 	}
-	for child, dir := resolved, filepath.Dir(resolved); dir != child; child, dir = dir, filepath.Dir(dir) {
-		info, err := on.Stat(dir)
-		if err != nil && !Absent(err) { // Not every afero.Fs has its own root.
-			return nil, err
-		}
-		l.Ancestors = append(l.Ancestors, Ancestor{Dir: info, Name: filepath.Base(child)})
+	l.Ancestors, err = ancestorsOf(on, resolved)
+	if err != nil {
+		return nil, err
 	}
-	slices.Reverse(l.Ancestors)
 	if l.Info.Type == Directory {
 		l.Volume = volumeAt(on, resolved)
 	} else {
 		l.Volume = volumeAt(on, filepath.Dir(resolved))
 	}
 	return l, nil
+}
+
+func ancestorsOf(on Filesystem, path string) ([]Ancestor, error) {
+	var ancestors []Ancestor
+	for ; filepath.Dir(path) != path; path = filepath.Dir(path) {
+		info, err := on.Stat(filepath.Dir(path))
+		if err != nil && !Absent(err) { // Not every afero.Fs has its own root.
+			return nil, err
+		}
+		ancestors = append(ancestors, Ancestor{Dir: info, Name: filepath.Base(path)})
+	}
+	slices.Reverse(ancestors)
+	return ancestors, nil
 }
 
 func volumeAt(on Filesystem, path string) VolumeCaps {
@@ -73,7 +83,9 @@ func volumeAt(on Filesystem, path string) VolumeCaps {
 }
 
 func locateMissing(on Filesystem, given string, notExist error) (*Location, error) {
-	if clean := filepath.Clean(given); filepath.Dir(clean) == clean && !on.Caps().Disk {
+	clean := filepath.Clean(given)
+	isRoot := filepath.Dir(clean) == clean
+	if isRoot && !on.Caps().Disk {
 		return &Location{FS: on, Path: clean}, nil // The root of a BasePathFs may be missing.
 	}
 	dir, name := filepath.Split(given)
@@ -143,7 +155,8 @@ func (l *Location) MayBeWithin(dir *Location) (string, bool) {
 
 func (l *Location) within(dir *Location, isSame func(dir *Location, candidate Info) bool) (string, bool) {
 	if l.FS == dir.FS {
-		if below, err := filepath.Rel(dir.Path, l.Path); err == nil && !leadsUp(below) {
+		below, err := filepath.Rel(dir.Path, l.Path)
+		if err == nil && !leadsUp(below) {
 			return strings.Join(pathtree.Split(filepath.ToSlash(below)), "/"), true
 		}
 	}

@@ -14,13 +14,14 @@ import (
 type nativeFile struct {
 	*os.File
 	handle ntHandle
+	serial uint32
 }
 
-func newFile(h ntHandle, name string) *nativeFile {
-	return &nativeFile{File: os.NewFile(uintptr(h), name), handle: h}
+func (d *nativeDir) newFile(h ntHandle, name string) *nativeFile {
+	return &nativeFile{File: os.NewFile(uintptr(h), name), handle: h, serial: d.serial}
 }
 
-func (f *nativeFile) Info() (Info, error) { return f.handle.describe() }
+func (f *nativeFile) Info() (Info, error) { return f.handle.describeOn(f.serial) }
 
 func (f *nativeFile) Finish(meta Meta) error {
 	metaErr := f.setMeta(meta)

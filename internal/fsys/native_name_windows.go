@@ -57,3 +57,11 @@ func checkNewName(name string) error {
 	}
 	return nil
 }
+
+// WhyInvalid says what is wrong with a name that ValidName turns down.
+func WhyInvalid(name string) error {
+	if err := checkNewName(name); err != nil {
+		return err
+	}
+	return fs.ErrInvalid
+}

@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"golang.org/x/sys/windows"
@@ -136,15 +135,11 @@ func (*native) Stat(path string) (Info, error) {
 }
 
 func (n *native) MkdirAll(path string) error {
-	var missing []string
 	for dir := path; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		if _, err := n.Stat(dir); !Absent(err) {
 			break
 		}
-		missing = append(missing, filepath.Base(dir))
-	}
-	for _, name := range slices.Backward(missing) {
-		if err := checkNewName(name); err != nil {
+		if err := checkNewName(filepath.Base(dir)); err != nil {
 			return err
 		}
 	}
@@ -160,13 +155,5 @@ func (n *native) OpenRoot(path string) (Dir, error) {
 	if err != nil {
 		return nil, err
 	}
-	info, err := h.describe()
-	if err == nil && info.Type != Directory {
-		err = ErrReplaced
-	}
-	if err != nil {
-		closeQuietly(h)
-		return nil, err
-	}
-	return n.newDir(h, path), nil
+	return n.newDir(h, path)
 }

@@ -134,7 +134,7 @@ func (d *nativeDir) remove(name string, check func(Info) error) error {
 		return err
 	}
 	defer closeQuietly(entry)
-	facts, err := entry.facts()
+	facts, err := entry.facts(d.serial)
 	if err != nil {
 		return err
 	}
@@ -148,7 +148,7 @@ func (d *nativeDir) remove(name string, check func(Info) error) error {
 			return err
 		}
 	}
-	if facts.FileAttributes&windows.FILE_ATTRIBUTE_READONLY == 0 {
+	if facts.attributes&windows.FILE_ATTRIBUTE_READONLY == 0 {
 		return setInfo(entry, windows.FileDispositionInformation, true)
 	}
 	return d.removeReadOnly(name, entry)

@@ -36,6 +36,8 @@ func (*native) Caps() FSCaps { return FSCaps{Concurrent: true, Disk: true} }
 type nativeDir struct {
 	fs   *native
 	path string
+	// serial is its volume's, and spares each file the question.
+	serial uint32
 
 	// mu guards the handle, which another goroutine's RemoveDir may close.
 	mu       sync.RWMutex
@@ -43,15 +45,24 @@ type nativeDir struct {
 	isClosed bool
 }
 
-func (n *native) newDir(h ntHandle, path string) *nativeDir {
-	d := &nativeDir{fs: n, path: path, handle: h}
+// newDir takes over a handle, which must be a directory's.
+func (n *native) newDir(h ntHandle, path string) (Dir, error) {
+	info, err := h.describe()
+	if err == nil && info.Type != Directory {
+		err = ErrReplaced
+	}
+	if err != nil {
+		closeQuietly(h)
+		return nil, err
+	}
+	d := &nativeDir{fs: n, path: path, serial: uint32(info.ID.Device), handle: h}
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.open == nil {
 		n.open = map[string][]*nativeDir{}
 	}
 	n.open[path] = append(n.open[path], d)
-	return d
+	return d, nil
 }
 
 // release closes our handles to a directory that has been deleted. Most volumes
@@ -139,7 +150,7 @@ func (d *nativeDir) Stat(name string) (Info, error) {
 		return Info{}, err
 	}
 	defer closeQuietly(entry)
-	return entry.describe()
+	return entry.describeOn(d.serial)
 }
 
 func (d *nativeDir) OpenDir(name string) (Dir, error) {
@@ -150,7 +161,7 @@ func (d *nativeDir) OpenDir(name string) (Dir, error) {
 	if err != nil {
 		return nil, err
 	}
-	return d.fs.newDir(dir, filepath.Join(d.path, name)), nil
+	return d.fs.newDir(dir, filepath.Join(d.path, name))
 }
 
 func (d *nativeDir) Open(name string) (Reader, error) {
@@ -158,7 +169,7 @@ func (d *nativeDir) Open(name string) (Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newFile(file, name), nil
+	return d.newFile(file, name), nil
 }
 
 func (d *nativeDir) Mkdir(name string, _ fs.FileMode) error {
@@ -187,7 +198,7 @@ func (d *nativeDir) Create(name string, perm fs.FileMode) (Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newFile(file, name), nil
+	return d.newFile(file, name), nil
 }
 
 func (d *nativeDir) Retouch(name string, meta Meta) error {
@@ -199,7 +210,7 @@ func (d *nativeDir) Retouch(name string, meta Meta) error {
 	if err != nil {
 		return err
 	}
-	file := newFile(entry, name)
+	file := d.newFile(entry, name)
 	info, err := file.Info()
 	if err != nil || info.Type != File || info.Shared {
 		closeQuietly(file)

@@ -2,9 +2,7 @@ package fsys
 
 import (
 	"errors"
-	"io/fs"
 	"syscall"
-	"time"
 	"unsafe"
 
 	"golang.org/x/sys/windows"
@@ -22,6 +20,7 @@ const (
 // The classes of information that x/sys lacks.
 const (
 	classLink     = 11
+	classAll      = 18
 	classRenameEx = 65
 )
 
@@ -120,99 +119,6 @@ func (h ntHandle) setName(class, flags uint32, dir ntHandle, name []uint16) erro
 	info := nameInfo{flags: flags, dir: dir, length: uint32(2 * len(name))}
 	copy(info.name[:], name)
 	return setInfo(h, class, info)
-}
-
-// fileFacts is what Windows says of an entry.
-type fileFacts struct {
-	windows.ByHandleFileInformation
-	basic basicInfo
-	tag   uint32
-}
-
-func (h ntHandle) facts() (facts fileFacts, err error) {
-	if err := windows.GetFileInformationByHandle(windows.Handle(h), &facts.ByHandleFileInformation); err != nil {
-		return facts, err
-	}
-	facts.basic, err = getInfo[basicInfo](h, windows.FileBasicInfo)
-	if err != nil || facts.FileAttributes&windows.FILE_ATTRIBUTE_REPARSE_POINT == 0 {
-		return facts, err
-	}
-	reparse, err := getInfo[tagInfo](h, windows.FileAttributeTagInfo)
-	facts.tag = reparse.tag
-	return facts, err
-}
-
-func (h ntHandle) describe() (Info, error) {
-	facts, err := h.facts()
-	if err != nil {
-		return Info{}, err
-	}
-	return facts.info(), nil
-}
-
-func (f *fileFacts) info() Info {
-	info := Info{
-		Type:     typeOfAttributes(f.FileAttributes, f.tag),
-		Perm:     fs.ModePerm,
-		Size:     int64(f.FileSizeHigh)<<32 | int64(f.FileSizeLow),
-		ID:       ID{Device: uint64(f.VolumeSerialNumber), Inode: uint64(f.FileIndexHigh)<<32 | uint64(f.FileIndexLow)},
-		Shared:   f.NumberOfLinks > 1,
-		Modified: fromTicks(f.basic.modified),
-		Changed:  fromTicks(f.basic.changed),
-	}
-	info.LinksToDir = info.Type == Symlink && f.FileAttributes&windows.FILE_ATTRIBUTE_DIRECTORY != 0
-	if info.Changed.IsZero() {
-		info.Changed = info.Modified // FAT keeps no other time, and Unix systems show it so too.
-	}
-	if info.Type == File {
-		info.Perm = 0o666
-		if f.FileAttributes&windows.FILE_ATTRIBUTE_READONLY != 0 {
-			info.Perm = 0o444
-		}
-	}
-	return info
-}
-
-// The tags of reparse points, which are entries that a driver gives a meaning.
-const (
-	// tagIsLink is set in the tag of whatever stands for another name.
-	tagIsLink = 0x20000000
-	// The tags from tagSocket to tagBlockDevice are for Unix's special files.
-	tagSocket      = 0x80000023
-	tagBlockDevice = 0x80000026
-)
-
-// typeOfAttributes takes a junction for a link, and a cloud placeholder for what it
-// stands for. What is in doubt is a link too: reading it fails, so nothing is deleted.
-func typeOfAttributes(attributes, tag uint32) Type {
-	isReparsePoint := attributes&windows.FILE_ATTRIBUTE_REPARSE_POINT != 0
-	switch {
-	case isReparsePoint && (tag == 0 || tag&tagIsLink != 0):
-		return Symlink
-	case isReparsePoint && tag >= tagSocket && tag <= tagBlockDevice:
-		return Other
-	case attributes&windows.FILE_ATTRIBUTE_DIRECTORY != 0:
-		return Directory
-	}
-	return File
-}
-
-// Windows counts time in ticks of 100 ns since 1601.
-const (
-	ticksPerSecond = 10_000_000
-	secondsTo1970  = 11_644_473_600
-)
-
-func fromTicks(ticks int64) time.Time {
-	if ticks == 0 {
-		return time.Time{}
-	}
-	return time.Unix(ticks/ticksPerSecond-secondsTo1970, ticks%ticksPerSecond*100)
-}
-
-// toTicks never returns zero or less, which would be commands rather than times.
-func toTicks(t time.Time) int64 {
-	return max(1, (t.Unix()+secondsTo1970)*ticksPerSecond+int64(t.Nanosecond()/100))
 }
 
 // finalPath returns the extended path that h has now.

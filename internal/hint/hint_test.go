@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/pkg/treesync"
 	"github.com/treesync/treesync/test/treetest"
 )
@@ -61,7 +62,7 @@ func TestNearMisses(t *testing.T) {
 		spec := withStale(t, c.stale)
 		spec.Preserve.Include = []string{c.pattern}
 		want := fmt.Sprintf("the preserve pattern %q matches nothing; did you mean %q, which would keep %q?", c.pattern, c.variant, c.example)
-		assert.Equal(t, []string{want}, hintsOf(t, spec))
+		assert.Equal(t, []string{report.Readable(want)}, hintsOf(t, spec))
 	}
 }
 

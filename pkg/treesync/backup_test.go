@@ -1,7 +1,6 @@
 package treesync_test
 
 import (
-	"io/fs"
 	"os"
 	"strings"
 	"syscall"
@@ -24,10 +23,10 @@ func TestBackupHoldsWhatWasDeletedOrOverwritten(t *testing.T) {
 				box.Touch("dst/stale/y", someDate)
 				spec := box.Spec()
 				spec.BackupDir = dir
-				first := strings.TrimPrefix(mustSync(t, spec).Backup, box.Root+"/")
+				first := box.Relative(mustSync(t, spec).Backup)
 				saved := tree{"d/edited": "old", "kind/x": "x", "stale/y": "y", "empty/": ""}
 				box.Require(first, saved)
-				require.Equal(t, fs.FileMode(0o600), box.Info(first+"/stale/y").Perm)
+				box.RequireMode(first+"/stale/y", 0o600)
 				require.True(t, someDate.Equal(box.Info(first+"/stale/y").Modified))
 
 				again := mustSync(t, spec)

@@ -1,7 +1,6 @@
 package treesync_test
 
 import (
-	"io/fs"
 	"os"
 	"path/filepath"
 	"testing"
@@ -38,11 +37,11 @@ func TestEqualBytesOnlyGetTheirMetadata(t *testing.T) {
 		require.False(t, r.Changed(), "a time is no change")
 		require.True(t, someDate.Equal(box.Info("dst/f").Modified))
 
-		box.Chmod("src/f", 0o600)
+		box.Chmod("src/f", 0o400)
 		r = mustSync(t, box.Spec())
 		require.True(t, r.Changed())
 		require.Zero(t, r.Bytes)
-		require.Equal(t, fs.FileMode(0o600), box.Info("dst/f").Perm)
+		box.RequireMode("dst/f", 0o400)
 		require.Equal(t, inode, box.Info("dst/f").ID)
 	})
 }
@@ -64,15 +63,15 @@ func TestNoTimesLeavesEqualFilesUntouched(t *testing.T) {
 func TestAHardLinkedFileIsNeverChangedInPlace(t *testing.T) {
 	treetest.Each(t, treetest.OnDisk, func(t *testing.T, box *sandbox) {
 		box.Write(tree{"src/mode": "same", "src/time": "same", "src/inode": "x", "outside/mode": "same", "outside/time": "same", "dst/": ""})
-		box.Chmod("src/mode", 0o755)
+		box.Chmod("src/mode", 0o555)
 		box.Touch("src/time", someDate)
 		for _, path := range []string{"outside/mode", "outside/time", "src/inode"} {
 			require.NoError(t, os.Link(box.Path(path), box.Path("dst/"+filepath.Base(path))))
 		}
 		modified := box.Info("outside/time").Modified
 		require.Equal(t, []string{"metadata mode", "metadata time"}, mustSync(t, box.Spec()).changes)
-		require.Equal(t, fs.FileMode(0o755), box.Info("dst/mode").Perm)
-		require.Equal(t, fs.FileMode(0o644), box.Info("outside/mode").Perm)
+		box.RequireMode("dst/mode", 0o555)
+		box.RequireMode("outside/mode", 0o644)
 		require.Equal(t, modified, box.Info("outside/time").Modified)
 		require.Equal(t, box.Info("src/inode").ID, box.Info("dst/inode").ID)
 	})

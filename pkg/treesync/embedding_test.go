@@ -36,7 +36,7 @@ func TestASourceOnItsOwnFilesystemKeepsTimesAndModes(t *testing.T) {
 		box.Require("dst", tree{"a": "a", "theme/d/run.sh": "run"})
 		require.True(t, someDate.Equal(box.Info("dst/theme/d/run.sh").Modified))
 		if treetest.HasModes {
-			require.Equal(t, fs.FileMode(0o750), box.Info("dst/theme/d/run.sh").Perm)
+			box.RequireMode("dst/theme/d/run.sh", 0o750)
 		}
 		require.Empty(t, mustSync(t, spec).changes)
 	})
@@ -63,7 +63,7 @@ func TestWhatASourceFilesystemGivesNoModeIsReadable(t *testing.T) {
 	spec := box.Spec()
 	spec.From = []treesync.Source{{Filesystem: memory}}
 	mustSync(t, spec)
-	require.Equal(t, fs.FileMode(0o755), box.Info("dst/d").Perm)
+	box.RequireMode("dst/d", 0o755)
 	require.Equal(t, fs.FileMode(0o644), box.Info("dst/d/a").Perm&0o755)
 }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log"
 	"path"
+	"path/filepath"
 	"testing/fstest"
 
 	"github.com/spf13/afero"
@@ -91,7 +92,7 @@ func ExampleExplain() {
 	}, "app.log")
 	fmt.Println(explanation.Verdict, err)
 	for _, reason := range explanation.Reasons {
-		fmt.Println(reason)
+		fmt.Println(filepath.ToSlash(reason))
 	}
 	// Output:
 	// deleted <nil>

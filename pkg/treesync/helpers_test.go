@@ -48,9 +48,7 @@ func mustRefuse(t *testing.T, box *sandbox, spec treesync.Spec, reason error, me
 	err := try(t, spec).err
 	require.ErrorAs(t, err, new(*treesync.RefusalError))
 	require.ErrorIs(t, err, reason)
-	for _, text := range mentions {
-		require.ErrorContains(t, err, text)
-	}
+	treetest.RequireMentions(t, err.Error(), mentions...)
 	require.Equal(t, before, box.Fingerprint(""))
 }
 
@@ -58,9 +56,7 @@ func mustFail(t *testing.T, spec treesync.Spec, mentions ...string) record {
 	t.Helper()
 	r := try(t, spec)
 	require.ErrorAs(t, r.err, new(*treesync.FailureError))
-	for _, text := range mentions {
-		require.ErrorContains(t, r.err, text)
-	}
+	treetest.RequireMentions(t, r.err.Error(), mentions...)
 	return r
 }
 
@@ -68,7 +64,7 @@ func requireWarning(t *testing.T, r record, kind treesync.WarningKind, mention s
 	t.Helper()
 	require.Len(t, r.warnings, 1)
 	require.Equal(t, kind, r.warnings[0].Kind)
-	require.Contains(t, r.warnings[0].Message, mention)
+	treetest.RequireMentions(t, r.warnings[0].Message, mention)
 }
 
 // afterPlanning runs a mishap between the plan and its first write.

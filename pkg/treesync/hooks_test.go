@@ -39,7 +39,7 @@ func TestEachFileChoosesMovesAndTransforms(t *testing.T) {
 		}
 		require.EqualValues(t, 4, mustSync(t, spec).Bytes)
 		box.Require("dst", tree{"in/d/a.txt": "ONE", "bin/c": "c"})
-		require.Equal(t, fs.FileMode(0o755), box.Info("dst/bin/c").Perm)
+		box.RequireMode("dst/bin/c", 0o755)
 		before := box.Fingerprint("dst")
 		mustSync(t, spec)
 		require.Equal(t, before, box.Fingerprint("dst"))
@@ -122,6 +122,7 @@ func TestOnlyTextOfABoundedSizeIsTransformed(t *testing.T) {
 }
 
 func TestTheLibraryLeavesOutTheCommandsDependencies(t *testing.T) {
+	treetest.NeedProgram(t, "go")
 	listing, err := exec.Command("go", "list", "-deps", ".").Output()
 	require.NoError(t, err)
 	require.Contains(t, string(listing), "afero")

@@ -2,7 +2,6 @@ package treesync_test
 
 import (
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -256,7 +255,7 @@ func TestFsyncFlushesADirectorysNewMode(t *testing.T) {
 	spec.Fsync, spec.Jobs = true, 1
 	mustSync(t, spec)
 	require.Equal(t, []string{"chmod", "flush"}, ops)
-	require.Equal(t, fs.FileMode(0o750), box.Info("dst/d").Perm)
+	box.RequireMode("dst/d", 0o750)
 }
 
 func TestABackupIsWholeUnderItsName(t *testing.T) {

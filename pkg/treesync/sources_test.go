@@ -51,8 +51,8 @@ func TestAThemeFileReturnsWhenItsOverrideGoes(t *testing.T) {
 		spec.Duplicates = treesync.DuplicatesFirst
 		mustSync(t, spec)
 		box.Require("dst", tree{"index.html": "local page\n", "own": "own", "css/site.css": "theme style\n"})
-		require.Equal(t, fs.FileMode(0o644), box.Info("dst/css/site.css").Perm)
-		require.Equal(t, fs.FileMode(0o755), box.Info("dst/css").Perm)
+		box.RequireMode("dst/css/site.css", 0o644)
+		box.RequireMode("dst/css", 0o755)
 
 		box.Remove("src/index.html")
 		require.Equal(t, []string{"update index.html"}, mustSync(t, spec).changes)
@@ -79,7 +79,7 @@ func TestAnyFSIsASource(t *testing.T) {
 			spec.From = []treesync.Source{{FS: source}, {FS: source, Path: "a"}, {FS: source, Path: "d/b", Into: "one"}}
 			mustSync(t, spec)
 			box.Require("dst", tree{"a": "a", "d/b": "b", "one/b": "b"})
-			require.Equal(t, fs.FileMode(0o644), box.Info("dst/a").Perm)
+			box.RequireMode("dst/a", 0o644)
 			require.Empty(t, mustSync(t, spec).changes)
 		})
 	}
@@ -145,7 +145,7 @@ func TestUnzip(t *testing.T) {
 		mustSync(t, spec)
 		box.Require("dst", tree{"bin/run.sh": "run", "doc.txt": "v1", "win/café": "w", "empty/": ""})
 		for path, perm := range map[string]fs.FileMode{"bin": 0o755, "empty": 0o755, "bin/run.sh": 0o755, "doc.txt": 0o644} {
-			require.Equal(t, perm, box.Info("dst/"+path).Perm, path)
+			box.RequireMode("dst/"+path, perm)
 		}
 		before := box.Fingerprint("dst")
 		mustSync(t, spec)
@@ -158,6 +158,7 @@ func TestUnzip(t *testing.T) {
 }
 
 func TestLinksInAnArchive(t *testing.T) {
+	treetest.NeedLinks(t)
 	box := treetest.New(t, treetest.Native)
 	box.Write(tree{"src": zipOf(t, tree{"d/f": "f", "l": link + "d"})})
 	spec := box.Spec()
@@ -197,6 +198,9 @@ func TestBadArchivesAreNamed(t *testing.T) {
 func TestOddNames(t *testing.T) {
 	treetest.Each(t, treetest.Backends, func(t *testing.T, box *sandbox) {
 		for _, name := range []string{"a\nb", "caf\xe9\xff", strings.Repeat("n", 255), "-n", `back\slash`, " ", "..."} {
+			if !treetest.TakesNames(t, name) {
+				continue // The other names are still worth trying.
+			}
 			for _, text := range []string{"created", "updated!"} {
 				box.Write(tree{"src/stays": "", "src/" + name: text, "src/d/" + name + "/" + name: text})
 				mustSync(t, box.Spec())

@@ -152,7 +152,7 @@ func (c recordedCase) run(t *testing.T, box *treetest.Sandbox) {
 		if entry.Mode != "" {
 			mode, err := option.ParseMode(entry.Mode)
 			require.NoError(t, err)
-			require.Equal(t, mode, box.Info(spec.Into+"/"+path).Perm, "the mode of %s", path)
+			box.RequireMode(spec.Into+"/"+path, mode)
 		}
 	}
 	dest := strings.TrimPrefix(c.Tree[spec.Into].Link+"/", "/")

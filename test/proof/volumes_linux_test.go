@@ -12,6 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
+	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/pkg/treesync"
 	"github.com/treesync/treesync/test/treetest"
 )
 
@@ -96,6 +98,40 @@ func TestExFAT(t *testing.T) {
 
 	p.Write(treetest.Tree{"dst/.git/HEAD": "mine", "src/.GIT/x": "x"})
 	p.sync(2, "--symlinks", "skip")
+}
+
+// This is the nearest that Linux gets to a Mac: its calls, on a volume that folds case.
+func TestThePOSIXCallsOnExFAT(t *testing.T) {
+	p := newProcess(t)
+	p.mountExFAT("dst")
+	spec := p.Spec()
+	spec.Filesystem, spec.CacheDir = treetest.Through(fsys.Portable()), p.Path("record")
+	sync := func() {
+		t.Helper()
+		_, err := treesync.Sync(t.Context(), spec)
+		require.NoError(t, err)
+		p.Require("dst", p.Read("src"))
+		before := p.Fingerprint("dst")
+		again, err := treesync.Sync(t.Context(), spec)
+		require.NoError(t, err)
+		require.False(t, again.Changed())
+		require.Equal(t, before, p.Fingerprint("dst"))
+	}
+	p.Write(treetest.Tree{"src/Docs/readme": "text", "src/Docs/Deep/f": "AAAA", "src/run": "x", "dst/stale/f": ""})
+	p.Touch("src/Docs/readme", withFraction)
+	sync()
+
+	p.Rename("src/Docs", "src/docs")
+	p.Rename("src/docs/readme", "src/docs/README")
+	p.Remove("src/run")
+	p.Write(treetest.Tree{"src/docs/Deep/f": "BBBB", "src/RUN/f": "f"})
+	sync()
+
+	before := p.Read("dst")
+	p.Write(treetest.Tree{"src/docs/readme": "twin"})
+	_, err := treesync.Sync(t.Context(), spec)
+	require.ErrorContains(t, err, "differs only in case")
+	require.Equal(t, before, p.Read("dst"))
 }
 
 func TestWholeSeconds(t *testing.T) {

@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"strings"
 	"time"
 
+	"github.com/spf13/afero"
 	"github.com/stretchr/testify/require"
 
 	"github.com/treesync/treesync/internal/fsys"
@@ -55,6 +57,27 @@ func (s *Sandbox) Chmod(path string, mode fs.FileMode) {
 	require.NoError(s.t, s.Files.Chmod(s.Path(path), mode))
 }
 
+// Stored returns what the sandbox makes of a mode. Windows stores only whether a file is read-only.
+func (s *Sandbox) Stored(mode fs.FileMode, entryType fsys.Type) fs.FileMode {
+	_, isOnDisk := s.Files.(*afero.OsFs)
+	switch {
+	case HasModes || !isOnDisk:
+		return mode
+	case entryType != fsys.File:
+		return 0o777
+	case mode&0o200 == 0:
+		return 0o444
+	}
+	return 0o666
+}
+
+// RequireMode checks an entry's mode, as far as the system stores it.
+func (s *Sandbox) RequireMode(path string, want fs.FileMode) {
+	s.t.Helper()
+	info := s.Info(path)
+	require.Equal(s.t, s.Stored(want, info.Type), info.Perm, "the mode of %s", path)
+}
+
 // Touch sets a file's modification time.
 func (s *Sandbox) Touch(path string, modified time.Time) {
 	s.t.Helper()
@@ -87,4 +110,15 @@ func (s *Sandbox) Age(dirs ...string) {
 	}
 	// The condition is the clock itself: a file's age.
 	time.Sleep(time.Until(newest.Add(record.ClockTick + fsys.StepOf(newest) + time.Millisecond)))
+}
+
+// RequireMentions checks that a message holds each text. A slash in one also
+// stands for the system's separator.
+func RequireMentions(t T, message string, texts ...string) {
+	t.Helper()
+	for _, text := range texts {
+		if !strings.Contains(filepath.ToSlash(message), text) {
+			require.Contains(t, message, text)
+		}
+	}
 }

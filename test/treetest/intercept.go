@@ -4,6 +4,7 @@ import (
 	"io"
 	"io/fs"
 	"path"
+	"path/filepath"
 
 	"github.com/treesync/treesync/internal/fsys"
 )
@@ -16,7 +17,7 @@ type Interceptor func(op, path string) error
 func (s *Sandbox) Intercept(before Interceptor) {
 	s.Engine = Through(&spyFS{Writable: fsys.FromAfero(s.Engine, 0), before: func(op, at string) error {
 		if len(at) > len(s.Root) {
-			return before(op, at[len(s.Root)+1:])
+			return before(op, filepath.ToSlash(at[len(s.Root)+1:]))
 		}
 		return before(op, "")
 	}})

@@ -129,6 +129,11 @@ func (p provider) Backend() fsys.Writable { return p.backend }
 // Path returns the whole path of something in the sandbox.
 func (s *Sandbox) Path(path string) string { return filepath.Join(s.Root, filepath.FromSlash(path)) }
 
+// Relative undoes Path.
+func (s *Sandbox) Relative(path string) string {
+	return strings.TrimPrefix(filepath.ToSlash(path), filepath.ToSlash(s.Root)+"/")
+}
+
 // Spec returns a spec that syncs src into dst.
 func (s *Sandbox) Spec() treesync.Spec {
 	return treesync.Spec{From: []treesync.Source{{Path: "src"}}, Into: "dst", Dir: s.Root, Filesystem: s.Engine}

@@ -1,0 +1,19 @@
+package fsys
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestLookingAtAFileAllocatesNothing(t *testing.T) {
+	root := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(root, "f"), nil, 0o644))
+	dir, err := Disk().OpenRoot(root)
+	require.NoError(t, err)
+	defer closeQuietly(dir)
+	require.Zero(t, testing.AllocsPerRun(100, func() { _, err = dir.Stat("f") }))
+	require.NoError(t, err)
+}
