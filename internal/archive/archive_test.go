@@ -188,7 +188,8 @@ func TestTheRecordCoversEntries(t *testing.T) {
 			mustSync(t, spec)
 			explanation, err := treesync.Explain(t.Context(), spec, "a")
 			require.NoError(t, err)
-			require.Contains(t, strings.Join(explanation.Reasons, "\n"), "neither file has changed")
+			hasChangeTimes := !box.Info("src").Changed.IsZero()
+			require.Equal(t, hasChangeTimes, strings.Contains(strings.Join(explanation.Reasons, "\n"), "neither file has changed"))
 
 			// The entries' names, sizes and dates stay, and so do the archive's date and inode.
 			box.Write(tree{"src": rebuilt[format]})

@@ -14,34 +14,76 @@ import (
 	"strings"
 )
 
-// List returns the slash-separated paths below a directory that Git tracks or
-// would add, those in submodules too. A tracked file may be missing from the disk.
-func List(ctx context.Context, dir string) ([]string, error) {
-	// With --stage, a tracked entry comes with its mode, which tells a submodule.
-	lines, err := git(ctx, dir, "ls-files", "-z", "-t", "--stage", "--cached", "--others", "--exclude-standard")
+// Listing is what Git says of a directory. Its paths are slash-separated and relative to that.
+type Listing struct {
+	// Files are the files and links that Git tracks or would add. A tracked one may be missing.
+	Files []string
+	// Repositories are the submodules and nested repositories, whose files are in Files too.
+	Repositories []string
+	// IgnoresCase says that a tracked file may be spelt in another case on the disk.
+	IgnoresCase bool
+	// UserIgnoreFile is the path of the user's own ignore rules, which need not exist.
+	UserIgnoreFile string
+}
+
+// List asks Git about a directory.
+func List(ctx context.Context, dir string) (*Listing, error) {
+	listing := &Listing{}
+	if err := listing.add(ctx, dir, ""); err != nil {
+		return nil, err
+	}
+	ignoresCase, err := setting(ctx, dir, "bool", "core.ignoreCase", "false")
 	if err != nil {
 		return nil, err
 	}
-	var paths []string
+	listing.IgnoresCase = ignoresCase == "true"
+	listing.UserIgnoreFile, err = setting(ctx, dir, "path", "core.excludesFile", defaultIgnoreFile())
+	return listing, err
+}
+
+// add lists one repository's part of a directory, under a prefix.
+func (l *Listing) add(ctx context.Context, dir, prefix string) error {
+	// With --stage, a tracked entry comes with its mode, which tells a submodule.
+	lines, err := git(ctx, dir, "ls-files", "-z", "-t", "--stage", "--cached", "--others", "--exclude-standard")
+	if err != nil {
+		return err
+	}
 	for _, line := range lines {
 		name, isRepository := parseEntry(line)
-		if !isRepository {
-			paths = append(paths, name)
-			continue
-		}
-		nested := filepath.Join(dir, name)
-		if name == "." || !isTop(nested) {
-			continue // It is a submodule that is not checked out.
-		}
-		inner, err := List(ctx, nested)
-		if err != nil {
-			return nil, err
-		}
-		for _, below := range inner {
-			paths = append(paths, name+"/"+below)
+		switch {
+		case name == ".": // The directory is a submodule that is not checked out.
+		case isRepository && isCheckedOut(filepath.Join(dir, name)):
+			l.Repositories = append(l.Repositories, prefix+name)
+			if err := l.add(ctx, filepath.Join(dir, name), prefix+name+"/"); err != nil {
+				return err
+			}
+		default:
+			l.Files = append(l.Files, prefix+name)
 		}
 	}
-	return paths, nil
+	return nil
+}
+
+// isCheckedOut does not follow a link that has taken a submodule's place.
+func isCheckedOut(submodule string) bool {
+	info, err := os.Lstat(submodule)
+	return err == nil && info.IsDir() && isTop(submodule)
+}
+
+func setting(ctx context.Context, dir, kind, name, fallback string) (string, error) {
+	values, err := git(ctx, dir, "config", "-z", "--type="+kind, "--default="+fallback, "--get", name)
+	return strings.Join(values, ""), err
+}
+
+func defaultIgnoreFile() string {
+	if config := os.Getenv("XDG_CONFIG_HOME"); config != "" {
+		return filepath.Join(config, "git", "ignore")
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return ""
+	}
+	return filepath.Join(home, ".config", "git", "ignore")
 }
 
 // parseEntry reads "? name", or "H mode object stage\tname".
@@ -70,42 +112,4 @@ func git(ctx context.Context, dir string, args ...string) (lines []string, err e
 func namesARepository(variable string) bool {
 	name, _, _ := strings.Cut(variable, "=")
 	return slices.Contains([]string{"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR"}, name)
-}
-
-func isTop(dir string) bool {
-	_, err := os.Lstat(filepath.Join(dir, ".git"))
-	return err == nil
-}
-
-// Top returns the top of the working tree that holds a real path, or "".
-func Top(dir string) string {
-	for !isTop(dir) {
-		if filepath.Dir(dir) == dir {
-			return ""
-		}
-		dir = filepath.Dir(dir)
-	}
-	return dir
-}
-
-// Inputs returns the files outside a directory that bear on what List says of it.
-func Inputs(dir string) []string {
-	top := Top(dir)
-	if top == "" {
-		return nil
-	}
-	gitDir := filepath.Join(top, ".git")
-	// In a linked worktree or a submodule, that is a file which names the directory.
-	if text, err := os.ReadFile(gitDir); err == nil {
-		gitDir = strings.TrimSpace(strings.TrimPrefix(string(text), "gitdir:"))
-		if !filepath.IsAbs(gitDir) {
-			gitDir = filepath.Join(top, gitDir)
-		}
-	}
-	inputs := []string{filepath.Join(gitDir, "index"), filepath.Join(gitDir, "info", "exclude")}
-	for dir != top {
-		dir = filepath.Dir(dir)
-		inputs = append(inputs, filepath.Join(dir, ".gitignore"))
-	}
-	return inputs
 }

@@ -1,6 +1,7 @@
 package glob
 
 import (
+	"fmt"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -24,13 +25,22 @@ func ParseDocker(name string, text []byte) (*DockerFile, error) {
 		return nil, err
 	}
 	for _, line := range lines {
-		// Some mistakes show only when a pattern is used.
-		if _, err := patternmatcher.MatchesOrParentMatches("probe", []string{strings.TrimPrefix(line, "!")}); err != nil {
-			return nil, err
+		if err := checkDockerPattern(line); err != nil {
+			return nil, fmt.Errorf("bad pattern %q: %w", line, err)
 		}
 	}
 	matcher, err := patternmatcher.New(lines)
 	return &DockerFile{Name: name, matcher: matcher}, err
+}
+
+// checkDockerPattern also uses the pattern, since some mistakes show only then.
+func checkDockerPattern(line string) error {
+	if _, err := patternmatcher.New([]string{line}); err != nil {
+		return err
+	}
+	// An exception is tried only on a path that is ignored.
+	_, err := patternmatcher.MatchesOrParentMatches("probe", []string{strings.TrimPrefix(line, "!")})
+	return err
 }
 
 // Ignores reports whether the rules leave out a slash-separated path.

@@ -14,15 +14,34 @@ import (
 	"github.com/treesync/treesync/internal/report"
 )
 
+// Git's list says what is selected. Its rules say why something is not, and cover
+// what the list cannot: files that are yet to come, and those of the destination.
+
+// gitScope is what Git makes of one directory. The zero gitScope excludes nothing.
+type gitScope struct {
+	// listed has the names that Git lists here, as keys. It is nil behind a followed link.
+	listed    pathtree.Tree
+	foldsCase bool
+	rules     glob.Ignores
+	// inherited, unless nil, ignores the directory, which is entered only for what is tracked in it.
+	inherited *glob.IgnoreRule
+}
+
+// No entry has these names, so in gitScope.listed they can mark the one above them.
+const (
+	markFile       = "."
+	markRepository = ".."
+)
+
 // askGit limits a source that is a directory to what Git lists.
 func (r *Root) askGit(ctx context.Context) error {
 	if r.At.Info.Type != fsys.Directory {
 		return nil
 	}
-	var paths []string
+	var listing *gitfiles.Listing
 	err := errors.New("it is not on a disk")
 	if r.FS.Caps().Disk {
-		paths, err = gitfiles.List(ctx, r.At.Path)
+		listing, err = gitfiles.List(ctx, r.At.Path)
 	}
 	if ctx.Err() != nil {
 		return ctx.Err()
@@ -33,37 +52,108 @@ func (r *Root) askGit(ctx context.Context) error {
 			fmt.Sprintf("cannot ask Git about the source %q: %v", r.Label, err),
 			fmt.Sprintf("use %s only inside a repository; %s needs none", terms.Spell(option.Git), terms.Spell(option.Gitignore)))
 	}
-	r.usesGit, r.Scope.inGit = true, pathtree.Tree{}
-	for _, path := range paths {
-		r.Scope.inGit.Add(glob.Compose(path))
-	}
-	// The list says what is selected. The rules say why not, and cover files that are yet to come.
-	r.Scope.ignores = r.GitRulesAbove()
+	r.usesGit = true
+	r.Scope.git = r.gitAbove(listing.UserIgnoreFile)
+	r.Scope.git.list(listing)
 	return nil
 }
 
-// DropIgnoreRules makes the scope select all that the ignore files above it ignore.
-func (s *Scope) DropIgnoreRules() { s.ignores = nil }
+func (g *gitScope) list(listing *gitfiles.Listing) {
+	g.listed, g.foldsCase = pathtree.Tree{}, listing.IgnoresCase
+	for _, path := range listing.Files {
+		g.listed.Add(g.key(path))
+	}
+	// A file that has taken the place of a tracked directory is listed along with what was in that.
+	for _, path := range listing.Files {
+		if below := g.listed.Below(g.key(path)); len(below) > 0 {
+			below[markFile] = pathtree.Tree{}
+		}
+	}
+	for _, path := range listing.Repositories {
+		g.listed.Add(g.key(path) + "/" + markRepository)
+	}
+}
+
+// key gives one spelling to the names that Git takes for one.
+func (g *gitScope) key(name string) string {
+	if g.foldsCase {
+		return glob.FoldCase(glob.Compose(name))
+	}
+	return glob.Compose(name)
+}
 
 // GitRulesAbove returns the rules of the source's repository that lie outside the
 // source, as they stand at its top.
-func (r *Root) GitRulesAbove() (rules glob.Ignores) {
+func (r *Root) GitRulesAbove() glob.Ignores { return r.gitAbove("").rules }
+
+// gitAbove walks from the top of the repository down to the source.
+func (r *Root) gitAbove(userIgnoreFile string) (g gitScope) {
 	top := gitfiles.Top(r.At.Path)
 	below, err := filepath.Rel(top, r.At.Path)
 	if top == "" || err != nil {
-		return nil
+		return g
 	}
 	add := func(path string) {
 		text, _ := readTextAt(r.FS, path) // Git, too, passes over what it cannot read.
 		if file, err := glob.ParseIgnore(path, text); err == nil {
-			rules = rules.With(file)
+			g.rules = g.rules.With(file)
 		}
 	}
-	add(filepath.Join(top, ".git", "info", "exclude"))
+	if userIgnoreFile != "" {
+		add(fsys.Join(top, userIgnoreFile))
+	}
+	add(gitfiles.ExcludeFile(top))
 	dir := top
 	for _, name := range pathtree.Split(filepath.ToSlash(below)) {
 		add(filepath.Join(dir, GitignoreName))
-		rules, dir = rules.Enter(name), filepath.Join(dir, name)
+		g, dir = g.enter(name), filepath.Join(dir, name)
 	}
-	return rules
+	return g
+}
+
+func (g *gitScope) enter(name string) gitScope {
+	below := gitScope{foldsCase: g.foldsCase, rules: g.rules.Enter(name), inherited: g.ruleFor(name, true)}
+	if g.listed == nil {
+		return below
+	}
+	below.listed = g.listed[g.key(name)]
+	if below.listed == nil {
+		below.listed = pathtree.Tree{}
+	}
+	if below.listed[markRepository] != nil {
+		below.rules, below.inherited = nil, nil // A repository has only its own rules.
+	}
+	return below
+}
+
+// DropIgnoreRules is for the top of an inner repository, where the outer one's rules end.
+func (s *Scope) DropIgnoreRules() { s.git.rules, s.git.inherited = nil, nil }
+
+// followLink is for a directory that a link leads to: Git lists the link, and nothing behind it.
+func (g *gitScope) followLink() { g.listed, g.inherited = nil, nil }
+
+func (g *gitScope) ruleFor(name string, isDir bool) *glob.IgnoreRule {
+	if g.inherited != nil {
+		return g.inherited
+	}
+	return g.rules.Match(name, isDir)
+}
+
+// ignores returns the rule by which Git ignores an entry that it does not list, or nil.
+func (g *gitScope) ignores(name string, isDir bool) *glob.IgnoreRule {
+	rule := g.ruleFor(name, isDir)
+	if rule == nil || g.listed[g.key(name)] != nil {
+		return nil
+	}
+	return rule
+}
+
+// omits reports whether Git leaves out a file or link. A directory that it neither
+// lists nor ignores is still read, since Git passes over one that cannot be.
+func (g *gitScope) omits(name string) bool {
+	if g.listed == nil {
+		return false
+	}
+	key := g.key(name)
+	return !g.listed.Ends(key) && g.listed[key][markFile] == nil
 }

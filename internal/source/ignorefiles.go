@@ -72,7 +72,7 @@ func (t *Tree) readIgnoreFile(on fsys.Filesystem, path, label string, roots ...*
 	if strings.HasSuffix(label, ".dockerignore") {
 		rules, err := glob.ParseDocker(label, text)
 		if err != nil {
-			return false, badIgnoreFile(label, err)
+			return false, report.Refuse(report.ErrInvalidSpec, label, fmt.Sprintf("the ignore file %q: %v", label, err), "correct it")
 		}
 		for _, root := range roots {
 			root.docker = append(root.docker, rules)
@@ -174,8 +174,14 @@ func (s *Scope) ReadGitignore(cursor *fsys.Cursor) error {
 		return err
 	}
 	rules, err := parseIgnore(label, text)
-	if err == nil {
+	if err != nil {
+		return err
+	}
+	if s.root.tree.Gitignore {
 		s.ignores = s.ignores.With(rules)
 	}
-	return err
+	if s.root.usesGit {
+		s.git.rules = s.git.rules.With(rules)
+	}
+	return nil
 }

@@ -113,7 +113,7 @@ func (d *Dir) choose(found fsys.Entry, from *origin) (Entry, bool) {
 		}
 		return Entry{}, false
 	}
-	if root.usesGit && scope.inGit != nil && !scope.isInGit(name) {
+	if !isDir && scope.git.omits(name) {
 		root.omit(scope.Ref, name, isDir, because("Git, which neither tracks it nor would add it"))
 		return Entry{}, false
 	}
@@ -133,7 +133,7 @@ func (d *Dir) chooseDir(name string, included bool, linked *fsys.Location) (Entr
 	below := &Dir{scope: d.scope.Enter(name), explicit: explicit, ownsPerm: true}
 	below.scope.Ref.At = linked
 	if linked != nil {
-		below.scope.inGit = nil // Git lists the link, and nothing behind it.
+		below.scope.git.followLink()
 	}
 	if below.scope.NothingSelectable() {
 		var reason fmt.Stringer = notIncluded

@@ -19,8 +19,7 @@ type Scope struct {
 	matching         []matchingState
 	// listed, unless nil, has the only names that the source's list of files leaves here.
 	listed pathtree.Tree
-	// inGit has the names that Git lists here, composed.
-	inGit pathtree.Tree
+	git    gitScope
 }
 
 type matchingState struct{ include, exclude glob.State }
@@ -45,8 +44,8 @@ func (s *Scope) Enter(name string) Scope {
 	if !s.listed.Ends(name) { // A directory that is listed itself gives all that is in it.
 		below.listed = s.listed[name]
 	}
-	if s.inGit != nil {
-		below.inGit = s.inGit[glob.Compose(name)]
+	if s.root.usesGit {
+		below.git = s.git.enter(name)
 	}
 	for _, m := range s.matching {
 		below.matching = append(below.matching, matchingState{m.include.Enter(name), m.exclude.Enter(name)})
@@ -101,7 +100,10 @@ func (s *Scope) excludedByRule(name string, isDir bool) Exclusion {
 	if pattern := s.exclude.Match(name); pattern != nil {
 		return Exclusion{Pattern: pattern}
 	}
-	if rule := s.ignores.Match(name, isDir); rule != nil && !s.isInGit(name) {
+	if rule := s.ignores.Match(name, isDir); rule != nil {
+		return Exclusion{Rule: rule}
+	}
+	if rule := s.git.ignores(name, isDir); rule != nil {
 		return Exclusion{Rule: rule}
 	}
 	for _, file := range s.root.docker {
@@ -111,10 +113,6 @@ func (s *Scope) excludedByRule(name string, isDir bool) Exclusion {
 		}
 	}
 	return Exclusion{}
-}
-
-func (s *Scope) isInGit(name string) bool {
-	return s.inGit != nil && s.inGit[glob.Compose(name)] != nil
 }
 
 // isOnlyAWay reports whether a directory that is not excluded is entered only for
