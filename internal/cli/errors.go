@@ -17,35 +17,34 @@ type errorLog struct {
 	said map[string]bool
 }
 
-// report returns whether it had anything new to say.
-func (l *errorLog) report(err error) (isNew bool) {
+func (l *errorLog) report(err error) {
 	if err == nil || errors.Is(err, errDrifted) {
-		return false
+		return
 	}
-	var task string
-	if inTask, ok := errors.AsType[*tasks.Error](err); ok {
-		task, err = inTask.Task, inTask.Err
-	}
-	gate := floodGate{out: l.out, task: task}
+	gate := floodGate{out: l.out}
 	defer gate.end()
-	say := func(line, cause string) {
-		if !l.said[line] {
-			gate.write("", line, cause)
-			l.said[line], isNew = true, true
-		}
+	if inTask, ok := errors.AsType[*tasks.Error](err); ok {
+		gate.task, err = inTask.Task, inTask.Err
+	}
+	failed, hasFailures := errors.AsType[*treesync.FailureError](err)
+	if !hasFailures {
+		l.sayOnce(&gate, readable(err), "")
+		return
+	}
+	for _, failure := range failed.Failures {
+		l.sayOnce(&gate, "cannot "+failure.Error(), failure.Err.Error())
+	}
+}
+
+func (l *errorLog) sayOnce(gate *floodGate, line, cause string) {
+	if l.said[line] {
+		return
 	}
 	if l.said == nil {
 		l.said = map[string]bool{}
 	}
-	failed, hasFailures := errors.AsType[*treesync.FailureError](err)
-	if !hasFailures {
-		say(readable(err), "")
-		return isNew
-	}
-	for _, failure := range failed.Failures {
-		say("cannot "+failure.Error(), failure.Err.Error())
-	}
-	return isNew
+	l.said[line] = true
+	gate.write("", line, cause)
 }
 
 // withAdvice adds a way out to an error's text, and keeps the task that it belongs to.
