@@ -49,6 +49,44 @@ func ExampleSync() {
 	// true <nil>
 }
 
+func ExamplePrepare() {
+	ctx := context.Background()
+	plan, err := treesync.Prepare(ctx, treesync.Spec{
+		From:       []treesync.Source{{Path: "source"}},
+		Into:       "dest",
+		Filesystem: inMemory("source/index.html", "dest/old.html"),
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer func() { _ = plan.Close() }()
+	for change := range plan.Changes() {
+		fmt.Println("will", change.Op, change.Path)
+	}
+	result, err := plan.Apply(ctx)
+	fmt.Println(result.Created, "created,", result.Deleted, "deleted,", err)
+	// Output:
+	// will create index.html
+	// will delete old.html
+	// 1 created, 1 deleted, <nil>
+}
+
+// A file that appears after the plan was made is not overwritten.
+func ExamplePlan_Apply() {
+	ctx, memory := context.Background(), inMemory("source/notes.txt", "dest/.git/HEAD")
+	plan, err := treesync.Prepare(ctx, treesync.Spec{From: []treesync.Source{{Path: "source"}}, Into: "dest", Filesystem: memory})
+	if err != nil {
+		log.Fatal(err)
+	}
+	if err := afero.WriteFile(memory, "dest/notes.txt", []byte("just written"), 0o644); err != nil {
+		log.Fatal(err)
+	}
+	_, err = plan.Apply(ctx)
+	notes, _ := afero.ReadFile(memory, "dest/notes.txt")
+	fmt.Println(errors.Is(err, treesync.ErrPlanOutdated), string(notes))
+	// Output: true just written
+}
+
 func ExampleRefusalError() {
 	_, err := treesync.Sync(context.Background(), treesync.Spec{
 		From:       []treesync.Source{{Path: "source"}},
