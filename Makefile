@@ -75,3 +75,31 @@ dist: man
 
 clean:
 	rm -rf bin dist scratch
+
+.PHONY: test-newest example api api-baseline
+
+# An embedder's build may select any later version of a dependency. The newer
+# go.mod lives in a temporary folder, so the checkout stays as it is.
+test-newest:
+	set -e; dir=$$(mktemp -d); trap 'rm -rf "$${dir:?}"' EXIT; \
+	cp go.mod go.sum "$$dir"; \
+	export GOFLAGS="$$(go env GOFLAGS) -modfile=$${dir:?}/go.mod"; \
+	go get -t -u ./pkg/... ./test/filesystems ./test/proof; \
+	go test $(TESTFLAGS) ./pkg/... ./internal/fsys ./internal/glob ./internal/archive ./test/filesystems; \
+	go test $(TESTFLAGS) ./test/proof -run 'TestRecordedCases/./memory'
+
+# The example is tested as it is, and then as a new user would have it: in a
+# module of their own, with the newest afero.
+example:
+	cd examples/site && go mod tidy -diff && go vet . && go test .
+	set -e; dir=$$(mktemp -d); trap 'rm -rf "$${dir:?}"' EXIT; \
+	cp examples/site/* "$$dir"; cd "$$dir"; \
+	go mod edit -replace "github.com/treesync/treesync=$(CURDIR)"; \
+	go get github.com/spf13/afero@latest; go mod tidy; \
+	go test .; go run . "$(CURDIR)/testdata/example/site" theme public
+
+api:
+	tools/apicheck.sh
+
+api-baseline:
+	tools/apicheck.sh renew
