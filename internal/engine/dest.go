@@ -24,6 +24,9 @@ func (j *Job) locateDest() (*fsys.Location, error) {
 	if !onDisk {
 		// An afero.Fs may be a view of the disk, under any name.
 		realDanger := dangerIn(dest, fsys.Disk())
+		if realDanger == "" {
+			realDanger = dangerShownBy(dest)
+		}
 		// Without an identity, a path that is spelt like the home directory may be it.
 		hasIdentity := dest.Volume.IDs.Unique() || !dest.Info.Changed.IsZero()
 		isAllowed := j.AllowRoot && (isRoot(dest) || hasIdentity)
@@ -66,6 +69,24 @@ func dangerIn(dest *fsys.Location, on fsys.Filesystem) string {
 	}
 	for _, part := range append(fsys.LinksOn(on, homePath), stepsTo(on, homePath)...) {
 		if _, within := part.MayBeWithin(dest); within {
+			return "above your home directory"
+		}
+	}
+	return ""
+}
+
+// dangerShownBy is dangerIn for a view of the disk whose entries have no IDs.
+func dangerShownBy(dest *fsys.Location) string {
+	if dest.ShowsDiskPath(string(filepath.Separator)) {
+		return "the root of the filesystem"
+	}
+	path := homeDir()
+	if dest.ShowsDiskPath(path) {
+		return "your home directory"
+	}
+	for filepath.Dir(path) != path {
+		path = filepath.Dir(path)
+		if filepath.IsAbs(path) && dest.ShowsDiskPath(path) {
 			return "above your home directory"
 		}
 	}

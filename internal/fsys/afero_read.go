@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path"
+	"path/filepath"
 	"slices"
 
 	"github.com/spf13/afero"
@@ -113,13 +115,16 @@ func (t *aferoTree) Lstat(at string) (fs.FileInfo, error) {
 	return file, statErr
 }
 
+// sftpLstater is the Lstat of sftpfs, which is no afero.Lstater.
+type sftpLstater interface {
+	Lstat(path string) (fs.FileInfo, error)
+}
+
 func (t *aferoTree) lstatIfPossible(at string) (file fs.FileInfo, showsLinks bool, err error) {
 	switch on := t.fs.(type) {
 	case afero.Lstater:
 		return on.LstatIfPossible(at)
-	case interface {
-		Lstat(string) (fs.FileInfo, error)
-	}: // sftpfs
+	case sftpLstater:
 		file, err = on.Lstat(at)
 		return file, true, err
 	}
@@ -165,6 +170,18 @@ func FileRef(file *Location) (dir *DirRef, name string) {
 	}
 	parent, name := file.Parent()
 	return RootRef(parent, parent.Path), name
+}
+
+// ShowsDiskPath reports whether a location on an afero.Fs is what a path of the
+// disk leads to. On Windows, where afero passes on no identity, only this tells.
+func (l *Location) ShowsDiskPath(diskPath string) bool {
+	on, ok := l.FS.(*aferoFS)
+	if !ok {
+		return false
+	}
+	shown, shownErr := on.fs.Stat(filepath.ToSlash(l.Path))
+	onDisk, diskErr := os.Stat(diskPath)
+	return shownErr == nil && diskErr == nil && os.SameFile(shown, onDisk)
 }
 
 // isOwnAncestor reports whether a path leads through a link to a directory above it.

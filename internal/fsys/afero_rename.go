@@ -65,13 +65,8 @@ func (t *aferoTree) copyInMemory(from, to string, info Info) error {
 // memoryFile returns the MemMapFs file that a handle is, or nil if it is none or
 // something may stand between the two.
 func memoryFile(handle afero.File) *mem.File {
-	switch file := handle.(type) {
-	case *mem.File:
-		return file
-	case *afero.BasePathFile:
-		return memoryFile(file.File)
-	}
-	return nil
+	file, _ := unwrapBasePath(handle).(*mem.File)
+	return file
 }
 
 // renameOver moves the old file aside first where Rename needs a free name, as

@@ -10,6 +10,8 @@ import (
 	"runtime"
 	"strings"
 	"syscall"
+
+	"github.com/spf13/afero"
 )
 
 const errNotDir = syscall.ENOTDIR
@@ -57,7 +59,8 @@ func (d genericDir) List() ([]Entry, error) {
 func ValidName(name string) bool {
 	// Windows drops such an ending from a path, which would then lead to another file.
 	losesItsEnd := runtime.GOOS == "windows" && strings.TrimRight(name, ". ") != name
-	return name != "." && !losesItsEnd && filepath.IsLocal(name) && !strings.ContainsAny(name, "\x00/"+string(filepath.Separator))
+	isOneName := !strings.ContainsAny(name, "\x00/"+string(filepath.Separator))
+	return name != "." && isOneName && !losesItsEnd && filepath.IsLocal(name)
 }
 
 func (d genericDir) Stat(name string) (Info, error) {
@@ -84,10 +87,26 @@ func (d genericDir) Volume() VolumeCaps {
 		return VolumeCaps{}
 	}
 	defer closeQuietly(file)
-	if system, ok := file.(interface{ Fd() uintptr }); ok {
-		return volumeOf(system.Fd())
+	inner := unwrapBasePath(file)
+	system, ok := inner.(interface{ Fd() uintptr })
+	if !ok {
+		return VolumeCaps{}
 	}
-	return VolumeCaps{}
+	volume := volumeOf(system.Fd())
+	// A BasePathFs may hold an overlay, and on Windows an fs.FileInfo has no identity.
+	_, isBasePath := file.(*afero.BasePathFile)
+	if volume.IDs.Unique() && (isBasePath || runtime.GOOS == "windows") {
+		volume.IDs = IDsUnsure
+	}
+	return volume
+}
+
+// unwrapBasePath returns the file that a BasePathFs passes every call on to.
+func unwrapBasePath(file fs.File) fs.File {
+	if wrapper, ok := file.(*afero.BasePathFile); ok {
+		return unwrapBasePath(wrapper.File)
+	}
+	return file
 }
 
 func (d genericDir) expect(name string, want Type) (Info, error) {

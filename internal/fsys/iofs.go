@@ -39,7 +39,8 @@ func (r *readOnlyFS) RealPath(given string) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		if at = path.Join(path.Dir(at), target); path.IsAbs(target) || !filepath.IsLocal(at) {
+		at = path.Join(path.Dir(at), target)
+		if path.IsAbs(target) || !filepath.IsLocal(at) {
 			return "", fmt.Errorf("%w: the link leads out of its filesystem", fs.ErrInvalid)
 		}
 	}
@@ -68,13 +69,14 @@ func (t ioTree) ReadLink(path string) (string, error)       { return fs.ReadLink
 // everything read-only, and fstest.MapFS gives no permissions by default.
 func (t ioTree) describe(file fs.FileInfo, path string) Info {
 	info := describe(file, t.volume, path)
-	switch {
-	case !info.Changed.IsZero():
-	case info.Perm == 0:
-		info.Perm = usualPerm(info.Type)
-	default:
-		info.Perm |= 0o200
+	isOnDisk := !info.Changed.IsZero()
+	if isOnDisk {
+		return info
 	}
+	if info.Perm == 0 {
+		info.Perm = usualPerm(info.Type)
+	}
+	info.Perm |= 0o200
 	return info
 }
 
