@@ -35,7 +35,7 @@ func rsyncAdvice(flag string) string {
 	case "-L", "--copy-links":
 		return "is rsync's; use --symlinks follow"
 	case "--exclude-from":
-		return "is rsync's; use --ignore-file, which has .gitignore syntax"
+		return "is rsync's; use --ignore-file, which has .gitignore syntax, with --keep-excluded"
 	case "-P", "--progress":
 		return "is rsync's, and not needed: a terminal shows progress by itself"
 	}

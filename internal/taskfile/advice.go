@@ -70,13 +70,13 @@ var missingFeatures = map[string]string{
 // adviseOnKey gives the way out for a key that is not one of the valid ones.
 func adviseOnKey(unknown entry, valid []string) string {
 	key := unknown.key.Value
-	if meant := synonymAmong(key, valid); meant != "" {
-		return fmt.Sprintf("did you mean %q?", meant)
-	}
+	synonym := synonymAmong(key, valid)
 	sourceKeys := sourceObject(new(treesync.Source)).keys()
 	sourceSynonym := synonymAmong(key, sourceKeys)
 	near := closest(key, valid)
 	switch {
+	case synonym != "":
+		return fmt.Sprintf("did you mean %q?", synonym)
 	case isTaskKey(key):
 		return "it is a key of a task, so check its indentation"
 	case slices.Contains(sourceKeys, key):

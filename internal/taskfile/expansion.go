@@ -16,7 +16,7 @@ const (
 )
 
 // checkExpansion refuses a tree that its aliases make endless or huge, so that
-// the code that reads it can follow them without a care.
+// the code that reads it can follow aliases freely.
 func checkExpansion(root *yaml.Node) error {
 	return (&expansion{open: map[*yaml.Node]bool{}}).add(root, nil)
 }
@@ -28,7 +28,7 @@ type expansion struct {
 }
 
 // add counts a node and all below it. via is the outermost alias that led
-// there, if any, and takes the blame.
+// there, if any; an error names its line.
 func (e *expansion) add(node, via *yaml.Node) error {
 	if node.Kind == yaml.AliasNode {
 		if e.open[node.Alias] {

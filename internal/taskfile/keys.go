@@ -7,7 +7,7 @@ import (
 	"github.com/treesync/treesync/pkg/treesync"
 )
 
-// The keys of a task file. A test holds docs/treesync.schema.json to them.
+// The keys of a task file. A test checks that docs/treesync.schema.json has the same.
 
 func topLevelObject(file *fileState, tasks *[]Task) object {
 	return object{
@@ -17,7 +17,7 @@ func topLevelObject(file *fileState, tasks *[]Task) object {
 			required("tasks", tasks, readTaskMap),
 		},
 		first: "vars",
-		// Editors read $schema, and x- keys are homes for anchors.
+		// Editors read $schema, and x- keys can hold anchors.
 		ignores: func(key string) bool { return key == "$schema" || strings.HasPrefix(key, "x-") },
 	}
 }

@@ -91,7 +91,7 @@ func decodeDocuments(text string) ([]*yaml.Node, error) {
 	}
 }
 
-// checkKeys refuses a repeated key, which would hide the value of its twin.
+// checkKeys refuses a repeated key, which would hide the earlier value.
 func checkKeys(node *yaml.Node) error {
 	lines := map[string]int{}
 	for key := range pairs(node) {

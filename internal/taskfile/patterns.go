@@ -67,7 +67,7 @@ func readPattern(v value) (substitution, error) {
 	if err != nil {
 		return substitution{}, err
 	}
-	return filled, filled.checkPattern(v)
+	return filled, filled.checkSegments(v)
 }
 
 func endsInWildcard(pattern string) bool {

@@ -2,6 +2,7 @@ package taskfile
 
 import (
 	"regexp"
+	"strings"
 
 	"github.com/treesync/treesync/pkg/treesync"
 )
@@ -61,6 +62,9 @@ func readRenameTo(v value) (string, error) {
 	filled, err := readSubstituted(v, replacementText)
 	if err != nil {
 		return "", err
+	}
+	if strings.Contains(v.node.Value, "/") {
+		return filled.text, filled.checkSegments(v)
 	}
 	return filled.text, filled.checkPrintable(v)
 }

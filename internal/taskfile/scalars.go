@@ -106,7 +106,7 @@ func readPath(v value) (string, error) {
 	return readPathOrEmpty(v)
 }
 
-// readParsed reads a string, and gives the line to what parse says against it.
+// readParsed reads a string, and adds the line to an error from parse.
 func readParsed[T any](v value, parse func(string) (T, error)) (parsed T, err error) {
 	text, err := readString(v)
 	if err != nil {

@@ -78,7 +78,8 @@ func TestEveryKeyIsDocumented(t *testing.T) {
 	require.NoError(t, err)
 	keys := slices.Concat(taskObject(new(Task), new(treesync.Source)).keys(), sourceObject(new(treesync.Source)).keys())
 	for _, key := range keys {
-		assert.True(t, strings.Contains(string(page), "`"+key+"`"), "docs/task-file.md lacks %s", key)
+		isDocumented := strings.Contains(string(page), "`"+key+"`")
+		assert.True(t, isDocumented, "docs/task-file.md lacks %s", key)
 	}
 }
 

@@ -34,6 +34,7 @@ func checkSpelling(text string, root *yaml.Node) error {
 		case strings.HasPrefix(written, "!"):
 			return errorAt(node.Line, "YAML reads a leading ! as a tag, and drops it; quote the value if ! is part of a name, or use \"exclude\" to negate")
 		case node.Kind != yaml.ScalarNode:
+			return nil
 		case node.Anchor != "" && !used[node]:
 			return errorAt(node.Line, "YAML reads &%s as an anchor, and no alias uses it; remove it or, %s", node.Anchor, adviceQuote)
 		case spansLines(node, written):
@@ -67,7 +68,8 @@ func newSourceText(text string) sourceText {
 	for offset, char := range text {
 		line = append(line, offset)
 		if char == '\n' {
-			offsets, line = append(offsets, line), nil
+			offsets = append(offsets, line)
+			line = nil
 		}
 	}
 	return sourceText{text, append(offsets, line)}

@@ -116,32 +116,39 @@ func (u variableUse) climber() string {
 	return u.climbs
 }
 
+func (u variableUse) checkInPath(v value) error {
+	climber := u.climber()
+	switch {
+	case u.empty != "":
+		return v.errorf("uses the variable %q, which is empty, so it would mean another path; give the variable a value", u.empty)
+	case climber != "":
+		return v.errorf("uses the variable %q, whose value %.80q leads out of its place in the path; give a name there", climber, v.file.vars[climber].text)
+	}
+	return nil
+}
+
 // checkPath refuses the values that would aim a path at a wider directory than was written.
 func (s substitution) checkPath(v value) error {
 	for _, use := range s.uses {
-		if use.empty != "" {
-			return v.errorf("uses the variable %q, which is empty, so it would name another path; give the variable a value", use.empty)
-		}
-		if climber := use.climber(); climber != "" {
-			return v.errorf("uses the variable %q, whose value %.80q leads out of its place in the path; give a name there",
-				climber, v.file.vars[climber].text)
+		if err := use.checkInPath(v); err != nil {
+			return err
 		}
 	}
 	return s.checkPrintable(v)
 }
 
-// checkPattern refuses an empty value that leaves a segment with no name in it,
-// as in ${dir}/** or *${suffix}, since the pattern would then match far more.
-func (s substitution) checkPattern(v value) error {
+// checkSegments refuses a value that leaves a segment with no name in it, as an
+// empty one does in ${dir}/** or *${suffix}. A pattern would then match far more.
+func (s substitution) checkSegments(v value) error {
 	for _, use := range s.uses {
-		if use.empty == "" {
-			continue
-		}
 		start := strings.LastIndexAny(s.text[:use.start], `/\`) + 1
 		after, _, _ := strings.Cut(strings.ReplaceAll(s.text[use.end:], `\`, "/"), "/")
 		touched := strings.Split(s.text[start:use.end]+after, "/")
-		if slices.ContainsFunc(touched, isNameless) {
-			return v.errorf("uses the variable %q, which is empty, so it would match other paths; give the variable a value", use.empty)
+		if !slices.ContainsFunc(touched, isNameless) {
+			continue
+		}
+		if err := use.checkInPath(v); err != nil {
+			return err
 		}
 	}
 	return s.checkPrintable(v)

@@ -145,7 +145,8 @@ func Select(tasks []Task, names []string) ([]Task, error) {
 
 func unknownTask(name string, known []string) error {
 	list := strings.Join(known, ", ")
-	if near := closest(name, known); near != "" {
+	near := closest(name, known)
+	if near != "" {
 		return fmt.Errorf("no task is named %q; did you mean %q? The tasks are: %s", name, near, list)
 	}
 	return fmt.Errorf("no task is named %q; the tasks are: %s", name, list)

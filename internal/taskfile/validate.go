@@ -6,7 +6,7 @@ import (
 	"github.com/treesync/treesync/pkg/treesync"
 )
 
-// validate has the library judge a spec, and blames a refusal on v's line.
+// validate lets the library check a spec, and reports a refusal at v's line.
 func validate(v value, spec treesync.Spec) error {
 	spec.Terms = treesync.TermsKeys
 	if err := spec.Validate(); err != nil {

@@ -115,7 +115,7 @@ func (v value) entries() ([]entry, error) {
 }
 
 // appendEntries follows YAML: a map's own keys beat those it merges, and an
-// earlier merge beats a later one. taken holds the keys that are settled.
+// earlier merge beats a later one. taken holds the keys that have a value already.
 func appendEntries(entries []entry, v value, taken map[string]bool) ([]entry, error) {
 	if err := v.expect(yaml.MappingNode); err != nil {
 		return nil, err
@@ -124,7 +124,8 @@ func appendEntries(entries []entry, v value, taken map[string]bool) ([]entry, er
 	for key := range pairs(v.node) {
 		name := resolve(key).Value
 		if !taken[name] {
-			taken[name], won[key] = true, true
+			taken[name] = true
+			won[key] = true
 		}
 	}
 	for key, node := range pairs(v.node) {

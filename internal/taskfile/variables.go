@@ -117,7 +117,7 @@ func readDefinition(v value) (definition variableDefinition, err error) {
 	switch {
 	case v.node.Kind == yaml.MappingNode:
 		err = variableObject(&definition).read(v)
-	case !isAbsent(v.node):
+	case !isAbsent(v.node) && v.node.ShortTag() != "!!null":
 		definition.fallback = &v
 	}
 	return definition, err
@@ -168,7 +168,8 @@ func (f *fileState) environment() []string {
 }
 
 func adviseOnVariable(name string, known []string) string {
-	if near := closest(name, known); near != "" {
+	near := closest(name, known)
+	if near != "" {
 		return fmt.Sprintf("did you mean %q?", near)
 	}
 	return `define it under "vars" first`

@@ -93,7 +93,7 @@ func TestBadVariables(t *testing.T) {
 		{"vars: {v: " + strings.Repeat("a", maxVariable+1) + "}\n" + with(""), 1, "the limit of 64 KiB"},
 		{"vars: {v: " + strings.Repeat("a", maxVariable) + "}\n" + with("chmod: "+strings.Repeat("${v}", 100_000)), 6, "too large"},
 		{with("vars: {v: 1}"), 5, "it belongs at the top level"},
-		{with("preserve: ${versoin}") + vars, 5, `unknown variable "versoin" (a plain ${ is written $${); did you mean "version"?`},
+		{with("preserve: ${verzion}") + vars, 5, `unknown variable "verzion" (a plain ${ is written $${); did you mean "version"?`},
 		{with("tokens:\n  A: ${HOME}") + vars, 6, `unknown variable "HOME"`},
 		{with("tokens:\n  A: ${version:-1}") + vars, 6, `unknown variable "version:-1"`},
 		{with("preserve: a${version") + vars, 5, "never closed"},
@@ -103,17 +103,25 @@ func TestBadVariables(t *testing.T) {
 		{with("symlinks: ${empty}") + vars, 5, `is blank, since the variable "empty" is`},
 		{with("rename: {match: '${empty}', to: a}") + vars, 5, "would match everywhere"},
 		{with("rename: {match: '(?P<version>a)', to: b}") + vars, 5, `a group named "version", as a variable is`},
-		{with("replace: {match: a, to: '${versoin}'}") + vars, 5, `did you mean "version"?`},
+		{with("replace: {match: a, to: '${verzion}'}") + vars, 5, `did you mean "version"?`},
 		{with("rename: {match: a, to: '${version}'}"), 5, `define it under "vars"`},
 	})
 }
 
+func TestJSONsNullAsksForAValue(t *testing.T) {
+	const text = `{"vars": {"v": null}, "tasks": {"t": {"from": "a", "into": "${v}"}}}`
+	tasks, message := loadSetting(t, text, map[string]string{"v": "b"})
+	require.Empty(t, message)
+	assert.Equal(t, "b", tasks[0].Spec.Into)
+	assertRefused(t, []refusal{{text, 1, "--set v=VALUE"}})
+}
+
 func TestSettingAnUnknownName(t *testing.T) {
-	set := map[string]string{"versoin": "1"}
+	set := map[string]string{"verzion": "1"}
 	_, message := loadSetting(t, "vars:\n  version:\n"+with(""), set)
-	assert.Contains(t, message, `cannot set "versoin", since the file has no such variable; did you mean "version"?`)
+	assert.Contains(t, message, `cannot set "verzion", since the file has no such variable; did you mean "version"?`)
 	_, message = loadSetting(t, with(""), set)
-	assert.Contains(t, message, `cannot set "versoin"`)
+	assert.Contains(t, message, `cannot set "verzion"`)
 }
 
 func TestAValueNeverWidensAPath(t *testing.T) {
@@ -125,7 +133,7 @@ func TestAValueNeverWidensAPath(t *testing.T) {
 		with("backupDir: old/${v}"),
 		with("ignoreFile: a/${v}"),
 	} {
-		for _, value := range []string{"", " ", ".", "/", "..", "../other", `..\other`, "a/..", "1.2\r", "1.2\n"} {
+		for _, value := range []string{"", " ", ".", "/", "..", "../up", `..\up`, "a/..", "1.2\r", "1.2\n"} {
 			_, message := withV(t, value, task)
 			assert.Contains(t, message, `the variable "v"`, "%q in %s", value, task)
 		}
@@ -154,7 +162,12 @@ func TestAnEmptyValueNeverWidensAPattern(t *testing.T) {
 			assert.Contains(t, message, `the variable "v", which is empty`, pattern)
 		}
 	}
-	spec, message := withV(t, "", with("include: 'lib/app${v}.jar'\ntokens: {A: '${v}'}"))
+	_, message := withV(t, ".", with("exclude: 'logs/${v}'"))
+	assert.Contains(t, message, "leads out of its place")
+	_, message = withV(t, "", with("rename: {match: '^', to: '${v}/'}"))
+	assert.Contains(t, message, "which is empty")
+
+	spec, message := withV(t, "", with("rename: {match: -SNAPSHOT, to: '${v}'}\ninclude: 'lib/app${v}.jar'\ntokens: {A: '${v}'}"))
 	require.Empty(t, message)
 	assert.Equal(t, []string{"lib/app.jar"}, spec.Include)
 }
