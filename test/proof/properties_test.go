@@ -94,9 +94,10 @@ func syncAndRecord(t *rapid.T, spec treesync.Spec) (o outcome) {
 }
 
 func TestProperties(t *testing.T) {
+	hasLinks := treetest.HasLinks(t)
 	var accepted, refused int
 	rapid.Check(t, func(t *rapid.T) {
-		spec, links := drawSpec(t), rapid.Bool().Draw(t, "links")
+		spec, links := drawSpec(t), rapid.Bool().Draw(t, "links") && hasLinks
 		dest := drawTree(t, "destination", links)
 		whole := under("dst", dest)
 		whole["outside/precious"] = "precious"
