@@ -29,7 +29,7 @@ func scriptCommands() map[string]func(*testscript.TestScript, bool, []string) {
 		"needs": scriptNeeds, "zip": scriptZip, "write-escaped": scriptWriteEscaped,
 		"mode": scriptMode, "set-date": scriptSetDate, "dated": scriptDated,
 		"remember": scriptRemember, "untouched": scriptUntouched,
-		"start": scriptStart, "await": scriptAwait, "await-gone": scriptAwaitGone,
+		"start": scriptStart, "await": scriptAwait, "await-gone": scriptAwaitGone, "await-dated": scriptAwaitDated,
 		"signal": scriptSignal, "ends": scriptEnds, "closed-pipe": scriptClosedPipe,
 	} {
 		commands[name] = func(ts *testscript.TestScript, negated bool, args []string) {
@@ -61,9 +61,11 @@ func scriptRefused(ts *testscript.TestScript, args []string) {
 	requireSame(ts, before, describeTree(ts, "."))
 }
 
-// printed stdout|stderr|FILE LINE... compares the whole of an output.
+// printed stdout|stderr|FILE LINE... compares the whole of an output. A slash
+// also stands for the system's separator.
 func scriptPrinted(ts *testscript.TestScript, args []string) {
-	requireSame(ts, strings.Join(args[1:], "\n")+"\n", ts.ReadFile(args[0]))
+	want := strings.Join(args[1:], "\n") + "\n"
+	requireSame(ts, filepath.ToSlash(want), filepath.ToSlash(ts.ReadFile(args[0])))
 }
 
 // create PATH... makes files that hold their own paths. Go's escapes are read.

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"runtime"
 	"syscall"
 	"testing"
 	"time"
@@ -23,6 +24,7 @@ type scriptState struct {
 	remembered string
 	lock       io.Closer
 	process    *exec.Cmd
+	isKilled   bool
 }
 
 func stateOf(ts *testscript.TestScript) *scriptState {
@@ -40,21 +42,29 @@ func scriptStart(ts *testscript.TestScript, args []string) {
 	process := scriptProcess(ts, args)
 	process.Stdout, process.Stderr = logTo("stdout.log"), logTo("stderr.log")
 	ts.Check(process.Start())
-	stateOf(ts).process = process
+	stateOf(ts).process, stateOf(ts).isKilled = process, false
 	ts.Defer(func() { _, _ = process.Process.Kill(), process.Wait() })
 }
 
-// signal HUP|INT|TERM signals what start started.
+// signal HUP|INT|TERM signals what start started. Windows has no signals, so there it is killed.
 func scriptSignal(ts *testscript.TestScript, args []string) {
+	if runtime.GOOS == "windows" {
+		ts.Check(stateOf(ts).process.Process.Kill())
+		stateOf(ts).isKilled = true
+		return
+	}
 	signals := map[string]os.Signal{"HUP": syscall.SIGHUP, "INT": syscall.SIGINT, "TERM": syscall.SIGTERM}
 	ts.Check(stateOf(ts).process.Process.Signal(signals[args[0]]))
 }
 
-// ends CODE waits for what start started, which must exit with exactly that code.
+// ends CODE waits for what start started, which must exit with exactly that code unless it was killed.
 func scriptEnds(ts *testscript.TestScript, args []string) {
 	process := stateOf(ts).process
 	defer time.AfterFunc(scriptPatience, func() { _ = process.Process.Kill() }).Stop()
-	requireExit(ts, args[0], process.Wait())
+	err := process.Wait()
+	if !stateOf(ts).isKilled {
+		requireExit(ts, args[0], err)
+	}
 }
 
 // await FILE REGEXP waits until the file matches.
@@ -71,6 +81,14 @@ func scriptAwaitGone(ts *testscript.TestScript, args []string) {
 	awaitCondition(ts, func() bool {
 		_, err := os.Lstat(ts.MkAbs(args[0]))
 		return os.IsNotExist(err)
+	})
+}
+
+// await-dated DATE PATH waits until a file has that modification time.
+func scriptAwaitDated(ts *testscript.TestScript, args []string) {
+	awaitCondition(ts, func() bool {
+		info, err := os.Lstat(ts.MkAbs(args[1]))
+		return err == nil && info.ModTime().UTC().Format(time.DateOnly) == args[0]
 	})
 }
 
