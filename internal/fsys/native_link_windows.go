@@ -49,6 +49,9 @@ func (d *nativeDir) ReadLink(name string) (string, error) {
 
 // Symlink makes a link to a directory if the target is one now, and else a link to a file.
 func (d *nativeDir) Symlink(target, name string) error {
+	if strings.HasPrefix(filepath.FromSlash(target), `\\`) {
+		return d.symlink(target, name, 0) // A look would log in to whatever server an archive names.
+	}
 	info, err := d.fs.Stat(filepath.Clean(Join(usual(d.pathOf("")), target)))
 	if err == nil && info.Type == Directory {
 		return d.SymlinkToDir(target, name)

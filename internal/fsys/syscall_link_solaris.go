@@ -13,7 +13,7 @@ func pathIn(dir int, name string) string { return "/proc/self/fd/" + strconv.Ito
 
 func readlinkat(dir int, name string, buffer []byte) (int, error) {
 	n, err := unix.Readlink(pathIn(dir, name), buffer)
-	if errors.Is(err, unix.ENOENT) && unix.Access(pathIn(dir, "."), unix.F_OK) != nil {
+	if errors.Is(err, unix.ENOENT) && unix.Stat(pathIn(dir, "."), new(unix.Stat_t)) != nil {
 		return 0, errors.ErrUnsupported // It is /proc that is missing, and not the link.
 	}
 	return n, err

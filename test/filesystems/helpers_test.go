@@ -29,7 +29,7 @@ func mustFail(t *testing.T, spec treesync.Spec, mention string) treesync.Result 
 	t.Helper()
 	result, err := treesync.Sync(t.Context(), spec)
 	require.ErrorAs(t, err, new(*treesync.FailureError))
-	require.ErrorContains(t, err, mention)
+	treetest.RequireMentions(t, err.Error(), mention)
 	return result
 }
 
@@ -40,7 +40,7 @@ func mustRefuse(t *testing.T, box *sandbox, spec treesync.Spec, reason error, me
 	_, err := treesync.Sync(t.Context(), spec)
 	require.ErrorAs(t, err, new(*treesync.RefusalError))
 	require.ErrorIs(t, err, reason)
-	require.ErrorContains(t, err, mention)
+	treetest.RequireMentions(t, err.Error(), mention)
 	require.Equal(t, before, box.Read(""))
 }
 

@@ -134,6 +134,7 @@ func (c recordedCase) run(t *testing.T, box *treetest.Sandbox) {
 	}
 	spec := tasks[0].Spec
 	spec.Dir, spec.Filesystem, spec.Protect = box.Root, box.Engine, nil
+	box.NeedToHold(c.Want.Dest.contents())
 	c.build(t, box, spec.Into)
 
 	before := box.Fingerprint("")

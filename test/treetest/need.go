@@ -111,8 +111,8 @@ func NeedNames(t testing.TB, names ...string) {
 	}
 }
 
-// Unstorable says why the scratch volume cannot hold a tree, or returns "" if it can.
-func Unstorable(tree Tree) string {
+// unstorable says why the scratch volume cannot hold a tree, or returns "" if it can.
+func unstorable(tree Tree) string {
 	siblings := map[string][]string{}
 	for entry, content := range tree.WithParents() {
 		if strings.HasPrefix(content, LinkTo) && !hasLinks() {
@@ -144,13 +144,14 @@ func arePlain(names []string) bool {
 	return true
 }
 
-func (s *Sandbox) skipUnlessStorable(tree Tree) {
+// NeedToHold skips unless the sandbox's volume can hold a tree.
+func (s *Sandbox) NeedToHold(tree Tree) {
 	test, canSkip := s.t.(interface{ Skip(...any) })
 	_, isOnDisk := s.Files.(*afero.OsFs)
 	if !canSkip || !isOnDisk {
 		return
 	}
-	if reason := Unstorable(tree); reason != "" {
+	if reason := unstorable(tree); reason != "" {
 		test.Skip(reason)
 	}
 }

@@ -144,7 +144,7 @@ func (s *Sandbox) Spec() treesync.Spec {
 func (s *Sandbox) Write(tree Tree) {
 	s.t.Helper()
 	tree = tree.WithParents()
-	s.skipUnlessStorable(tree)
+	s.NeedToHold(tree)
 	for _, name := range slices.Sorted(maps.Keys(tree)) {
 		path, mode := s.Path(name), fs.FileMode(0o644)
 		_, missing := s.Files.Stat(path)
