@@ -11,8 +11,9 @@ import (
 
 // Tuning is what a test changes in a watch.
 type Tuning struct {
-	// Spacing replaces routineSpacing.
-	Spacing int
+	// Spacing and ShortPass replace routineSpacing and shortPass.
+	Spacing   int
+	ShortPass time.Duration
 	// System, unless empty, names the system to behave as, which allows so many
 	// Descriptors and sweeps at this Interval.
 	System      string
@@ -29,7 +30,7 @@ type Tuning struct {
 func Tune(find func(dir string) Tuning) {
 	adjust = func(job *engine.Job, o *options) {
 		tuning := find(job.Dir)
-		o.spacing = tuning.Spacing
+		o.spacing, o.shortPass = tuning.Spacing, tuning.ShortPass
 		if tuning.System != "" {
 			o.system = systemFor(tuning.System, func() int { return tuning.Descriptors })
 		}

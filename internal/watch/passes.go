@@ -1,7 +1,6 @@
 package watch
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -12,7 +11,6 @@ import (
 	"github.com/treesync/treesync/internal/plan"
 	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/internal/source"
-	"github.com/treesync/treesync/internal/work"
 )
 
 // maxQuickSize is the largest file that a quick pass reads, so that a small save
@@ -50,6 +48,8 @@ type outcome struct {
 	status status
 	// wrote says that it changed anything, and changed that the command should run for it.
 	wrote, changed bool
+	// lacksSource says that it was refused because a source is missing or empty.
+	lacksSource bool
 }
 
 type status uint8
@@ -61,6 +61,7 @@ const (
 	failed
 	// refused holds the destination: no quick pass runs until a full one passes its check.
 	refused
+	cancelled
 	// fatal ends the watch.
 	fatal
 )
@@ -107,22 +108,19 @@ func (s *jobSyncer) full(ctx context.Context, asked fullRequest) outcome {
 	request.Policy.NeedsFiles = s.waiting
 	request.Hints = request.Hints && (!s.checked || s.job.Strict)
 	request.OnWarning, request.OnChecked = s.reporter.warnOnce, asked.onChecked
-	switch {
-	case asked.routine:
+	if asked.routine {
 		request.Jobs = 1 // Its share of the time is then its share of one core.
-	case s.checked:
-		request.Jobs = cmp.Or(request.Jobs, max(1, work.DefaultJobs()-1)) // A core stays free for the next save.
 	}
 
 	result, err := s.job.Sync(ctx, request)
 	ended := outcomeOf(request, result, changes, err)
-	isAwaited := s.waiting && lacksSource(err)
+	isAwaited := s.waiting && ended.lacksSource
 	switch {
 	case ended.status == refused && isFirst && !isAwaited:
 		s.firstRefusal = err
 		return outcome{status: fatal}
 	case ctx.Err() != nil:
-		return outcome{status: fatal}
+		return outcome{status: cancelled}
 	case isAwaited:
 		s.reporter.stillWaiting(err)
 		return ended
@@ -150,8 +148,9 @@ func (s *jobSyncer) newRequest() (engine.Request, *changeLog) {
 
 func outcomeOf(request engine.Request, result engine.Result, changes *changeLog, err error) outcome {
 	ended := outcome{
-		wrote:   hasChanges(result) && !result.DryRun,
-		changed: result.Changed && !result.DryRun && !changes.onlyNoise(),
+		wrote:       hasChanges(result) && !result.DryRun,
+		lacksSource: lacksSource(err),
+		changed:     result.Changed && !result.DryRun && !changes.onlyNoise(),
 	}
 	_, isRefusal := errors.AsType[*report.Refusal](err)
 	switch {

@@ -26,8 +26,9 @@ func (r *passReporter) warnOnce(warning report.Warning) {
 	if r.newWarnings == nil {
 		r.newWarnings = map[report.Warning]bool{}
 	}
+	isKnown := r.oldWarnings[warning] || r.newWarnings[warning]
 	r.newWarnings[warning] = true
-	if !r.oldWarnings[warning] && r.job.OnWarning != nil {
+	if !isKnown && r.job.OnWarning != nil {
 		r.job.OnWarning(warning)
 	}
 }

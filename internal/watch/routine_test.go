@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 )
@@ -41,6 +42,33 @@ func TestExecDoesNotWaitForARoutinePassThatIsRunning(t *testing.T) {
 	arrived()
 	r.Rename("two", "src/a")
 	r.awaitFile("seen", "2")
+}
+
+func TestExecWaitsForAFullPassThatIsShort(t *testing.T) {
+	r := rested(t, tree{"src/a": "", "new": ""}, func(r *rig) {
+		r.tuning.ShortPass = time.Hour
+		r.setCommand("list")
+	})
+	r.Write(tree{"log": "", "dst/junk": ""})
+	r.Rename("new", "src/b")
+	r.until("the command", func() bool { return strings.HasSuffix(r.Read(".")["log"], "a b\n") })
+	require.NotContains(t, r.Read(".")["log"], "junk")
+}
+
+func TestARoutinePassGivesWayToOneThatIsNeeded(t *testing.T) {
+	r := newRig(t, tree{"src/a": "", "src/slow/g": "", "src/z/h": "", "new": ""})
+	r.start()
+	arrived, release := r.holdAt("list", "dst/slow")
+	r.Rename("new", "src/b")
+	arrived()
+	reached := r.count("list", "dst/z")
+	r.Rename("src/a", "src/c")
+	r.awaitFile("dst/c", "")
+	r.sentinel()
+	release()
+	r.settle(tree{"b": "", "c": "", "slow/g": "", "z/h": ""})
+	require.EqualValues(t, 1, reached.Load())
+	require.Empty(t, r.errs.all())
 }
 
 func TestWhatAQuickPassCannotDoIsNotPutOff(t *testing.T) {

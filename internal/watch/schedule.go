@@ -14,6 +14,8 @@ const (
 	removalCeiling = 4 * time.Second
 	// routineSpacing is the pause before a routine pass, in lengths of a full pass.
 	routineSpacing = 10
+	// shortPass is about a tenth of the shortest burst, so such passes need no spacing.
+	shortPass = 20 * time.Millisecond
 
 	firstRetry = 250 * time.Millisecond
 	lastRetry  = 10 * time.Second

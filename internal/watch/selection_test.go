@@ -59,6 +59,17 @@ func TestGitFollowsTheIndexAndTheRulesAbove(t *testing.T) {
 	r.await(tree{"a": ""})
 }
 
+func TestGitFollowsTheRulesOfALinkedWorktree(t *testing.T) {
+	r := newGitRig(t, tree{})
+	r.git(".", "-c", "user.name=a", "-c", "user.email=a@example.com", "-c", "commit.gpgsign=false", "commit", "-qm", "first", "--allow-empty")
+	r.git(".", "worktree", "add", "-q", "src")
+	r.Write(tree{"src/a": "", "src/b": ""})
+	r.start()
+	r.settle(tree{"a": "", "b": ""})
+	r.Write(tree{".git/info/exclude": "b\n"})
+	r.await(tree{"a": ""})
+}
+
 func TestGitFollowsARepositoryInsideTheSource(t *testing.T) {
 	r := newGitRig(t, tree{".gitignore": "*.gen\n", "src/lib/a": "", "src/lib/.gitignore": "*.log\n", "src/lib/x.log": ""})
 	r.spec.Exclude = []string{"**/.gitignore"}

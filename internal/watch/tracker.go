@@ -10,7 +10,8 @@ import (
 )
 
 // This file runs the tracker. tracker_events.go reads events, tracker_watches.go
-// places the watches, and tracker_rechecks.go looks at what sends none.
+// places the watches, tracker_arrivals.go looks into new directories, and
+// tracker_rechecks.go looks at what sends no event.
 
 // tracker keeps a watch on every directory of the sources in which something can
 // be selected, and turns events into summaries. It does not trust what an event
@@ -41,8 +42,8 @@ type tracker struct {
 	// toUnwatch and toWatch are the work that is still to be done, in that order.
 	toUnwatch []string
 	toWatch   []*watched
-	// pathsLeft is how many more entries of new directories a quick pass is told of.
-	pathsLeft int
+	// dirLeft says that a directory has gone, so the next to appear is probably that one.
+	dirLeft bool
 	// auditDue is nil unless a watch may have been lost.
 	auditDue <-chan time.Time
 }

@@ -10,9 +10,6 @@ import (
 	"github.com/treesync/treesync/internal/source"
 )
 
-// pathsPerNewDir bounds how much of a new directory a quick pass is asked to copy.
-const pathsPerNewDir = 256
-
 const gitDir = ".git"
 
 func (t *tracker) readEvents() {
@@ -89,6 +86,7 @@ func (t *tracker) revisit(parent *watched, name string, op fsnotify.Op) bool {
 	}
 	if wasDir && mattered {
 		t.summary.requireFull() // No event names what was in it.
+		t.dirLeft = true
 	}
 	delete(parent.isDir, name)
 	info, err := t.cursor.Stat(parent.scope.Ref, name)
@@ -98,8 +96,11 @@ func (t *tracker) revisit(parent *watched, name string, op fsnotify.Op) bool {
 		}
 		return mattered
 	}
-	t.pathsLeft = pathsPerNewDir
 	matters := t.adopt(parent, fsys.Entry{Name: name, Type: info.Type})
+	if child := parent.children[name]; child != nil {
+		child.arrival = newArrival(t.dirLeft)
+		t.dirLeft = false
+	}
 	return matters || mattered
 }
 

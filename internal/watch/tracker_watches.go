@@ -29,6 +29,8 @@ type watched struct {
 	// file is the real name of a file source or of a link's target, and alias
 	// its name in scope's directory.
 	file, alias string
+	// arrival is set for a directory that appeared after the first watches were placed.
+	arrival *arrival
 	// placed says that it has its watch, and dropped that it needs none any more.
 	placed, dropped bool
 }
@@ -128,15 +130,7 @@ func (t *tracker) adoptEntries(dir *watched) {
 	}
 	_ = dir.scope.ReadGitignore(&t.cursor) // The pass will report what cannot be read.
 	for _, entry := range entries {
-		if t.pathsLeft == 0 {
-			t.summary.requireFull()
-			if entry.Type != fsys.File {
-				t.adopt(dir, entry)
-			}
-		} else if t.adopt(dir, entry) {
-			t.pathsLeft--
-			t.markDirty(dir, entry.Name, dir.isDir[entry.Name])
-		}
+		t.adoptFound(dir, entry)
 	}
 }
 

@@ -40,9 +40,10 @@ func Watch(ctx context.Context, job *engine.Job, config Config) error {
 	logs := findOwnLogs(os.Stdout, os.Stderr, config.Command.Stdout, config.Command.Stderr)
 	passes := &jobSyncer{job: job, reporter: passReporter{job: job, onPass: config.OnPass}, logs: logs, waiting: config.Wait}
 	how := options{
-		debounce: config.Debounce,
-		poll:     config.Poll,
-		spacing:  routineSpacing,
+		debounce:  config.Debounce,
+		poll:      config.Poll,
+		spacing:   routineSpacing,
+		shortPass: shortPass,
 		// Only a full pass meets every warning, so under Strict no other may write.
 		quickPasses: job.Concurrent() && !job.DryRun && !job.Strict,
 		system:      thisSystem,

@@ -26,6 +26,8 @@ type options struct {
 	// poll, unless zero, is the interval that the user chose.
 	poll    time.Duration
 	spacing int
+	// shortPass is the length below which a full pass is never put off.
+	shortPass time.Duration
 	// events says that some source is watched, and autoPoll that some other may change.
 	events, autoPoll bool
 	quickPasses      bool
@@ -58,13 +60,6 @@ type watcher struct {
 	running *fullPass
 	began   time.Time
 	deletes deferredDeletes
-}
-
-// fullPass is a full pass in progress.
-type fullPass struct {
-	request fullRequest
-	checked chan struct{}
-	ended   chan outcome
 }
 
 func newWatcher(passes syncer, command *command, how options) *watcher {
@@ -106,9 +101,10 @@ func (w *watcher) await(ctx context.Context, recheck <-chan time.Time) bool {
 	if w.tracker != nil {
 		events = w.tracker.ready
 	}
-	var pass fullPass
+	var checked <-chan struct{}
+	var ended <-chan outcome
 	if w.running != nil {
-		pass = *w.running
+		checked, ended = w.running.checked, w.running.ended
 	}
 	select {
 	case <-ctx.Done():
@@ -118,13 +114,14 @@ func (w *watcher) await(ctx context.Context, recheck <-chan time.Time) bool {
 		w.recheckRoots()
 	case <-w.command.ended:
 		w.command.finish()
-	case <-pass.checked:
+	case <-checked:
 		w.approved = true
-	case result := <-pass.ended:
-		w.fullEnded(result)
+	case result := <-ended:
 		if result.status == fatal {
+			w.running = nil
 			return false
 		}
+		w.fullEnded(result)
 	}
 	return ctx.Err() == nil
 }
@@ -210,17 +207,22 @@ func (w *watcher) runDuePasses(ctx context.Context) {
 		isRoutine := !isDue(w.schedule.again) && !w.needsFull
 		w.startFull(ctx, fullRequest{routine: isRoutine, unprompted: !w.schedule.owesRoutine})
 	}
+	if w.needsFull && w.running != nil && w.running.request.routine {
+		w.running.abandon() // It is slow, and the pass that is needed will do its work too.
+	}
 }
 
 func (w *watcher) endBurst(ctx context.Context) {
 	w.runQuick(ctx)
 	w.recheckRoots() // The burst may have been an edit of an ignore file.
+	// A short pass goes first, since beside the command it could delete what that writes.
+	isShort := w.schedule.lastLength < w.shortPass
 	switch {
+	case w.running == nil && (w.needsFull || isShort):
+		w.startFull(ctx, fullRequest{})
 	case !w.needsFull:
 		w.schedule.current, w.schedule.owesRoutine = burst{}, true
 		w.command.noteInSync()
-	case w.running == nil:
-		w.startFull(ctx, fullRequest{})
 	}
 }
 
@@ -263,8 +265,6 @@ func (w *watcher) startFull(ctx context.Context, request fullRequest) {
 	if w.outdated {
 		w.placeWatches(ctx)
 	}
-	pass := &fullPass{request: request, checked: make(chan struct{}, 1), ended: make(chan outcome, 1)}
-	request.onChecked = func() { signal(pass.checked) }
 	request.tryDefer = w.deletes.tryDefer
 	if w.polls() && !w.began.IsZero() {
 		request.deleteDelay = pollDeleteDelay
@@ -272,13 +272,16 @@ func (w *watcher) startFull(ctx context.Context, request fullRequest) {
 	w.deletes.beginPass()
 	w.schedule.current, w.schedule.owesRoutine = burst{}, false
 	w.needsFull = false
-	w.running, w.began = pass, time.Now()
-	go func() { pass.ended <- w.syncer.full(ctx, request) }()
+	w.began = time.Now()
+	w.running = startFullPass(ctx, w.syncer, request)
 }
 
 func (w *watcher) fullEnded(result outcome) {
 	pass, now := w.running, time.Now()
 	w.running = nil
+	if result.status == cancelled {
+		return
+	}
 	w.approved = w.approved || len(pass.checked) > 0
 	if result.status == refused {
 		w.approved, w.outdated = false, true
@@ -286,6 +289,9 @@ func (w *watcher) fullEnded(result outcome) {
 	// With watches missing, no event may come to prompt the pass that adds them.
 	retry := result.status != succeeded || (w.events && w.outdated)
 	w.needsFull = w.needsFull || retry
+	if result.lacksSource && w.polls() {
+		w.schedule.backoff = 0 // Only a pass can see the source come, and it costs little.
+	}
 	length := now.Sub(w.began)
 	w.schedule.passEnded(now, length, retry, w.pollInterval(length))
 

@@ -122,6 +122,16 @@ func TestAPolledRestartWaitsForAPassThatFindsQuiet(t *testing.T) {
 	w.command.finish()
 }
 
+func TestPollingDoesNotBackOffWhileASourceIsMissing(t *testing.T) {
+	w := inSync(&passLog{}, &command{})
+	w.poll = time.Millisecond
+	for range 5 {
+		w.running = &fullPass{}
+		w.fullEnded(outcome{status: refused, lacksSource: true})
+	}
+	assert.Equal(t, firstRetry, w.schedule.backoff)
+}
+
 func TestTooManyQueuedEventsCountAsLost(t *testing.T) {
 	q := newEventQueue()
 	for i := range maxQueued + 1 {

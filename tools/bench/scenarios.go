@@ -44,6 +44,8 @@ var scenarios = []scenario{
 	{"memfs-copy", growthInMemory(firstCopy)},
 	{"watch", saveToMirror("default debounce", ours("--watch"))},
 	{"watch-0s", saveToMirror("`--debounce 0s`", ours("--watch", "--debounce", "0s"), within(1.0, lsyncd))},
+	{"watch-exec", steadySaves},
+	{"watch-rename", saveAfterRename},
 }
 
 const growthTarget = 12

@@ -24,33 +24,49 @@ const (
 // mirror. Watchers do not take turns save by save: the full pass of one would
 // slow the next, and its own next save would never meet that pass.
 func (b *bench) watching(ctx context.Context, t tool, src tree) trial {
-	return func() (sample, error) {
-		dst := b.newPath()
-		if err := os.Mkdir(dst, 0o755); err != nil {
-			return sample{}, err
-		}
-		running, stop := context.WithCancelCause(ctx)
-		peak := make(chan megabytes)
-		go func() {
-			result, err := b.execute(running, t, src.root, dst)
-			stop(errors.Join(errors.New("the watcher ended early"), err))
-			peak <- result.peak
-		}()
-		result, err := b.timeSaves(running, src, dst)
-		stop(nil)
-		result.peak = <-peak
-		if err != nil {
-			return result, fmt.Errorf("%s: %w", t.label, err)
-		}
-		return result, os.RemoveAll(dst)
+	return func() (result sample, err error) {
+		peak, err := b.whileWatching(ctx, t, src, func(ctx context.Context, dst string) (err error) {
+			result, err = b.timeSaves(ctx, src, dst)
+			return err
+		})
+		result.peak = peak
+		return result, err
 	}
 }
 
-func (b *bench) timeSaves(ctx context.Context, src tree, dst string) (sample, error) {
-	mirrored := func() error { return checkMirror(ctx, disk, src.root, dst) }
-	if err := errors.Join(await(ctx, 200*time.Millisecond, mirrored), b.settle()); err != nil {
-		return sample{}, err
+// whileWatching calls measure once a watcher has mirrored src, and checks the mirror afterwards.
+func (b *bench) whileWatching(ctx context.Context, t tool, src tree, measure func(ctx context.Context, dst string) error) (megabytes, error) {
+	dst := b.newPath()
+	if err := os.Mkdir(dst, 0o755); err != nil {
+		return 0, err
 	}
+	running, stop := context.WithCancelCause(ctx)
+	peaks := make(chan megabytes)
+	go func() {
+		result, err := b.execute(running, t, src.root, dst)
+		stop(errors.Join(errors.New("the watcher ended early"), err))
+		peaks <- result.peak
+	}()
+	err := errors.Join(awaitMirror(running, src, dst), b.settle())
+	if err == nil {
+		err = measure(running, dst)
+	}
+	if err == nil {
+		err = awaitMirror(running, src, dst)
+	}
+	stop(nil)
+	peak := <-peaks
+	if err != nil {
+		return peak, fmt.Errorf("%s: %w", t.label, err)
+	}
+	return peak, os.RemoveAll(dst)
+}
+
+func awaitMirror(ctx context.Context, src tree, dst string) error {
+	return await(ctx, 200*time.Millisecond, func() error { return checkMirror(ctx, disk, src.root, dst) })
+}
+
+func (b *bench) timeSaves(ctx context.Context, src tree, dst string) (sample, error) {
 	random := rand.New(rand.NewPCG(b.seed, 0))
 	results, err := schedule{warmUps: 1, runs: saves}.measure(func() (sample, error) {
 		// Irregular, so that the saves cannot fall into step with a watcher's timers.
@@ -60,7 +76,7 @@ func (b *bench) timeSaves(ctx context.Context, src tree, dst string) (sample, er
 	if err != nil {
 		return sample{}, err
 	}
-	return results[0], await(ctx, 200*time.Millisecond, mirrored)
+	return results[0], nil
 }
 
 func timeSave(ctx context.Context, src tree, dst, name string) (sample, error) {
