@@ -5,15 +5,18 @@ import (
 	"math/rand/v2"
 	"os"
 	"path"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/stretchr/testify/require"
 )
 
 func TestRandomChurnConverges(t *testing.T) {
-	for seed := range uint64(20) {
+	seeds := uint64(20)
+	if onWindows {
+		seeds = 6 // Each takes long under Wine.
+	}
+	for seed := range seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			r := newRig(t, tree{"src/anchor": "", "outside/": ""})
 			r.options.Debounce = []time.Duration{-1, time.Millisecond, 0}[seed%3]
@@ -75,12 +78,12 @@ func (c churner) change() {
 	at, text := c.somePath("src"), []byte(fmt.Sprintf("%03d", c.IntN(1000)))
 	switch c.IntN(12) {
 	case 0, 1, 2:
-		_ = os.MkdirAll(path.Dir(at), 0o755)
+		_ = os.MkdirAll(filepath.Dir(at), 0o755)
 		_ = os.WriteFile(at, text, 0o644)
 	case 3:
 		_ = os.MkdirAll(at, 0o755)
 	case 4:
-		require.NoError(c.t, os.WriteFile(c.Path("src/save.tmp"), text, 0o644))
+		c.insist(func() error { return os.WriteFile(c.Path("src/save.tmp"), text, 0o644) })
 		_ = os.Rename(c.Path("src/save.tmp"), at)
 	case 5, 6:
 		_ = os.Rename(at, c.somePath("src"))

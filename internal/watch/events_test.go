@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/treesync/treesync/pkg/treesync"
+	"github.com/treesync/treesync/test/treetest"
 )
 
 func TestASaveIsMirroredByAQuickPassThenAFullOne(t *testing.T) {
@@ -48,6 +49,16 @@ func TestADirectoryRenamedThenWrittenTo(t *testing.T) {
 	r.settle(tree{"new/sub/f": "3", "old/sub/f": "other"})
 	r.Write(tree{"src/old/sub/f": "4"})
 	r.await(tree{"new/sub/f": "3", "old/sub/f": "4"})
+}
+
+// Windows refuses that while anything below is open, as a watch on each directory would be.
+func TestAnIdleWatchLetsFoldersBeRenamed(t *testing.T) {
+	r := newRig(t, tree{"src/a/b/c/f": "1", "src/a/b/file": "1"})
+	r.spec.From = []treesync.Source{{Path: "src/a/b/file", Optional: true}, {Path: "src"}}
+	r.start()
+	r.awaitRest()
+	require.NoError(t, os.Rename(r.Path("src/a"), r.Path("src/z")))
+	r.await(tree{"z/b/c/f": "1", "z/b/file": "1"})
 }
 
 func TestATreeMovedInAndOut(t *testing.T) {
@@ -131,11 +142,13 @@ func TestEditorsSaves(t *testing.T) {
 func TestMetadataAlone(t *testing.T) {
 	r := newRig(t, tree{"src/d/f": ""})
 	r.start()
-	r.Chmod("src/d/f", 0o755)
-	r.awaitMode("dst/d/f", 0o755)
-	r.awaitRest()
-	r.Chmod("src/d", 0o700)
-	r.awaitMode("dst/d", 0o700)
+	if treetest.HasModes {
+		r.Chmod("src/d/f", 0o755)
+		r.awaitMode("dst/d/f", 0o755)
+		r.awaitRest()
+		r.Chmod("src/d", 0o700)
+		r.awaitMode("dst/d", 0o700)
+	}
 	r.awaitRest()
 	then := time.Date(2020, 1, 2, 3, 4, 5, 0, time.UTC)
 	r.Touch("src/d/f", then)
@@ -158,6 +171,7 @@ func TestADirectoryThatCouldNotBeWatchedAtFirst(t *testing.T) {
 }
 
 func TestADirectoryThatOpensAgain(t *testing.T) {
+	treetest.NeedModes(t)
 	if os.Geteuid() == 0 {
 		t.Skip("no directory is closed to root")
 	}

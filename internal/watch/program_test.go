@@ -23,7 +23,7 @@ const commandVariable = "WATCH_TEST_COMMAND"
 func served(names string) string { return "serving " + names + "\n" }
 
 // stopped is what it logs when it is asked to end. Windows cannot ask.
-var stopped = map[bool]string{false: "stopped\n"}[runtime.GOOS == "windows"]
+var stopped = map[bool]string{false: "stopped\n"}[onWindows]
 
 // setCommand takes the words that actAsCommand does.
 func (r *rig) setCommand(words string) {

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -27,9 +28,12 @@ type tree = treetest.Tree
 const (
 	linkTo = treetest.LinkTo
 	// patience is only used up by a test that fails.
-	patience = 30 * time.Second
-	tick     = 10 * time.Millisecond
+	patience  = 30 * time.Second
+	onWindows = runtime.GOOS == "windows"
 )
+
+// tick is the pause between two looks at a condition.
+var tick = 10 * time.Millisecond
 
 // rigs maps the root of each sandbox to its rig, for the one hook that all share.
 var rigs sync.Map
@@ -39,9 +43,12 @@ func TestMain(m *testing.M) {
 		os.Exit(actAsCommand(os.Args[1], os.Args[2:]))
 	}
 	// These tests mostly wait, so more can run at once than there are cores.
-	if err := flag.Set("test.parallel", "12"); err != nil {
-		panic(err)
+	// Under Wine, each of their looks at the files costs far more.
+	parallel := "12"
+	if onWindows {
+		parallel, tick = "4", 4*tick
 	}
+	must(flag.Set("test.parallel", parallel))
 	watch.Tune(func(dir string) watch.Tuning {
 		r, _ := rigs.Load(dir)
 		return r.(*rig).tuning
@@ -148,6 +155,28 @@ func (r *rig) refusal() error {
 	ctx, cancel := context.WithTimeout(r.t.Context(), patience)
 	defer cancel()
 	return treesync.Watch(ctx, r.spec, r.options)
+}
+
+// Rename and Remove try again, as programs on Windows must while a pass has a file open.
+func (r *rig) Rename(from, to string) {
+	r.t.Helper()
+	r.insist(func() error { return r.Files.Rename(r.Path(from), r.Path(to)) })
+}
+
+func (r *rig) Remove(path string) {
+	r.t.Helper()
+	r.insist(func() error { return r.Files.RemoveAll(r.Path(path)) })
+}
+
+func (r *rig) insist(do func() error) {
+	r.t.Helper()
+	deadline := time.Now().Add(patience)
+	err := do()
+	for onWindows && err != nil && time.Now().Before(deadline) {
+		time.Sleep(tick)
+		err = do()
+	}
+	require.NoError(r.t, err)
 }
 
 // launch starts the watch, which must then last until it is stopped.

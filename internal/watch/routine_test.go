@@ -119,6 +119,20 @@ func TestARenamedDirectoryAloneIsWatchedAnew(t *testing.T) {
 	r.await(tree{"new/sub/f": "2", "other/sub/f": "1"})
 }
 
+func TestAQuickPassCopiesOnlyWhatWasJustSavedInARenamedDirectory(t *testing.T) {
+	r := newRig(t, tree{"src/old/sub/f": "1", "src/old/sub/g": "1"})
+	r.Touch("src/old/sub/f", time.Now().Add(time.Hour))
+	r.Touch("src/old/sub/g", time.Now().Add(-time.Hour))
+	r.start()
+	arrived, release := r.holdAt("list", "dst")
+	r.Rename("src/old", "src/new")
+	arrived()
+	r.awaitFile("dst/new/sub/f", "1")
+	require.False(t, r.exists("dst/new/sub/g"))
+	release()
+	r.await(tree{"new/sub/f": "1", "new/sub/g": "1"})
+}
+
 func TestASaveDoesNotWaitForTheWatchesOfATreeThatMoved(t *testing.T) {
 	r := newRig(t, tree{"src/old/a/b/c/f": "", "src/f": "1", "saved": "2"})
 	r.start()
