@@ -18,7 +18,7 @@ require (
 	github.com/ulikunitz/xz v0.5.15
 	go.uber.org/goleak v1.3.0
 	go.yaml.in/yaml/v3 v3.0.4
-	golang.org/x/sys v0.34.0
+	golang.org/x/sys v0.45.0
 	golang.org/x/term v0.27.0
 	golang.org/x/text v0.28.0
 	pgregory.net/rapid v1.2.0
