@@ -191,7 +191,7 @@ func TestATarThatIsRewrittenAfterThePlanIsNotCopied(t *testing.T) {
 	box.Age("")
 	plan, err := treesync.Prepare(t.Context(), spec)
 	require.NoError(t, err)
-	defer plan.Close()
+	t.Cleanup(func() { require.NoError(t, plan.Close()) })
 	box.Write(tree{"src": tarOf(t, tarFile("b", "second"), tarFile("a", "first"))})
 	_, err = plan.Apply(t.Context())
 	require.ErrorContains(t, err, "changed during the run")

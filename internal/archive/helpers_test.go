@@ -82,7 +82,7 @@ func zipFile(system uint16, name, content string) zipEntry {
 	size := uint64(len(content))
 	header := zip.FileHeader{
 		Name: name, CreatorVersion: system<<8 | 20, ReaderVersion: 20,
-		ModifiedDate: 40<<9 | 1<<5 | 2, ModifiedTime: 3<<11 | 4<<5 | 3,
+		ModifiedDate: 40<<9 | 1<<5 | 2, ModifiedTime: 3<<11 | 4<<5 | 3, //nolint:staticcheck // Modified would add a Unix timestamp.
 		CRC32: crc32.ChecksumIEEE([]byte(content)), CompressedSize64: size, UncompressedSize64: size,
 	}
 	if system == onUnix {

@@ -102,7 +102,7 @@ func extraField(stored *zip.File, wanted uint16) []byte {
 // zipTime prefers a Unix timestamp to the DOS time, which has no zone and counts in steps of 2 seconds.
 func zipTime(stored *zip.File) time.Time {
 	const hasModified = 1
-	dos := dosTime(stored.ModifiedDate, stored.ModifiedTime) //nolint:staticcheck // Modified does not tell which field it came from.
+	dos := dosTime(stored.ModifiedDate, stored.ModifiedTime) // Modified does not tell which field it came from.
 	var seconds []byte
 	if field := extraField(stored, fieldTimestamp); len(field) >= 5 && field[0]&hasModified != 0 {
 		seconds = field[1:]
