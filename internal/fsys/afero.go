@@ -121,9 +121,6 @@ func (d aferoDir) OpenDir(name string) (Dir, error) {
 	return d.afero.handle(d.pathOf(name)), nil
 }
 
-// Self does not open the directory, since some have no Stat once they are open.
-func (d aferoDir) Self() (Info, error) { return d.Stat(".") }
-
 func (d aferoDir) Volume() VolumeCaps {
 	if d.afero.isMemMapFs {
 		return VolumeCaps{IDs: IDsStable}

@@ -49,8 +49,8 @@ func (t *aferoTree) pathOf(name string) string {
 
 func (t *aferoTree) Open(at string) (fs.File, error) { return t.fs.Open(at) }
 
-// ReadDir keeps the first entry of each name, since an overlay may list a name
-// once for each layer.
+func (t *aferoTree) StatTarget(at string) (fs.FileInfo, error) { return t.fs.Stat(at) }
+
 func (t *aferoTree) ReadDir(at string) ([]fs.DirEntry, error) {
 	dir, err := t.fs.Open(at)
 	if err != nil {
@@ -61,24 +61,20 @@ func (t *aferoTree) ReadDir(at string) ([]fs.DirEntry, error) {
 	if err != nil {
 		return nil, err
 	}
-	seen := make(map[string]bool, len(entries))
-	links := map[string]fs.DirEntry{}
-	var unique []fs.DirEntry
-	for _, entry := range entries {
-		name := entry.Name()
-		if seen[name] {
-			continue
-		}
-		seen[name] = true
-		unique = append(unique, entry)
-		if typeOfEntry(entry) == Symlink {
-			links[name] = entry
-		}
-	}
+	entries = firstOfEachName(entries)
 	if at == t.dir {
-		t.links = links
+		t.noteLinks(entries)
 	}
-	return unique, nil
+	return entries, nil
+}
+
+func (t *aferoTree) noteLinks(entries []fs.DirEntry) {
+	t.links = map[string]fs.DirEntry{}
+	for _, entry := range entries {
+		if typeOfEntry(entry) == Symlink {
+			t.links[entry.Name()] = entry
+		}
+	}
 }
 
 // readAll prefers ReadDir, which is cheaper, and all that some directories support.

@@ -21,6 +21,8 @@ type readTree interface {
 	Open(path string) (fs.File, error)
 	ReadDir(path string) ([]fs.DirEntry, error)
 	Lstat(path string) (fs.FileInfo, error)
+	// StatTarget follows a link.
+	StatTarget(path string) (fs.FileInfo, error)
 	ReadLink(path string) (string, error)
 	describe(file fs.FileInfo, path string) Info
 }
@@ -55,6 +57,19 @@ func (d genericDir) List() ([]Entry, error) {
 	return entries, nil
 }
 
+// firstOfEachName drops the repeats from a listing. An overlay may list a name once for each layer.
+func firstOfEachName(entries []fs.DirEntry) []fs.DirEntry {
+	seen := make(map[string]bool, len(entries))
+	unique := make([]fs.DirEntry, 0, len(entries))
+	for _, entry := range entries {
+		if !seen[entry.Name()] {
+			seen[entry.Name()] = true
+			unique = append(unique, entry)
+		}
+	}
+	return unique
+}
+
 // ValidName reports whether a name can be an entry of a directory on this system.
 func ValidName(name string) bool {
 	// Windows drops such an ending from a path, which would then lead to another file.
@@ -71,14 +86,14 @@ func (d genericDir) Stat(name string) (Info, error) {
 	return d.tree.describe(file, d.pathOf(name)), nil
 }
 
-// Self follows a link, as the root of a tree may be one.
+// Self follows a link, as the root of a tree may be one. It does not open the
+// directory, since some have no Stat once they are open.
 func (d genericDir) Self() (Info, error) {
-	file, err := d.tree.Open(d.path)
+	file, err := d.tree.StatTarget(d.path)
 	if err != nil {
 		return Info{}, err
 	}
-	defer closeQuietly(file)
-	return genericReader{File: file, tree: d.tree, path: d.path}.Info()
+	return d.tree.describe(file, d.path), nil
 }
 
 func (d genericDir) Volume() VolumeCaps {

@@ -61,9 +61,14 @@ type ioTree struct {
 	volume uint64
 }
 
-func (t ioTree) ReadDir(path string) ([]fs.DirEntry, error) { return fs.ReadDir(t.FS, path) }
-func (t ioTree) Lstat(path string) (fs.FileInfo, error)     { return fs.Lstat(t.FS, path) }
-func (t ioTree) ReadLink(path string) (string, error)       { return fs.ReadLink(t.FS, path) }
+func (t ioTree) ReadDir(path string) ([]fs.DirEntry, error) {
+	entries, err := fs.ReadDir(t.FS, path)
+	return firstOfEachName(entries), err
+}
+
+func (t ioTree) StatTarget(path string) (fs.FileInfo, error) { return fs.Stat(t.FS, path) }
+func (t ioTree) Lstat(path string) (fs.FileInfo, error)      { return fs.Lstat(t.FS, path) }
+func (t ioTree) ReadLink(path string) (string, error)        { return fs.ReadLink(t.FS, path) }
 
 // describe makes what is not on a disk writable by its owner: embed.FS calls
 // everything read-only, and fstest.MapFS gives no permissions by default.

@@ -91,3 +91,12 @@ func TestReadOnlyFsIsASourceAndNoDestination(t *testing.T) {
 	mustSync(t, spec)
 	box.Require("dst", tree{"a": "a"})
 }
+
+func TestVirtualDirectoriesAreASourceAsAnFS(t *testing.T) {
+	box := treetest.New(t, treetest.Memory)
+	box.Write(tree{"src/a": "a", "src/d/b": "b"})
+	spec := box.Spec()
+	spec.From = []treesync.Source{{FS: afero.NewIOFS(filesystems.VirtualDirs{Fs: afero.NewBasePathFs(box.Files, box.Path("src"))})}}
+	mustSync(t, spec)
+	box.Require("dst", box.Read("src"))
+}

@@ -87,6 +87,8 @@ type remoteFile struct{ afero.File }
 
 func (f remoteFile) Stat() (fs.FileInfo, error) { return remote(f.File.Stat()) }
 
+func (remoteFile) Sync() error { return nil }
+
 func (f remoteFile) Readdir(count int) ([]fs.FileInfo, error) {
 	files, err := f.File.Readdir(count)
 	for i, file := range files {
