@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -259,8 +260,8 @@ func (s *site) requireListed(in input, listed pathtree.Tree, inSource, inDest st
 			s.requireListed(in, below, sourcePath, destPath)
 			continue
 		}
-		info, _ := in.from.FS.Stat(fsys.Join(in.from.Path, sourcePath)) // What is missing has the zero Info.
-		s.require(destPath, requirement{in.reader.Member, fsys.Join(in.label, sourcePath), roleSource, info.Type})
+		info, _ := s.dest.FS.Stat(filepath.Join(s.dest.Path, destPath)) // What is missing has the zero Info.
+		s.require(destPath, requirement{in.reader.Member, filepath.Join(in.label, sourcePath), roleSource, info.Type})
 	}
 }
 

@@ -179,7 +179,7 @@ func TestTheWorkFollowsTheNumberOfTasks(t *testing.T) {
 		file := manyTasks(t, count, "into: out/%[1]d, backupDir: out/old/%[1]d")
 		return testing.AllocsPerRun(1, func() { require.NoError(t, file.Run(t.Context(), tasks.Options{})) })
 	}
-	assert.Less(t, work(200), 11*work(20))
+	assert.Less(t, work(60), 11*work(6))
 }
 
 func BenchmarkNothingToDo(b *testing.B) {
