@@ -1,6 +1,6 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
-GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+GOLANGCI_LINT ?= $(CURDIR)/bin/golangci-lint
 WINE_DIR ?= /var/tmp/treesync-wine
 PACKAGES ?= ./...
 
@@ -10,7 +10,7 @@ OTHER_PLATFORMS := freebsd_amd64 openbsd_amd64 netbsd_amd64 solaris_amd64 linux_
 BUILD := CGO_ENABLED=0 go build -trimpath \
 	-ldflags '-s -w -X github.com/treesync/treesync/internal/cli.version=$(VERSION)'
 
-.PHONY: build demo test test-windows lint vet fuzz bench man install uninstall dist clean
+.PHONY: build demo test test-windows test-newest example api api-baseline lint vet fuzz bench man install uninstall dist clean
 
 build:
 	$(BUILD) -o bin/ ./cmd/treesync
@@ -18,7 +18,7 @@ build:
 # The copy in scratch/ is made anew, so the demo can be run again and again.
 demo: build
 	@rm -rf scratch/demo && mkdir -p scratch && cp -R testdata/example scratch/demo
-	bin/treesync sync scratch/demo/site scratch/demo/public --preserve uploads --no-times --verbose
+	TREESYNC_CACHE=scratch/demo/cache bin/treesync sync scratch/demo/site scratch/demo/public --preserve uploads --no-times --verbose
 	@cd scratch/demo && find public -type f | sort
 
 test:
@@ -29,8 +29,13 @@ test-windows:
 	tools/wine.sh $(WINE_DIR) setup
 	tools/wine.sh $(WINE_DIR) test $(TESTFLAGS) $(PACKAGES)
 
-lint:
-	$(GOLANGCI_LINT) run ./...
+# Each system has files of its own, and two folders are modules of their own.
+lint: $(GOLANGCI_LINT)
+	set -e; for system in $(SYSTEMS) freebsd; do GOOS=$$system $(GOLANGCI_LINT) run ./...; done
+	set -e; for module in examples/site tools/slowfs; do (cd $$module && GOOS=linux $(GOLANGCI_LINT) run ./...); done
+
+$(CURDIR)/bin/golangci-lint: Makefile
+	GOBIN=$(CURDIR)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
 # Everything is vetted where it is shipped, the product where it only has to
 # compile, and the library for WebAssembly.
@@ -40,10 +45,12 @@ vet:
 		GOOS=$${platform%_*} GOARCH=$${platform#*_} go vet ./pkg/... ./cmd/... ./internal/fsys; \
 	done
 	GOOS=wasip1 GOARCH=wasm go build ./pkg/...
+	GOOS=linux go vet -C tools/slowfs .
 
 fuzz:
 	go test ./internal/glob -run '^$$' -fuzz FuzzPattern -fuzztime $(or $(FUZZTIME),30s)
 	go test ./internal/glob -run '^$$' -fuzz FuzzIgnore -fuzztime $(or $(FUZZTIME),30s)
+	go test ./internal/archive -run '^$$' -fuzz Fuzz -fuzztime $(or $(FUZZTIME),30s)
 
 bench: build
 	go run ./tools/bench -treesync bin/treesync $(BENCHFLAGS)
@@ -75,8 +82,6 @@ dist: man
 
 clean:
 	rm -rf bin dist scratch
-
-.PHONY: test-newest example api api-baseline
 
 # An embedder's build may select any later version of a dependency. The newer
 # go.mod lives in a temporary folder, so the checkout stays as it is.
