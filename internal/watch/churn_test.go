@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/treesync/treesync/test/treetest"
 )
 
 func TestRandomChurnConverges(t *testing.T) {
@@ -86,18 +88,27 @@ func (c churner) change() {
 		c.insist(func() error { return os.WriteFile(c.Path("src/save.tmp"), text, 0o644) })
 		_ = os.Rename(c.Path("src/save.tmp"), at)
 	case 5, 6:
-		_ = os.Rename(at, c.somePath("src"))
+		c.move(at, c.somePath("src"))
 	case 7:
 		_ = os.RemoveAll(at)
 	case 8:
 		_ = os.RemoveAll(at)
-		_ = os.Symlink("nowhere/"+string(text), at)
+		if treetest.HasLinks(c.t) {
+			_ = os.Symlink("nowhere/"+string(text), at)
+		}
 	case 9:
 		_ = os.Chmod(at, 0o700|os.FileMode(c.IntN(0o100)))
 	case 10:
-		_ = os.Rename(at, c.somePath("outside"))
+		c.move(at, c.somePath("outside"))
 	case 11:
-		_ = os.Rename(c.somePath("outside"), at)
+		c.move(c.somePath("outside"), at)
+	}
+}
+
+func (c churner) move(from, to string) {
+	info, err := os.Lstat(from)
+	if err == nil && (followsMoves || !info.IsDir()) {
+		_ = os.Rename(from, to)
 	}
 }
 

@@ -40,6 +40,7 @@ func TestNestedDirectoriesWithAFileAtOnce(t *testing.T) {
 }
 
 func TestADirectoryRenamedThenWrittenTo(t *testing.T) {
+	needEventsAfterMoves(t)
 	r := newRig(t, tree{"src/old/sub/f": "1"})
 	r.start()
 	r.Rename("src/old", "src/new")
@@ -62,6 +63,7 @@ func TestAnIdleWatchLetsFoldersBeRenamed(t *testing.T) {
 }
 
 func TestATreeMovedInAndOut(t *testing.T) {
+	needEventsAfterMoves(t)
 	r := newRig(t, tree{"src/keep": "", "outside/sub/f": "1"})
 	r.start()
 	r.Rename("outside", "src/in")

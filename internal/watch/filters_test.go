@@ -164,7 +164,7 @@ func TestAQuickPassKnowsWhereASaveLands(t *testing.T) {
 			r.spec.From[0] = from
 			r.start()
 			r.Rename("new", "src/a/b/f.sh")
-			r.until("the full pass", func() bool { return r.fullPasses() == 2 })
+			r.until("the full pass", func() bool { return r.fullPasses() > 1 })
 			r.Require("dst", tree{lands: "2"})
 			require.True(t, r.results.all()[1].Partial)
 		})

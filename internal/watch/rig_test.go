@@ -157,6 +157,21 @@ func (r *rig) refusal() error {
 	return treesync.Watch(ctx, r.spec, r.options)
 }
 
+// followsMoves says that a change in a directory that was moved is reported under its new path.
+var followsMoves = !underWine()
+
+func needEventsAfterMoves(t *testing.T) {
+	if !followsMoves {
+		t.Skip("Wine reports the changes in a moved directory under its old path")
+	}
+}
+
+func needAncestorRenames(t *testing.T) {
+	if onWindows && !underWine() {
+		t.Skip("Windows refuses to rename a directory above a watched one")
+	}
+}
+
 // Rename and Remove try again, as programs on Windows must while a pass has a file open.
 func (r *rig) Rename(from, to string) {
 	r.t.Helper()

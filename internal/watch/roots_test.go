@@ -14,9 +14,12 @@ import (
 
 func TestTheDestinationIsHeldWhileTheSourceIsGone(t *testing.T) {
 	for name, lose := range map[string]func(*rig){
-		"deleted":          func(r *rig) { r.Remove("top/up/src") },
-		"renamed":          func(r *rig) { r.Rename("top/up/src", "top/up/old") },
-		"ancestor renamed": func(r *rig) { r.Rename("top", "old") },
+		"deleted": func(r *rig) { r.Remove("top/up/src") },
+		"renamed": func(r *rig) { r.Rename("top/up/src", "top/up/old") },
+		"ancestor renamed": func(r *rig) {
+			needAncestorRenames(r.t)
+			r.Rename("top", "old")
+		},
 	} {
 		for _, from := range []string{"top/up/src", "top/up/src/f"} {
 			t.Run(name+" "+from, func(t *testing.T) {
@@ -46,6 +49,7 @@ func TestASourceReplacedAtOnce(t *testing.T) {
 			r.Rename("new/src", "top/src")
 		},
 		"ancestor swapped": func(r *rig) {
+			needAncestorRenames(r.t)
 			r.Rename("top", "old")
 			r.Rename("new", "top")
 		},

@@ -109,6 +109,7 @@ func TestRoutinePassesRepairWhatNoEventNamed(t *testing.T) {
 }
 
 func TestARenamedDirectoryAloneIsWatchedAnew(t *testing.T) {
+	needEventsAfterMoves(t)
 	r := newRig(t, tree{"src/old/sub/f": "1", "src/other/sub/f": "1"})
 	r.start()
 	before := len(r.watched.all())
@@ -150,6 +151,7 @@ func TestASaveDoesNotWaitForTheWatchesOfATreeThatMoved(t *testing.T) {
 }
 
 func TestADirectoryFoundAtItsNewPathBeforeItsMoveIsHeard(t *testing.T) {
+	needEventsAfterMoves(t)
 	r := newRig(t, tree{"src/old/sub/f": "1"})
 	r.start()
 	r.awaitRest()

@@ -22,6 +22,9 @@ func (r *rig) git(dir string, args ...string) {
 
 // newGitRig watches src, a subdirectory of a repository.
 func newGitRig(t *testing.T, files tree) *rig {
+	if underWine() {
+		t.Skip("Wine has no Git")
+	}
 	treetest.NeedProgram(t, "git")
 	r := newRig(t, files)
 	r.git(".", "init", "-q")

@@ -84,6 +84,7 @@ func (w *watcher) run(ctx context.Context) {
 	for w.await(ctx, recheck.C) {
 		w.takeEvents()
 		w.runDuePasses(ctx)
+		w.takeEvents() // The sources may not have been quiet during a quick pass.
 		w.runDueCommand(ctx)
 	}
 	if w.running != nil {
