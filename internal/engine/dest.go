@@ -104,14 +104,16 @@ func homeDir() string {
 	return ""
 }
 
-// stepsTo locates a path and each directory above it, as far as they can be reached.
-// The path's own ancestors do not suffice: it may resolve to a drive of its own.
+// stepsTo locates a path and the directories above it, up to one that is its own real
+// path. The first may be out of reach, or resolve to a drive of its own.
 func stepsTo(on fsys.Filesystem, path string) (steps []*fsys.Location) {
 	for {
-		if at, err := fsys.Locate(on, path); err == nil {
+		at, err := fsys.Locate(on, path)
+		if err == nil {
 			steps = append(steps, at)
 		}
-		if filepath.Dir(path) == path {
+		isReal := err == nil && at.Path == path
+		if isReal || filepath.Dir(path) == path {
 			return steps
 		}
 		path = filepath.Dir(path)
