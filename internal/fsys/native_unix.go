@@ -148,9 +148,9 @@ func (d *nativeDir) Symlink(target, name string) error {
 
 func (d *nativeDir) Rename(from, to string) error {
 	if d.fs.posixOnly {
-		return renameIfFree(d, &d.fs.renaming, from, to)
+		return d.posixRename(from, to)
 	}
-	err := retryCall(func() error { return renameExclusive(d.fd, from, to) })
+	err := retryCall(func() error { return d.renameExclusive(from, to) })
 	if err != nil && (errors.Is(err, unix.EINVAL) || Unsupported(err)) {
 		return renameIfFree(d, &d.fs.renaming, from, to)
 	}
@@ -166,7 +166,7 @@ func (d *nativeDir) Link(name string, into WriteDir) error {
 	if !ok {
 		return errors.ErrUnsupported
 	}
-	return retryCall(func() error { return linkat(d.fd, name, other.fd) })
+	return retryCall(func() error { return linkat(d.fd, name, other.fd, name) })
 }
 
 func (d *nativeDir) Remove(name string) error    { return d.unlink(name, 0) }

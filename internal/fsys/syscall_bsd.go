@@ -2,12 +2,8 @@
 
 package fsys
 
-import (
-	"errors"
+import "golang.org/x/sys/unix"
 
-	"golang.org/x/sys/unix"
-)
-
-func renameExclusive(int, string, string) error { return errors.ErrUnsupported }
+func (d *nativeDir) renameExclusive(from, to string) error { return d.posixRename(from, to) }
 
 func flush(fd int) error { return retryCall(func() error { return unix.Fsync(fd) }) }

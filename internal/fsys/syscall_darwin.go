@@ -2,8 +2,8 @@ package fsys
 
 import "golang.org/x/sys/unix"
 
-func renameExclusive(dir int, from, to string) error {
-	return unix.RenameatxNp(dir, from, dir, to, unix.RENAME_EXCL)
+func (d *nativeDir) renameExclusive(from, to string) error {
+	return unix.RenameatxNp(d.fd, from, d.fd, to, unix.RENAME_EXCL)
 }
 
 // flush asks for more than fsync, which on macOS stops at the drive's own cache.

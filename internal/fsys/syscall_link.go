@@ -10,4 +10,6 @@ func readlinkat(dir int, name string, buffer []byte) (int, error) {
 
 func symlinkat(target string, dir int, name string) error { return unix.Symlinkat(target, dir, name) }
 
-func linkat(from int, name string, into int) error { return unix.Linkat(from, name, into, name, 0) }
+func linkat(fromDir int, from string, toDir int, to string) error {
+	return unix.Linkat(fromDir, from, toDir, to, 0)
+}

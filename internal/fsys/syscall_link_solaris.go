@@ -23,5 +23,5 @@ func symlinkat(target string, dir int, name string) error {
 	return unix.Symlink(target, pathIn(dir, name))
 }
 
-// linkat declines, because link(2) may follow a symbolic link here. The caller then copies.
-func linkat(int, string, int) error { return errors.ErrUnsupported }
+// linkat declines, because link(2) may follow a symbolic link here. Its callers do without.
+func linkat(int, string, int, string) error { return errors.ErrUnsupported }

@@ -98,8 +98,8 @@ func (d *nativeDir) Stat(name string) (info Info, err error) {
 	return info, nil
 }
 
-func renameExclusive(dir int, from, to string) error {
-	return unix.Renameat2(dir, from, dir, to, unix.RENAME_NOREPLACE)
+func (d *nativeDir) renameExclusive(from, to string) error {
+	return unix.Renameat2(d.fd, from, d.fd, to, unix.RENAME_NOREPLACE)
 }
 
 func flush(fd int) error { return retryCall(func() error { return unix.Fsync(fd) }) }

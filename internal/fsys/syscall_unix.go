@@ -36,6 +36,24 @@ func (d *nativeDir) posixUnlink(name string, flags int) error {
 	return err
 }
 
+// posixRename takes a free name by a hard link, since POSIX's rename would
+// overwrite. A directory, or a volume without links, must do with a look first.
+func (d *nativeDir) posixRename(from, to string) error {
+	err := retryCall(func() error { return linkat(d.fd, from, d.fd, to) })
+	if errors.Is(err, unix.EEXIST) {
+		return err
+	}
+	if err != nil {
+		return renameIfFree(d, &d.fs.renaming, from, to)
+	}
+	err = d.Remove(from)
+	if err != nil && !errors.Is(err, unix.ENOENT) {
+		_ = d.Remove(to) // The first error says more.
+		return err
+	}
+	return nil
+}
+
 func (d *nativeDir) posixStat(name string) (Info, error) {
 	var stat unix.Stat_t
 	if err := retryCall(func() error { return unix.Fstatat(d.fd, name, &stat, statFlags) }); err != nil {
