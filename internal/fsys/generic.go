@@ -108,7 +108,7 @@ func (d genericDir) Volume() VolumeCaps {
 		return VolumeCaps{}
 	}
 	volume := volumeOf(system.Fd())
-	// A BasePathFs may hold an overlay, and on Windows an fs.FileInfo has no identity.
+	// A BasePathFs may hold an overlay, and on Windows a wrapped fs.FileInfo has no identity.
 	_, isBasePath := file.(*afero.BasePathFile)
 	if volume.IDs.Unique() && (isBasePath || runtime.GOOS == "windows") {
 		volume.IDs = IDsUnsure

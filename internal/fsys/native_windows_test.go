@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"io/fs"
+	"os"
 	"testing"
 	"time"
 	"unicode/utf16"
@@ -131,4 +132,13 @@ func TestOnlyAHeldFileIsTriedAgain(t *testing.T) {
 		require.Equal(t, c.calls, calls)
 		require.Equal(t, c.calls == 1, errors.Is(err, c.err))
 	}
+}
+
+func TestAFileInfoHasTheIdentityOfItsFile(t *testing.T) {
+	dir := t.TempDir()
+	want, err := Disk().Stat(dir)
+	require.NoError(t, err)
+	file, err := os.Stat(dir)
+	require.NoError(t, err)
+	require.Equal(t, want.ID, describe(file, 0, dir).ID)
 }

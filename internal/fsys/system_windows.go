@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
+	"reflect"
 	"strings"
 	"syscall"
 
@@ -21,11 +23,26 @@ func Full(err error) bool {
 // DescriptorLimit returns how many files the process may have open.
 func DescriptorLimit() int { return 1 << 14 }
 
-// addSystemFacts has no identity or link count to take from an fs.FileInfo, so a
-// file is taken to have other links, and is replaced rather than retouched.
+// addSystemFacts finds a file's identity, if file came from the os package. That has
+// no link count, so a file is taken to have other links, and is never retouched.
 func (i *Info) addSystemFacts(file fs.FileInfo) bool {
 	_, i.Shared = file.Sys().(*syscall.Win32FileAttributeData)
-	return false
+	// SameFile loads the ID into fields that nothing exports. The guards need it to
+	// know the home directory behind an afero.Fs, and a test notices if they move.
+	if !i.Shared || !os.SameFile(file, file) {
+		return false
+	}
+	fields := reflect.Indirect(reflect.ValueOf(file))
+	serial, high, low := fields.FieldByName("vol"), fields.FieldByName("idxhi"), fields.FieldByName("idxlo")
+	if !serial.CanUint() || !high.CanUint() || !low.CanUint() {
+		return false
+	}
+	index := high.Uint()<<32 | low.Uint()
+	if index == 0 {
+		return false
+	}
+	i.ID = ID{Device: serial.Uint(), Inode: index}
+	return true
 }
 
 // TryLock creates a named object in the kernel, since a directory cannot be locked
