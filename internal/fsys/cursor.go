@@ -112,7 +112,7 @@ func (c *Cursor) Volume(ref *DirRef, device uint64) VolumeCaps {
 	if volume, known := c.volumes[device]; known {
 		return volume
 	}
-	dir, err := c.Enter(ref)
+	dir, err := c.Enter(c.parentIfOn(ref, device))
 	if err != nil {
 		return VolumeCaps{}
 	}
@@ -121,6 +121,23 @@ func (c *Cursor) Volume(ref *DirRef, device uint64) VolumeCaps {
 	}
 	c.volumes[device] = dir.Volume()
 	return c.volumes[device]
+}
+
+// parentIfOn returns a ref's parent if that is on the device, and else the ref.
+// The ref itself may be excluded, and then must not be opened.
+func (c *Cursor) parentIfOn(ref *DirRef, device uint64) *DirRef {
+	if ref.At != nil {
+		return ref
+	}
+	parent, err := c.Enter(ref.Parent)
+	if err != nil {
+		return ref
+	}
+	info, err := parent.Self()
+	if err != nil || info.ID.Device != device {
+		return ref
+	}
+	return ref.Parent
 }
 
 // Open opens a file of a ref.
