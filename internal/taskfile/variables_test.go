@@ -17,9 +17,11 @@ import (
 // withV loads a task in a file whose one variable, v, is set to the value.
 func withV(t *testing.T, value, task string) (treesync.Spec, string) {
 	t.Helper()
-	tasks, message := loadSetting(t, task+"vars:\n  v:\n", map[string]string{"v": value})
-	if message != "" {
-		return treesync.Spec{}, message
+	root, err := parse(task + "vars:\n  v:\n")
+	require.NoError(t, err)
+	tasks, err := readTopLevel(rootValue(root, map[string]string{"v": value}))
+	if err != nil {
+		return treesync.Spec{}, err.Error()
 	}
 	return tasks[0].Spec, ""
 }
