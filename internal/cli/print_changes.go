@@ -35,6 +35,9 @@ type changeLine struct {
 }
 
 func (p *textPrinter) change(change treesync.Change) {
+	if p.check && change.TimeOnly {
+		return // It is counted, but it is no drift.
+	}
 	for i := range p.held {
 		if p.held[i].holds(change) {
 			p.held[i].count(change)

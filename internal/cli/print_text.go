@@ -65,7 +65,12 @@ func (p *textPrinter) counts(result treesync.Result) string {
 	}
 	count(result.Created, tense("created", "to create"))
 	count(result.Updated, tense("updated", "to update"))
-	count(result.Metadata, tense("with mode or time set", "with mode or time to set"))
+	if p.check && !result.Changed() && result.Errors == 0 {
+		parts.add(true, "up to date")
+		count(result.Metadata, "with only a time to set")
+	} else {
+		count(result.Metadata, tense("with mode or time set", "with mode or time to set"))
+	}
 	count(result.Deleted, tense("deleted", "to delete"))
 	parts.add(parts == nil && result.Changed(), tense("destination created", "destination to create"))
 	parts.add(parts == nil && result.Errors == 0, "up to date")

@@ -16,26 +16,6 @@ type printer interface {
 	list([]tasks.Task)
 }
 
-// driftPrinter is for --check, to which a file that differs only in its time is unchanged.
-type driftPrinter struct {
-	printer
-	timeOnly int
-}
-
-func (p *driftPrinter) change(change treesync.Change) {
-	if change.TimeOnly {
-		p.timeOnly++
-		return
-	}
-	p.printer.change(change)
-}
-
-func (p *driftPrinter) summary(result treesync.Result) {
-	result.Metadata -= p.timeOnly
-	result.Unchanged += p.timeOnly
-	p.printer.summary(result)
-}
-
 func sourcePaths(task tasks.Task) []string {
 	var paths []string
 	for _, from := range task.Spec.From {

@@ -117,14 +117,10 @@ func (r *runner) start(ctx context.Context, on target, names []string, path stri
 func (r *runner) listsChanges() bool { return !r.quiet && (r.verbose || r.isDryRun()) }
 
 func (r *runner) printerFor(task string) printer {
-	var chosen printer = &textPrinter{out: r.out, task: task, quiet: r.quiet, check: r.check, watching: r.watch, brief: !r.listsChanges()}
 	if r.json {
-		chosen = newJSONPrinter(r.out, task)
+		return newJSONPrinter(r.out, task)
 	}
-	if r.check {
-		return &driftPrinter{printer: chosen}
-	}
-	return chosen
+	return &textPrinter{out: r.out, task: task, quiet: r.quiet, check: r.check, watching: r.watch, brief: !r.listsChanges()}
 }
 
 func isExecError(err error) bool {

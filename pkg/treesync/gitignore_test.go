@@ -29,12 +29,10 @@ var gitSeeds = flag.Int("git-seeds", 40, "how many generated trees to compare wi
 // settings, and returns a function that lists the files which Git leaves in src.
 func gitRepository(t *testing.T, s *treetest.Sandbox) func(options ...string) []string {
 	t.Helper()
-	if _, err := exec.LookPath("git"); err != nil {
-		t.Skip("git, the reference for ignore rules, is not installed")
-	}
 	if runtime.GOOS == "windows" {
 		t.Skip("Windows forbids many of the names that ignore rules must escape")
 	}
+	treetest.NeedProgram(t, "git")
 	git := func(args ...string) string {
 		command := exec.CommandContext(t.Context(), "git", args...)
 		command.Dir = s.Root
