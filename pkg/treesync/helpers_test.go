@@ -76,7 +76,7 @@ func afterPlanning(box *sandbox, spec *treesync.Spec, mishap func()) {
 	box.Intercept(func(op, path string) error {
 		listed = listed || op == "list"
 		planned = planned || listed && op == "stat" && path == "src" && previous != "opendir"
-		if previous = op; planned && !struck && op == "opendir" {
+		if previous = op; planned && !struck && op == "opendir" && path == "dst" {
 			struck = true
 			mishap()
 		}
