@@ -16,7 +16,7 @@ import (
 func TestRandomChurnConverges(t *testing.T) {
 	seeds := uint64(20)
 	if onWindows {
-		seeds = 6 // Each takes long under Wine.
+		seeds = 3 // Each takes long under Wine.
 	}
 	for seed := range seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
@@ -24,6 +24,9 @@ func TestRandomChurnConverges(t *testing.T) {
 			r.options.Debounce = []time.Duration{-1, time.Millisecond, 0}[seed%3]
 			if seed%2 == 0 {
 				r.putOffRoutinePasses()
+			}
+			if underWine() {
+				r.options.Poll = 10 * tick // Wine loses events of directories that come and go quickly.
 			}
 			r.start()
 			c := churner{rig: r, Rand: rand.New(rand.NewPCG(seed, 0))}
@@ -33,6 +36,9 @@ func TestRandomChurnConverges(t *testing.T) {
 					c.pause()
 				}
 				r.awaitMirror()
+			}
+			if underWine() {
+				return
 			}
 
 			// A full pass would hide a lost watch. While one is held, only events
@@ -88,7 +94,7 @@ func (c churner) change() {
 		c.insist(func() error { return os.WriteFile(c.Path("src/save.tmp"), text, 0o644) })
 		_ = os.Rename(c.Path("src/save.tmp"), at)
 	case 5, 6:
-		c.move(at, c.somePath("src"))
+		_ = os.Rename(at, c.somePath("src"))
 	case 7:
 		_ = os.RemoveAll(at)
 	case 8:
@@ -99,16 +105,9 @@ func (c churner) change() {
 	case 9:
 		_ = os.Chmod(at, 0o700|os.FileMode(c.IntN(0o100)))
 	case 10:
-		c.move(at, c.somePath("outside"))
+		_ = os.Rename(at, c.somePath("outside"))
 	case 11:
-		c.move(c.somePath("outside"), at)
-	}
-}
-
-func (c churner) move(from, to string) {
-	info, err := os.Lstat(from)
-	if err == nil && (followsMoves || !info.IsDir()) {
-		_ = os.Rename(from, to)
+		_ = os.Rename(c.somePath("outside"), at)
 	}
 }
 

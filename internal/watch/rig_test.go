@@ -157,11 +157,8 @@ func (r *rig) refusal() error {
 	return treesync.Watch(ctx, r.spec, r.options)
 }
 
-// followsMoves says that a change in a directory that was moved is reported under its new path.
-var followsMoves = !underWine()
-
 func needEventsAfterMoves(t *testing.T) {
-	if !followsMoves {
+	if underWine() {
 		t.Skip("Wine reports the changes in a moved directory under its old path")
 	}
 }

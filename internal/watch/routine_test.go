@@ -2,6 +2,7 @@ package watch_test
 
 import (
 	"fmt"
+	"maps"
 	"strings"
 	"testing"
 	"time"
@@ -37,9 +38,12 @@ func TestExecDoesNotWaitForARoutinePassThatIsRunning(t *testing.T) {
 	r := newRig(t, tree{"src/a": "", "src/slow/g": "", "one": "1", "two": "2"})
 	r.setCommand("copy-unless absent dst/a seen")
 	r.start()
+	r.awaitFile("seen", "")
+	r.awaitRest()
 	arrived, _ := r.holdAt("list", "dst/slow")
 	r.Rename("one", "src/a")
 	arrived()
+	r.awaitFile("seen", "1")
 	r.Rename("two", "src/a")
 	r.awaitFile("seen", "2")
 }
@@ -93,7 +97,11 @@ func TestWhatAQuickPassCannotDoIsNotPutOff(t *testing.T) {
 			c.before["src/keep"] = ""
 			r := rested(t, c.before, func(*rig) {})
 			c.change(r)
-			r.await(r.Read("src"))
+			want := r.Read("src")
+			r.until("the mirror", func() bool { // A diff of the large file would take too long.
+				got, _ := r.TryRead("dst")
+				return maps.Equal(want, got)
+			})
 		})
 	}
 }
