@@ -115,6 +115,9 @@ func (d countedDir) Readdir(count int) ([]fs.FileInfo, error) {
 func TestFilesListsNoDirectoryOfAWrapperInMemory(t *testing.T) {
 	box := treetest.New(t, treetest.Memory)
 	box.Write(tree{"src/d/a": "new", "src/d/b": "new", "src/d/c": "new", "dst/d/a": "old"})
+	// On a coarse clock they would have the destination's time, and be listed to rule out that they are it.
+	box.Touch("src", someDate)
+	box.Touch("src/d", someDate)
 	var listings atomic.Int64
 	box.Engine = countsListings{box.Files, &listings}
 	spec := box.Spec()

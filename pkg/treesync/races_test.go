@@ -16,6 +16,7 @@ import (
 )
 
 func TestADirectorySwappedForALinkLeadsNowhere(t *testing.T) {
+	treetest.NeedLinks(t)
 	swaps := map[string]struct{ dir, target string }{
 		"wanted":             {"dst/live", "../elsewhere"},
 		"stale":              {"dst/stale", "../elsewhere"},
