@@ -82,7 +82,7 @@ func (r *Run) makePlan(ctx context.Context) error {
 		return err
 	}
 	r.makesRoot = !dest.Exists()
-	inputs := source.Inputs{Dest: dest, Probe: apply.Probe, Only: r.Scope, OnOmit: r.onOmit, Log: r.log}
+	inputs := source.Inputs{Dest: dest, Probe: apply.Probe, Scope: r.Scope, OnOmit: r.onOmit, Log: r.log}
 	r.sources, err = r.job.openSources(ctx, inputs)
 	if err != nil {
 		return err

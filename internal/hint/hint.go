@@ -125,7 +125,7 @@ func (f *Finder) hintAtGit(w *work.Worker, root *source.Root) {
 		}
 		return slices.ContainsFunc(entries, func(e fsys.Entry) bool { return find(dir.enter(e), above.Enter(e.Name)) })
 	}
-	find(&sourceDir{w: w, tree: f.Sources, root: root, scope: root.Scope}, root.GitRulesAbove())
+	find(&sourceDir{w: w, tree: f.Sources, root: root, filters: root.Filters}, root.GitRulesAbove())
 }
 
 // hintAtExcludedDeletion is for those who come from rsync, whose --exclude also

@@ -105,7 +105,7 @@ func (f *Finder) hintAtIdle(role, verb string, idle []idlePattern) {
 // sourceSubject is a source with some of its patterns, whose variants matter for the entries that counts picks.
 func (f *Finder) sourceSubject(w *work.Worker, root *source.Root, patterns *glob.Set, counts func(searchDir, fsys.Entry) bool) subject {
 	top := func() searchDir {
-		return &sourceDir{w: w, tree: f.Sources, root: root, scope: root.Scope, pastIncludes: patterns == root.Include}
+		return &sourceDir{w: w, tree: f.Sources, root: root, filters: root.Filters, pastIncludes: patterns == root.Include}
 	}
 	return subject{
 		patterns: patterns.Patterns(),

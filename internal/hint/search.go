@@ -85,45 +85,45 @@ func (s *search) mayFindMore(state glob.State) bool {
 
 // sourceDir leaves out the directories that are excluded. Here and in destDir, a hint is not worth an error.
 type sourceDir struct {
-	w     *work.Worker
-	tree  *source.Tree
-	root  *source.Root
-	scope source.Scope
+	w       *work.Worker
+	tree    *source.Tree
+	root    *source.Root
+	filters source.Filters
 	// pastIncludes lets the search into directories in which no include can match.
 	pastIncludes bool
 }
 
-func (d *sourceDir) ref() *fsys.DirRef { return d.scope.Ref }
+func (d *sourceDir) ref() *fsys.DirRef { return d.filters.Ref }
 
 func (d *sourceDir) list() []fsys.Entry {
 	if d.root.File != "" {
 		return []fsys.Entry{{Name: d.root.File, Type: fsys.File}}
 	}
-	if d.w.Err() != nil || d.scope.ReadGitignore(&d.w.Source) != nil {
+	if d.w.Err() != nil || d.filters.ReadGitignore(&d.w.Source) != nil {
 		return nil
 	}
-	entries, _ := d.w.Source.List(d.scope.Ref)
+	entries, _ := d.w.Source.List(d.filters.Ref)
 	return entries
 }
 
 func (d *sourceDir) enter(entry fsys.Entry) searchDir {
 	isFollowed := entry.Type == fsys.Symlink && d.root.Symlinks == option.SymlinksFollow
-	if (entry.Type != fsys.Directory && !isFollowed) || d.scope.Exclusion(entry.Name, true).Excludes() {
+	if (entry.Type != fsys.Directory && !isFollowed) || d.filters.Exclusion(entry.Name, true).Excludes() {
 		return nil
 	}
 	below := *d
-	below.scope = d.scope.Enter(entry.Name)
+	below.filters = d.filters.Enter(entry.Name)
 	if isFollowed {
-		target, err := d.scope.Resolve(entry.Name)
-		if err != nil || target.Info.Type != fsys.Directory || d.scope.Ref.Loops(target) {
+		target, err := d.filters.Resolve(entry.Name)
+		if err != nil || target.Info.Type != fsys.Directory || d.filters.Ref.Loops(target) {
 			return nil
 		}
-		below.scope.Ref.At = target
+		below.filters.Ref.At = target
 	}
-	if below.scope.AllExcluded() || (below.scope.NothingSelectable() && !d.pastIncludes) {
+	if below.filters.AllExcluded() || (below.filters.NothingSelectable() && !d.pastIncludes) {
 		return nil
 	}
-	if self, err := below.scope.Identify(d.w); err != nil || d.tree.IsOutput(self) {
+	if self, err := below.filters.Identify(d.w); err != nil || d.tree.IsOutput(self) {
 		return nil
 	}
 	return &below
@@ -131,13 +131,13 @@ func (d *sourceDir) enter(entry fsys.Entry) searchDir {
 
 // isSelected and isPassedOver pick, in a source, the entries that the includes do and do not select.
 func isSelected(dir searchDir, entry fsys.Entry) bool {
-	scope := &dir.(*sourceDir).scope
-	return scope.Includes(entry.Name) && !scope.Exclusion(entry.Name, entry.Type == fsys.Directory).Excludes()
+	filters := &dir.(*sourceDir).filters
+	return filters.Includes(entry.Name) && !filters.Exclusion(entry.Name, entry.Type == fsys.Directory).Excludes()
 }
 
 func isPassedOver(dir searchDir, entry fsys.Entry) bool {
-	scope := &dir.(*sourceDir).scope
-	return !scope.Includes(entry.Name) && !scope.Exclusion(entry.Name, entry.Type == fsys.Directory).Excludes()
+	filters := &dir.(*sourceDir).filters
+	return !filters.Includes(entry.Name) && !filters.Exclusion(entry.Name, entry.Type == fsys.Directory).Excludes()
 }
 
 func isSelectedFile(dir searchDir, entry fsys.Entry) bool {

@@ -72,7 +72,7 @@ func Make(w *work.Worker, sources *source.Tree, options Options) *Plan {
 		Dir:    &Dir{Ref: fsys.RootRef(sources.Dest, options.Into), Volume: sources.Dest.Volume},
 		wanted: sources.Top(w),
 		keep:   p.topState(w),
-		only:   sources.Only,
+		scope:  sources.Scope,
 		traced: options.Trace.names(),
 	}
 	top.setExisting(sources.Dest.Info)
@@ -102,8 +102,8 @@ type visit struct {
 	// wanted is nil in a stale directory.
 	wanted *source.Dir
 	keep   keepState
-	// only, unless nil, has the only names that matter here.
-	only   pathtree.Tree
+	// scope, unless nil, has the only names that matter here.
+	scope  pathtree.Tree
 	traced []string
 	// leftover says that the directory is, or lies in, a temporary one.
 	leftover bool
@@ -123,7 +123,7 @@ func (v *visit) setExisting(info fsys.Info) {
 // enter starts the visit of a subdirectory, which info describes unless it is new.
 func (v *visit) enter(w *work.Worker, name string, info fsys.Info) *visit {
 	dir := &Dir{Ref: v.Ref.Child(name), Volume: v.Volume, Key: v.Key.Text(name)}
-	below := &visit{Dir: dir, only: v.only[name], leftover: v.leftover}
+	below := &visit{Dir: dir, scope: v.scope[name], leftover: v.leftover}
 	if v.isTraced(name) {
 		below.traced = v.traced[1:]
 	}
@@ -195,7 +195,7 @@ func (p *planner) directory(w *work.Worker, v *visit) bool {
 // looksUpByName reports whether the plan can do without the directory's listing,
 // so that its cost follows the names that matter.
 func (p *planner) looksUpByName(v *visit) bool {
-	return v.only != nil || (p.Keep.NoDelete && p.sources.Listed())
+	return v.scope != nil || (p.Keep.NoDelete && p.sources.Listed())
 }
 
 // list returns what the sources give in a directory, and what the destination has there.
@@ -215,9 +215,9 @@ func (p *planner) list(w *work.Worker, v *visit) (wanted []source.Entry, found [
 			}
 		}
 	}
-	if v.only != nil {
-		wanted = slices.DeleteFunc(wanted, func(e source.Entry) bool { return v.only[e.Name] == nil })
-		names = maps.Keys(v.only)
+	if v.scope != nil {
+		wanted = slices.DeleteFunc(wanted, func(e source.Entry) bool { return v.scope[e.Name] == nil })
+		names = maps.Keys(v.scope)
 	}
 	if !v.IsNew() {
 		found, err = w.Dest.Pick(v.Ref, names)

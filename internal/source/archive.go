@@ -35,7 +35,7 @@ func (t *Tree) SaveIndexes() {
 // Nothing of such an archive is trusted, so the run must not begin to write.
 func (t *Tree) Damage() error {
 	for _, root := range t.Roots {
-		opened, isArchive := root.Scope.Ref.At.FS.(*archive.Archive)
+		opened, isArchive := root.Filters.Ref.At.FS.(*archive.Archive)
 		if !isArchive {
 			continue
 		}

@@ -21,10 +21,10 @@ import (
 // One goroutine at a time may use a Dir and all that is below it, until Read
 // has handed the subdirectories out.
 type Dir struct {
-	next  *Dir
-	scope Scope
-	only  pathtree.Tree
-	self  *identity.Dir // known once loaded
+	next    *Dir
+	filters Filters
+	scope   pathtree.Tree
+	self    *identity.Dir // known once loaded
 
 	// explicit layers give the directory even if nothing is in it.
 	explicit bool
@@ -44,7 +44,7 @@ type Entry struct {
 	File File
 }
 
-func (d *Dir) root() *Root { return d.scope.root }
+func (d *Dir) root() *Root { return d.filters.root }
 
 func (d *Dir) load(w *work.Worker) {
 	if !d.loaded {
@@ -113,10 +113,10 @@ func (d *Dir) Reads(w *work.Worker, dest *identity.Dir) bool {
 // Label names the first source directory that gives d, as messages do.
 func (d *Dir) Label(w *work.Worker) string {
 	d = d.firstGiving(w)
-	if d.scope.Ref == nil {
+	if d.filters.Ref == nil {
 		return d.root().Label
 	}
-	return d.scope.Ref.Label("")
+	return d.filters.Ref.Label("")
 }
 
 // Read returns the entries, sorted, one for each name; at is where they land.

@@ -13,7 +13,7 @@ import (
 type Excluder []excluderLayer
 
 type excluderLayer struct {
-	scope Scope
+	filters Filters
 	// ahead is the names that still lead to where the source lands.
 	ahead []string
 	// inherited is the reason why a directory above is excluded.
@@ -23,48 +23,48 @@ type excluderLayer struct {
 // Excluder returns the one for the destination's root.
 func (t *Tree) Excluder(w *work.Worker) (e Excluder) {
 	for _, root := range t.Roots {
-		hasIgnoreRules := t.Gitignore || root.usesGit || len(root.Scope.ignores) > 0 || len(root.docker) > 0
+		hasIgnoreRules := t.Gitignore || root.usesGit || len(root.Filters.ignores) > 0 || len(root.docker) > 0
 		if root.Exclude.Empty() && !hasIgnoreRules {
 			continue
 		}
-		for _, scope := range root.landingScopes(w) {
-			e = append(e, excluderLayer{scope: scope, ahead: pathtree.Split(root.Into)})
+		for _, filters := range root.landingFilters(w) {
+			e = append(e, excluderLayer{filters: filters, ahead: pathtree.Split(root.Into)})
 		}
 	}
 	return e
 }
 
-// landingScopes returns the scopes of the directories whose entries land in Into.
-func (r *Root) landingScopes(w *work.Worker) []Scope {
-	scopes := []Scope{r.Scope}
+// landingFilters returns the filters of the directories whose entries land in Into.
+func (r *Root) landingFilters(w *work.Worker) []Filters {
+	level := []Filters{r.Filters}
 	if r.File != "" {
-		return scopes
+		return level
 	}
-	scopes[0].readGitignoreOrFail(w)
+	level[0].readGitignoreOrFail(w)
 	for range min(r.Strip, fsys.MaxDepth) {
-		var below []Scope
-		for _, scope := range scopes {
-			entries, _ := w.Source.List(scope.Ref) // The walk reports the error.
+		var below []Filters
+		for _, filters := range level {
+			entries, _ := w.Source.List(filters.Ref) // The walk reports the error.
 			for _, entry := range entries {
-				if entry.Type == fsys.Directory && !scope.Exclusion(entry.Name, true).Excludes() {
-					below = append(below, scope.Enter(entry.Name))
+				if entry.Type == fsys.Directory && !filters.Exclusion(entry.Name, true).Excludes() {
+					below = append(below, filters.Enter(entry.Name))
 					below[len(below)-1].readGitignoreOrFail(w)
 				}
 			}
 		}
-		scopes = below
+		level = below
 	}
-	return scopes
+	return level
 }
 
 // readGitignoreOrFail stops the deletions if rules that may protect cannot be read.
-func (s *Scope) readGitignoreOrFail(w *work.Worker) {
-	if s.root.File != "" || s.NothingSelectable() {
+func (f *Filters) readGitignoreOrFail(w *work.Worker) {
+	if f.root.File != "" || f.NothingSelectable() {
 		return
 	}
 	// The source may lack the directory, or have a link there.
-	if err := s.ReadGitignore(&w.Source); err != nil && !fsys.BadPath(err) && !errors.Is(err, fsys.ErrReplaced) {
-		s.root.tree.Log.Fail("read", s.Ref.Label(GitignoreName), err)
+	if err := f.ReadGitignore(&w.Source); err != nil && !fsys.BadPath(err) && !errors.Is(err, fsys.ErrReplaced) {
+		f.root.tree.Log.Fail("read", f.Ref.Label(GitignoreName), err)
 	}
 }
 
@@ -74,9 +74,9 @@ func (e Excluder) Enter(w *work.Worker, name string) (below Excluder) {
 		switch {
 		case len(layer.ahead) == 0:
 			layer.inherited = layer.match(name, true)
-			layer.scope = layer.scope.Enter(name)
+			layer.filters = layer.filters.Enter(name)
 			if !layer.inherited.Excludes() {
-				layer.scope.readGitignoreOrFail(w)
+				layer.filters.readGitignoreOrFail(w)
 			}
 		case layer.ahead[0] == name:
 			layer.ahead = layer.ahead[1:]
@@ -100,5 +100,5 @@ func (l *excluderLayer) match(name string, isDir bool) Exclusion {
 	if len(l.ahead) > 0 || l.inherited.Excludes() {
 		return l.inherited
 	}
-	return l.scope.excludedByRule(name, isDir)
+	return l.filters.excludedByRule(name, isDir)
 }

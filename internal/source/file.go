@@ -66,7 +66,7 @@ func (f File) IncludedBy() *glob.Pattern { return f.root.Include.Root().MatchPat
 func (f File) Transformed() bool { return f.recipe.transforms() }
 
 // Checksummed reports whether damage to the file shows only once it is read to its end.
-func (f File) Checksummed() bool { return f.root.Scope.Ref.At.FS.Caps().Checksummed }
+func (f File) Checksummed() bool { return f.root.Filters.Ref.At.FS.Caps().Checksummed }
 
 // Volume describes the volume of the file, which info describes.
 func (f File) Volume(w *work.Worker, info fsys.Info) fsys.VolumeCaps {
@@ -89,7 +89,7 @@ func (f File) ReadLink(w *work.Worker) (string, error) { return w.Source.ReadLin
 
 // Resolves reports whether a link leads to something in its source.
 func (f File) Resolves() bool {
-	at, err := fsys.Locate(f.root.Scope.Ref.At.FS, f.dir.RealPath(f.name))
+	at, err := fsys.Locate(f.root.Filters.Ref.At.FS, f.dir.RealPath(f.name))
 	return err == nil && at.Exists()
 }
 

@@ -16,16 +16,16 @@ import (
 // chooseLinked takes what a link points to, under the link's name.
 func (d *Dir) chooseLinked(name string, included bool, from *origin) (Entry, bool) {
 	if !included {
-		if below := d.scope.Enter(name); below.NothingSelectable() {
+		if below := d.filters.Enter(name); below.NothingSelectable() {
 			return d.chooseFile(fsys.Entry{Name: name}, false, from)
 		}
 	}
-	root, label := d.root(), d.scope.Ref.Label(name)
+	root, label := d.root(), d.filters.Ref.Label(name)
 	refuse := func(reason error, problem string) (Entry, bool) {
 		root.tree.Log.Refuse(root.tree.cannotFollow(reason, label, problem))
 		return Entry{}, false
 	}
-	target, err := d.scope.Resolve(name)
+	target, err := d.filters.Resolve(name)
 	switch {
 	case err != nil && !fsys.BadPath(err):
 		root.tree.Log.Fail("follow", label, err)
@@ -36,20 +36,20 @@ func (d *Dir) chooseLinked(name string, included bool, from *origin) (Entry, boo
 		return refuse(report.ErrBadSource, "it points to nothing")
 	}
 	isDir := target.Info.Type == fsys.Directory
-	if why := d.scope.Exclusion(name, isDir); why.Excludes() {
-		root.omit(d.scope.Ref, name, isDir, why)
+	if why := d.filters.Exclusion(name, isDir); why.Excludes() {
+		root.omit(d.filters.Ref, name, isDir, why)
 		return Entry{}, false
 	}
 	if _, inside := target.Within(root.tree.Dest); inside && (isDir || included) {
 		return refuse(report.ErrOverlap, intoDest)
 	}
 	if root.tree.OnFollow != nil && !root.Optional && (isDir || included) {
-		root.tree.OnFollow(d.scope.Ref, name, target)
+		root.tree.OnFollow(d.filters.Ref, name, target)
 	}
 	if !isDir {
 		return d.chooseFile(fsys.Entry{Name: name, Type: target.Info.Type}, included, from.withTarget(target))
 	}
-	if d.scope.Ref.Loops(target) {
+	if d.filters.Ref.Loops(target) {
 		return refuse(report.ErrBadSource, "it leads to a directory that holds it, in a loop")
 	}
 	root.tree.followed.Store(target.Info.ID.Inode, followedLink{label: label, target: identity.At(target)})
@@ -89,10 +89,10 @@ func (t *Tree) cannotFollow(reason error, label, problem string) *report.Refusal
 }
 
 // Resolve locates what an entry of the directory leads to.
-func (s *Scope) Resolve(name string) (*fsys.Location, error) {
-	top := s.Ref
+func (f *Filters) Resolve(name string) (*fsys.Location, error) {
+	top := f.Ref
 	for top.At == nil {
 		top = top.Parent
 	}
-	return fsys.Locate(top.At.FS, s.Ref.RealPath(name))
+	return fsys.Locate(top.At.FS, f.Ref.RealPath(name))
 }

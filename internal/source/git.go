@@ -53,8 +53,8 @@ func (r *Root) askGit(ctx context.Context) error {
 			fmt.Sprintf("use %s only inside a repository; %s needs none", terms.Spell(option.Git), terms.Spell(option.Gitignore)))
 	}
 	r.usesGit = true
-	r.Scope.git = r.gitAbove(listing.UserIgnoreFile)
-	r.Scope.git.list(listing)
+	r.Filters.git = r.gitAbove(listing.UserIgnoreFile)
+	r.Filters.git.list(listing)
 	return nil
 }
 
@@ -127,7 +127,7 @@ func (g *gitScope) enter(name string) gitScope {
 }
 
 // DropIgnoreRules is for the top of an inner repository, where the outer one's rules end.
-func (s *Scope) DropIgnoreRules() { s.git.rules, s.git.inherited = nil, nil }
+func (f *Filters) DropIgnoreRules() { f.git.rules, f.git.inherited = nil, nil }
 
 // followLink is for a directory that a link leads to: Git lists the link, and nothing behind it.
 func (g *gitScope) followLink() { g.listed, g.inherited = nil, nil }

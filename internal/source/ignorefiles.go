@@ -49,8 +49,8 @@ func (t *Tree) readIgnoreFileInSources(name string) (foundAny bool, err error) {
 			foundAny = true // The file may be in the archive, which is closed.
 			continue
 		}
-		top := root.Scope.Ref.At
-		found, err := t.readIgnoreFile(top.FS, fsys.Join(top.Path, name), root.Scope.Ref.Label(name), root)
+		top := root.Filters.Ref.At
+		found, err := t.readIgnoreFile(top.FS, fsys.Join(top.Path, name), root.Filters.Ref.Label(name), root)
 		if err != nil {
 			return false, err
 		}
@@ -85,7 +85,7 @@ func (t *Tree) readIgnoreFile(on fsys.Filesystem, path, label string, roots ...*
 		return false, err
 	}
 	for _, root := range roots {
-		root.Scope.ignores = root.Scope.ignores.With(rules)
+		root.Filters.ignores = root.Filters.ignores.With(rules)
 	}
 	return true, nil
 }
@@ -156,17 +156,17 @@ func badIgnoreFile(label string, err error) *report.Refusal {
 }
 
 // ReadGitignore adds the rules of the directory's own .gitignore, if they are asked for.
-func (s *Scope) ReadGitignore(cursor *fsys.Cursor) error {
-	if !s.root.tree.Gitignore && !s.root.usesGit {
+func (f *Filters) ReadGitignore(cursor *fsys.Cursor) error {
+	if !f.root.tree.Gitignore && !f.root.usesGit {
 		return nil
 	}
 	// Git does not follow a .gitignore that is a link.
-	info, err := cursor.Stat(s.Ref, GitignoreName)
+	info, err := cursor.Stat(f.Ref, GitignoreName)
 	if fsys.Absent(err) || (err == nil && info.Type != fsys.File) {
 		return nil
 	}
-	label := s.Ref.Label(GitignoreName)
-	text, err := readText(cursor, s.Ref, GitignoreName)
+	label := f.Ref.Label(GitignoreName)
+	text, err := readText(cursor, f.Ref, GitignoreName)
 	if errors.Is(err, textfile.ErrTooLarge) || errors.Is(err, textfile.ErrNotText) {
 		return badIgnoreFile(label, err)
 	}
@@ -177,11 +177,11 @@ func (s *Scope) ReadGitignore(cursor *fsys.Cursor) error {
 	if err != nil {
 		return err
 	}
-	if s.root.tree.Gitignore {
-		s.ignores = s.ignores.With(rules)
+	if f.root.tree.Gitignore {
+		f.ignores = f.ignores.With(rules)
 	}
-	if s.root.usesGit {
-		s.git.rules = s.git.rules.With(rules)
+	if f.root.usesGit {
+		f.git.rules = f.git.rules.With(rules)
 	}
 	return nil
 }

@@ -36,21 +36,21 @@ func chain(layers []*Dir) *Dir {
 
 // top returns the source's layers at the destination's root.
 func (r *Root) top(w *work.Worker) *Dir {
-	var only pathtree.Tree
-	if r.tree.Only != nil && r.tree.EachFile == nil { // The hook may move any file there.
-		only = r.tree.Only.Below(r.Into)
-		if only == nil {
+	var scope pathtree.Tree
+	if r.tree.Scope != nil && r.tree.EachFile == nil { // The hook may move any file there.
+		scope = r.tree.Scope.Below(r.Into)
+		if scope == nil {
 			return nil
 		}
 	}
-	layers := r.strip(w, &Dir{scope: r.Scope})
+	layers := r.strip(w, &Dir{filters: r.Filters})
 	isLoneFile := r.File != "" && r.Strip == 0
 	if r.Flatten || isLoneFile {
 		layers = []*Dir{r.made(r.renameAll(r.allFiles(w, layers)))}
 	}
 	for _, layer := range layers {
 		// The directory that a source lands in is not one of the source's own.
-		layer.explicit, layer.ownsPerm, layer.only = false, false, only
+		layer.explicit, layer.ownsPerm, layer.scope = false, false, scope
 	}
 	top := chain(layers)
 	if r.Into != "" && top != nil {
@@ -64,7 +64,7 @@ func (r *Root) top(w *work.Worker) *Dir {
 
 // made returns a layer that no source has.
 func (r *Root) made(entries []Entry) *Dir {
-	return &Dir{scope: Scope{root: r}, loaded: true, entries: entries}
+	return &Dir{filters: Filters{root: r}, loaded: true, entries: entries}
 }
 
 // nest returns the entry that leads to e at a slash-separated path.
@@ -82,7 +82,7 @@ func (r *Root) entriesOf(w *work.Worker, d *Dir) []Entry {
 	if r.File == "" {
 		return d.scan(w)
 	}
-	from := &origin{root: r, dir: d.scope.Ref, recipe: &r.Recipe}
+	from := &origin{root: r, dir: d.filters.Ref, recipe: &r.Recipe}
 	if entry, ok := d.choose(fsys.Entry{Name: r.File, Type: r.At.Info.Type}, from.withTarget(r.At)); ok {
 		return []Entry{entry}
 	}

@@ -74,15 +74,15 @@ func (t *Tree) onlyLeadsToOutput(dir *identity.Dir, listing []fsys.Entry) bool {
 	return leading != nil && !slices.ContainsFunc(listing, leadsElsewhere)
 }
 
-// Identify describes the scope's directory.
-func (s *Scope) Identify(w *work.Worker) (*identity.Dir, error) {
-	if s.Ref.At != nil {
-		return &identity.Dir{FS: s.Ref.At.FS, Ref: s.Ref, Info: s.Ref.At.Info, IDs: s.Ref.At.Volume.IDs}, nil
+// Identify describes the directory.
+func (f *Filters) Identify(w *work.Worker) (*identity.Dir, error) {
+	if f.Ref.At != nil {
+		return &identity.Dir{FS: f.Ref.At.FS, Ref: f.Ref, Info: f.Ref.At.Info, IDs: f.Ref.At.Volume.IDs}, nil
 	}
-	info, err := w.Source.Stat(s.Ref.Parent, s.Ref.Name)
+	info, err := w.Source.Stat(f.Ref.Parent, f.Ref.Name)
 	if err != nil {
 		return nil, err
 	}
-	volume := w.Source.Volume(s.Ref, info.ID.Device)
-	return &identity.Dir{FS: s.root.Scope.Ref.At.FS, Ref: s.Ref, Info: info, IDs: volume.IDs}, nil
+	volume := w.Source.Volume(f.Ref, info.ID.Device)
+	return &identity.Dir{FS: f.root.Filters.Ref.At.FS, Ref: f.Ref, Info: info, IDs: volume.IDs}, nil
 }

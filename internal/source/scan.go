@@ -23,11 +23,11 @@ func (d *Dir) scan(w *work.Worker) []Entry {
 	listing, err := d.list(w)
 	if err != nil {
 		d.explicit = false
-		d.root().tree.fail("read", d.scope.Ref, "", err)
+		d.root().tree.fail("read", d.filters.Ref, "", err)
 		return nil
 	}
 	entries := make([]Entry, 0, len(listing))
-	shared := &origin{root: d.root(), dir: d.scope.Ref, recipe: &d.root().Recipe}
+	shared := &origin{root: d.root(), dir: d.filters.Ref, recipe: &d.root().Recipe}
 	for _, found := range listing {
 		if entry, ok := d.choose(found, shared); ok {
 			entries = append(entries, entry)
@@ -37,8 +37,8 @@ func (d *Dir) scan(w *work.Worker) []Entry {
 }
 
 func (d *Dir) list(w *work.Worker) (listing []fsys.Entry, err error) {
-	ref, root := d.scope.Ref, d.root()
-	d.self, err = d.scope.Identify(w)
+	ref, root := d.filters.Ref, d.root()
+	d.self, err = d.filters.Identify(w)
 	if err != nil {
 		return nil, err
 	}
@@ -49,22 +49,22 @@ func (d *Dir) list(w *work.Worker) (listing []fsys.Entry, err error) {
 			root.omit(ref.Parent, ref.Name, true, because("being the destination, the backup directory or the cache"))
 		}
 		return nil, nil
-	case d.scope.NothingSelectable() && !root.tree.onlyLeadsToOutput(d.self, nil):
+	case d.filters.NothingSelectable() && !root.tree.onlyLeadsToOutput(d.self, nil):
 		return nil, nil
 	case ref.Depth > fsys.MaxDepth:
 		return nil, TooDeep(root.Label)
 	}
-	if err := d.scope.ReadGitignore(&w.Source); err != nil {
+	if err := d.filters.ReadGitignore(&w.Source); err != nil {
 		root.tree.Log.Fail("read", ref.Label(GitignoreName), err)
 		d.explicit = false
 		return nil, nil
 	}
-	if d.only != nil && !root.renamesFiles() {
+	if d.scope != nil && !root.renamesFiles() {
 		// Without the listing, a directory on the way to the output may hold nothing else.
 		d.explicit = d.explicit && !root.tree.onlyLeadsToOutput(d.self, nil)
-		return w.Source.Pick(ref, maps.Keys(d.only))
+		return w.Source.Pick(ref, maps.Keys(d.scope))
 	}
-	if d.scope.listed != nil {
+	if d.filters.listed != nil {
 		return d.pickListed(w)
 	}
 	listing, err = w.Source.List(ref)
@@ -76,11 +76,11 @@ func (d *Dir) list(w *work.Worker) (listing []fsys.Entry, err error) {
 
 // pickListed looks up the names that the source's list of files has here, and refuses a missing one.
 func (d *Dir) pickListed(w *work.Worker) ([]fsys.Entry, error) {
-	entries, err := w.Source.Pick(d.scope.Ref, maps.Keys(d.scope.listed))
+	entries, err := w.Source.Pick(d.filters.Ref, maps.Keys(d.filters.listed))
 	if err != nil {
 		return nil, err
 	}
-	missing := maps.Clone(d.scope.listed)
+	missing := maps.Clone(d.filters.listed)
 	for _, entry := range entries {
 		isFollowed := entry.Type == fsys.Symlink && d.root().Symlinks == option.SymlinksFollow
 		if entry.Type == fsys.Directory || isFollowed || missing.Ends(entry.Name) {
@@ -88,7 +88,7 @@ func (d *Dir) pickListed(w *work.Worker) ([]fsys.Entry, error) {
 		}
 	}
 	for name, below := range missing {
-		label := d.scope.Ref.Label(path.Join(name, below.First()))
+		label := d.filters.Ref.Label(path.Join(name, below.First()))
 		d.root().tree.Log.Refuse(report.Refuse(report.ErrSourceMissing, label,
 			fmt.Sprintf("the listed file %q does not exist", label), "list paths relative to the source, that lead through no link"))
 	}
@@ -104,17 +104,17 @@ func TooDeep(root string) *report.Refusal {
 
 // choose applies the filters to one entry.
 func (d *Dir) choose(found fsys.Entry, from *origin) (Entry, bool) {
-	scope, root, name := &d.scope, d.root(), found.Name
+	filters, root, name := &d.filters, d.root(), found.Name
 	isDir := found.Type == fsys.Directory
-	included := scope.Includes(name)
-	if why := scope.Exclusion(name, isDir); why.Excludes() {
+	included := filters.Includes(name)
+	if why := filters.Exclusion(name, isDir); why.Excludes() {
 		if root.tree.OnOmit != nil {
-			root.omit(scope.Ref, name, isDir, why)
+			root.omit(filters.Ref, name, isDir, why)
 		}
 		return Entry{}, false
 	}
-	if !isDir && scope.git.omits(name) {
-		root.omit(scope.Ref, name, isDir, because("Git, which neither tracks it nor would add it"))
+	if !isDir && filters.git.omits(name) {
+		root.omit(filters.Ref, name, isDir, because("Git, which neither tracks it nor would add it"))
 		return Entry{}, false
 	}
 	switch {
@@ -129,25 +129,25 @@ func (d *Dir) choose(found fsys.Entry, from *origin) (Entry, bool) {
 // chooseDir takes a subdirectory that is included, or in which something may be.
 func (d *Dir) chooseDir(name string, included bool, linked *fsys.Location) (Entry, bool) {
 	root := d.root()
-	explicit := included && !root.NoEmptyDirs && !d.scope.isOnlyAWay(name)
-	below := &Dir{scope: d.scope.Enter(name), explicit: explicit, ownsPerm: true}
-	below.scope.Ref.At = linked
+	explicit := included && !root.NoEmptyDirs && !d.filters.isOnlyAWay(name)
+	below := &Dir{filters: d.filters.Enter(name), explicit: explicit, ownsPerm: true}
+	below.filters.Ref.At = linked
 	if linked != nil {
-		below.scope.git.followLink()
+		below.filters.git.followLink()
 	}
-	if below.scope.NothingSelectable() {
+	if below.filters.NothingSelectable() {
 		var reason fmt.Stringer = notIncluded
-		if pattern := below.scope.exclude.Total(); pattern != nil {
+		if pattern := below.filters.exclude.Total(); pattern != nil {
 			reason = Exclusion{Pattern: pattern}
 		}
-		root.omit(d.scope.Ref, name, true, reason)
+		root.omit(d.filters.Ref, name, true, reason)
 		if !included {
 			return Entry{}, false
 		}
 	}
-	if d.only != nil {
-		below.only = d.only[name]
-		if below.only == nil {
+	if d.scope != nil {
+		below.scope = d.scope[name]
+		if below.scope == nil {
 			return Entry{}, false
 		}
 	}
@@ -155,7 +155,7 @@ func (d *Dir) chooseDir(name string, included bool, linked *fsys.Location) (Entr
 }
 
 func (d *Dir) chooseFile(found fsys.Entry, included bool, from *origin) (Entry, bool) {
-	ref, root := d.scope.Ref, d.root()
+	ref, root := d.filters.Ref, d.root()
 	switch {
 	case !included:
 		root.omit(ref, found.Name, false, notIncluded)
@@ -166,7 +166,7 @@ func (d *Dir) chooseFile(found fsys.Entry, included bool, from *origin) (Entry, 
 		root.omit(ref, found.Name, false, because("its type: it is a FIFO, socket or device"))
 		root.tree.Log.Warn(report.Skipped, label, fmt.Sprintf("skipped %q: it is a FIFO, socket or device", label))
 	default:
-		if recipe := d.scope.recipe(found.Name); recipe != nil {
+		if recipe := d.filters.recipe(found.Name); recipe != nil {
 			from = from.withRecipe(recipe)
 		}
 		return Entry{Name: found.Name, Type: found.Type, File: File{origin: from, name: found.Name}}, true

@@ -200,7 +200,7 @@ func TestAMissingListedFileIsRefused(t *testing.T) {
 func TestAScopeLimitsWhatIsRead(t *testing.T) {
 	r := newRig(t, tree{"src/d/f": "f", "src/d/g": "g", "src/e/h": "h"})
 	r.from("src").Into = "in"
-	r.inputs.Only = listOf("in/d/f")
+	r.inputs.Scope = listOf("in/d/f")
 	require.Equal(t, tree{"in/d/f": "f"}, r.given())
 }
 

@@ -23,8 +23,8 @@ type Inputs struct {
 	Dest, Backup, Cache *fsys.Location
 	// Probe, unless nil, tells whether a directory is one of those through another view.
 	Probe identity.Probe
-	// Only, unless nil, names the only paths of the destination that matter.
-	Only pathtree.Tree
+	// Scope, unless nil, names the only paths of the destination that matter.
+	Scope pathtree.Tree
 	// FiltersOnly leaves archives closed, for a look at the sources that reads no file.
 	FiltersOnly bool
 	// OnOmit, unless nil, is told of what is left out. It is called concurrently.
@@ -53,8 +53,8 @@ type Root struct {
 	*Source
 	// At is the source as it was named: for an archive, its file.
 	At *fsys.Location
-	// Scope is that of the top directory or, for a single file, of the one that holds it.
-	Scope Scope
+	// Filters are those of the top directory or, for a single file, of the one that holds it.
+	Filters Filters
 	// File is the name of a source that is a single file.
 	File     string
 	tree     *Tree
@@ -133,7 +133,7 @@ func (t *Tree) open(ctx context.Context, source *Source) error {
 		top = fsys.RootRef(parent, filepath.Dir(filepath.Clean(source.Label)))
 		root.File = filepath.Base(source.Path)
 	}
-	root.Scope = root.topScope(top)
+	root.Filters = root.topFilters(top)
 	t.Roots = append(t.Roots, root)
 	if t.Git {
 		return root.askGit(ctx)

@@ -61,6 +61,6 @@ func (t *tracker) wasSavedAfter(dir *watched, entry fsys.Entry, moment time.Time
 	if entry.Type != fsys.File {
 		return false
 	}
-	info, err := t.cursor.Stat(dir.scope.Ref, entry.Name)
+	info, err := t.cursor.Stat(dir.filters.Ref, entry.Name)
 	return err == nil && info.Modified.After(moment)
 }

@@ -89,7 +89,7 @@ func (t *tracker) revisit(parent *watched, name string, op fsnotify.Op) bool {
 		t.dirLeft = true
 	}
 	delete(parent.isDir, name)
-	info, err := t.cursor.Stat(parent.scope.Ref, name)
+	info, err := t.cursor.Stat(parent.filters.Ref, name)
 	if err != nil {
 		if !fsys.Absent(err) {
 			t.summary.distrust()
@@ -113,13 +113,13 @@ func (t *tracker) holdsRules(name string, op fsnotify.Op) bool {
 
 // matters reports whether the source could give an entry, or something in it.
 func (t *tracker) matters(parent *watched, name string, isDir bool) bool {
-	if parent.scope.Exclusion(name, isDir).Excludes() || t.isOutput(filepath.Join(parent.path, name)) {
+	if parent.filters.Exclusion(name, isDir).Excludes() || t.isOutput(filepath.Join(parent.path, name)) {
 		return false
 	}
-	if parent.scope.Includes(name) {
+	if parent.filters.Includes(name) {
 		return true
 	}
-	below := parent.scope.Enter(name)
+	below := parent.filters.Enter(name)
 	return isDir && !below.NothingSelectable()
 }
 
@@ -131,7 +131,7 @@ func (t *tracker) isOutput(path string) bool {
 // markDirty notes where an entry that has changed lands in the destination.
 func (t *tracker) markDirty(parent *watched, name string, isDir bool) {
 	t.summary.relevant = true
-	target, lands := parent.root.Target(parent.scope.Ref.PathOf(name), isDir)
+	target, lands := parent.root.Target(parent.filters.Ref.PathOf(name), isDir)
 	// Only a full pass can tell what an archive holds, or where the hook puts a file.
 	if !lands || parent.root.Unpack || t.tree.EachFile != nil {
 		t.summary.requireFull()

@@ -31,7 +31,7 @@ func (t *tracker) recheck() {
 
 // enterRepository notes that a directory is the top of a submodule, or of another repository.
 func (t *tracker) enterRepository(dir *watched) {
-	dir.scope.DropIgnoreRules() // Those of the outer repository end here.
+	dir.filters.DropIgnoreRules() // Those of the outer repository end here.
 	describe := func() string {
 		var d description
 		d.addRepository(dir.root.FS, dir.path)
@@ -64,7 +64,7 @@ func (t *tracker) adoptLink(parent *watched, name string) (matters bool) {
 	if !t.matters(parent, name, false) && !t.matters(parent, name, true) {
 		return false
 	}
-	target, err := parent.scope.Resolve(name)
+	target, err := parent.filters.Resolve(name)
 	if err != nil || !target.Exists() {
 		t.summary.distrust() // No event would tell that the target has come.
 		return true
@@ -77,7 +77,7 @@ func (t *tracker) adoptLink(parent *watched, name string) (matters bool) {
 		matters = t.adoptDir(parent, name, target)
 	case t.matters(parent, name, false):
 		matters = true
-		parent.children[name] = t.watchFile(parent.root, parent.scope, name, target)
+		parent.children[name] = t.watchFile(parent.root, parent.filters, name, target)
 	}
 	if child := parent.children[name]; child != nil {
 		t.rechecks[child] = link{path: filepath.Join(parent.path, name), target: target}.hasMoved

@@ -19,15 +19,15 @@ const auditDelay = 50 * time.Millisecond
 
 // watched is a directory of a source or, if file is set, one file in a directory.
 type watched struct {
-	root  *source.Root
-	scope source.Scope
-	path  string
+	root    *source.Root
+	filters source.Filters
+	path    string
 	// isDir has the subdirectories, since an event does not say what was removed.
 	isDir map[string]bool
 	// children has the subdirectories and followed links that are watched.
 	children map[string]*watched
 	// file is the real name of a file source or of a link's target, and alias
-	// its name in scope's directory.
+	// its name in the directory of the filters.
 	file, alias string
 	// arrival is set for a directory that appeared after the first watches were placed.
 	arrival *arrival
@@ -36,16 +36,16 @@ type watched struct {
 }
 
 // isTop reports whether no parent's event would tell of the directory.
-func (w *watched) isTop() bool { return w.file != "" || w.scope.Ref.At != nil }
+func (w *watched) isTop() bool { return w.file != "" || w.filters.Ref.At != nil }
 
 func (t *tracker) watchRoot(root *source.Root) {
 	if !root.FS.Caps().Disk {
 		return
 	}
 	if root.At.Info.Type == fsys.Directory {
-		t.watchDir(root, root.Scope)
+		t.watchDir(root, root.Filters)
 	} else {
-		t.watchFile(root, root.Scope, root.File, root.At)
+		t.watchFile(root, root.Filters, root.File, root.At)
 	}
 }
 
@@ -66,19 +66,19 @@ func (t *tracker) adoptDir(parent *watched, name string, target *fsys.Location) 
 	if !t.matters(parent, name, true) {
 		return false
 	}
-	scope := parent.scope.Enter(name)
-	scope.Ref.At = target
-	if target != nil && parent.scope.Ref.Loops(target) {
+	filters := parent.filters.Enter(name)
+	filters.Ref.At = target
+	if target != nil && parent.filters.Ref.Loops(target) {
 		t.summary.distrust() // The pass will be refused.
-	} else if !scope.NothingSelectable() && scope.Ref.Depth <= fsys.MaxDepth {
-		parent.children[name] = t.watchDir(parent.root, scope)
+	} else if !filters.NothingSelectable() && filters.Ref.Depth <= fsys.MaxDepth {
+		parent.children[name] = t.watchDir(parent.root, filters)
 	}
 	return true
 }
 
-func (t *tracker) watchDir(root *source.Root, scope source.Scope) *watched {
+func (t *tracker) watchDir(root *source.Root, filters source.Filters) *watched {
 	dir := &watched{
-		root: root, scope: scope, path: scope.Ref.RealPath(""),
+		root: root, filters: filters, path: filters.Ref.RealPath(""),
 		isDir: map[string]bool{}, children: map[string]*watched{},
 	}
 	t.toWatch = append(t.toWatch, dir)
@@ -86,8 +86,8 @@ func (t *tracker) watchDir(root *source.Root, scope source.Scope) *watched {
 }
 
 // watchFile watches the directory, since editors save by renaming over the file.
-func (t *tracker) watchFile(root *source.Root, scope source.Scope, alias string, at *fsys.Location) *watched {
-	file := &watched{root: root, scope: scope, path: filepath.Dir(at.Path), file: filepath.Base(at.Path), alias: alias}
+func (t *tracker) watchFile(root *source.Root, filters source.Filters, alias string, at *fsys.Location) *watched {
+	file := &watched{root: root, filters: filters, path: filepath.Dir(at.Path), file: filepath.Base(at.Path), alias: alias}
 	t.toWatch = append(t.toWatch, file)
 	return file
 }
@@ -119,7 +119,7 @@ func (t *tracker) step() {
 // adoptEntries lists a directory that has its watch, so that nothing can slip in between.
 func (t *tracker) adoptEntries(dir *watched) {
 	t.summary.relevant = true
-	entries, err := t.cursor.List(dir.scope.Ref)
+	entries, err := t.cursor.List(dir.filters.Ref)
 	if err != nil {
 		t.unwatch(dir)
 		t.missed(dir, err)
@@ -128,7 +128,7 @@ func (t *tracker) adoptEntries(dir *watched) {
 	if t.tree.Git && !dir.isTop() && slices.ContainsFunc(entries, isGitDir) {
 		t.enterRepository(dir)
 	}
-	_ = dir.scope.ReadGitignore(&t.cursor) // The pass will report what cannot be read.
+	_ = dir.filters.ReadGitignore(&t.cursor) // The pass will report what cannot be read.
 	for _, entry := range entries {
 		t.adoptFound(dir, entry)
 	}
