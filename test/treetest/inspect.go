@@ -81,7 +81,12 @@ func (s *Sandbox) RequireMode(path string, want fs.FileMode) {
 // Touch sets a file's modification time.
 func (s *Sandbox) Touch(path string, modified time.Time) {
 	s.t.Helper()
+	before, err := s.Files.Stat(s.Path(path))
+	require.NoError(s.t, err)
 	require.NoError(s.t, s.Files.Chtimes(s.Path(path), modified, modified))
+	if !HasModes && before.Mode()&0o200 == 0 {
+		s.Chmod(path, before.Mode().Perm()) // Wine has just cleared the read-only attribute.
+	}
 }
 
 // Remove removes an entry with all that is in it.
