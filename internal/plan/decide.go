@@ -87,7 +87,7 @@ func (p *planner) wantedDir(w *work.Worker, v *visit, want *source.Entry, have f
 		return Node{}
 	}
 	below := v.enter(w, want.Name, info)
-	if !below.IsNew() && want.Dir.Reads(w, p.identify(below)) {
+	if !below.IsNew() && want.Dir.Reads(w, &below.self) {
 		label := v.Ref.Label(have.Name)
 		p.log.Refuse(report.Refuse(report.ErrOverlap, label,
 			fmt.Sprintf("%q and %q are one directory, so the sync would delete from its source", label, want.Dir.Label(w)), "exclude it"))
@@ -111,16 +111,16 @@ func (p *planner) dirOp(w *work.Worker, v *visit) (Op, reason) {
 	if !mirrored && !v.IsNew() {
 		perm = v.OldPerm
 	}
-	wish := p.Attributes.Wish(&fsys.Info{Type: fsys.Directory, Perm: perm}, &v.info)
+	wish := p.Attributes.Wish(&fsys.Info{Type: fsys.Directory, Perm: perm}, &v.self.Info)
 	if v.IsNew() {
 		v.Perm = wish.Perm
 		return Create, isAbsent
 	}
-	gap := p.gap(wish, &v.info, v.Volume, v.Key)
+	gap := p.gap(wish, &v.self.Info, v.Volume, v.Key)
 	if !gap.Any() {
 		return 0, isRight
 	}
-	if v.info.Foreign && !gap.Owner {
+	if v.self.Info.Foreign && !gap.Owner {
 		p.foreignDirs.Add(1)
 		return 0, isRight
 	}

@@ -75,7 +75,7 @@ func Make(w *work.Worker, sources *source.Tree, options Options) *Plan {
 		scope:  sources.Scope,
 		traced: options.Trace.names(),
 	}
-	top.setExisting(sources.Dest.Info)
+	top.setExisting(sources.Dest.FS, sources.Dest.Info)
 	p.directory(w, top)
 	if n := int(p.foreignDirs.Load()); n > 0 {
 		dirs := report.Count(n, "directory", "directories")
@@ -98,7 +98,8 @@ func Make(w *work.Worker, sources *source.Tree, options Options) *Plan {
 // visit is the planning of one directory. Its entries are decided in parallel.
 type visit struct {
 	*Dir
-	info fsys.Info
+	// self has the zero Info if the directory is new.
+	self identity.Dir
 	// wanted is nil in a stale directory.
 	wanted *source.Dir
 	keep   keepState
@@ -114,8 +115,9 @@ type visit struct {
 	holdsKept atomic.Bool
 }
 
-func (v *visit) setExisting(info fsys.Info) {
-	v.info = info
+// setExisting is called once the volume is known.
+func (v *visit) setExisting(on fsys.Filesystem, info fsys.Info) {
+	v.self = identity.Dir{FS: on, Ref: v.Ref, Info: info, IDs: v.Volume.IDs}
 	v.ID, v.OldOwner = info.ID, info.Owner
 	v.OldPerm, v.Perm = info.Perm, info.Perm
 }
@@ -127,15 +129,11 @@ func (v *visit) enter(w *work.Worker, name string, info fsys.Info) *visit {
 	if v.isTraced(name) {
 		below.traced = v.traced[1:]
 	}
-	below.setExisting(info)
-	if !below.IsNew() && info.ID.Device != v.ID.Device {
+	if info.Type != fsys.Missing && info.ID.Device != v.ID.Device {
 		below.Volume = w.Dest.Volume(below.Ref, info.ID.Device)
 	}
+	below.setExisting(v.self.FS, info)
 	return below
-}
-
-func (p *planner) identify(v *visit) *identity.Dir {
-	return &identity.Dir{FS: p.sources.Dest.FS, Ref: v.Ref, Info: v.info, IDs: v.Volume.IDs}
 }
 
 func (v *visit) add(node Node) {
@@ -159,7 +157,7 @@ func (p *planner) directory(w *work.Worker, v *visit) bool {
 		p.log.Refuse(source.TooDeep(p.Into))
 		return false
 	}
-	if !v.IsNew() && p.aliases.refuseIfSource(p.identify(v)) {
+	if !v.IsNew() && p.aliases.refuseIfSource(&v.self) {
 		return false
 	}
 	wanted, found, err := p.list(w, v)
@@ -183,7 +181,7 @@ func (p *planner) directory(w *work.Worker, v *visit) bool {
 		slices.SortFunc(v.Nodes, byName)
 	}
 	if !v.IsNew() && !p.looksUpByName(v) {
-		p.aliases.noteSuspect(p.identify(v), v, found)
+		p.aliases.noteSuspect(&v.self, v, found)
 	}
 	p.unchanged.Add(v.unchanged.Load())
 	p.preserved.Add(v.preserved.Load())

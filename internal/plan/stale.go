@@ -93,7 +93,7 @@ func (p *planner) staleDir(w *work.Worker, v *visit, node *Node, kept keepReason
 	below := v.enter(w, node.Name, info)
 	if info.Mount {
 		label := v.Ref.Label(node.Name)
-		p.aliases.refuseIfSource(p.identify(below))
+		p.aliases.refuseIfSource(&below.self)
 		p.log.Warn(report.Left, label, fmt.Sprintf("left %q whole: it is a mount point", label))
 		return keepReason{kind: mountPoint}
 	}

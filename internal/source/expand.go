@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"sync"
 )
 
 // values is maps of names to replacements, of which the later override the earlier.
@@ -27,8 +28,10 @@ type unknownName struct {
 func (u unknownName) Error() string { return fmt.Sprintf("expand has no value for %q", u.name) }
 
 // reference matches ${name} or $name. Its bound keeps a text full of unclosed
-// braces from taking quadratic time.
-var reference = regexp.MustCompile(`^\$(?:\{([^}\n]{0,256})\}|([A-Za-z_][A-Za-z0-9_]*))`)
+// braces from taking quadratic time, but makes it slow to compile.
+var reference = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^\$(?:\{([^}\n]{0,256})\}|([A-Za-z_][A-Za-z0-9_]*))`)
+})
 
 // expand replaces ${name} and $name, and reads \$ as a dollar.
 func expand(text []byte, known values) ([]byte, error) {
@@ -43,7 +46,7 @@ func expand(text []byte, known values) ([]byte, error) {
 			continue
 		}
 		result, rest = append(result, rest[:at]...), rest[at:]
-		found := reference.Find(rest)
+		found := reference().Find(rest)
 		if found == nil {
 			result, rest = append(result, '$'), rest[1:]
 			continue
