@@ -5,6 +5,7 @@ package fsys
 import (
 	"cmp"
 	"io"
+	"io/fs"
 
 	"golang.org/x/sys/unix"
 )
@@ -15,7 +16,9 @@ type nativeFile struct {
 	dir    *nativeDir
 	name   string
 	fd     int
-	device uint64 // for a Reader, zero until Info has been called
+	device uint64 // zero until Info has been called
+	// createdPerm is the mode that a new file was given. It is zero if that is not known.
+	createdPerm fs.FileMode
 }
 
 func (f *nativeFile) Info() (Info, error) {
@@ -67,7 +70,8 @@ func (f *nativeFile) setMeta(meta Meta) error {
 			return err
 		}
 	}
-	if !meta.KeepPerm {
+	hasPerm := f.createdPerm != 0 && f.createdPerm == meta.Perm
+	if !meta.KeepPerm && !hasPerm {
 		if err := chmod(f.fd, meta.Perm); err != nil {
 			return err
 		}

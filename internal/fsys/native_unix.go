@@ -81,18 +81,13 @@ type nativeDir struct {
 	fd         int
 	unlistable bool
 	listed     bool
-	device     uint64 // zero until Self has been called
 }
 
 func (d *nativeDir) Volume() VolumeCaps { return volumeOf(uintptr(d.fd)) }
 func (d *nativeDir) Close() error       { return unix.Close(d.fd) }
 func (d *nativeDir) Sync() error        { return tolerateUnflushable(flush(d.fd)) }
 
-func (d *nativeDir) Self() (Info, error) {
-	info, err := d.fs.fstat(d.fd)
-	d.device = info.ID.Device
-	return info, err
-}
+func (d *nativeDir) Self() (Info, error) { return d.fs.fstat(d.fd) }
 
 func (d *nativeDir) OpenDir(name string) (Dir, error) {
 	fd, err := d.open(name, unix.O_DIRECTORY, 0)
@@ -130,16 +125,17 @@ func (d *nativeDir) Mkdir(name string, perm fs.FileMode) error {
 }
 
 func (d *nativeDir) Create(name string, perm fs.FileMode) (Writer, error) {
-	if d.device == 0 {
-		if _, err := d.Self(); err != nil {
-			return nil, err
-		}
-	}
 	fd, err := d.open(name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL, perm)
 	if err != nil {
 		return nil, err
 	}
-	return &nativeFile{dir: d, name: name, fd: fd, device: d.device}, nil
+	file := &nativeFile{dir: d, name: name, fd: fd}
+	// A mount answers this from what it has just been told, where a chmod would be a request.
+	created, err := file.Info()
+	if err == nil {
+		file.createdPerm = created.Perm
+	}
+	return file, nil
 }
 
 func (d *nativeDir) Symlink(target, name string) error {

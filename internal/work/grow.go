@@ -10,7 +10,7 @@ import (
 
 const (
 	// busyShare is the use of the cores above which more workers would only compete.
-	busyShare = 0.85
+	busyShare = 0.8
 	// maxGrowth bounds the factor by which one step multiplies the workers.
 	maxGrowth = 4
 )
@@ -24,6 +24,7 @@ func (p *pool) growWhileWaiting(most int) (stop func()) {
 		defer ticker.Stop()
 		cores := float64(DefaultJobs())
 		then, usedThen := time.Now(), processTime()
+		share := 1.0
 		for most > 0 {
 			select {
 			case <-ticker.C:
@@ -31,7 +32,8 @@ func (p *pool) growWhileWaiting(most int) (stop func()) {
 				return
 			}
 			now, used := time.Now(), processTime()
-			share := (used - usedThen).Seconds() / now.Sub(then).Seconds() / cores
+			latest := (used - usedThen).Seconds() / now.Sub(then).Seconds() / cores
+			share = (share + latest) / 2 // A moment in which another program had the cores counts for little.
 			most -= p.grow(share, most)
 			then, usedThen = now, used
 		}
