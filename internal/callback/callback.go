@@ -13,8 +13,10 @@ var ErrPanicked = errors.New("a callback panicked")
 // Gate lets one callback run at a time. A panic in one stops the work as a
 // cancelled context does, and is raised again on the caller's goroutine.
 type Gate struct {
-	mu   sync.Mutex
-	stop context.CancelFunc
+	mu sync.Mutex
+	// callers is the context that Enter was given, and ours the one that it returned.
+	callers, ours context.Context
+	stop          context.CancelFunc
 	// panicked is the value of the first panic, after which nothing more is called.
 	panicked any
 }
@@ -23,9 +25,9 @@ type Gate struct {
 func (g *Gate) Enter(ctx context.Context) (_ context.Context, leave func()) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	ctx, stop := context.WithCancel(ctx)
-	g.stop = stop
-	return ctx, func() {
+	ours, stop := context.WithCancel(ctx)
+	g.callers, g.ours, g.stop = ctx, ours, stop
+	return ours, func() {
 		stop()
 		g.mu.Lock()
 		defer g.mu.Unlock()
@@ -49,7 +51,17 @@ func (g *Gate) Call(callback func()) (returned bool) {
 		}
 	}()
 	callback()
+	g.catchUp()
 	return true
+}
+
+// catchUp lets a cancellation arrive. It reaches a derived context a moment after
+// the caller's, and a callback that has seen it must be able to rely on the work stopping.
+func (g *Gate) catchUp() {
+	if g.callers != nil && g.callers.Err() != nil {
+		<-g.ours.Done()
+		g.stop() // This returns once the contexts derived from ours have ended too.
+	}
 }
 
 // Through returns a function that converts its argument and passes it to a

@@ -3,6 +3,7 @@ package watch_test
 import (
 	"fmt"
 	"maps"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -55,8 +56,12 @@ func TestExecWaitsForAFullPassThatIsShort(t *testing.T) {
 	})
 	r.Write(tree{"log": "", "dst/junk": ""})
 	r.Rename("new", "src/b")
-	r.until("the command", func() bool { return strings.HasSuffix(r.Read(".")["log"], "a b\n") })
-	require.NotContains(t, r.Read(".")["log"], "junk")
+	var log []byte
+	r.until("the command", func() bool {
+		log, _ = os.ReadFile(r.Path("log"))
+		return strings.HasSuffix(string(log), "a b\n")
+	})
+	require.NotContains(t, string(log), "junk")
 }
 
 func TestARoutinePassGivesWayToOneThatIsNeeded(t *testing.T) {
