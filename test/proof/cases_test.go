@@ -103,7 +103,7 @@ func TestRecordedCases(t *testing.T) {
 		cases = append(cases, some...)
 	}
 	require.Len(t, cases, 698)
-	for _, c := range cases {
+	for i, c := range cases {
 		if !c.Want.OK {
 			require.Contains(t, refusals, c.Want.Why)
 		}
@@ -112,6 +112,10 @@ func TestRecordedCases(t *testing.T) {
 			backends := treetest.Backends
 			if c.Tree.hasLinks() {
 				backends = treetest.OnDisk
+			}
+			if i%stride() != 0 {
+				treetest.Each(t, []treetest.Backend{treetest.Native}, c.run)
+				return
 			}
 			treetest.Each(t, backends, c.run)
 			if !c.Tree.hasLinks() {

@@ -11,6 +11,14 @@ import (
 // asCommand, in the environment, makes the test binary be treesync.
 const asCommand = "TREESYNC_TEST_AS_COMMAND"
 
+// stride thins the longest tests out under -short, for Wine, where every call is slow.
+func stride() int {
+	if testing.Short() {
+		return 7
+	}
+	return 1
+}
+
 // TestMain seeds the properties. -rapid.seed and -rapid.checks still override it.
 func TestMain(m *testing.M) {
 	if os.Getenv(asCommand) != "" {
