@@ -3,7 +3,6 @@ package apply_test
 import (
 	"context"
 	"path"
-	"strings"
 	"syscall"
 	"testing"
 
@@ -118,7 +117,7 @@ func TestAFileIsWrittenUnderATemporaryName(t *testing.T) {
 		box.Intercept(func(op, at string) error {
 			if op == "write" {
 				writes++
-				require.True(t, strings.Contains(at, fsys.TempPrefix), at)
+				require.Contains(t, at, fsys.TempPrefix)
 			}
 			return nil
 		})

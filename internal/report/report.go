@@ -67,7 +67,7 @@ func (r *Refusal) Error() string {
 }
 
 // Is does not look inside the reason, where a hook's error could pass for the file's own.
-func (r *Refusal) Is(reason error) bool { return r.Reason == reason } //nolint:errorlint // See above.
+func (r *Refusal) Is(reason error) bool { return r.Reason == reason }
 
 // Kind is a kind of warning. The public package documents them.
 type Kind string
