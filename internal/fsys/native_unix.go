@@ -26,7 +26,7 @@ type native struct {
 	user      int
 	posixOnly bool
 	// noStatx is set once an old Linux kernel or a sandbox has turned statx down.
-	noStatx atomic.Bool
+	noStatx atomic.Bool //nolint:unused,nolintlint // Only Linux has statx.
 	// renaming makes a look and a rename one step, for volumes that cannot do both at once.
 	renaming sync.Mutex
 }
@@ -80,7 +80,7 @@ type nativeDir struct {
 	fs         *native
 	fd         int
 	unlistable bool
-	listed     bool
+	listed     bool //nolint:unused,nolintlint // Only Linux lists through this descriptor.
 }
 
 func (d *nativeDir) Volume() VolumeCaps { return volumeOf(uintptr(d.fd)) }

@@ -104,7 +104,7 @@ type basicInfo struct {
 }
 
 // tagInfo is FILE_ATTRIBUTE_TAG_INFO.
-type tagInfo struct{ attributes, tag uint32 }
+type tagInfo struct{ _, tag uint32 }
 
 // nameInfo is FILE_RENAME_INFORMATION, and FILE_LINK_INFORMATION too.
 type nameInfo struct {

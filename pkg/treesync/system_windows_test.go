@@ -276,7 +276,7 @@ func TestTheDiskIsCopiedIntoMemory(t *testing.T) {
 	box := treetest.New(t, treetest.Native)
 	box.Write(tree{"src/d/f": "f"})
 	memory := afero.NewMemMapFs()
-	for _, into := range []string{"/out/site", `out\other`} {
+	for _, into := range []string{"/out/site", `out\second`} {
 		spec := treesync.Spec{From: []treesync.Source{{Path: box.Path("src"), Filesystem: afero.NewOsFs()}}, Into: into, Filesystem: memory}
 		mustSync(t, spec)
 		text, err := afero.ReadFile(memory, filepath.Join(into, "d", "f"))

@@ -1,5 +1,6 @@
 //go:build !linux
 
+// Bench times treesync beside other tools. It needs Linux.
 package main
 
 import (
