@@ -94,6 +94,25 @@ summarize() {
     }'
 }
 
+run_tests() {
+  GOOS=windows go test -v -exec "$self $dir test-binary $scratch $PWD" "$@" 9>&- | summarize | tee "${scratch:?}/summary"
+}
+
+# retry_watching runs the failed tests once more, if all are in packages that watch:
+# now and then Wine sends no event for a change in a subdirectory.
+retry_watching() {
+  local packages tests
+  packages=$(awk '$1 == "FAIL" { print $2 }' "${scratch:?}/summary")
+  tests=$(awk '/^--- FAIL: / { print $3 }' "${scratch:?}/summary" | paste -sd'|' -)
+  if [ -z "$tests" ] || grep -qvE '/(internal/watch|pkg/tasks|cmd/treesync)$' <<<"$packages" ||
+    grep -qE '^(panic: |fatal error: )|\[(build|setup) failed\]' "${scratch:?}/summary"; then
+    return 1
+  fi
+  echo "Wine may have lost an event. Running these once more: $tests"
+  # shellcheck disable=SC2086 # One word for each package.
+  run_tests -count=1 -run "^($tests)\$" $packages
+}
+
 case $verb in
 setup) setup ;;
 run)
@@ -104,7 +123,7 @@ test)
   join
   mkdir "${scratch:?}/src"
   tar -c --exclude=./.git --exclude=./bin --exclude=./dist --exclude=./scratch . | tar -x -C "${scratch:?}/src"
-  GOOS=windows go test -v -exec "$self $dir test-binary $scratch $PWD" "$@" 9>&- | summarize
+  run_tests "$@" || retry_watching
   ;;
 test-binary) # What go test calls, in a package's folder.
   scratch=$1
