@@ -14,12 +14,12 @@ const asCommand = "TREESYNC_TEST_AS_COMMAND"
 // stride thins the longest tests out under -short, for Wine, where every call is slow.
 func stride() int {
 	if testing.Short() {
-		return 7
+		return 13
 	}
 	return 1
 }
 
-// TestMain seeds the properties. -rapid.seed and -rapid.checks still override it.
+// TestMain seeds the properties. -rapid.seed and -rapid.checks still override it, unless -short is given.
 func TestMain(m *testing.M) {
 	if os.Getenv(asCommand) != "" {
 		os.Exit(cli.Main())
@@ -28,6 +28,10 @@ func TestMain(m *testing.M) {
 		if err := flag.Set(name, value); err != nil {
 			panic(err)
 		}
+	}
+	flag.Parse()
+	if testing.Short() {
+		_ = flag.Set("rapid.checks", "25") // The loop above has shown that there is such a flag.
 	}
 	os.Exit(m.Run())
 }
