@@ -139,6 +139,9 @@ func (c recordedCase) run(t *testing.T, box *treetest.Sandbox) {
 	spec := tasks[0].Spec
 	spec.Dir, spec.Filesystem, spec.Protect = box.Root, box.Engine, nil
 	box.NeedToHold(c.Want.Dest.contents())
+	if !treetest.HasModes {
+		spec.CacheDir = t.TempDir() // Behind a wrapper, only the record can tell that the volume ignores modes.
+	}
 	c.build(t, box, spec.Into)
 
 	before := box.Fingerprint("")
