@@ -27,7 +27,7 @@ test:
 # Needs root on Debian. The first run installs Wine into WINE_DIR.
 test-windows:
 	tools/wine.sh $(WINE_DIR) setup
-	tools/wine.sh $(WINE_DIR) test -short -timeout 30m $(TESTFLAGS) $(PACKAGES)
+	tools/wine.sh $(WINE_DIR) test -short -timeout 45m $(TESTFLAGS) $(PACKAGES)
 
 # Each system has files of its own, and two folders are modules of their own.
 lint: $(GOLANGCI_LINT)

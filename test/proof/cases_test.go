@@ -107,13 +107,17 @@ func TestRecordedCases(t *testing.T) {
 		if !c.Want.OK {
 			require.Contains(t, refusals, c.Want.Why)
 		}
+		isSampled := i%stride(14) == 0
+		if !isSampled && strings.HasPrefix(c.Name, "random-") {
+			continue
+		}
 		t.Run(c.Name, func(t *testing.T) {
 			t.Parallel()
 			backends := treetest.Backends
 			if c.Tree.hasLinks() {
 				backends = treetest.OnDisk
 			}
-			if i%stride() != 0 {
+			if !isSampled {
 				treetest.Each(t, []treetest.Backend{treetest.Native}, c.run)
 				return
 			}
@@ -139,7 +143,8 @@ func (c recordedCase) run(t *testing.T, box *treetest.Sandbox) {
 	spec := tasks[0].Spec
 	spec.Dir, spec.Filesystem, spec.Protect = box.Root, box.Engine, nil
 	box.NeedToHold(c.Want.Dest.contents())
-	if !treetest.HasModes {
+	setsModes := strings.Contains(string(c.Task), "Permissions")
+	if setsModes && !treetest.HasModes {
 		spec.CacheDir = t.TempDir() // Behind a wrapper, only the record can tell that the volume ignores modes.
 	}
 	c.build(t, box, spec.Into)

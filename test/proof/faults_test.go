@@ -122,7 +122,7 @@ func TestDisturbanceAtEveryOperation(t *testing.T) {
 					t.Parallel()
 					n := int64(1)
 					for scenario.disturbAt(t, backend, d, n) {
-						n += int64(stride())
+						n += int64(stride(13))
 					}
 					require.Greater(t, n, int64(20), "the operations are being counted")
 				})

@@ -11,10 +11,11 @@ import (
 // asCommand, in the environment, makes the test binary be treesync.
 const asCommand = "TREESYNC_TEST_AS_COMMAND"
 
-// stride thins the longest tests out under -short, for Wine, where every call is slow.
-func stride() int {
+// stride returns 1 or, under -short, a step that thins a long test out. That is
+// for Wine, where every call is slow.
+func stride(whenShort int) int {
 	if testing.Short() {
-		return 13
+		return whenShort
 	}
 	return 1
 }
