@@ -191,11 +191,12 @@ func setMeta(tree writeTree, path string, meta Meta) (err error) {
 		user, group := meta.Owner.Numbers()
 		err = tree.Lchown(path, user, group)
 	}
-	if err == nil && !meta.KeepPerm {
-		err = tolerate(tree.Chmod(path, meta.Perm))
-	}
 	if err == nil && !meta.Modified.IsZero() {
 		err = tolerate(tree.Chtimes(path, time.Now(), meta.Modified))
+	}
+	// The mode comes last, since under Wine setting a time makes a file writable.
+	if err == nil && !meta.KeepPerm {
+		err = tolerate(tree.Chmod(path, meta.Perm))
 	}
 	return err
 }
