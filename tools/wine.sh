@@ -127,7 +127,11 @@ test)
   ;;
 test-binary) # What go test calls, in a package's folder.
   scratch=$1
-  launch "${scratch:?}/src${PWD#"$2"}" "${@:3}"
+  # Under Wine every descendant inherits the output, whatever handles it was given.
+  # go test would wait on a pipe for one that a test has orphaned by killing its parent.
+  output=$(mktemp "${scratch:?}/output.XXXXXX")
+  trap 'cat "$output"' EXIT
+  launch "${scratch:?}/src${PWD#"$2"}" "${@:3}" >>"$output" 2>&1
   ;;
 *)
   echo "unknown verb: $verb" >&2

@@ -28,45 +28,58 @@ func shellCommand(line string) *exec.Cmd {
 type family struct{ job windows.Handle }
 
 func start(command *exec.Cmd, isServer bool) (*family, error) {
-	job, err := windows.CreateJobObject(nil, nil)
+	f, err := startSuspended(command)
 	if err != nil {
-		return nil, os.NewSyscallError("CreateJobObject", err)
+		return nil, err
 	}
-	f := &family{job: job}
-	if err := f.start(command, isServer); err != nil {
-		f.release()
+	err = resume(uint32(command.Process.Pid))
+	if err == nil && !isServer {
+		// What a command puts in the background may outlive us.
+		err = f.setLimits(0)
+	}
+	if err != nil {
+		f.abandon(command)
 		return nil, err
 	}
 	return f, nil
 }
 
-// start keeps the shell suspended until it is in the job, so that no child escapes.
-func (f *family) start(command *exec.Cmd, isServer bool) error {
-	if isServer {
-		if err := f.endWithUs(); err != nil {
-			return err
-		}
+// startSuspended puts the shell in a job before it runs, so that no child escapes.
+// The job ends with this process, since nothing else would resume the shell. One
+// race remains: os/exec cannot create a process inside a job, so if we are killed
+// just before it joins, it stays suspended.
+func startSuspended(command *exec.Cmd) (*family, error) {
+	job, err := windows.CreateJobObject(nil, nil)
+	if err != nil {
+		return nil, os.NewSyscallError("CreateJobObject", err)
 	}
+	f := &family{job: job}
 	command.SysProcAttr.CreationFlags = windows.CREATE_SUSPENDED
-	if err := command.Start(); err != nil {
-		return err
-	}
-	id := uint32(command.Process.Pid)
-	err := f.add(id)
+	err = f.setLimits(windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE)
 	if err == nil {
-		err = resume(id)
+		err = command.Start()
 	}
 	if err != nil {
-		_ = command.Process.Kill()
-		_ = command.Wait() // It can only say that it was killed.
+		f.release()
+		return nil, err
 	}
-	return err
+	if err := f.add(uint32(command.Process.Pid)); err != nil {
+		f.abandon(command)
+		return nil, err
+	}
+	return f, nil
 }
 
-// endWithUs has the system kill the processes if this one dies.
-func (f *family) endWithUs() error {
+// abandon ends a shell that could not be set going.
+func (f *family) abandon(command *exec.Cmd) {
+	_ = command.Process.Kill()
+	f.release()
+	_ = command.Wait() // It can only say that it was killed.
+}
+
+func (f *family) setLimits(flags uint32) error {
 	limits := new(windows.JOBOBJECT_EXTENDED_LIMIT_INFORMATION)
-	limits.BasicLimitInformation.LimitFlags = windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
+	limits.BasicLimitInformation.LimitFlags = flags
 	var pinner runtime.Pinner // The call takes the address as a number.
 	pinner.Pin(limits)
 	defer pinner.Unpin()
