@@ -40,10 +40,16 @@ type Run struct {
 // Prepare takes the lock, reads the trees and checks the outcome. The run must be closed.
 func (j *Job) Prepare(ctx context.Context, request Request) (*Run, error) {
 	r := j.newRun(request)
+	isPrepared := false
+	defer func() { // Deferred, since the caller's own filesystem may panic.
+		if !isPrepared {
+			r.Close()
+		}
+	}()
 	if err := r.prepare(ctx); err != nil {
-		r.Close()
 		return nil, err
 	}
+	isPrepared = true
 	return r, nil
 }
 
@@ -60,10 +66,7 @@ func (r *Run) prepare(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	stopTicking := r.progress.tick()
-	err := r.makePlan(ctx)
-	stopTicking()
-	if err != nil {
+	if err := r.makePlan(ctx); err != nil {
 		return err
 	}
 	if ctx.Err() != nil {
@@ -77,6 +80,8 @@ func (r *Run) prepare(ctx context.Context) error {
 
 // makePlan returns an error only if there is no plan. What is wrong with one is in the log.
 func (r *Run) makePlan(ctx context.Context) error {
+	stopTicking := r.progress.tick()
+	defer stopTicking()
 	dest, err := r.claimDest(ctx)
 	if err != nil {
 		return err

@@ -102,8 +102,8 @@ func (r *Run) apply(ctx context.Context) error {
 		options.Backup = &apply.Backup{Dir: r.sources.Backup, Label: j.Path(j.BackupDir), Fsync: j.Fsync}
 	}
 	stopTicking := r.progress.tick()
+	defer stopTicking()
 	apply.Run(ctx, r.plan, options)
-	stopTicking()
 	r.applied = true
 	r.backup = options.Backup.Folder()
 	return nil

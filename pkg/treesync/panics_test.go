@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/spf13/afero"
 	"github.com/stretchr/testify/require"
 
 	"github.com/treesync/treesync/internal/fsys"
@@ -122,4 +123,21 @@ func TestAPanicInAHookReachesACallerThatOnlyAsks(t *testing.T) {
 	require.PanicsWithValue(t, panicValue, func() { _, _ = treesync.Explain(t.Context(), spec, "stale") })
 	require.PanicsWithValue(t, panicValue, func() { _ = treesync.CheckOverlap(t.Context(), spec, other) })
 	require.PanicsWithValue(t, panicValue, func() { _ = treesync.CheckOverlap(t.Context(), other, spec) })
+}
+
+// panickingFs panics when a directory is opened.
+type panickingFs struct{ afero.Fs }
+
+func (panickingFs) Open(string) (afero.File, error) { panic(panicValue) }
+
+func TestAPanicInASourcesFilesystemLetsGoOfTheDestination(t *testing.T) {
+	for _, entryName := range []string{"Sync", "Prepare"} {
+		t.Run(entryName, func(t *testing.T) {
+			box := busyBox(t)
+			spec := box.Spec()
+			spec.From = []treesync.Source{{Path: "/", Filesystem: panickingFs{afero.NewMemMapFs()}}}
+			require.PanicsWithValue(t, panicValue, func() { _ = entryPoints[entryName](t.Context(), spec) })
+			requireCleanedUp(t, box)
+		})
+	}
 }
