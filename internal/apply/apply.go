@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"sync"
 	"sync/atomic"
 
@@ -171,5 +170,3 @@ func enter(cursor *fsys.Cursor, ref *fsys.DirRef) (fsys.WriteDir, error) {
 }
 
 func tempName(in *fsys.DirRef) string { return fsys.TempName(in.Depth) }
-
-func closeQuietly(c io.Closer) { _ = c.Close() }

@@ -121,7 +121,7 @@ func (b *Backup) copyFile(w *work.Worker, dir *fsys.DirRef, into fsys.WriteDir, 
 	if err != nil {
 		return err
 	}
-	defer closeQuietly(file)
+	defer fsys.CloseQuietly(file)
 	before, err := file.Info()
 	if err != nil {
 		return err

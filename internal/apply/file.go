@@ -176,7 +176,7 @@ func writeFile(dir fsys.WriteDir, name string, meta *fsys.Meta, write func(fsys.
 		return err
 	}
 	if err = write(file); err != nil {
-		closeQuietly(file)
+		fsys.CloseQuietly(file)
 	} else {
 		err = file.Finish(*meta)
 	}

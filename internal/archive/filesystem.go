@@ -13,9 +13,6 @@ import (
 
 // This file makes an index an fsys.Filesystem.
 
-// maxLinks is how many links a path may lead through, as in Linux.
-const maxLinks = 40
-
 var errLinkLeadsOut = fmt.Errorf("%w: the link leads out of the archive", fs.ErrInvalid)
 
 // Caps does not call a tar checksummed once it has been read to its end.
@@ -45,7 +42,7 @@ func (a *Archive) RealPath(given string) (string, error) {
 			resolved, dirs = append(resolved, name), append(dirs, next)
 		case path.IsAbs(next.target):
 			return "", errLinkLeadsOut
-		case links == maxLinks:
+		case links == fsys.MaxLinks:
 			return "", syscall.ELOOP
 		default:
 			links++

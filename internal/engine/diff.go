@@ -107,7 +107,7 @@ func readFiles(w *work.Worker, dir *fsys.DirRef, node *plan.Node) (was, will []b
 	if err != nil {
 		return nil, nil, err
 	}
-	defer func() { _ = copied.Close() }() // It is only read.
+	defer fsys.CloseQuietly(copied)
 	was, err = readText(copied)
 	if err != nil {
 		return nil, nil, err

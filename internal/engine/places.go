@@ -9,9 +9,6 @@ import (
 
 // This file finds out which of many paths lie inside which, without comparing every pair.
 
-// maxDanglingLinks bounds a chain of links to nothing.
-const maxDanglingLinks = 40
-
 // placeIndex holds values by location.
 type placeIndex[T any] map[placeKey][]*place[T]
 
@@ -84,7 +81,7 @@ func isWithin(at, dir *fsys.Location) bool {
 // locateTarget is fsys.Locate, but also follows a link to something that does not
 // exist yet. It returns nil for a path that cannot be reached.
 func locateTarget(on fsys.Filesystem, path string) *fsys.Location {
-	for range maxDanglingLinks {
+	for range fsys.MaxLinks {
 		at, err := fsys.Locate(on, path)
 		if err != nil {
 			return nil
@@ -113,7 +110,7 @@ func danglingTarget(at *fsys.Location) (string, bool) {
 	if err != nil {
 		return "", false
 	}
-	defer func() { _ = dir.Close() }()
+	defer fsys.CloseQuietly(dir)
 	target, err := dir.ReadLink(name)
 	if err != nil {
 		return "", false

@@ -56,7 +56,7 @@ func (t *aferoTree) ReadDir(at string) ([]fs.DirEntry, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer closeQuietly(dir)
+	defer CloseQuietly(dir)
 	entries, err := readAll(dir)
 	if err != nil {
 		return nil, err

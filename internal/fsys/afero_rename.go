@@ -50,7 +50,7 @@ func (t *aferoTree) copyInMemory(from, to string, info Info) error {
 	}
 	file := memoryFile(created)
 	if file == nil {
-		closeQuietly(created)
+		CloseQuietly(created)
 		return errors.ErrUnsupported
 	}
 	_, writeErr := file.Write(content)
@@ -99,7 +99,7 @@ func (t *aferoTree) refusesToOverwrite() bool {
 		if err != nil {
 			return false
 		}
-		closeQuietly(file)
+		CloseQuietly(file)
 		defer func() { _ = t.fs.Remove(at) }() // Otherwise the next run sweeps it.
 	}
 	return t.fs.Rename(first, second) != nil

@@ -3,7 +3,6 @@ package fsys
 import (
 	"cmp"
 	"errors"
-	"io"
 	"io/fs"
 	"iter"
 	"slices"
@@ -46,7 +45,7 @@ func (c *Cursor) Enter(ref *DirRef) (Dir, error) {
 	c.open = slices.DeleteFunc(c.open, func(h handle) bool {
 		finished := h.ref.label == ref.label && h.ref.Depth >= ref.Depth
 		if finished {
-			closeQuietly(h.dir)
+			CloseQuietly(h.dir)
 		}
 		return finished
 	})
@@ -83,7 +82,7 @@ func openVerified(at *Location) (Dir, error) {
 		err = ErrReplaced
 	}
 	if err != nil {
-		closeQuietly(dir)
+		CloseQuietly(dir)
 		return nil, err
 	}
 	return dir, nil
@@ -194,10 +193,7 @@ func sortEntries(entries []Entry) []Entry {
 // Close closes the handles. The cursor can be used again.
 func (c *Cursor) Close() {
 	for _, h := range c.open {
-		closeQuietly(h.dir)
+		CloseQuietly(h.dir)
 	}
 	c.open, c.dropped = nil, nil
 }
-
-// closeQuietly closes what was only read, where an error would say nothing.
-func closeQuietly(c io.Closer) { _ = c.Close() }

@@ -17,7 +17,7 @@ type droppedDir struct {
 func (c *Cursor) dropOldest() {
 	oldest := c.open[0]
 	c.open = slices.Delete(c.open, 0, 1)
-	defer closeQuietly(oldest.dir)
+	defer CloseQuietly(oldest.dir)
 	if oldest.ref.Depth < climbDepth {
 		return
 	}
@@ -53,7 +53,7 @@ func (c *Cursor) climbTo(ref *DirRef) Dir {
 		if info, err := dir.Self(); err == nil && info.ID == known.id {
 			return dir
 		}
-		closeQuietly(dir)
+		CloseQuietly(dir)
 		return nil
 	}
 	return nil
@@ -64,7 +64,7 @@ func climb(from Dir, levels int) (Dir, error) {
 	for ; levels > 1 && err == nil; levels-- {
 		passed := dir
 		dir, err = passed.OpenDir("..")
-		closeQuietly(passed)
+		CloseQuietly(passed)
 	}
 	return dir, err
 }

@@ -204,3 +204,6 @@ func tolerate(err error) error {
 	}
 	return err
 }
+
+// CloseQuietly closes what was only read, or is being given up, where an error would say nothing.
+func CloseQuietly(c io.Closer) { _ = c.Close() }

@@ -101,7 +101,7 @@ func (d genericDir) Volume() VolumeCaps {
 	if err != nil {
 		return VolumeCaps{}
 	}
-	defer closeQuietly(file)
+	defer CloseQuietly(file)
 	inner := unwrapBasePath(file)
 	system, ok := inner.(interface{ Fd() uintptr })
 	if !ok {

@@ -155,7 +155,7 @@ func (d genericWriteDir) flush(path string) error {
 	if err != nil {
 		return err
 	}
-	defer closeQuietly(file)
+	defer CloseQuietly(file)
 	return file.Sync()
 }
 

@@ -30,7 +30,7 @@ func (r *readOnlyFS) Caps() FSCaps { return r.caps }
 // RealPath follows a link that is the path's last name, as far as it stays in the tree.
 func (r *readOnlyFS) RealPath(given string) (string, error) {
 	at := path.Clean(filepath.ToSlash(given))
-	for range maxLinks {
+	for range MaxLinks {
 		file, err := r.tree.Lstat(at)
 		if err != nil || typeOf(file.Mode()) != Symlink {
 			return at, err

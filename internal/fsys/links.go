@@ -5,15 +5,15 @@ import (
 	"path/filepath"
 )
 
-// maxLinks is how many links a path may lead through, as in Linux.
-const maxLinks = 40
+// MaxLinks is how many links a path may lead through, as in Linux.
+const MaxLinks = 40
 
 // LinksOn locates the links that a path leads through: removing any of them
 // would break it.
 func LinksOn(on Filesystem, given string) []*Location {
 	var links []*Location
 	paths := []string{given}
-	for len(paths) > 0 && len(links) < maxLinks {
+	for len(paths) > 0 && len(links) < MaxLinks {
 		for dir, name := range steps(paths[0]) {
 			target, isLink := readLink(on, dir, name)
 			if !isLink {
@@ -59,7 +59,7 @@ func readLink(on Filesystem, dirPath, name string) (target string, isLink bool) 
 	if err != nil {
 		return "", false
 	}
-	defer closeQuietly(dir)
+	defer CloseQuietly(dir)
 	target, err = dir.ReadLink(name)
 	return target, err == nil
 }

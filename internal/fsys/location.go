@@ -78,7 +78,7 @@ func volumeAt(on Filesystem, path string) VolumeCaps {
 	if err != nil {
 		return VolumeCaps{}
 	}
-	defer closeQuietly(dir)
+	defer CloseQuietly(dir)
 	return dir.Volume()
 }
 

@@ -115,7 +115,7 @@ func (f *nativeFile) exchange(makeFile func(dir int, name string) error) error {
 		_ = f.dir.Remove(temp)
 		return err
 	}
-	closeQuietly(f)
+	CloseQuietly(f)
 	f.fd = fd
 	return nil
 }

@@ -104,7 +104,7 @@ func (d *nativeDir) Link(name string, into WriteDir) error {
 	if err != nil {
 		return err
 	}
-	defer closeQuietly(entry)
+	defer CloseQuietly(entry)
 	return other.use(func(dir ntHandle) error { return entry.setName(classLink, 0, dir, wide) })
 }
 

@@ -13,7 +13,7 @@ func TestLookingAtAFileAllocatesNothing(t *testing.T) {
 	require.NoError(t, os.WriteFile(filepath.Join(root, "f"), nil, 0o644))
 	dir, err := Disk().OpenRoot(root)
 	require.NoError(t, err)
-	defer closeQuietly(dir)
+	defer CloseQuietly(dir)
 	require.Zero(t, testing.AllocsPerRun(100, func() { _, err = dir.Stat("f") }))
 	require.NoError(t, err)
 }

@@ -112,7 +112,7 @@ func (*native) RealPath(given string) (string, error) {
 	if err != nil {
 		return "", &fs.PathError{Op: "open", Path: given, Err: err}
 	}
-	defer closeQuietly(h)
+	defer CloseQuietly(h)
 	final, err := h.finalPath()
 	if err == nil {
 		return usual(final), nil
@@ -130,7 +130,7 @@ func (*native) Stat(path string) (Info, error) {
 	if err != nil {
 		return Info{}, &fs.PathError{Op: "stat", Path: path, Err: err}
 	}
-	defer closeQuietly(h)
+	defer CloseQuietly(h)
 	return h.describe()
 }
 

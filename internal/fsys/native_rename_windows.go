@@ -85,7 +85,7 @@ func (d *nativeDir) rename(from, to string, class, flags uint32) error {
 	if err != nil {
 		return err
 	}
-	defer closeQuietly(entry)
+	defer CloseQuietly(entry)
 	err = d.use(func(dir ntHandle) error { return entry.setName(class, flags, dir, name) })
 	if errors.Is(err, windows.ERROR_ACCESS_DENIED) {
 		return heldError{err} // This is also the answer while the old file, or one in a directory, is open.
@@ -98,7 +98,7 @@ func (d *nativeDir) setReadOnly(name string, readOnly bool) error {
 	if err != nil {
 		return err
 	}
-	defer closeQuietly(entry)
+	defer CloseQuietly(entry)
 	return entry.setReadOnly(readOnly)
 }
 
@@ -133,7 +133,7 @@ func (d *nativeDir) remove(name string, check func(Info) error) error {
 	if err != nil {
 		return err
 	}
-	defer closeQuietly(entry)
+	defer CloseQuietly(entry)
 	facts, err := entry.facts(d.serial)
 	if err != nil {
 		return err
@@ -160,7 +160,7 @@ func (d *nativeDir) removeReadOnly(name string, entry ntHandle) error {
 	if err != nil {
 		return err
 	}
-	defer closeQuietly(attributes)
+	defer CloseQuietly(attributes)
 	if err := attributes.setReadOnly(false); err != nil {
 		return err
 	}

@@ -176,7 +176,7 @@ func (d *nativeDir) Retouch(name string, meta Meta) error {
 	file := &nativeFile{dir: d, name: name, fd: fd}
 	info, err := file.Info()
 	if err != nil || info.Type != File || info.Shared {
-		closeQuietly(file)
+		CloseQuietly(file)
 		return ErrReplaced
 	}
 	return file.Finish(meta)

@@ -52,7 +52,7 @@ func (n *native) newDir(h ntHandle, path string) (Dir, error) {
 		err = ErrReplaced
 	}
 	if err != nil {
-		closeQuietly(h)
+		CloseQuietly(h)
 		return nil, err
 	}
 	d := &nativeDir{fs: n, path: path, serial: uint32(info.ID.Device), handle: h}
@@ -72,7 +72,7 @@ func (n *native) release(path string) {
 	dirs := slices.Clone(n.open[path])
 	n.mu.Unlock()
 	for _, d := range dirs {
-		closeQuietly(d)
+		CloseQuietly(d)
 	}
 }
 
@@ -149,7 +149,7 @@ func (d *nativeDir) Stat(name string) (Info, error) {
 	if err != nil {
 		return Info{}, err
 	}
-	defer closeQuietly(entry)
+	defer CloseQuietly(entry)
 	return entry.describeOn(d.serial)
 }
 
@@ -213,7 +213,7 @@ func (d *nativeDir) Retouch(name string, meta Meta) error {
 	file := d.newFile(entry, name)
 	info, err := file.Info()
 	if err != nil || info.Type != File || info.Shared {
-		closeQuietly(file)
+		CloseQuietly(file)
 		return ErrReplaced
 	}
 	return file.Finish(meta)
@@ -230,7 +230,7 @@ func (d *nativeDir) Sync() error {
 		if err != nil {
 			return err
 		}
-		defer closeQuietly(writable)
+		defer CloseQuietly(writable)
 		return windows.FlushFileBuffers(windows.Handle(writable))
 	}))
 }

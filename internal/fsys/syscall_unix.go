@@ -70,7 +70,7 @@ func (d *nativeDir) posixList() ([]Entry, error) {
 		return nil, err
 	}
 	dir := os.NewFile(uintptr(fd), ".")
-	defer closeQuietly(dir)
+	defer CloseQuietly(dir)
 	listing, err := dir.ReadDir(-1)
 	if err != nil {
 		return nil, err

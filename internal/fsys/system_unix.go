@@ -57,7 +57,7 @@ func (*native) TryLock(path string) (io.Closer, error) {
 	// Any other error is that of a volume without locks.
 	err = unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB)
 	if errors.Is(err, unix.EWOULDBLOCK) {
-		closeQuietly(dir)
+		CloseQuietly(dir)
 		return nil, ErrLocked
 	}
 	return dirLock{dir}, nil

@@ -52,7 +52,7 @@ func (n *native) TryLock(path string) (io.Closer, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer closeQuietly(dir)
+	defer CloseQuietly(dir)
 	info, err := dir.Self()
 	if err != nil {
 		return nil, err
@@ -67,7 +67,7 @@ func (n *native) TryLock(path string) (io.Closer, error) {
 	case err == nil:
 		return ntHandle(object), nil
 	case errors.Is(err, windows.ERROR_ALREADY_EXISTS):
-		closeQuietly(ntHandle(object))
+		CloseQuietly(ntHandle(object))
 		return nil, ErrLocked
 	case errors.Is(err, windows.ERROR_ACCESS_DENIED) && eventExists(name):
 		return nil, ErrLocked // Another user's run holds it.
@@ -79,7 +79,7 @@ func (n *native) TryLock(path string) (io.Closer, error) {
 func eventExists(name *uint16) bool {
 	object, err := windows.OpenEvent(windows.SYNCHRONIZE, false, name)
 	if err == nil {
-		closeQuietly(ntHandle(object))
+		CloseQuietly(ntHandle(object))
 		return true
 	}
 	if !errors.Is(err, windows.ERROR_ACCESS_DENIED) {

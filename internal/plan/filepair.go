@@ -66,6 +66,6 @@ func (f *filePair) close() {
 		f.content.Close()
 	}
 	if f.copied != nil {
-		_ = f.copied.Close() // It was only read.
+		fsys.CloseQuietly(f.copied)
 	}
 }

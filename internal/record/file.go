@@ -67,7 +67,7 @@ func (f *File) read() ([]Hash, fileState) {
 	if err != nil {
 		return nil, missing
 	}
-	defer closeQuietly(dir)
+	defer fsys.CloseQuietly(dir)
 	file, err := dir.Open(f.name())
 	if fsys.Absent(err) {
 		return nil, missing
@@ -75,7 +75,7 @@ func (f *File) read() ([]Hash, fileState) {
 	if err != nil {
 		return nil, unusable
 	}
-	defer closeQuietly(file)
+	defer fsys.CloseQuietly(file)
 	info, err := file.Info()
 	if err != nil || info.Type != fsys.File {
 		return nil, unusable
@@ -131,14 +131,14 @@ func (f *File) replace(write func(io.Writer) error) error {
 	if err != nil {
 		return err
 	}
-	defer closeQuietly(dir)
+	defer fsys.CloseQuietly(dir)
 	temp := fsys.TempName(0) + ".record"
 	file, err := dir.Create(temp, 0o600)
 	if err != nil {
 		return err
 	}
 	if err = write(file); err != nil {
-		closeQuietly(file)
+		fsys.CloseQuietly(file)
 	} else {
 		err = file.Finish(fsys.Meta{KeepPerm: true})
 	}
@@ -172,7 +172,7 @@ func (f *File) keepAlive() bool {
 	if err != nil {
 		return false
 	}
-	defer closeQuietly(dir)
+	defer fsys.CloseQuietly(dir)
 	info, err := dir.Stat(f.name())
 	if err != nil {
 		return false
@@ -202,5 +202,3 @@ func (f *File) sweep(dir fsys.WriteDir, most int) {
 		}
 	}
 }
-
-func closeQuietly(c io.Closer) { _ = c.Close() }

@@ -5,6 +5,8 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 	"io"
+
+	"github.com/treesync/treesync/internal/fsys"
 )
 
 // A note is bytes that another package wants to remember. It is kept beside the
@@ -23,12 +25,12 @@ func (f *File) ReadNote() []byte {
 	if err != nil {
 		return nil
 	}
-	defer closeQuietly(dir)
+	defer fsys.CloseQuietly(dir)
 	file, err := dir.Open(f.name())
 	if err != nil {
 		return nil
 	}
-	defer closeQuietly(file)
+	defer fsys.CloseQuietly(file)
 	stored, err := io.ReadAll(file)
 	prefixSize := len(notePrefix(nil))
 	if err != nil || len(stored) < prefixSize {

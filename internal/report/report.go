@@ -66,6 +66,11 @@ func (r *Refusal) Error() string {
 	return r.Cause + "; " + r.Advice
 }
 
+// Readable returns the refusal as people are to see it. See [Readable].
+func (r *Refusal) Readable() *Refusal {
+	return Refuse(r.Reason, r.Path, Readable(r.Cause), Readable(r.Advice))
+}
+
 // Is does not look inside the reason, where a hook's error could pass for the file's own.
 func (r *Refusal) Is(reason error) bool { return r.Reason == reason }
 

@@ -183,7 +183,7 @@ func (f File) openPlain(w *work.Worker) (Content, error) {
 		err = fsys.ErrReplaced
 	}
 	if err != nil {
-		closeQuietly(file)
+		fsys.CloseQuietly(file)
 		return Content{}, err
 	}
 	info.Perm = cmp.Or(f.recipe.Perm, info.Perm)
@@ -200,4 +200,4 @@ func (c *Content) Verify() error {
 }
 
 // Close closes the file.
-func (c *Content) Close() { closeQuietly(c.file) }
+func (c *Content) Close() { fsys.CloseQuietly(c.file) }

@@ -2,7 +2,6 @@ package source
 
 import (
 	"fmt"
-	"io"
 	"strings"
 
 	"github.com/treesync/treesync/internal/fsys"
@@ -19,7 +18,7 @@ type Filters struct {
 	matching         []matchingState
 	// listed, unless nil, has the only names that the source's list of files leaves here.
 	listed pathtree.Tree
-	git    gitScope
+	git    gitView
 }
 
 type matchingState struct{ include, exclude glob.State }
@@ -157,5 +156,3 @@ func (f *Filters) recipe(name string) *Recipe {
 	}
 	return merged
 }
-
-func closeQuietly(c io.Closer) { _ = c.Close() }

@@ -17,8 +17,8 @@ import (
 // Git's list says what is selected. Its rules say why something is not, and cover
 // what the list cannot: files that are yet to come, and those of the destination.
 
-// gitScope is what Git makes of one directory. The zero gitScope excludes nothing.
-type gitScope struct {
+// gitView is what Git makes of one directory. The zero gitView excludes nothing.
+type gitView struct {
 	// listed has the names that Git lists here, as keys. It is nil behind a followed link.
 	listed    pathtree.Tree
 	foldsCase bool
@@ -27,7 +27,7 @@ type gitScope struct {
 	inherited *glob.IgnoreRule
 }
 
-// No entry has these names, so in gitScope.listed they can mark the one above them.
+// No entry has these names, so in gitView.listed they can mark the one above them.
 const (
 	markFile       = "."
 	markRepository = ".."
@@ -58,7 +58,7 @@ func (r *Root) askGit(ctx context.Context) error {
 	return nil
 }
 
-func (g *gitScope) list(listing *gitfiles.Listing) {
+func (g *gitView) list(listing *gitfiles.Listing) {
 	g.listed, g.foldsCase = pathtree.Tree{}, listing.IgnoresCase
 	for _, path := range listing.Files {
 		g.listed.Add(g.key(path))
@@ -75,7 +75,7 @@ func (g *gitScope) list(listing *gitfiles.Listing) {
 }
 
 // key gives one spelling to the names that Git takes for one.
-func (g *gitScope) key(name string) string {
+func (g *gitView) key(name string) string {
 	if g.foldsCase {
 		return glob.FoldCase(glob.Compose(name))
 	}
@@ -87,7 +87,7 @@ func (g *gitScope) key(name string) string {
 func (r *Root) GitRulesAbove() glob.Ignores { return r.gitAbove("").rules }
 
 // gitAbove walks from the top of the repository down to the source.
-func (r *Root) gitAbove(userIgnoreFile string) (g gitScope) {
+func (r *Root) gitAbove(userIgnoreFile string) (g gitView) {
 	top := gitfiles.Top(r.At.Path)
 	below, err := filepath.Rel(top, r.At.Path)
 	if top == "" || err != nil {
@@ -111,8 +111,8 @@ func (r *Root) gitAbove(userIgnoreFile string) (g gitScope) {
 	return g
 }
 
-func (g *gitScope) enter(name string) gitScope {
-	below := gitScope{foldsCase: g.foldsCase, rules: g.rules.Enter(name), inherited: g.ruleFor(name, true)}
+func (g *gitView) enter(name string) gitView {
+	below := gitView{foldsCase: g.foldsCase, rules: g.rules.Enter(name), inherited: g.ruleFor(name, true)}
 	if g.listed == nil {
 		return below
 	}
@@ -130,9 +130,9 @@ func (g *gitScope) enter(name string) gitScope {
 func (f *Filters) DropIgnoreRules() { f.git.rules, f.git.inherited = nil, nil }
 
 // followLink is for a directory that a link leads to: Git lists the link, and nothing behind it.
-func (g *gitScope) followLink() { g.listed, g.inherited = nil, nil }
+func (g *gitView) followLink() { g.listed, g.inherited = nil, nil }
 
-func (g *gitScope) ruleFor(name string, isDir bool) *glob.IgnoreRule {
+func (g *gitView) ruleFor(name string, isDir bool) *glob.IgnoreRule {
 	if g.inherited != nil {
 		return g.inherited
 	}
@@ -140,7 +140,7 @@ func (g *gitScope) ruleFor(name string, isDir bool) *glob.IgnoreRule {
 }
 
 // ignores returns the rule by which Git ignores an entry that it does not list, or nil.
-func (g *gitScope) ignores(name string, isDir bool) *glob.IgnoreRule {
+func (g *gitView) ignores(name string, isDir bool) *glob.IgnoreRule {
 	rule := g.ruleFor(name, isDir)
 	if rule == nil || g.listed[g.key(name)] != nil {
 		return nil
@@ -150,7 +150,7 @@ func (g *gitScope) ignores(name string, isDir bool) *glob.IgnoreRule {
 
 // omits reports whether Git leaves out a file or link. A directory that it neither
 // lists nor ignores is still read, since Git passes over one that cannot be.
-func (g *gitScope) omits(name string) bool {
+func (g *gitView) omits(name string) bool {
 	if g.listed == nil {
 		return false
 	}

@@ -131,7 +131,7 @@ func readText(cursor *fsys.Cursor, dir *fsys.DirRef, name string) ([]byte, error
 	if err != nil {
 		return nil, err
 	}
-	defer closeQuietly(reader)
+	defer fsys.CloseQuietly(reader)
 	return textfile.Read(reader)
 }
 

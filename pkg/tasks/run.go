@@ -58,7 +58,7 @@ func (s *schedule) runCommand(ctx context.Context, t *step) error {
 	command := shell.Job{Line: spec.Exec.Line, Dir: spec.Dir, Env: spec.ExecEnv, Stdout: spec.Exec.Stdout, Stderr: spec.Exec.Stderr}
 	err := command.Run(ctx)
 	if failed, ok := errors.AsType[*shell.Error](err); ok {
-		return &treesync.ExecError{Line: failed.Line, Err: failed.Err}
+		return (*treesync.ExecError)(failed)
 	}
 	return err
 }

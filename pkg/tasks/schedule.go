@@ -101,12 +101,7 @@ func (t *step) hasCommand() bool { return t.Spec.Exec.Line != "" && !t.Spec.Rest
 // exported gives an error of the group's check its public type.
 func exported(err error) error {
 	if refusal, ok := errors.AsType[*report.Refusal](err); ok {
-		return &treesync.RefusalError{
-			Reason: refusal.Reason,
-			Path:   refusal.Path,
-			Cause:  report.Readable(refusal.Cause),
-			Advice: report.Readable(refusal.Advice),
-		}
+		return (*treesync.RefusalError)(refusal.Readable())
 	}
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {
 		return &treesync.FailureError{Failures: []*fs.PathError{failure}}

@@ -89,7 +89,7 @@ func (e *ExecError) Unwrap() error { return e.Err }
 func exported(err error) error {
 	switch err := err.(type) { //nolint:errorlint // The engine does not wrap them.
 	case *report.Refusal:
-		return &RefusalError{Reason: err.Reason, Path: err.Path, Cause: report.Readable(err.Cause), Advice: report.Readable(err.Advice)}
+		return (*RefusalError)(err.Readable())
 	case report.Failures:
 		return &FailureError{Failures: err}
 	case *shell.Error:
