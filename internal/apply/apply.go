@@ -29,8 +29,8 @@ type Options struct {
 	Backup *Backup
 	// BeforeDeleting may stop the deletions, by a failure in the log.
 	BeforeDeleting func()
-	// OtherTasks, unless nil, is asked just before each deletion whether another task now needs the entry.
-	OtherTasks func(path string, entryType fsys.Type) bool
+	// UnlessNeeded, unless nil, is given each deletion, and drops one whose entry another task now needs.
+	UnlessNeeded func(path string, entryType fsys.Type, remove func())
 	// Watch is set for a pass that others accompany and follow.
 	Watch    *Watch
 	Record   *record.Session

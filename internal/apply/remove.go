@@ -75,9 +75,16 @@ func (a *applier) remove(w *work.Worker, dir *plan.Dir, node *plan.Node, op plan
 	if a.Watch != nil && a.Watch.Spare(dir.Ref.PathOf(node.Name)) {
 		return false
 	}
-	if op == plan.Delete && a.OtherTasks != nil && a.OtherTasks(dir.Ref.PathOf(node.Name), node.Type) {
-		return false
+	if op != plan.Delete || a.UnlessNeeded == nil {
+		return a.removeEntry(w, dir, node)
 	}
+	isGone := false
+	a.UnlessNeeded(dir.Ref.PathOf(node.Name), node.Type, func() { isGone = a.removeEntry(w, dir, node) })
+	return isGone
+}
+
+// removeEntry reports whether the entry is gone.
+func (a *applier) removeEntry(w *work.Worker, dir *plan.Dir, node *plan.Node) bool {
 	err := a.saveAndUnlink(w, dir, node)
 	if problem := whyLeft(err); problem != "" {
 		label := dir.Ref.Label(node.Name)

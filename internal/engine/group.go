@@ -16,6 +16,10 @@ type Group struct {
 	FS      fsys.Writable
 	members []*Member
 
+	// deleting is held for reading from a pass's last question about an entry until
+	// it has deleted that. An answer cannot go out of date meanwhile.
+	deleting sync.RWMutex
+
 	mu sync.Mutex
 	// cached is nil until a survey is needed.
 	cached *survey
@@ -32,8 +36,8 @@ type Member struct {
 	// job describes the task to the others, and is never run.
 	job *Job
 
-	// writes counts the runs that have begun to copy.
-	writes atomic.Int64
+	// version rises whenever the task may come to rely on more of its destination.
+	version atomic.Int64
 	// sharesDest says that another task's destination overlaps this one's.
 	sharesDest atomic.Bool
 	// copied holds, as keys, the paths that a watcher has copied into a shared destination.
@@ -90,6 +94,15 @@ func (m *Member) Makes(path string) bool {
 	return at != nil && (isWithin(at, dest) || isWithin(dest, at))
 }
 
+// outdateOutput makes the other tasks read this one's output again before they next delete.
+func (m *Member) outdateOutput() {
+	if m.sharesDest.Load() {
+		m.group.deleting.Lock()
+		defer m.group.deleting.Unlock()
+	}
+	m.version.Add(1)
+}
+
 // noteCopies tells the other tasks that a plan is about to be applied. The member may be nil.
 func (m *Member) noteCopies(p *plan.Plan, isWatched bool) {
 	// A file that is right but for its time may be new in the sources too.
@@ -97,7 +110,7 @@ func (m *Member) noteCopies(p *plan.Plan, isWatched bool) {
 	if m == nil || p.Root.Below&copies == 0 {
 		return
 	}
-	m.writes.Add(1)
+	m.outdateOutput()
 	if !isWatched || !m.sharesDest.Load() {
 		return
 	}

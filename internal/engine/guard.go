@@ -14,8 +14,7 @@ import (
 // task makes or needs the entry, a single run is refused. A watcher has to go on,
 // so its pass leaves the entry and warns.
 //
-// Passes into nested destinations run at once, so a pass asks again just before it
-// deletes. Only a copy that lands between that question and the unlink is lost.
+// Passes into nested destinations run at once, so a pass asks again just before it deletes.
 type guard struct {
 	ctx    context.Context
 	run    *Run
@@ -29,6 +28,9 @@ type guard struct {
 func (r *Run) newGuard(ctx context.Context) *guard {
 	g := &guard{ctx: ctx, run: r, member: r.job.Member}
 	g.site = sync.OnceValue(g.findSite)
+	if r.Policy.Watch != nil {
+		g.member.outdateOutput() // The pass may find a new file in place, and copy nothing.
+	}
 	return g
 }
 
@@ -41,6 +43,17 @@ func (g *guard) findSite() *site {
 	}
 	s.addFollowed(g.ctx)
 	return s.sites[g.member]
+}
+
+// unlessKept carries a planned deletion out, unless another task now needs the entry.
+func (g *guard) unlessKept(path string, entryType fsys.Type, remove func()) {
+	if len(g.site().neighbours) > 0 {
+		g.member.group.deleting.RLock()
+		defer g.member.group.deleting.RUnlock()
+	}
+	if !g.keeps(path, entryType) {
+		remove()
+	}
 }
 
 // keeps is called concurrently, and for a directory before what is in it.

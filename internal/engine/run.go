@@ -96,7 +96,7 @@ func (r *Run) apply(ctx context.Context) error {
 		},
 	}
 	if r.guard != nil && r.Policy.Watch != nil {
-		options.OtherTasks = r.guard.keeps
+		options.UnlessNeeded = r.guard.unlessKept
 	}
 	if r.sources.Backup != nil {
 		options.Backup = &apply.Backup{Dir: r.sources.Backup, Label: j.Path(j.BackupDir), Fsync: j.Fsync}

@@ -35,9 +35,9 @@ type site struct {
 	affectsOthers bool
 
 	mu sync.Mutex
-	// lastOutput was read when the member's count of writes stood at writesThen.
-	lastOutput *output
-	writesThen int64
+	// lastOutput was read at lastVersion of the member.
+	lastOutput  *output
+	lastVersion int64
 }
 
 // neighbour is a task whose destination overlaps ours. At least one of the paths is empty.
@@ -137,14 +137,14 @@ func (s *site) protects(path string) bool {
 	return false
 }
 
-// output returns the task's output. It is read again once the task has copied
-// something, so it lacks nothing that the task has put into its destination.
+// output returns the task's output. It is read again whenever the task's version
+// has risen, so it lacks nothing that the task has put or found in its destination.
 func (s *site) output(ctx context.Context) *output {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	writes := s.writes.Load()
-	if s.lastOutput == nil || s.writesThen != writes {
-		s.lastOutput, s.writesThen = s.job.readOutput(ctx, s.dest), writes
+	version := s.version.Load()
+	if s.lastOutput == nil || s.lastVersion != version {
+		s.lastOutput, s.lastVersion = s.job.readOutput(ctx, s.dest), version
 	}
 	return s.lastOutput
 }
