@@ -13,9 +13,10 @@ dir=$(realpath -m "${1:?usage: wine.sh DIR setup|run|test}")
 verb=${2:?usage: wine.sh DIR setup|run|test}
 shift 2
 drive=${dir:?}/prefix/drive_c
+temp=${drive:?}/users/root/AppData/Local/Temp
 
 # inside CWD COMMAND runs a command in the folder. /proc is mounted in a private
-# namespace, so there is nothing to unmount. Wine's services must not inherit the lock.
+# namespace, so it needs no unmounting. Wine's services must not inherit the lock.
 inside() {
   unshare --mount-proc="${dir:?}/proc" chroot "$dir" env -i -C "${1#"$dir"}" \
     PATH=/usr/bin:/usr/lib/wine HOME=/root LC_ALL=C.UTF-8 XDG_RUNTIME_DIR=/tmp \
@@ -51,6 +52,9 @@ join() {
   flock --shared 9
   scratch=$(mktemp -d "${drive:?}/run/XXXXXX")
   trap leave EXIT
+  # Wine remembers watched subdirectories by inode number even after they are gone,
+  # and sends no event for a new one that reuses a number. A tmpfs reuses none.
+  flock "${dir:?}/setup.lock" sh -c 'mountpoint -q "$0" || mount -t tmpfs tmpfs "$0"' "${temp:?}"
   # Wine has no subst, so a second drive letter for a folder stands ready.
   mkdir -p "${drive:?}/second-letter/src"
   [ -L "${dir:?}/prefix/dosdevices/y:" ] || ln -sfn ../drive_c/second-letter/src "${dir:?}/prefix/dosdevices/y:"
@@ -63,6 +67,7 @@ leave() {
   rm -rf "${scratch:?}"
   if flock --exclusive --nonblock 9; then
     inside "$drive" wineserver64 -k || true
+    umount --lazy "${temp:?}"
   fi
 }
 
@@ -94,25 +99,6 @@ summarize() {
     }'
 }
 
-run_tests() {
-  GOOS=windows go test -v -exec "$self $dir test-binary $scratch $PWD" "$@" 9>&- | summarize | tee "${scratch:?}/summary"
-}
-
-# retry_watching runs the failed tests once more, if all are in packages that watch:
-# now and then Wine sends no event for a change in a subdirectory.
-retry_watching() {
-  local packages tests
-  packages=$(awk '$1 == "FAIL" { print $2 }' "${scratch:?}/summary")
-  tests=$(awk '/^--- FAIL: / { print $3 }' "${scratch:?}/summary" | paste -sd'|' -)
-  if [ -z "$tests" ] || grep -qvE '/(internal/watch|pkg/tasks|cmd/treesync)$' <<<"$packages" ||
-    grep -qE '^(panic: |fatal error: )|\[(build|setup) failed\]' "${scratch:?}/summary"; then
-    return 1
-  fi
-  echo "Wine may have lost an event. Running these once more: $tests"
-  # shellcheck disable=SC2086 # One word for each package.
-  run_tests -count=1 -run "^($tests)\$" $packages
-}
-
 case $verb in
 setup) setup ;;
 run)
@@ -123,7 +109,7 @@ test)
   join
   mkdir "${scratch:?}/src"
   tar -c --exclude=./.git --exclude=./bin --exclude=./dist --exclude=./scratch . | tar -x -C "${scratch:?}/src"
-  run_tests "$@" || retry_watching
+  GOOS=windows go test -v -exec "$self $dir test-binary $scratch $PWD" "$@" 9>&- | summarize
   ;;
 test-binary) # What go test calls, in a package's folder.
   scratch=$1
