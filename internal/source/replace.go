@@ -24,6 +24,8 @@ type Replace struct {
 	template string
 	// seesCR says that the expression deals with carriage returns itself.
 	seesCR bool
+	// seesWholeText says that it has \A or \z, and so can mean a place that is in no line.
+	seesWholeText bool
 }
 
 // ParseReplace reads a rule, which is written as a rename rule is.
@@ -33,8 +35,13 @@ func ParseReplace(match, to string) (Replace, error) {
 		return Replace{}, err
 	}
 	byLine, err := regexp.Compile("(?m)" + match)
-	seesCR := strings.Contains(match, "\r") || strings.Contains(strings.ReplaceAll(match, `\\`, ""), `\r`)
-	return Replace{match: byLine, template: rule.template, seesCR: seesCR}, err
+	escapes := strings.ReplaceAll(match, `\\`, "")
+	return Replace{
+		match:         byLine,
+		template:      rule.template,
+		seesCR:        strings.Contains(match, "\r") || strings.Contains(escapes, `\r`),
+		seesWholeText: strings.Contains(escapes, `\A`) || strings.Contains(escapes, `\z`),
+	}, err
 }
 
 func (r Replace) apply(text []byte) ([]byte, error) {
@@ -42,9 +49,15 @@ func (r Replace) apply(text []byte) ([]byte, error) {
 	if len(matches) > maxMatches {
 		return nil, errTooManyMatches
 	}
+	// Go's expressions see an empty line after the last line ending.
+	endsWithWholeLine := len(text) == 0 || bytes.HasSuffix(text, lf)
 	result := make([]byte, 0, len(text))
 	done := 0
 	for _, match := range matches {
+		isPastLastLine := endsWithWholeLine && match[0] == len(text)
+		if isPastLastLine && !r.seesWholeText {
+			break
+		}
 		result = append(result, text[done:match[0]]...)
 		result = r.match.Expand(result, []byte(r.template), text, match)
 		done = match[1]

@@ -35,6 +35,13 @@ func TestReplace(t *testing.T) {
 		{`\r`, "", "a\r\n", "a\n"},
 		{"a", "b", "\xffa\xe9", "\xffb\xe9"},
 		{"a", "b", "a\x00", "a\x00"},
+		{"^", "# ", "a\nb\n", "# a\n# b\n"},
+		{"$", ";", "a\r\nb\r\n", "a;\r\nb;\r\n"},
+		{"$", ";", "a\nb", "a;\nb;"},
+		{"^$", "-", "a\n\nb\n", "a\n-\nb\n"},
+		{"^", "# ", "", ""},
+		{`\z`, "end\n", "a\n", "a\nend\n"},
+		{`\A`, "top\n", "", "top\n"},
 	} {
 		recipe := source.TextRecipe(nil, nil, replacing(t, c.match, c.to), "")
 		assert.Equal(t, c.want, transformed(t, recipe, c.text), "%q to %q in %q", c.match, c.to, c.text)
