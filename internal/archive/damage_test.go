@@ -197,3 +197,14 @@ func TestATarThatIsRewrittenAfterThePlanIsNotCopied(t *testing.T) {
 	require.ErrorContains(t, err, "changed during the run")
 	box.Require("dst", tree{"stale": "stale"})
 }
+
+func TestAZipWhoseDirectoryHasADamagedNameIsRefused(t *testing.T) {
+	padded := zipFile(onUnix, "p/padded", "b").withExtra(0xd935, strings.Repeat("\x00", 4096))
+	whole := zipOf(t, zipFile(onUnix, "p/aaa", "a"), padded)
+	box, spec := holding(t, treetest.Memory, whole)
+	mustSync(t, spec)
+	box.Require("dst", tree{"p/aaa": "a", "p/padded": "b"})
+
+	at := strings.LastIndex(whole, "p/aaa")
+	mustRefuse(t, whole[:at]+"p/aXa"+whole[at+len("p/aaa"):], treesync.ErrBadSource, "p/aXa", "damaged")
+}

@@ -41,8 +41,33 @@ func (a *Archive) readZip(ctx context.Context, file *io.SectionReader) error {
 			return errOverlap
 		}
 		room -= stored.CompressedSize64
+		if err := checkZipName(ctx, file, stored); err != nil {
+			return err
+		}
 	}
 	return a.indexZip(ctx, reader)
+}
+
+// checkZipName looks for an entry's name in its own header, which stands before its
+// data. No checksum covers the directory, and a damaged name there would make the
+// copy under the right name stale.
+func checkZipName(ctx context.Context, file *io.SectionReader, stored *zip.File) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	dataOffset, err := stored.DataOffset()
+	if err != nil {
+		return err
+	}
+	// Extra fields stand between the name and the data. They are mostly short.
+	for _, extraSize := range [...]int{64, math.MaxUint16} {
+		start := max(dataOffset-int64(extraSize+len(stored.Name)), 0)
+		header, err := readAt(file, start, int(dataOffset-start))
+		if err != nil || bytes.Contains(header, []byte(stored.Name)) {
+			return err
+		}
+	}
+	return badEntry(zipPath(stored), "has another name in its own header, so the archive is damaged", fetchAgain)
 }
 
 // checkZipEnd looks at the record that ends a zip, before the directory is read into memory.
