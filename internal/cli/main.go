@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/treesync/treesync/internal/shell"
 	"github.com/treesync/treesync/internal/work"
 	"github.com/treesync/treesync/pkg/treesync"
 )
@@ -70,27 +71,38 @@ func diedOfInterrupt(ctx context.Context) bool {
 	return work.Pause(ctx, 100*time.Millisecond) != nil
 }
 
-// untilSignal returns a context that SIGHUP, SIGINT or SIGTERM ends. A second
-// SIGINT or SIGTERM kills.
+// untilSignal returns a context that SIGHUP, SIGINT or SIGTERM ends. If the clean-up
+// hangs, a second SIGINT or SIGTERM ends the process.
 func untilSignal() (context.Context, func()) {
 	// With SIGPIPE caught, a closed pipe is an error from Write and not the end of the sync.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
-	ctx, cancel := context.WithCancelCause(context.Background())
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
+	// A terminal that closes may send two hang-ups, so only these can come second.
+	first, impatient := make(chan os.Signal, 1), make(chan os.Signal, 2)
+	signal.Notify(first, syscall.SIGINT, syscall.SIGTERM)
+	signal.Notify(impatient, syscall.SIGINT, syscall.SIGTERM)
 	if !signal.Ignored(syscall.SIGHUP) { // As it is under nohup.
-		// A terminal that closes may send two, and the second must not cut the clean-up short.
-		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
-		signal.Notify(signals, syscall.SIGHUP)
+		signal.Notify(first, syscall.SIGHUP)
 	}
+	ctx, cancel := context.WithCancelCause(context.Background())
 	go func() {
-		defer signal.Stop(signals)
 		select {
-		case caught := <-signals:
+		case caught := <-first:
 			cancel(interruption{signal: caught.(syscall.Signal)})
+			exitIfAskedAgain(caught.(syscall.Signal), impatient)
 		case <-ctx.Done():
 		}
 	}()
 	return ctx, func() { cancel(nil) }
+}
+
+// exitIfAskedAgain gives a command the time to be killed first, or it would outlive us.
+func exitIfAskedAgain(first syscall.Signal, impatient <-chan os.Signal) {
+	commandsEnded := time.After(shell.LongestStop)
+	if first != syscall.SIGHUP {
+		<-impatient // This is the first one.
+	}
+	<-impatient
+	<-commandsEnded
+	os.Exit(exitSignal + int(first))
 }

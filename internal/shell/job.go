@@ -15,6 +15,8 @@ const (
 	// commandGrace and serverGrace are how long a job has to end before it is killed.
 	commandGrace = 2 * time.Second
 	serverGrace  = 5 * time.Second
+	// LongestStop is the time within which a job is killed, once its context has ended.
+	LongestStop = serverGrace + time.Second
 	// outputGrace is how long output is still read after the shell has exited.
 	outputGrace = 2 * time.Second
 	// backgroundInterval is how often a server whose shell has exited is looked at.
