@@ -84,15 +84,16 @@ func (r *Run) hasReverseRecord() bool {
 	return r.recordFile(record.Hash(0).Text(r.sources.Roots[0].At.Path).Text(r.sources.Dest.Path)).Exists()
 }
 
-// closeRecord keeps what a run has learnt, even if some entries failed. A run that
-// was stopped may have been in the wrong place, so it starts no record.
+// closeRecord keeps what a run has learnt, even if some entries failed. But a record
+// silences the warning about the wrong place, so only a run that succeeds starts one.
 func (r *Run) closeRecord(ctx context.Context) {
-	if r.record == nil || !r.applied || (ctx.Err() != nil && !r.record.Exists()) {
+	if r.record == nil || !r.applied {
 		return
 	}
+	succeeded := ctx.Err() == nil && !r.log.Failed()
 	isWhole := r.Scope == nil && !r.sources.Listed()
-	r.session.Commit(isWhole && ctx.Err() == nil && !r.log.Failed())
-	if r.Scope == nil {
+	r.session.Commit(isWhole && succeeded)
+	if r.Scope == nil && (succeeded || r.record.Exists()) {
 		r.session.Save()
 		r.sources.SaveIndexes()
 	}

@@ -105,7 +105,6 @@ func (s *Session) Commit(sawAll bool) {
 	r := s.record
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.exists = true
 	kept := r.known.sorted
 	if sawAll || len(kept) > maxEntries {
 		kept = s.metEntries()
@@ -139,14 +138,19 @@ func (s *Session) metEntries() []Hash {
 	return met
 }
 
-// Save writes the record's file, if it has changed. Failing to costs only time, so nothing is reported.
+// Save makes the record exist, and writes its file if it has changed. Failing to
+// costs only time, so nothing is reported.
 func (s *Session) Save() {
-	if s == nil || s.record.file == nil {
+	if s == nil {
 		return
 	}
 	r := s.record
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.exists = true
+	if r.file == nil {
+		return
+	}
 	if r.unsaved || !r.file.keepAlive() {
 		r.unsaved = r.file.write(r.known.sorted) != nil
 	}

@@ -2,6 +2,7 @@ package treesync_test
 
 import (
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -275,4 +276,24 @@ func TestABackupIsWholeUnderItsName(t *testing.T) {
 	require.Len(t, written, 1)
 	require.NotEqual(t, "big", written[0])
 	require.FileExists(t, filepath.Join(r.Backup, "big"))
+}
+
+func TestARunThatFailsLeavesTheWarningAboutTheWrongPlaceOn(t *testing.T) {
+	box := treetest.New(t, treetest.Native)
+	box.Write(tree{"src/a": "a", "dst/private/x": ""})
+	for i := range 20 {
+		box.Write(tree{fmt.Sprint("dst/", i): ""})
+	}
+	spec := box.Spec()
+	spec.CacheDir, spec.Strict = t.TempDir(), true
+	box.Intercept(func(op, path string) error {
+		if op == "list" && path == "dst/private" {
+			return fs.ErrPermission
+		}
+		return nil
+	})
+	failing := spec
+	failing.Filesystem = box.Engine
+	mustFail(t, failing, "private")
+	mustRefuse(t, box, spec, treesync.ErrStrict, "no record")
 }
