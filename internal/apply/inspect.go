@@ -45,7 +45,7 @@ func (a *applier) remember(w *work.Worker, t *target, in *installation, got *fsy
 	// A time that is far off may be the volume's doing, or that of someone who has just written to the file.
 	mayBeWritten := gap.Time && got.Modified.Sub(in.wish.Modified).Abs() > coarsestStep && time.Since(got.Modified).Abs() < time.Minute
 	if gap.Any() {
-		a.Record.Add(in.wish.Outcome(t.Key.Text(in.node.Name), got))
+		a.Record.Add(in.wish.Outcome(t.Key.Text(in.node.Name), got, t.Volume))
 	}
 	isAssumed := in.node.Old != nil && in.node.Old.Assumed
 	if got.Type == fsys.File && !mayBeWritten && !isAssumed {

@@ -119,6 +119,6 @@ func setDirMeta(dir fsys.WriteDir, wish plan.Wish) (fsys.Info, error) {
 func (a *applier) rememberDir(dir *plan.Dir, got *fsys.Info) {
 	wish := plan.Wish{Perm: dir.Perm, Owner: a.Attributes.Owner}
 	if wish.GapTo(got, dir.Volume).Any() {
-		a.Record.Add(wish.Outcome(dir.Key, got))
+		a.Record.Add(wish.Outcome(dir.Key, got, dir.Volume))
 	}
 }

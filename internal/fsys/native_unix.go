@@ -44,11 +44,23 @@ func (*native) RealPath(path string) (string, error) {
 		path = Join(dir, path)
 	}
 	// EvalSymlinks has no typed error for a loop.
-	if _, err := os.Stat(path); err != nil {
+	info, err := os.Stat(path)
+	if err != nil {
 		return "", err
 	}
-	return filepath.EvalSymlinks(path)
+	resolved, err := filepath.EvalSymlinks(path)
+	isStream := info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket) != 0
+	if isStream && errors.Is(err, fs.ErrNotExist) {
+		return "", pipeError{}
+	}
+	return resolved, err
 }
+
+// pipeError is for a path such as /dev/stdin, which exists but has no real path.
+type pipeError struct{}
+
+func (pipeError) Error() string        { return "it is a pipe, which must be saved to a file first" }
+func (pipeError) Is(target error) bool { return target == fs.ErrInvalid }
 
 func (n *native) Stat(path string) (Info, error) {
 	var stat unix.Stat_t

@@ -69,16 +69,18 @@ func (f *nativeFile) setModified(modified time.Time) error {
 	return err
 }
 
-// Stat prefers statx, which also tells a bind mount.
+// Stat prefers statx, which also tells a bind mount. It makes a FUSE or network mount
+// ask its server, since the record must not be shown a version that the kernel has cached.
 func (d *nativeDir) Stat(name string) (info Info, err error) {
 	if d.fs.posixOnly || d.fs.noStatx.Load() {
 		return d.posixStat(name)
 	}
 	var c cName
 	var stat unix.Statx_t
+	const flags = statFlags | unix.AT_STATX_FORCE_SYNC
 	errno := unix.EINTR
 	for errno == unix.EINTR {
-		_, _, errno = syscall.Syscall6(unix.SYS_STATX, uintptr(d.fd), uintptr(c.of(name)), statFlags, unix.STATX_BASIC_STATS, uintptr(unsafe.Pointer(&stat)), 0)
+		_, _, errno = syscall.Syscall6(unix.SYS_STATX, uintptr(d.fd), uintptr(c.of(name)), flags, unix.STATX_BASIC_STATS, uintptr(unsafe.Pointer(&stat)), 0)
 	}
 	if errno == unix.ENOSYS || errno == unix.EPERM {
 		d.fs.noStatx.Store(true)

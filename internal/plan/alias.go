@@ -1,11 +1,14 @@
 package plan
 
 import (
+	"fmt"
 	"sync"
 
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/identity"
+	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/internal/source"
+	"github.com/treesync/treesync/internal/work"
 )
 
 // This file looks out for a source among the destination's directories. A bind or
@@ -84,4 +87,33 @@ func (s *aliasSearch) refuseIfFollowed() {
 	for _, dest := range s.visited {
 		s.sources.CheckNotFollowed(dest)
 	}
+}
+
+// refuseSharedMounts refuses if the plan changes a directory that a source has
+// too, through a mount below the top of either tree.
+func (p *planner) refuseSharedMounts(w *work.Worker, plan *Plan) {
+	hasMounts := p.sources.HasMounts()
+	for parent, node := range plan.All() {
+		dir := node.Dir
+		isChanged := dir != nil && !dir.IsNew() && node.Involves(Visible)
+		mayBeShared := isChanged && (hasMounts || dir.isMount)
+		if !mayBeShared {
+			continue
+		}
+		info, err := w.Dest.Stat(parent.Ref, node.Name)
+		if err != nil {
+			continue // The change will fail too.
+		}
+		info.Mount = dir.isMount
+		alias := p.sources.FindAlias(w, &identity.Dir{FS: p.sources.Dest.FS, Ref: dir.Ref, Info: info, IDs: dir.Volume.IDs})
+		if alias != nil {
+			p.log.Refuse(oneDirectory(dir.Ref.Label(""), alias.Ref.Label("")))
+			return
+		}
+	}
+}
+
+func oneDirectory(inDest, inSource string) *report.Refusal {
+	return report.Refuse(report.ErrOverlap, inDest,
+		fmt.Sprintf("%q and %q are one directory, so the sync would delete from its source", inDest, inSource), "exclude it")
 }

@@ -82,14 +82,15 @@ func isStoredAs(wanted time.Time, file *fsys.Info, volume fsys.VolumeCaps) bool 
 
 // Outcome is the record's entry for what a volume made of a wish, where that is
 // something else. The path is the entry's, as Dir.Key gives it.
-func (w Wish) Outcome(path record.Hash, got *fsys.Info) record.Hash {
+func (w Wish) Outcome(path record.Hash, got *fsys.Info, volume fsys.VolumeCaps) record.Hash {
 	h := path.Text("outcome").Number(uint64(w.Perm)).Number(uint64(got.Perm))
 	for _, owner := range [...]fsys.Owner{w.Owner, got.Owner} {
 		user, group := owner.Numbers()
 		h = h.Number(uint64(user)).Number(uint64(group))
 	}
 	if got.Type == fsys.Directory {
-		return h // Its times change with its entries.
+		// Its times change with its entries, and its ID may change with each mount.
+		return h.Number(uint64(volume.IDs))
 	}
 	return h.Time(w.Modified).Time(got.Modified).Time(got.Changed)
 }
@@ -97,7 +98,7 @@ func (w Wish) Outcome(path record.Hash, got *fsys.Info) record.Hash {
 // gap is GapTo, less what the record says that the volume will not store anyway.
 func (p *planner) gap(wish Wish, entry *fsys.Info, volume fsys.VolumeCaps, path record.Hash) Gap {
 	gap := wish.GapTo(entry, volume)
-	if gap.Any() && p.Record.Has(wish.Outcome(path, entry)) {
+	if gap.Any() && p.Record.Has(wish.Outcome(path, entry, volume)) {
 		return Gap{}
 	}
 	return gap

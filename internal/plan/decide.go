@@ -1,10 +1,7 @@
 package plan
 
 import (
-	"fmt"
-
 	"github.com/treesync/treesync/internal/fsys"
-	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/internal/source"
 	"github.com/treesync/treesync/internal/work"
 )
@@ -88,9 +85,7 @@ func (p *planner) wantedDir(w *work.Worker, v *visit, want *source.Entry, have f
 	}
 	below := v.enter(w, want.Name, info)
 	if !below.IsNew() && want.Dir.Reads(w, &below.self) {
-		label := v.Ref.Label(have.Name)
-		p.log.Refuse(report.Refuse(report.ErrOverlap, label,
-			fmt.Sprintf("%q and %q are one directory, so the sync would delete from its source", label, want.Dir.Label(w)), "exclude it"))
+		p.log.Refuse(oneDirectory(v.Ref.Label(have.Name), want.Dir.Label(w)))
 		return Node{}
 	}
 	below.wanted = want.Dir

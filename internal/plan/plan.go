@@ -83,7 +83,8 @@ type Dir struct {
 	ID       fsys.ID
 	OldPerm  fs.FileMode
 	// Perm is the permissions that the directory is to end with.
-	Perm fs.FileMode
+	Perm    fs.FileMode
+	isMount bool
 }
 
 // IsNew reports whether the directory was missing when it was planned.

@@ -90,6 +90,7 @@ func Make(w *work.Worker, sources *source.Tree, options Options) *Plan {
 		Suspects:  p.aliases.suspects,
 	}
 	if w.Err() == nil && !p.Limits.NoRemovals {
+		p.refuseSharedMounts(w, plan)
 		p.check(plan)
 	}
 	return plan
@@ -118,7 +119,7 @@ type visit struct {
 // setExisting is called once the volume is known.
 func (v *visit) setExisting(on fsys.Filesystem, info fsys.Info) {
 	v.self = identity.Dir{FS: on, Ref: v.Ref, Info: info, IDs: v.Volume.IDs}
-	v.ID, v.OldOwner = info.ID, info.Owner
+	v.ID, v.OldOwner, v.isMount = info.ID, info.Owner, info.Mount
 	v.OldPerm, v.Perm = info.Perm, info.Perm
 }
 

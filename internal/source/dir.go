@@ -25,6 +25,8 @@ type Dir struct {
 	filters Filters
 	scope   pathtree.Tree
 	self    *identity.Dir // known once loaded
+	// parentDevice tells a mount point where the system does not.
+	parentDevice uint64
 
 	// explicit layers give the directory even if nothing is in it.
 	explicit bool

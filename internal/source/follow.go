@@ -47,13 +47,22 @@ func (d *Dir) chooseLinked(name string, included bool, from *origin) (Entry, boo
 		root.tree.OnFollow(d.filters.Ref, name, target)
 	}
 	if !isDir {
+		if included {
+			holder, _ := target.Parent()
+			root.tree.noteFollowed(label, holder)
+		}
 		return d.chooseFile(fsys.Entry{Name: name, Type: target.Info.Type}, included, from.withTarget(target))
 	}
 	if d.filters.Ref.Loops(target) {
 		return refuse(report.ErrBadSource, "it leads to a directory that holds it, in a loop")
 	}
-	root.tree.followed.Store(target.Info.ID.Inode, followedLink{label: label, target: identity.At(target)})
+	root.tree.noteFollowed(label, target)
 	return d.chooseDir(name, included, target)
+}
+
+// noteFollowed takes the directory that a link leads to, or that holds the file that it leads to.
+func (t *Tree) noteFollowed(label string, dir *fsys.Location) {
+	t.followed.Store(dir.Info.ID.Inode, followedLink{label: label, target: identity.At(dir)})
 }
 
 type followedLink struct {
@@ -66,7 +75,7 @@ func (t *Tree) FollowsLinks() bool {
 	return slices.ContainsFunc(t.Roots, func(r *Root) bool { return r.Symlinks == option.SymlinksFollow })
 }
 
-// CheckNotFollowed refuses if a link led to a directory of the destination. Only
+// CheckNotFollowed refuses if a link led to or into a directory of the destination. Only
 // this tells where the link leads through another view, or the filesystem hides it.
 func (t *Tree) CheckNotFollowed(dest *identity.Dir) {
 	found, ok := t.followed.Load(dest.Info.ID.Inode)

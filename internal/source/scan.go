@@ -54,6 +54,9 @@ func (d *Dir) list(w *work.Worker) (listing []fsys.Entry, err error) {
 	case ref.Depth > fsys.MaxDepth:
 		return nil, TooDeep(root.Label)
 	}
+	if d.isMountPoint() {
+		root.tree.mounts.add(d.self)
+	}
 	if err := d.filters.ReadGitignore(&w.Source); err != nil {
 		root.tree.Log.Fail("read", ref.Label(GitignoreName), err)
 		d.explicit = false
@@ -72,6 +75,11 @@ func (d *Dir) list(w *work.Worker) (listing []fsys.Entry, err error) {
 		d.explicit = false
 	}
 	return listing, err
+}
+
+// isMountPoint says no for a source's top and for a followed link, which are checked apart.
+func (d *Dir) isMountPoint() bool {
+	return d.filters.Ref.At == nil && (d.self.Info.Mount || d.self.Info.ID.Device != d.parentDevice)
 }
 
 // pickListed looks up the names that the source's list of files has here, and refuses a missing one.
@@ -130,7 +138,7 @@ func (d *Dir) choose(found fsys.Entry, from *origin) (Entry, bool) {
 func (d *Dir) chooseDir(name string, included bool, linked *fsys.Location) (Entry, bool) {
 	root := d.root()
 	explicit := included && !root.NoEmptyDirs && !d.filters.isOnlyAWay(name)
-	below := &Dir{filters: d.filters.Enter(name), explicit: explicit, ownsPerm: true}
+	below := &Dir{filters: d.filters.Enter(name), explicit: explicit, ownsPerm: true, parentDevice: d.self.Info.ID.Device}
 	below.filters.Ref.At = linked
 	if linked != nil {
 		below.filters.git.followLink()

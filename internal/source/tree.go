@@ -42,6 +42,7 @@ type Tree struct {
 	Roots    []*Root
 	archives []*archive.Archive
 	outputs  outputs
+	mounts   mounts
 	// followed maps the inode number of each directory that a link led to, to a followedLink.
 	followed sync.Map
 	// utf16 holds the labels of the files that transform passed over.

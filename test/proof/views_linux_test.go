@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -40,6 +41,78 @@ func TestASourceSeenThroughAnotherViewIsRefused(t *testing.T) {
 	} {
 		require.Contains(t, p.syncPaths(2, args...), "lies inside it", args)
 		p.Require("proj", project)
+	}
+}
+
+func TestAMountBelowTheTopOfEitherTreeHidesNoOverlap(t *testing.T) {
+	for name, tool := range map[string][]string{"bindfs": {"bindfs"}, "bind": {"mount", "--bind"}} {
+		for point, shown := range map[string]string{"dst/m": "src/p", "src/m": "dst/keep"} {
+			t.Run(name+" at "+point, func(t *testing.T) {
+				p := newProcess(t)
+				p.Write(treetest.Tree{"src/m/z": "z", "src/p/precious": "p", "dst/keep/precious": "k"})
+				p.mount(point, append(tool, p.Path(shown))...)
+				before := p.Read(".")
+				require.Contains(t, p.sync(2), "are one directory")
+				require.Subset(t, p.Read("."), before)
+			})
+		}
+	}
+}
+
+func TestAMountOfSomethingElseIsSynced(t *testing.T) {
+	p := newProcess(t)
+	p.Write(treetest.Tree{"src/in/": "", "src/out/a": "a", "src/out/b": "b", "other/c": "c", "dst/in/stale": ""})
+	p.tool("cp", "-a", p.Path("src/out"), p.Path("copy"))
+	p.mount("src/in", "bindfs", p.Path("other"))
+	p.mount("dst/out", "bindfs", p.Path("copy"))
+	p.sync(0, "--exclude", "out/b")
+	p.Require("dst", treetest.Tree{"in/c": "c", "out/a": "a"})
+	p.Require("src/out", treetest.Tree{"a": "a", "b": "b"})
+}
+
+func TestALinkToAFileOfTheDestinationIsRefusedThroughAView(t *testing.T) {
+	p := newProcess(t)
+	p.Write(treetest.Tree{"dst/data/a": "a", "src/link": treetest.LinkTo + "../view/data/a"})
+	p.mount("view", "bindfs", p.Path("dst"))
+	require.Contains(t, p.sync(2, "--symlinks", "follow"), "leads into the destination")
+	p.Require("dst", treetest.Tree{"data/a": "a"})
+}
+
+func TestAnEditBehindAViewIsSeenAtOnce(t *testing.T) {
+	p := newProcess(t)
+	p.Write(treetest.Tree{"back/a": "old"})
+	p.Age("back")
+	p.mount("src", "bindfs", "-o", "attr_timeout=600,entry_timeout=600", p.Path("back"))
+	p.sync(0)
+	p.sync(0)
+	p.Write(treetest.Tree{"back/a": "new"})
+	p.sync(0)
+	p.Require("dst", treetest.Tree{"a": "new"})
+}
+
+func TestWhatAMountMadeOfAModeSaysNothingOfTheDiskBelowIt(t *testing.T) {
+	p := newProcess(t)
+	p.Write(treetest.Tree{"src/d/f": "f", "back/d/": "", "dst/d/": ""})
+	p.Chmod("src/d", 0o700)
+	t.Run("mounted", func(t *testing.T) {
+		mounted := *p
+		mounted.t = t
+		mounted.mount("dst", "bindfs", "--chmod-ignore", p.Path("back"))
+		mounted.sync(0)
+	})
+	p.sync(0)
+	require.Equal(t, os.FileMode(0o700), p.Info("dst/d").Perm)
+}
+
+func TestAPipeIsNotTakenForAMissingFile(t *testing.T) {
+	p := newProcess(t)
+	p.Write(treetest.Tree{"src/a": "a"})
+	for _, args := range [][]string{{"/dev/stdin", "dst", "--unpack"}, {"src", "dst", "--ignore-file", "/dev/stdin"}} {
+		command := p.command(args...)
+		command.Stdin = strings.NewReader("a\n")
+		output, _ := command.CombinedOutput()
+		require.Equal(t, 2, command.ProcessState.ExitCode())
+		require.Contains(t, string(output), "it is a pipe")
 	}
 }
 
