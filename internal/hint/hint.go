@@ -73,7 +73,7 @@ func (f *Finder) Find(w *work.Worker, p *plan.Plan) {
 	}
 	f.hintAtLinks(w, p)
 	if !f.Keep.Excluded && p.Root.Below&plan.Delete != 0 {
-		f.hintAtExcludedDeletion(w, p.Root, f.Sources.Excluder(w))
+		f.hintAtExcludedDeletion(w, p.Root, f.Sources.Excluder(w, source.ToHint))
 	}
 }
 

@@ -88,7 +88,7 @@ func (k *KeepRules) top(w *work.Worker, sources *source.Tree) keepState {
 	if k.NoDelete {
 		s.all.kind = byNoDelete
 	} else if k.Excluded && sources != nil {
-		s.excluder = sources.Excluder(w)
+		s.excluder = sources.Excluder(w, source.ToKeep)
 	}
 	return s
 }

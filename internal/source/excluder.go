@@ -18,29 +18,40 @@ type excluderLayer struct {
 	ahead []string
 	// inherited is the reason why a directory above is excluded.
 	inherited Exclusion
+	purpose   Purpose
 }
 
+// Purpose is what an excluder is for.
+type Purpose uint8
+
+const (
+	// ToHint reads no more of a source than the walk has, and asks no hook.
+	ToHint Purpose = iota
+	// ToKeep also reads the ignore rules where no include reaches, and asks SkipDir.
+	ToKeep
+)
+
 // Excluder returns the one for the destination's root.
-func (t *Tree) Excluder(w *work.Worker) (e Excluder) {
+func (t *Tree) Excluder(w *work.Worker, purpose Purpose) (e Excluder) {
 	for _, root := range t.Roots {
 		hasIgnoreRules := t.Gitignore || root.usesGit || len(root.Filters.ignores) > 0 || len(root.docker) > 0
-		if root.Exclude.Empty() && !hasIgnoreRules {
+		if root.Exclude.Empty() && !hasIgnoreRules && t.SkipDir == nil {
 			continue
 		}
-		for _, filters := range root.landingFilters(w) {
-			e = append(e, excluderLayer{filters: filters, ahead: pathtree.Split(root.Into)})
+		for _, filters := range root.landingFilters(w, purpose) {
+			e = append(e, excluderLayer{filters: filters, ahead: pathtree.Split(root.Into), purpose: purpose})
 		}
 	}
 	return e
 }
 
 // landingFilters returns the filters of the directories whose entries land in Into.
-func (r *Root) landingFilters(w *work.Worker) []Filters {
+func (r *Root) landingFilters(w *work.Worker, purpose Purpose) []Filters {
 	level := []Filters{r.Filters}
 	if r.File != "" {
 		return level
 	}
-	level[0].readGitignoreOrFail(w)
+	level[0].readGitignoreOrFail(w, purpose)
 	for range min(r.Strip, fsys.MaxDepth) {
 		var below []Filters
 		for _, filters := range level {
@@ -48,7 +59,7 @@ func (r *Root) landingFilters(w *work.Worker) []Filters {
 			for _, entry := range entries {
 				if entry.Type == fsys.Directory && !filters.Exclusion(entry.Name, true).Excludes() {
 					below = append(below, filters.Enter(entry.Name))
-					below[len(below)-1].readGitignoreOrFail(w)
+					below[len(below)-1].readGitignoreOrFail(w, purpose)
 				}
 			}
 		}
@@ -58,8 +69,9 @@ func (r *Root) landingFilters(w *work.Worker) []Filters {
 }
 
 // readGitignoreOrFail stops the deletions if rules that may protect cannot be read.
-func (f *Filters) readGitignoreOrFail(w *work.Worker) {
-	if f.root.File != "" || f.NothingSelectable() {
+func (f *Filters) readGitignoreOrFail(w *work.Worker, purpose Purpose) {
+	isNeeded := !f.NothingSelectable() || (purpose == ToKeep && !f.AllExcluded())
+	if f.root.File != "" || !isNeeded {
 		return
 	}
 	// The source may lack the directory, or have a link there.
@@ -76,7 +88,7 @@ func (e Excluder) Enter(w *work.Worker, name string) (below Excluder) {
 			layer.inherited = layer.match(name, true)
 			layer.filters = layer.filters.Enter(name)
 			if !layer.inherited.Excludes() {
-				layer.filters.readGitignoreOrFail(w)
+				layer.filters.readGitignoreOrFail(w, layer.purpose)
 			}
 		case layer.ahead[0] == name:
 			layer.ahead = layer.ahead[1:]
@@ -100,5 +112,9 @@ func (l *excluderLayer) match(name string, isDir bool) Exclusion {
 	if len(l.ahead) > 0 || l.inherited.Excludes() {
 		return l.inherited
 	}
-	return l.filters.excludedByRule(name, isDir)
+	why := l.filters.excludedByRule(name, isDir)
+	if why.Excludes() || l.purpose != ToKeep {
+		return why
+	}
+	return l.filters.excludedByHook(name, isDir)
 }

@@ -31,6 +31,25 @@ func (r *Root) topFilters(dir *fsys.DirRef) Filters {
 	return s
 }
 
+// GivesWhole reports whether a directory of the source, which need not exist yet,
+// would be copied with its shape and with all that no exclude names.
+func (r *Root) GivesWhole(path string) bool {
+	if !r.IsPlain() {
+		return false
+	}
+	var cursor fsys.Cursor
+	defer cursor.Close()
+	filters := r.Filters
+	for _, name := range pathtree.Split(path) {
+		_ = filters.ReadGitignore(&cursor) // The run reports what cannot be read.
+		if filters.Exclusion(name, true).Excludes() {
+			return false
+		}
+		filters = filters.Enter(name)
+	}
+	return !filters.AllExcluded()
+}
+
 // Enter returns the filters of a subdirectory, whose .gitignore is still to be read.
 func (f *Filters) Enter(name string) Filters {
 	below := Filters{
@@ -88,7 +107,12 @@ func (f *Filters) Exclusion(name string, isDir bool) Exclusion {
 	if why := f.excludedByRule(name, isDir); why.Excludes() {
 		return why
 	}
-	if isDir && tree.SkipDir != nil && tree.SkipDir(f.root.Index, f.Ref.PathOf(name)) {
+	return f.excludedByHook(name, isDir)
+}
+
+func (f *Filters) excludedByHook(name string, isDir bool) Exclusion {
+	skipDir := f.root.tree.SkipDir
+	if isDir && skipDir != nil && skipDir(f.root.Index, f.Ref.PathOf(name)) {
 		return Exclusion{Other: "the SkipDir hook"}
 	}
 	return Exclusion{}

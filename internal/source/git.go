@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"runtime"
 
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/gitfiles"
@@ -53,13 +54,13 @@ func (r *Root) askGit(ctx context.Context) error {
 			fmt.Sprintf("use %s only inside a repository; %s needs none", terms.Spell(option.Git), terms.Spell(option.Gitignore)))
 	}
 	r.usesGit = true
-	r.Filters.git = r.gitAbove(listing.UserIgnoreFile)
+	r.Filters.git = r.gitAbove(listing.UserIgnoreFile, listing.IgnoresCase)
 	r.Filters.git.list(listing)
 	return nil
 }
 
 func (g *gitView) list(listing *gitfiles.Listing) {
-	g.listed, g.foldsCase = pathtree.Tree{}, listing.IgnoresCase
+	g.listed = pathtree.Tree{}
 	for _, path := range listing.Files {
 		g.listed.Add(g.key(path))
 	}
@@ -76,28 +77,45 @@ func (g *gitView) list(listing *gitfiles.Listing) {
 
 // key gives one spelling to the names that Git takes for one.
 func (g *gitView) key(name string) string {
-	if g.foldsCase {
-		return glob.FoldCase(glob.Compose(name))
+	if runtime.GOOS == "darwin" { // Only there does Git list names composed.
+		name = glob.Compose(name)
 	}
-	return glob.Compose(name)
+	return g.fold(name)
+}
+
+// fold is for names and for the text of rules, which then match as core.ignoreCase says.
+func (g *gitView) fold(text string) string {
+	if g.foldsCase {
+		return glob.FoldCase(text)
+	}
+	return text
+}
+
+// addRules takes an ignore file that lies in the directory.
+func (g *gitView) addRules(label string, text []byte) error {
+	rules, err := parseIgnore(label, []byte(g.fold(string(text))))
+	if err == nil {
+		g.rules = g.rules.With(rules)
+	}
+	return err
 }
 
 // GitRulesAbove returns the rules of the source's repository that lie outside the
 // source, as they stand at its top.
-func (r *Root) GitRulesAbove() glob.Ignores { return r.gitAbove("").rules }
+func (r *Root) GitRulesAbove() glob.Ignores { return r.gitAbove("", false).rules }
 
 // gitAbove walks from the top of the repository down to the source.
-func (r *Root) gitAbove(userIgnoreFile string) (g gitView) {
+func (r *Root) gitAbove(userIgnoreFile string, foldsCase bool) gitView {
+	g := gitView{foldsCase: foldsCase}
 	top := gitfiles.Top(r.At.Path)
 	below, err := filepath.Rel(top, r.At.Path)
 	if top == "" || err != nil {
 		return g
 	}
 	add := func(path string) {
-		text, _ := readTextAt(r.FS, path) // Git, too, passes over what it cannot read.
-		if file, err := glob.ParseIgnore(path, text); err == nil {
-			g.rules = g.rules.With(file)
-		}
+		// Git, too, passes over what it cannot read.
+		text, _ := readTextAt(r.FS, path)
+		_ = g.addRules(path, text)
 	}
 	if userIgnoreFile != "" {
 		add(fsys.Join(top, userIgnoreFile))
@@ -112,7 +130,7 @@ func (r *Root) gitAbove(userIgnoreFile string) (g gitView) {
 }
 
 func (g *gitView) enter(name string) gitView {
-	below := gitView{foldsCase: g.foldsCase, rules: g.rules.Enter(name), inherited: g.ruleFor(name, true)}
+	below := gitView{foldsCase: g.foldsCase, rules: g.rules.Enter(g.fold(name)), inherited: g.ruleFor(name, true)}
 	if g.listed == nil {
 		return below
 	}
@@ -136,7 +154,7 @@ func (g *gitView) ruleFor(name string, isDir bool) *glob.IgnoreRule {
 	if g.inherited != nil {
 		return g.inherited
 	}
-	return g.rules.Match(name, isDir)
+	return g.rules.Match(g.fold(name), isDir)
 }
 
 // ignores returns the rule by which Git ignores an entry that it does not list, or nil.

@@ -173,15 +173,15 @@ func (f *Filters) ReadGitignore(cursor *fsys.Cursor) error {
 	if err != nil {
 		return err
 	}
-	rules, err := parseIgnore(label, text)
-	if err != nil {
-		return err
-	}
 	if f.root.tree.Gitignore {
+		rules, err := parseIgnore(label, text)
+		if err != nil {
+			return err
+		}
 		f.ignores = f.ignores.With(rules)
 	}
 	if f.root.usesGit {
-		f.git.rules = f.git.rules.With(rules)
+		return f.git.addRules(label, text)
 	}
 	return nil
 }

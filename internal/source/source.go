@@ -110,6 +110,12 @@ func (s *Source) renamesOf(sourcePath string) []Rename {
 	return renames
 }
 
+// IsPlain reports whether the source keeps its shape, and selects all that is not excluded.
+func (s *Source) IsPlain() bool {
+	reshapes := s.Unpack || s.Flatten || s.Strip > 0
+	return !reshapes && s.Include.Empty() && s.Files == nil
+}
+
 // renamesFiles reports whether any file may land under another name than its own.
 func (s *Source) renamesFiles() bool {
 	return len(s.Recipe.Renames) > 0 || slices.ContainsFunc(s.Matching, func(m Matching) bool { return len(m.Recipe.Renames) > 0 })

@@ -74,8 +74,9 @@ func (p *Plan) Result() Result { return exportedResult(p.run.Result()) }
 // Apply carries the plan out, closes it, and runs Spec.Exec. It returns what
 // [Sync] would. Under Spec.DryRun it only reports.
 //
-// It deletes and overwrites nothing that Changes did not list. Where it would
-// have to, because the trees have changed since, the error matches [ErrPlanOutdated].
+// It deletes and overwrites nothing that Changes did not list. If something
+// new is in the way of a copy, the error matches [ErrPlanOutdated]. What is in the
+// way of a deletion stays, with a [WarnLeft].
 func (p *Plan) Apply(ctx context.Context) (Result, error) {
 	if p.closed {
 		return Result{}, errors.New("the plan has been applied or closed; prepare another")

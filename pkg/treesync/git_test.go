@@ -238,3 +238,44 @@ func TestGitOptionIsRefusedOutsideARepository(t *testing.T) {
 	box.Write(tree{"src/f": "", "dst/stale": ""})
 	mustRefuse(t, box.sandbox, box.spec("src"), treesync.ErrBadSource, "Spec.Gitignore")
 }
+
+func TestIgnoreRulesKeepFilesWhereNoIncludeReaches(t *testing.T) {
+	for name, choose := range map[string]func(*treesync.Spec){
+		"Gitignore": func(s *treesync.Spec) { s.Gitignore = true },
+		"Git":       func(s *treesync.Spec) { s.Git = true },
+	} {
+		t.Run(name, func(t *testing.T) {
+			box := newGitBox(t)
+			box.Write(tree{"src/a/x": "x", "src/b/.gitignore": "*.o\n", "dst/b/kept.o": "", "dst/b/stale": ""})
+			box.commit("src")
+			spec := box.Spec()
+			spec.Include, spec.KeepExcluded = []string{"a"}, true
+			choose(&spec)
+			mustSync(t, spec)
+			box.Require("dst", tree{"a/x": "x", "b/kept.o": ""})
+		})
+	}
+}
+
+func TestGitsRulesIgnoreCaseWhereGitDoes(t *testing.T) {
+	box := newGitBox(t)
+	box.Write(tree{"src/.gitignore": "*.log\n/Build/out/\n", "dst/C.LOG": "", "dst/BUILD/Out/f": "", "dst/stale": ""})
+	box.commit("src")
+	box.git("src", "config", "core.ignoreCase", "true")
+	spec := box.Spec()
+	spec.Git, spec.KeepExcluded, spec.Exclude = true, true, []string{".gitignore"}
+	box.Write(tree{"src/a": "a"})
+	mustSync(t, spec)
+	box.Require("dst", tree{"a": "a", "C.LOG": "", "BUILD/Out/f": ""})
+}
+
+func TestGitTellsAComposedNameFromADecomposedOne(t *testing.T) {
+	const composed, decomposed = "caf\u00e9", "cafe\u0301"
+	box := newGitBox(t)
+	box.Write(tree{"src/" + composed: "ignored", "src/" + decomposed: "listed", "src/.gitignore": composed + "\n"})
+	box.commit("src")
+	spec := box.Spec()
+	spec.Git, spec.Exclude = true, []string{".gitignore"}
+	mustSync(t, spec)
+	box.Require("dst", tree{decomposed: "listed"})
+}

@@ -130,3 +130,13 @@ func TestTheLibraryLeavesOutTheCommandsDependencies(t *testing.T) {
 		require.NotContains(t, string(listing), unwanted)
 	}
 }
+
+func TestKeepExcludedKeepsWhatSkipDirExcludes(t *testing.T) {
+	box := treetest.New(t, treetest.Memory)
+	box.Write(tree{"src/a": "a", "src/n/m/b": "new", "dst/n/m/b": "old", "dst/stale": ""})
+	spec := box.Spec()
+	spec.KeepExcluded = true
+	spec.SkipDir = func(_ int, path string) bool { return path == "n" }
+	mustSync(t, spec)
+	box.Require("dst", tree{"a": "a", "n/m/b": "old"})
+}

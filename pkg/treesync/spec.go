@@ -51,6 +51,7 @@ type Spec struct {
 	IgnoreFile string
 	// SkipDir is asked about each directory of a source before it is read, by the
 	// source's index in From and its slash-separated path there. True excludes it.
+	// Under KeepExcluded it is also asked about the destination's directories.
 	SkipDir func(source int, path string) bool
 	// IgnoreCase makes Include, Exclude, Matching and Preserve match letters of
 	// either case.
@@ -93,8 +94,8 @@ type Spec struct {
 	// Preserve chooses the stale entries that are not deleted, by patterns
 	// relative to the destination. It never stops an overwrite.
 	Preserve Filter
-	// KeepExcluded preserves whatever an exclude or an ignore file matches in the
-	// destination, as rsync does.
+	// KeepExcluded preserves whatever an exclude, an ignore file or SkipDir matches
+	// in the destination, as rsync does.
 	KeepExcluded bool
 	// Keep is asked about each stale entry that would be deleted, by its path
 	// in the destination. Keeping a directory keeps all that is in it.
