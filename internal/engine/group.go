@@ -31,6 +31,7 @@ type Member struct {
 	// Provisional says that earlier tasks have yet to change this one's sources.
 	// Its dry run then leaves what others need, where it would otherwise be refused.
 	Provisional bool
+	Command     CommandLink
 
 	group *Group
 	// job describes the task to the others, and is never run.
@@ -42,6 +43,16 @@ type Member struct {
 	sharesDest atomic.Bool
 	// copied holds, as keys, the paths that a watcher has copied into a shared destination.
 	copied sync.Map
+}
+
+// CommandLink is what a task's watcher tells of its command.
+type CommandLink struct {
+	// Owed says that the command has not run to its end since the destination changed.
+	// A watcher reads it when it starts, and sets it when it ends.
+	Owed bool
+	// OnIdle, unless nil, is called whenever no full pass or command is running or due.
+	// isDone says that the command is not owed, and did not fail when it last ran.
+	OnIdle func(isDone bool)
 }
 
 // Add makes a job, which must be on the group's FS, a member.

@@ -50,7 +50,11 @@ func (c *conflict) refusal(task string) *report.Refusal {
 // source of another. A task that is fed by an earlier one may yet come to give such
 // a source, so its caller can put that part off.
 func (m *Member) Check(ctx context.Context, skipSources bool) error {
-	found, err := m.group.survey().sites[m].findConflict(ctx, skipSources)
+	all := m.group.survey()
+	if refusal := all.refuseFeedback(ctx, all.sites[m]); refusal != nil {
+		return refusal
+	}
+	found, err := all.sites[m].findConflict(ctx, skipSources)
 	if found == nil || err != nil {
 		return err
 	}

@@ -1,12 +1,15 @@
 package watch
 
-import "context"
+import (
+	"context"
+	"errors"
+)
 
 // command runs the user's command beside the passes, and never twice at once.
 // Only the watcher's goroutine uses it.
 type command struct {
 	// run is nil if there is no command.
-	run      func(context.Context)
+	run      func(context.Context) error
 	isServer bool
 
 	// changed says that the destination has changed since the command last
@@ -19,6 +22,8 @@ type command struct {
 	cancel context.CancelFunc
 	// stopping says that the running server has been asked to end.
 	stopping bool
+	// lastError is how the command last ended. It may be read only while ended is nil.
+	lastError error
 }
 
 // noteInSync lets the command run if it has a reason to. A server needs none the first time.
@@ -28,6 +33,18 @@ func (c *command) noteInSync() {
 }
 
 func (c *command) noteOutOfSync() { c.due = false }
+
+// isIdle reports whether the command is neither running nor due.
+func (c *command) isIdle() bool { return c.ended == nil && !c.due }
+
+// isDone reports whether an idle command has succeeded for the destination as it is.
+func (c *command) isDone() bool { return !c.changed && c.lastError == nil }
+
+// isOwed reports whether a command that has been finished would have to run again.
+func (c *command) isOwed() bool {
+	wasStopped := errors.Is(c.lastError, context.Canceled)
+	return c.run != nil && (c.changed || wasStopped)
+}
 
 // awaitsRestart reports whether a server is due to be stopped or started again.
 func (c *command) awaitsRestart() bool { return c.due && c.isServer && c.everStarted && !c.stopping }
@@ -56,7 +73,7 @@ func (c *command) start(ctx context.Context) {
 	c.ended, c.everStarted = ended, true
 	go func() {
 		defer close(ended)
-		c.run(ctx)
+		c.lastError = c.run(ctx)
 	}()
 }
 

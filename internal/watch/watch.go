@@ -55,7 +55,14 @@ func Watch(ctx context.Context, job *engine.Job, config Config) error {
 		how.autoPoll = how.autoPoll || (!can.Disk && !can.Immutable)
 	}
 	adjust(job, &how)
-	newWatcher(passes, commandFor(job, config), how).run(ctx)
+	link := &engine.CommandLink{}
+	if job.Member != nil {
+		link = &job.Member.Command
+	}
+	command := commandFor(job, config)
+	command.changed, how.onIdle = link.Owed, link.OnIdle
+	newWatcher(passes, command, how).run(ctx)
+	link.Owed = command.isOwed()
 	return passes.firstRefusal
 }
 
@@ -67,10 +74,11 @@ func commandFor(job *engine.Job, config Config) *command {
 	if config.Restart {
 		run = config.Command.Serve
 	}
-	return &command{isServer: config.Restart, run: func(ctx context.Context) {
+	return &command{isServer: config.Restart, run: func(ctx context.Context) error {
 		err := run(ctx)
 		if _, failed := errors.AsType[*shell.Error](err); failed {
 			config.OnPass(engine.Result{}, nil, err)
 		}
+		return err
 	}}
 }

@@ -32,6 +32,8 @@ type options struct {
 	quickPasses      bool
 	system           system
 	logs             ownLogs
+	// onIdle is an engine.CommandLink's OnIdle.
+	onIdle func(isDone bool)
 }
 
 type watcher struct {
@@ -85,6 +87,9 @@ func (w *watcher) run(ctx context.Context) {
 		w.runDuePasses(ctx)
 		w.takeEvents() // The sources may not have been quiet during a quick pass.
 		w.runDueCommand(ctx)
+		if w.onIdle != nil && w.running == nil && w.command.isIdle() {
+			w.onIdle(w.command.isDone())
+		}
 	}
 	if w.running != nil {
 		<-w.running.ended

@@ -34,7 +34,7 @@ func (l *passLog) full(_ context.Context, request fullRequest) outcome {
 
 // inSync returns a watcher as it is after its first pass. No time in it passes by itself.
 func inSync(log *passLog, c *command) *watcher {
-	c.run = func(context.Context) {}
+	c.run = func(context.Context) error { return nil }
 	w := newWatcher(log, c, options{debounce: time.Hour, quickPasses: true})
 	w.outdated, w.approved = false, true
 	w.schedule.restedAt = time.Now().Add(time.Hour)

@@ -3,6 +3,7 @@ package tasks
 import (
 	"context"
 	"maps"
+	"os"
 	"slices"
 
 	"github.com/treesync/treesync/internal/taskfile"
@@ -13,7 +14,9 @@ import (
 
 // File is a task file as it was when it was loaded. It may be run many times.
 type File struct {
-	path    string
+	path string
+	// workDir is the current directory at that time.
+	workDir string
 	vars    map[string]string
 	version fileVersion
 	tasks   []taskfile.Task
@@ -31,9 +34,13 @@ type Task struct {
 // Load reads and validates a whole task file. The values in vars, which may be nil,
 // outrank those that the file gives its variables. For a missing file the error
 // matches [io/fs.ErrNotExist].
+//
+// The tasks' paths start from the file, even if the program changes its current
+// directory afterwards. During a Run or a Watch it must not, unless path is absolute.
 func Load(path string, vars map[string]string) (*File, error) {
 	// The version comes first, so that an edit during the reading shows as one.
 	file := &File{path: path, vars: maps.Clone(vars), version: versionOf(path)}
+	file.workDir, _ = os.Getwd() // Without one, only an absolute path can be read.
 	var err error
 	file.tasks, err = taskfile.Load(path, vars)
 	if err != nil {
@@ -47,7 +54,7 @@ func Load(path string, vars map[string]string) (*File, error) {
 
 // Tasks returns the tasks that running the names would run, in that order. No names means all.
 func (f *File) Tasks(names ...string) ([]Task, error) {
-	ordered, err := f.inOrder(names)
+	ordered, err := f.anchored().inOrder(names)
 	if err != nil {
 		return nil, err
 	}
@@ -64,7 +71,7 @@ func (f *File) Tasks(names ...string) ([]Task, error) {
 func (f *File) Run(ctx context.Context, options Options) error {
 	ctx, calls, leave := newCallbacks(ctx, options)
 	defer leave()
-	s, err := f.newCheckedSchedule(ctx, calls)
+	s, err := f.anchored().newCheckedSchedule(ctx, calls)
 	if err != nil {
 		return err
 	}
@@ -80,7 +87,7 @@ func (f *File) Run(ctx context.Context, options Options) error {
 func (f *File) Watch(ctx context.Context, options Options) error {
 	ctx, calls, leave := newCallbacks(ctx, options)
 	defer leave()
-	err := f.watch(ctx, calls)
+	err := f.anchored().watch(ctx, calls)
 	if ctx.Err() != nil {
 		return nil
 	}
@@ -92,7 +99,7 @@ func (f *File) Watch(ctx context.Context, options Options) error {
 func (f *File) Explain(ctx context.Context, path string, options Options, found func(task string, e treesync.Explanation)) error {
 	ctx, calls, leave := newCallbacks(ctx, options)
 	defer leave()
-	s, err := f.newSchedule(calls)
+	s, err := f.anchored().newSchedule(calls)
 	if err != nil {
 		return err
 	}

@@ -176,3 +176,31 @@ func TestAChainedSourceIsGuardedInItsTurn(t *testing.T) {
 	assert.ErrorContains(t, p.run(), `the task "two" would delete`)
 	p.mustRefuse(`a source of the task "three"`)
 }
+
+func TestTasksThatCopyEachOthersDestinationsAreRefused(t *testing.T) {
+	for _, b := range []string{"b: {from: ., into: pub}", "b: {from: out, into: pub}"} {
+		p := newProject(t, tree{"f": ""}, "a: {from: ., into: out}", b)
+		p.mustRefuse(`in "a", exclude 'pub'`)
+		p.setTasks("a: {from: ., into: out, exclude: pub}", b)
+		require.NoError(t, p.run())
+	}
+}
+
+func TestAnIndirectDependencysCommandMayMakeASource(t *testing.T) {
+	p := newProject(t, tree{"s/f": ""},
+		"a: {from: s, into: o, exec: exit 0}",
+		"m: {from: s, into: mid, dependsOn: a}",
+		"b: {from: made, into: p, dependsOn: m}")
+	require.NoError(t, p.dryRun())
+	require.Len(t, p.logged(`may come from the command of the task "a"`), 1)
+}
+
+func TestADryRunIsNotRefusedForOutputThatIsOutOfDate(t *testing.T) {
+	p := newProject(t, tree{"s/a": "a", "stage/a": "a", "stage/moved": "old", "t/moved": "new"},
+		"a: {from: s, into: stage}",
+		"b: {from: [stage, t], into: pub}")
+	require.NoError(t, p.dryRun())
+	require.Len(t, p.logged(`as things stand it would be refused: "moved" is given by both`), 1)
+	require.NoError(t, p.run())
+	p.Require("pub", tree{"a": "a", "moved": "new"})
+}

@@ -26,7 +26,16 @@ const (
 	patience = 30 * time.Second
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+// linger, as its argument, makes this program a command that runs until it is stopped.
+const linger = "linger"
+
+func TestMain(m *testing.M) {
+	if slices.Contains(os.Args, linger) {
+		time.Sleep(2 * patience)
+		return
+	}
+	goleak.VerifyTestMain(m)
+}
 
 // project is a scratch folder with a task file, and a log of what the tasks report.
 type project struct {

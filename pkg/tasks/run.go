@@ -83,6 +83,11 @@ func (s *schedule) dryRun(ctx context.Context) error {
 			earlier.add(t)
 			continue
 		}
+		if refusal := refusalOfContents(err); refusal != nil && isEarly {
+			s.calls.warn(t.Name, WarnNote, refusal.Path, "as things stand it would be refused: "+refusal.Cause)
+			earlier.add(t)
+			continue
+		}
 		s.calls.synced(t.Name, result, err)
 		if err != nil {
 			return &Error{Task: t.Name, Err: err}

@@ -192,3 +192,14 @@ func BenchmarkNothingToDo(b *testing.B) {
 		})
 	}
 }
+
+func TestPathsStartFromTheFileAfterTheProgramHasMoved(t *testing.T) {
+	p := newProject(t, tree{"s/a": "a", "other/s/b": "b", "other/d/precious": ""}, "a: {from: s, into: d}")
+	t.Chdir(p.Root)
+	file, err := tasks.Load("treesync.yaml", nil)
+	require.NoError(t, err)
+	t.Chdir(p.Path("other"))
+	require.NoError(t, file.Run(t.Context(), tasks.Options{}))
+	p.Require("d", tree{"a": "a"})
+	p.Require("other/d", tree{"precious": ""})
+}

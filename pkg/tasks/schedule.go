@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"slices"
 
 	"github.com/treesync/treesync/internal/bridge"
 	"github.com/treesync/treesync/internal/engine"
@@ -29,6 +30,8 @@ type schedule struct {
 type step struct {
 	taskfile.Task
 	member *engine.Member
+	// commandsBefore names the tasks with a command that it depends on, however indirectly.
+	commandsBefore []string
 }
 
 func (f *File) newSchedule(calls *callbacks) (*schedule, error) {
@@ -47,9 +50,22 @@ func (f *File) newSchedule(calls *callbacks) (*schedule, error) {
 		steps[task.Name] = &step{Task: task, member: member}
 	}
 	for _, task := range chosen {
-		s.steps = append(s.steps, steps[task.Name])
+		t := steps[task.Name]
+		for _, name := range t.DependsOn {
+			t.dependOn(steps[name])
+		}
+		s.steps = append(s.steps, t)
 	}
 	return s, nil
+}
+
+func (t *step) dependOn(other *step) {
+	if other.hasCommand() {
+		t.commandsBefore = append(t.commandsBefore, other.Name)
+	}
+	t.commandsBefore = append(t.commandsBefore, other.commandsBefore...)
+	slices.Sort(t.commandsBefore)
+	t.commandsBefore = slices.Compact(t.commandsBefore)
 }
 
 // newCheckedSchedule also refuses what can be known before the first task runs.

@@ -3,6 +3,7 @@ package tasks
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/treesync/treesync/internal/engine"
 	"github.com/treesync/treesync/pkg/treesync"
@@ -24,10 +25,11 @@ func (u unmade) feed(t *step) (engine.Feed, bool) {
 	return engine.Feed{}, false
 }
 
-// commandFor finds one of them that the task depends on, and whose command may make anything.
+// commandFor finds one of them that the task depends on, however indirectly, and
+// whose command may make anything.
 func (u unmade) commandFor(t *step) (maker string, found bool) {
-	for _, name := range t.DependsOn {
-		if u[name] != nil && u[name].hasCommand() {
+	for _, name := range t.commandsBefore {
+		if u[name] != nil {
 			return name, true
 		}
 	}
@@ -69,6 +71,16 @@ func (u unmade) excuse(t *step, err error) (treesync.Warning, bool) {
 		return unmadeNote(refusal.Path, "the files for %q may come from the command of the task %q", maker), true
 	}
 	return treesync.Warning{}, false
+}
+
+// refusalOfContents returns the error if it is a refusal that other files in a source could lift.
+func refusalOfContents(err error) *treesync.RefusalError {
+	refusal, refused := errors.AsType[*treesync.RefusalError](err)
+	reasons := []error{treesync.ErrDuplicate, treesync.ErrInTheWay, treesync.ErrTooManyDeletions, treesync.ErrStrict}
+	if refused && slices.Contains(reasons, refusal.Reason) {
+		return refusal
+	}
+	return nil
 }
 
 // makerOf returns the least name among those that make a path, or "".

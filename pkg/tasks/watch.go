@@ -34,7 +34,9 @@ func (f *File) watch(ctx context.Context, calls *callbacks) error {
 		}
 		current.stop()
 		calls.reloaded(nil)
-		f, current = edited, &watchers{schedule: s}
+		next := &watchers{schedule: s}
+		next.inheritCommands(current)
+		f, current = edited, next
 		_ = current.start(ctx) // Only the first can be refused.
 	}
 }

@@ -2,6 +2,7 @@ package tasks_test
 
 import (
 	"context"
+	"os"
 	"sync/atomic"
 	"testing"
 
@@ -170,4 +171,29 @@ func TestCallbacksTakeTurnsAndAPanicReachesTheCaller(t *testing.T) {
 		p.Write(tree{"s/f": string(make([]byte, passes))})
 	}}
 	assert.PanicsWithValue(t, "boom", func() { _ = p.load().Watch(t.Context(), options) })
+}
+
+func TestADependantWaitsUntilTheCommandHasSucceeded(t *testing.T) {
+	p := newProject(t, tree{"s/f": "", "t/g": ""},
+		"a: {from: s, into: o, exec: cd ready}",
+		"dependant: {from: t, into: after, dependsOn: a}",
+		"free: {from: t, into: free}")
+	p.watch(tasks.Options{})
+	p.sweep("t", "free")
+	assert.False(t, p.exists("after"))
+	assert.Len(t, p.logged("wait until its command has succeeded"), 1)
+	p.Write(tree{"ready/": "", "s/new": ""})
+	p.awaitFile("after/g")
+}
+
+func TestACommandThatAReloadCutsShortRunsAgain(t *testing.T) {
+	program, err := os.Executable()
+	require.NoError(t, err)
+	a := `a: {from: s, into: o, exec: 'mkdir began && "` + program + `" ` + linger + `'}`
+	p := newProject(t, tree{"s/f": ""}, a)
+	p.watch(tasks.Options{})
+	p.awaitFile("began")
+	p.Remove("began")
+	p.setTasks(a, "b: {from: s, into: p}")
+	p.awaitFile("began")
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/treesync/treesync/internal/work"
@@ -28,10 +29,13 @@ type watcher struct {
 	*step
 	calls   *callbacks
 	options treesync.WatchOptions
-	// turnEnded takes the first of: a full pass, a wait for a source, or a refusal that is fatal.
+	// holdsDependants says that other tasks depend on it, and must wait for its command too.
+	holdsDependants bool
+	// turnEnded takes the first of: a full pass (and such a command), a wait for a
+	// source, or a refusal that is fatal.
 	turnEnded chan error
 	endTurn   sync.Once
-	// passed is closed after the first full pass.
+	// passed is closed after the first full pass, and once such a command has succeeded.
 	passed chan struct{}
 }
 
@@ -60,7 +64,7 @@ func (w *watchers) start(ctx context.Context) error {
 
 // mustWait reports whether the task's sources may be missing for now.
 func (w *watchers) mustWait(t *step, earlier unmade) bool {
-	// A command runs beside the passes, so it may not have ended yet.
+	// The command may make them only after a later change, or have been left out by a dry run.
 	_, awaitsCommand := earlier.commandFor(t)
 	return w.calls.Wait || awaitsCommand || w.lacksInput(t, earlier)
 }
@@ -95,6 +99,8 @@ func (w *watchers) startTask(ctx context.Context, t *step, waits bool) error {
 		turnEnded: make(chan error, 1),
 		passed:    make(chan struct{}),
 	}
+	dependsOnTask := func(other *step) bool { return slices.Contains(other.DependsOn, t.Name) }
+	task.holdsDependants = t.hasCommand() && !w.calls.isDryRun() && slices.ContainsFunc(w.steps, dependsOnTask)
 	var dependencies []*watcher
 	for _, name := range t.DependsOn {
 		dependencies = append(dependencies, w.byName[name])
@@ -130,6 +136,17 @@ func (w *watchers) stop() {
 	w.running.Wait()
 }
 
+// inheritCommands makes the tasks run the commands that the stopped watchers still owed.
+func (w *watchers) inheritCommands(stopped *watchers) {
+	isOwed := map[string]bool{}
+	for _, t := range stopped.steps {
+		isOwed[t.Name] = t.member.Command.Owed
+	}
+	for _, t := range w.steps {
+		t.member.Command.Owed = isOwed[t.Name]
+	}
+}
+
 // yield ends the task's turn, and reports whether it had not ended before.
 func (t *watcher) yield(refusal error) (wasInTurn bool) {
 	t.endTurn.Do(func() {
@@ -144,12 +161,23 @@ func (t *watcher) watch(ctx context.Context, refusalIsFatal bool) {
 	if options.Wait {
 		spec.OnWarning = t.warned
 	}
-	notePassed := sync.OnceFunc(func() { close(t.passed) })
+	var hasSynced atomic.Bool
+	endFirstPass := t.firstPassEnder()
 	options.OnSync = func(result treesync.Result, err error) {
 		t.calls.synced(t.Name, result, err)
-		if !result.Partial {
-			notePassed()
-			t.yield(nil)
+		if result.Partial {
+			return
+		}
+		hasSynced.Store(true)
+		if !t.holdsDependants {
+			endFirstPass(true)
+		}
+	}
+	if t.holdsDependants {
+		t.member.Command.OnIdle = func(isDone bool) {
+			if hasSynced.Load() {
+				endFirstPass(isDone)
+			}
 		}
 	}
 	var lastRefusal string
@@ -171,6 +199,23 @@ func (t *watcher) watch(ctx context.Context, refusalIsFatal bool) {
 		t.yield(nil)
 		if work.Pause(ctx, refusalRetry) != nil {
 			return
+		}
+	}
+}
+
+// firstPassEnder returns a function that ends the task's turn and, once it is given
+// true, lets the tasks that depend on it start.
+func (t *watcher) firstPassEnder() func(isDone bool) {
+	release := sync.OnceFunc(func() { close(t.passed) })
+	return func(isDone bool) {
+		if isDone {
+			release()
+			t.yield(nil)
+			return
+		}
+		wasInTurn := t.yield(nil)
+		if wasInTurn {
+			t.calls.warn(t.Name, WarnNote, "", "the tasks that depend on this one wait until its command has succeeded")
 		}
 	}
 }
