@@ -10,6 +10,9 @@ const (
 	bufferSize = 256 << 10
 	// chunkSize is the most that is copied between two looks at the Meter.
 	chunkSize = 4 << 20
+	// minRange is the length below which a read and a write are quicker than setting
+	// up a copy within the kernel.
+	minRange = 16 << 10
 )
 
 // Meter is told how many more bytes are done. Its error stops the work.
@@ -36,19 +39,20 @@ func (c *Copier) Copy(dst Writer, src io.Reader, info Info, meter Meter) (int64,
 	if info.Sparse && !canSeek {
 		return c.copyLeavingHoles(dst, src, meter)
 	}
-	copied, err := c.copyRun(dst, src, info.Size, meter)
-	if err != nil {
-		return 0, err
-	}
-	if copied < info.Size {
-		if info.Changed.IsZero() {
-			return 0, ErrChanged // Without a ctime, only this tells of a stream that was cut short.
+	var copied int64
+	var err error
+	if info.Size >= minRange {
+		copied, err = c.copyRun(dst, src, info.Size, meter)
+		if err != nil {
+			return 0, err
 		}
-		return copied, nil
 	}
 	// An archive, too, checks its checksum only when the end is read.
-	extra, err := c.copyRest(dst, src, info, meter)
-	return copied + extra, err
+	size, err := c.copyRest(dst, src, info, copied, meter)
+	if err == nil && size < info.Size && info.Changed.IsZero() {
+		return 0, ErrChanged // Without a ctime, only this tells of a stream that was cut short.
+	}
+	return size, err
 }
 
 // copyRun copies length bytes, or fewer if the source ends.
@@ -69,28 +73,23 @@ func (c *Copier) copyRun(dst Writer, src io.Reader, length int64, meter Meter) (
 	return copied, nil
 }
 
-// copyRest copies what a source holds beyond the size that it reported. It does
-// not chase a file that is growing.
-func (c *Copier) copyRest(dst Writer, src io.Reader, info Info, meter Meter) (copied int64, err error) {
+// copyRest goes on after so many bytes, up to the source's end, and returns the
+// size of the copy. It does not chase a file that is growing.
+func (c *Copier) copyRest(dst Writer, src io.Reader, info Info, copied int64, meter Meter) (int64, error) {
 	for {
-		n, readErr := src.Read(c.scratch())
-		if n > 0 {
-			if hasChanged(src, info) {
-				return 0, ErrChanged
-			}
-			if _, err := dst.Write(c.buffer[:n]); err != nil {
-				return 0, err
-			}
-			copied += int64(n)
-		}
-		if errors.Is(readErr, io.EOF) {
-			return copied, nil
-		}
-		if readErr != nil {
-			return 0, readErr
-		}
-		if err := meter(int64(n)); err != nil {
+		n, err := c.copyBuffer(dst, src, bufferSize)
+		if err != nil {
 			return 0, err
+		}
+		copied += n
+		if copied > info.Size && hasChanged(src, info) {
+			return 0, ErrChanged
+		}
+		if err := meter(n); err != nil {
+			return 0, err
+		}
+		if n < bufferSize {
+			return copied, nil
 		}
 	}
 }

@@ -12,10 +12,6 @@ type kernelCopier struct {
 	noClone, noRange map[volumePair]bool
 }
 
-// minRange is the length below which a read and a write are quicker than setting
-// up a copy within the kernel.
-const minRange = 16 << 10
-
 type volumePair struct{ from, to uint64 }
 
 func nativePair(dst Writer, src io.Reader) (to, from *nativeFile, pair volumePair, ok bool) {

@@ -17,6 +17,8 @@ type nativeFile struct {
 	name   string
 	fd     int
 	device uint64 // zero until Info has been called
+	// size is what Info reported. It is zero if that is not known, or is in doubt.
+	size int64
 	// createdPerm is the mode that a new file was given. It is zero if that is not known.
 	createdPerm fs.FileMode
 }
@@ -24,6 +26,9 @@ type nativeFile struct {
 func (f *nativeFile) Info() (Info, error) {
 	info, err := f.dir.fs.fstat(f.fd)
 	f.device = info.ID.Device
+	if !info.SizeInDoubt() {
+		f.size = info.Size
+	}
 	return info, err
 }
 
@@ -34,6 +39,10 @@ func (f *nativeFile) Read(buffer []byte) (int, error) {
 	}
 	if n == 0 && len(buffer) > 0 {
 		return 0, io.EOF
+	}
+	// A read that had room for more, and gave the whole size, has met the end. That spares a small file a call.
+	if n < len(buffer) && int64(n) == f.size {
+		return n, io.EOF
 	}
 	return n, nil
 }
