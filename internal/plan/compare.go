@@ -98,7 +98,7 @@ func (d *Dir) pair(node *Node, source, copied *fsys.Info, path record.Hash) (pai
 	digest, ok := node.File.Digest()
 	// The bytes of a file that misreports its size change without its times.
 	hasTrueSize := source.Size == copied.Size || node.File.Transformed()
-	return record.Pair{Source: source, Copy: copied, Recipe: path.Number(uint64(digest)), CopyVolume: d.Volume}, ok && hasTrueSize
+	return record.Pair{Source: source, Copy: copied, Dir: d.Key, Recipe: path.Number(uint64(digest)), CopyVolume: d.Volume}, ok && hasTrueSize
 }
 
 // Remember records that a version of a node's file and one of its copy hold the right bytes.

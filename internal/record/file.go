@@ -14,7 +14,7 @@ import (
 
 // A file is this header, the sorted hashes and their checksum, all little-endian.
 // The header changes whenever a fingerprint comes to mean something else.
-const header = "treesync record 1\n"
+const header = "treesync record 2\n"
 
 const (
 	// lifetime is how long an unused record is kept.

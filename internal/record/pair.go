@@ -12,6 +12,8 @@ const longestTick = 2 * time.Second
 // Pair is a version of a file, and one of its copy.
 type Pair struct {
 	Source, Copy *fsys.Info
+	// Dir stands for the copy's directory.
+	Dir Hash
 	// Recipe stands for the copy's path and for whatever shapes its bytes.
 	Recipe Hash
 	// CopyVolume describes the volume of the copy.
@@ -28,7 +30,7 @@ func (p Pair) fingerprint() Hash {
 	if p.CopyVolume.IDs != fsys.IDsNone {
 		copied = copied.ID(p.Copy.ID)
 	}
-	return copied.Number(uint64(source))
+	return copied.Number(uint64(source)).inGroup(p.Dir)
 }
 
 // ID adds an identity.

@@ -5,32 +5,51 @@ import (
 	"slices"
 )
 
-// set is an unchanging set of hashes. They are evenly spread, so their top bits
-// say nearly where each one is.
+// groupBits is how many of an entry's top bits come from its directory. That puts
+// the entries which a worker looks up in a row into the same few cache lines.
+// A changed file then passes for a recorded one with a chance of n in 2^52, where
+// n is the size of its group: about its directory, plus a 4,096th of the tree.
+const groupBits = 12
+
+// inGroup gives an entry the top bits of its directory's key.
+func (h Hash) inGroup(dir Hash) Hash {
+	const ownBits = 1<<(64-groupBits) - 1
+	return dir&^ownBits | h&ownBits
+}
+
+func (h Hash) group() uint64 { return uint64(h) >> (64 - groupBits) }
+
+// set is an unchanging set of hashes.
 type set struct {
 	sorted []Hash
-	// starts[b] is the index of the first hash whose top bits are b or more.
-	starts []uint32
-	shift  int
+	// starts[g] is the index of the first hash whose group is g or more.
+	starts [1<<groupBits + 1]uint32
 }
 
 func newSet(sorted []Hash) *set {
-	topBits := max(1, bits.Len(uint(len(sorted)))-3)
-	s := &set{sorted: sorted, starts: make([]uint32, 1<<topBits+1), shift: 64 - topBits}
+	s := &set{sorted: sorted}
 	for _, hash := range sorted {
-		s.starts[hash>>s.shift+1]++
+		s.starts[hash.group()+1]++
 	}
-	for b := 1; b < len(s.starts); b++ {
-		s.starts[b] += s.starts[b-1]
+	for g := 1; g < len(s.starts); g++ {
+		s.starts[g] += s.starts[g-1]
 	}
 	return s
 }
 
+// find starts from a guess: a group's hashes are evenly spread, so the value of
+// one says nearly where it is.
 func (s *set) find(hash Hash) (index int, found bool) {
-	bucket := hash >> s.shift
-	start, end := s.starts[bucket], s.starts[bucket+1]
-	i := slices.Index(s.sorted[start:end], hash)
-	return int(start) + i, i >= 0
+	start, end := int(s.starts[hash.group()]), int(s.starts[hash.group()+1])
+	guess, _ := bits.Mul64(uint64(hash)<<groupBits, uint64(end-start))
+	i := start + int(guess)
+	for i > start && s.sorted[i] > hash {
+		i--
+	}
+	for i < end && s.sorted[i] < hash {
+		i++
+	}
+	return i, i < end && s.sorted[i] == hash
 }
 
 // merge returns the union of two sorted lists.
