@@ -76,19 +76,25 @@ func (c *Copier) copyRun(dst Writer, src io.Reader, length int64, meter Meter) (
 // copyRest goes on after so many bytes, up to the source's end, and returns the
 // size of the copy. It does not chase a file that is growing.
 func (c *Copier) copyRest(dst Writer, src io.Reader, info Info, copied int64, meter Meter) (int64, error) {
+	buffer := c.scratch()
 	for {
-		n, err := c.copyBuffer(dst, src, bufferSize)
-		if err != nil {
+		n, readErr := src.Read(buffer)
+		if readErr != nil && !errors.Is(readErr, io.EOF) {
+			return 0, readErr
+		}
+		if n > 0 {
+			copied += int64(n)
+			if copied > info.Size && hasChanged(src, info) {
+				return 0, ErrChanged
+			}
+			if _, err := dst.Write(buffer[:n]); err != nil {
+				return 0, err
+			}
+		}
+		if err := meter(int64(n)); err != nil {
 			return 0, err
 		}
-		copied += n
-		if copied > info.Size && hasChanged(src, info) {
-			return 0, ErrChanged
-		}
-		if err := meter(n); err != nil {
-			return 0, err
-		}
-		if n < bufferSize {
+		if readErr != nil {
 			return copied, nil
 		}
 	}
