@@ -49,7 +49,7 @@ func TestAMountBelowTheTopOfEitherTreeHidesNoOverlap(t *testing.T) {
 		for point, shown := range map[string]string{"dst/m": "src/p", "src/m": "dst/keep"} {
 			t.Run(name+" at "+point, func(t *testing.T) {
 				p := newProcess(t)
-				p.Write(treetest.Tree{"src/m/z": "z", "src/p/precious": "p", "dst/keep/precious": "k"})
+				p.Write(treetest.Tree{"src/m/": "", "src/p/precious": "p", "dst/keep/precious": "k"})
 				p.mount(point, append(tool, p.Path(shown))...)
 				before := p.Read(".")
 				require.Contains(t, p.sync(2), "are one directory")
@@ -92,7 +92,7 @@ func TestAnEditBehindAViewIsSeenAtOnce(t *testing.T) {
 
 func TestWhatAMountMadeOfAModeSaysNothingOfTheDiskBelowIt(t *testing.T) {
 	p := newProcess(t)
-	p.Write(treetest.Tree{"src/d/f": "f", "back/d/": "", "dst/d/": ""})
+	p.Write(treetest.Tree{"src/d/f": "f", "back/d/": ""})
 	p.Chmod("src/d", 0o700)
 	t.Run("mounted", func(t *testing.T) {
 		mounted := *p
@@ -100,6 +100,7 @@ func TestWhatAMountMadeOfAModeSaysNothingOfTheDiskBelowIt(t *testing.T) {
 		mounted.mount("dst", "bindfs", "--chmod-ignore", p.Path("back"))
 		mounted.sync(0)
 	})
+	p.Write(treetest.Tree{"dst/d/": ""})
 	p.sync(0)
 	require.Equal(t, os.FileMode(0o700), p.Info("dst/d").Perm)
 }

@@ -23,6 +23,8 @@ func (p *process) mount(at string, command ...string) {
 	needRoot(p.t)
 	treetest.NeedProgram(p.t, command[0])
 	p.Write(treetest.Tree{at + "/": ""})
+	// Otherwise FUSE 2 refuses, and the test would skip for a reason of its own making.
+	require.Empty(p.t, p.Read(at), "a mount point must be empty")
 	if output, err := exec.Command(command[0], append(command[1:], p.Path(at))...).CombinedOutput(); err != nil {
 		treetest.Skip(p.t, "cannot mount here: "+string(output))
 	}
