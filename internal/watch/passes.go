@@ -79,6 +79,15 @@ type jobSyncer struct {
 	// waiting says that a source may still be missing or empty.
 	waiting      bool
 	firstRefusal error
+	// Each of these is nil once it has been called.
+	onReady, onWaiting func()
+}
+
+func callOnce(callback *func()) {
+	if call := *callback; call != nil {
+		*callback = nil
+		call()
+	}
 }
 
 func (s *jobSyncer) sources(ctx context.Context) (*source.Tree, error) { return s.job.OpenSources(ctx) }
@@ -123,6 +132,7 @@ func (s *jobSyncer) full(ctx context.Context, asked fullRequest) outcome {
 		return outcome{status: cancelled}
 	case isAwaited:
 		s.reporter.stillWaiting(err)
+		callOnce(&s.onWaiting)
 		return ended
 	}
 	if ended.status != refused {
@@ -134,6 +144,8 @@ func (s *jobSyncer) full(ctx context.Context, asked fullRequest) outcome {
 	// The first pass after a wait is reported like any first pass.
 	prompted := !asked.unprompted || request.Policy.NeedsFiles
 	s.reporter.fullEnded(result, changes, err, prompted)
+	s.onWaiting = nil
+	callOnce(&s.onReady)
 	return ended
 }
 

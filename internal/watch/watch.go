@@ -29,6 +29,12 @@ type Config struct {
 	Restart bool
 	// OnPass is told of each pass that has news, and of a command that failed.
 	OnPass func(engine.Result, []engine.Change, error)
+	// OnReady, if set, is called once, after the first full pass has been reported,
+	// even if it failed. A pass that only found a source still missing does not count.
+	OnReady func()
+	// OnWaiting, if set, is called once, when the first pass finds that it has to
+	// wait for a source. It is not called for a wait behind another run's lock.
+	OnWaiting func()
 }
 
 // adjust lets tests change the options of a watch, such as the system it runs on.
@@ -39,6 +45,7 @@ var adjust = func(*engine.Job, *options) {}
 func Watch(ctx context.Context, job *engine.Job, config Config) error {
 	logs := findOwnLogs(os.Stdout, os.Stderr, config.Command.Stdout, config.Command.Stderr)
 	passes := &jobSyncer{job: job, reporter: passReporter{job: job, onPass: config.OnPass}, logs: logs, waiting: config.Wait}
+	passes.onReady, passes.onWaiting = config.OnReady, config.OnWaiting
 	how := options{
 		debounce:  config.Debounce,
 		poll:      config.Poll,
