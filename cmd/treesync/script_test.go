@@ -34,6 +34,7 @@ func TestScripts(t *testing.T) {
 			}
 			// Outside the work directory, whose every file some scripts check.
 			env.Setenv("TREESYNC_CACHE", t.TempDir())
+			env.Setenv("TREESYNC_TRASH", t.TempDir())
 			// Or else, under -race, every run would linger for a second.
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			env.Values[scriptState{}] = &scriptState{test: env.T().(testing.TB)}

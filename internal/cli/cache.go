@@ -21,3 +21,6 @@ func cacheDir() string {
 	dir, _ = filepath.Abs(dir) // A task's paths start elsewhere. On failure there is no cache.
 	return dir
 }
+
+// trashDir returns where foreign files are saved.
+func trashDir() string { return os.Getenv("TREESYNC_TRASH") }

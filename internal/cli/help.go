@@ -65,6 +65,8 @@ var flagPairs = []flagPair{
 	{"no-times", "no-perms", "copy no times; leave existing modes alone"},
 	{"file-mode", "dir-mode", "permissions in octal, such as 644 and 755"},
 	{"chmod", "chown", "modes such as u=rwX,go=rX; a USER[:GROUP]"},
+	{"dry-run", "diff", "list the changes, and make none; show their text"},
+	{"strict", "force", "refuse on any warning; allow a likely mistake"},
 	{"debounce", "poll", "wait after a change; poll, for network mounts"},
 	{"verbose", "quiet", "list the changes; print only warnings and errors"},
 }

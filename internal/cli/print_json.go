@@ -76,12 +76,13 @@ func (p jsonPrinter) summary(r treesync.Result) {
 		Preserved int    `json:"preserved"`
 		Bytes     int64  `json:"bytes"`
 		Errors    int    `json:"errors"`
+		Trashed   int    `json:"trashed"`
 		Changed   bool   `json:"changed"`
 		DryRun    bool   `json:"dryRun"`
 		Backup    string `json:"backup,omitempty"`
 	}{
 		jsonHead{"summary", p.task}, r.Created, r.Updated, r.Metadata, r.Deleted,
-		r.Unchanged, r.Preserved, r.Bytes, r.Errors, r.Changed(), r.DryRun, r.Backup,
+		r.Unchanged, r.Preserved, r.Bytes, r.Errors, r.Trashed, r.Changed(), r.DryRun, r.Backup,
 	})
 	_ = p.out.flush()
 }

@@ -18,6 +18,7 @@ type runner struct {
 	out *console
 
 	dryRun, diff, check, interactive, strict bool
+	force, noTrash                           bool
 	explain                                  string
 
 	watch, wait    bool
@@ -41,6 +42,8 @@ func (r *runner) declareFlags(command *cobra.Command, moreRunning func(*pflag.Fl
 		set.BoolVar(&r.check, "check", false, "a dry run that exits 3 if anything has drifted")
 		set.BoolVarP(&r.interactive, "interactive", "i", false, "list the changes, and ask before making them")
 		set.BoolVar(&r.strict, "strict", false, "refuse to run if there is a hint or a warning")
+		set.BoolVar(&r.force, "force", false, "run even if it looks like a mistake")
+		set.BoolVar(&r.noTrash, "no-trash", false, "do not save files that treesync did not write")
 		set.Var(textValue(&r.explain, "PATH"), "explain", "say why the destination's PATH changes or stays")
 	})
 	addFlagGroup(command, "Running", func(set *pflag.FlagSet) {

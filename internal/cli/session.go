@@ -54,6 +54,7 @@ func (s *session) options() tasks.Options {
 		DryRun:     s.isDryRun(),
 		Diff:       s.diff,
 		Strict:     s.strict,
+		Force:      s.force,
 		Stdout:     s.out.rawOut,
 		Stderr:     s.out.rawErr,
 		OnWarning:  s.warned,
@@ -61,6 +62,9 @@ func (s *session) options() tasks.Options {
 		Wait:       s.wait,
 		OnWatching: s.watching,
 		OnReload:   s.reloaded,
+	}
+	if !s.noTrash {
+		options.TrashDir = trashDir()
 	}
 	if s.json {
 		options.Stdout = s.out.rawErr

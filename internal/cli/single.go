@@ -73,7 +73,8 @@ func (s singleSync) Explain(ctx context.Context, path string, options tasks.Opti
 func (s singleSync) with(options tasks.Options) treesync.Spec {
 	spec := s.spec
 	spec.Terms = treesync.TermsFlags
-	spec.CacheDir, spec.Jobs = options.CacheDir, options.Jobs
+	spec.CacheDir, spec.TrashDir, spec.Jobs = options.CacheDir, options.TrashDir, options.Jobs
+	spec.Force = options.Force
 	spec.DryRun, spec.Diff, spec.Strict = options.DryRun, options.Diff, options.Strict
 	spec.Exec.Stdout, spec.Exec.Stderr = options.Stdout, options.Stderr
 	spec.OnChange = unnamed(options.OnChange)

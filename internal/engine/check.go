@@ -29,6 +29,9 @@ func (r *Run) check() error {
 		r.warn(slices.DeleteFunc(warnings, func(w report.Warning) bool { return w.Kind != report.Hint })...)
 		return refusal
 	}
+	if mistake := r.log.LikelyMistake(); mistake != nil && !r.job.Force {
+		return mistake
+	}
 	if warning, isSuspect := r.wrongPlace(); isSuspect {
 		warnings = append(warnings, warning)
 	}

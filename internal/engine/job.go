@@ -18,6 +18,8 @@ type Job struct {
 	FS        fsys.Writable
 	Dir, Into string
 	BackupDir string
+	// TrashDir, unless empty, is the directory on disk that foreign entries are saved in.
+	TrashDir string
 	// Protect lists further paths that are never deleted.
 	Protect   []string
 	AllowRoot bool
@@ -27,7 +29,8 @@ type Job struct {
 	Sources source.Config
 	Keep    plan.KeepRules
 	Guards  plan.Guards
-	Strict  bool
+	// Force lets likely mistakes through.
+	Strict, Force bool
 
 	// CacheDir, unless empty, is the directory on disk that holds the record.
 	CacheDir           string

@@ -15,6 +15,7 @@ type Result struct {
 	Unchanged, Preserved, Errors        int
 	// Postponed counts what the policy's limits left to a later run.
 	Postponed       int
+	Trashed         int
 	Bytes           int64
 	Backup          string
 	DryRun, Partial bool

@@ -32,6 +32,7 @@ const (
 	Expand
 	FileMode
 	Files
+	Force
 	From
 	Fsync
 	Git
@@ -46,6 +47,7 @@ const (
 	NoEmptyDirs
 	NoPerms
 	NoTimes
+	NoTrash
 	Preserve
 	PreserveExclude
 	Restart
@@ -78,6 +80,7 @@ var spellings = [...]spelling{
 	Expand:             {"", "expand", "Spec.Expand"},
 	FileMode:           {"--file-mode", "filePermissions:", "Spec.FileMode"},
 	Files:              {"--files-from", "files", "Source.Files"},
+	Force:              {"--force", "force: true", "Spec.Force"},
 	From:               {"--from", "from", "Spec.From"},
 	Fsync:              {"--fsync", "fsync: true", "Spec.Fsync"},
 	Git:                {"--git", "git: true", "Spec.Git"},
@@ -92,6 +95,7 @@ var spellings = [...]spelling{
 	NoEmptyDirs:        {"--no-empty-dirs", "includeEmptyDirs: false", "Spec.NoEmptyDirs"},
 	NoPerms:            {"--no-perms", "perms: false", "Spec.NoPerms"},
 	NoTimes:            {"--no-times", "times: false", "Spec.NoTimes"},
+	NoTrash:            {"--no-trash", "trash: false", "Spec.NoTrash"},
 	Preserve:           {"--preserve", "preserve", "Spec.Preserve"},
 	PreserveExclude:    {"--preserve-exclude", "preserve: {exclude: [...]}", "Spec.Preserve.Exclude"},
 	Restart:            {"--restart", "restart: true", "Spec.Restart"},

@@ -24,6 +24,7 @@ var (
 	ErrDangerousInto    = errors.New("dangerous destination")
 	ErrNothingSelected  = errors.New("nothing is selected")
 	ErrTooManyDeletions = errors.New("too many deletions")
+	ErrLikelyMistake    = errors.New("likely mistake")
 	ErrDuplicate        = errors.New("one path is given twice")
 	ErrInTheWay         = errors.New("a kept entry is in the way")
 	ErrLimit            = errors.New("limit passed")
@@ -104,6 +105,7 @@ type Log struct {
 	mu       sync.Mutex
 	writing  bool
 	refusal  *Refusal
+	mistakes []*Refusal
 	failures []*fs.PathError
 	warnings []Warning
 }
@@ -121,13 +123,33 @@ func (l *Log) Refuse(refusal *Refusal) {
 	defer l.mu.Unlock()
 	if l.writing {
 		l.failures = append(l.failures, &fs.PathError{Op: "copy", Path: refusal.Path, Err: errors.New(Readable(refusal.Error()))})
-	} else if l.refusal == nil || refusal.precedes(l.refusal) {
+	} else if l.refusal == nil || compareRefusals(refusal, l.refusal) < 0 {
 		l.refusal = refusal
 	}
 }
 
-func (r *Refusal) precedes(other *Refusal) bool {
-	return cmp.Or(cmp.Compare(r.Path, other.Path), cmp.Compare(r.Cause, other.Cause)) < 0
+// Mistake notes something that is probably not meant. The advice says how to write
+// what is. Unlike a refusal it does not stop the planning, since it can be overruled.
+func (l *Log) Mistake(path, cause, advice string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.mistakes = append(l.mistakes, Refuse(ErrLikelyMistake, path, cause, advice))
+}
+
+// LikelyMistake returns the refusal for the first mistake in path order, or nil.
+func (l *Log) LikelyMistake() *Refusal {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.mistakes) == 0 {
+		return nil
+	}
+	first := *slices.MinFunc(l.mistakes, compareRefusals)
+	first.Advice += "; to go ahead as it is, use " + l.Terms.Spell(option.Force)
+	return &first
+}
+
+func compareRefusals(a, b *Refusal) int {
+	return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Cause, b.Cause))
 }
 
 // BeginWriting makes failures of later refusals, which could no longer promise

@@ -53,6 +53,8 @@ func taskObject(task *Task, shared *treesync.Source) object {
 		optional("git", &spec.Git, readBool),
 		optional("ignoreFile", &spec.IgnoreFiles, listOf(readPath)),
 		optional("backupDir", &spec.BackupDir, readPath),
+		optional("trash", &spec.NoTrash, readNegated),
+		optional("force", &spec.Force, readBool),
 		optional("exec", &spec.Exec.Line, readCommand),
 		optional("restart", &spec.Restart, readBool),
 	}, sharedFields(shared)...)}

@@ -80,7 +80,7 @@ func TestEveryKey(t *testing.T) {
 		Preserve:        treesync.Filter{Include: []string{"extraDir/**", "dir1/**"}, Exclude: []string{"dir1/extra.txt"}},
 		DefaultExcludes: treesync.DefaultExcludesGradle, Compare: treesync.CompareContent,
 		Symlinks: treesync.SymlinksFollow, Duplicates: treesync.DuplicatesWarn,
-		NoDelete: true, DeleteFirst: true, AllowEmpty: true, MaxDelete: new(0), NoTimes: true, Fsync: true,
+		NoDelete: true, DeleteFirst: true, AllowEmpty: true, Force: true, NoTrash: true, MaxDelete: new(0), NoTimes: true, Fsync: true,
 		NoEmptyDirs: true, IgnoreCase: true, FileMode: 0o644, DirMode: 0o755,
 		Gitignore: true, IgnoreFiles: []string{".distignore", ".dockerignore"}, BackupDir: "../backup",
 		Git: true, KeepExcluded: true, NoPerms: true, Chmod: "u=rwX,go=rX", Restart: true, ExecEnv: []string{"name=treesync"},

@@ -4,9 +4,9 @@ import (
 	"context"
 	"io"
 	"os"
-	"path/filepath"
 
 	"github.com/treesync/treesync/internal/callback"
+	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/pkg/treesync"
 )
@@ -20,8 +20,12 @@ type callbacks struct {
 // newCallbacks starts a call of the package. Leave must be deferred.
 func newCallbacks(ctx context.Context, options Options) (_ context.Context, c *callbacks, leave func()) {
 	c = &callbacks{Options: options}
+	workDir, _ := os.Getwd() // Without one, only absolute paths work.
 	if c.CacheDir != "" {
-		c.CacheDir, _ = filepath.Abs(c.CacheDir) // On failure there is no cache.
+		c.CacheDir = fsys.Join(workDir, c.CacheDir)
+	}
+	if c.TrashDir != "" {
+		c.TrashDir = fsys.Join(workDir, c.TrashDir)
 	}
 	ctx, leave = c.gate.Enter(ctx)
 	return ctx, c, leave
@@ -32,7 +36,8 @@ func (c *callbacks) isDryRun() bool { return c.DryRun || c.Diff }
 // configure applies the options to a task's spec.
 func (c *callbacks) configure(task string, spec *treesync.Spec) {
 	spec.Terms = treesync.TermsKeys
-	spec.CacheDir, spec.Jobs = c.CacheDir, c.Jobs
+	spec.CacheDir, spec.TrashDir, spec.Jobs = c.CacheDir, c.TrashDir, c.Jobs
+	spec.Force = spec.Force || c.Force
 	spec.DryRun, spec.Diff, spec.Strict = c.DryRun, c.Diff, c.Strict
 	spec.Exec.Stdout, spec.Exec.Stderr = c.writer(c.Stdout), c.writer(c.Stderr)
 	spec.OnChange = forTask(&c.gate, task, c.OnChange)

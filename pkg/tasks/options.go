@@ -17,10 +17,11 @@ type Options struct {
 	Names []string
 
 	// These set the fields of the same names in each task's [treesync.Spec], except
-	// that a relative CacheDir starts from the current directory.
-	CacheDir             string
-	DryRun, Diff, Strict bool
-	Jobs                 int
+	// that a relative CacheDir or TrashDir starts from the current directory, and that
+	// a task can ask for Force itself.
+	CacheDir, TrashDir          string
+	DryRun, Diff, Strict, Force bool
+	Jobs                        int
 	// Stdout and Stderr receive the output of the tasks' commands. Nil discards it.
 	Stdout, Stderr io.Writer
 

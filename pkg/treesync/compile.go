@@ -49,6 +49,7 @@ func compileOn(spec Spec, on fsys.Writable, gate *callback.Gate) (*compiled, err
 		AllowRoot:   spec.AllowRoot,
 		Guards:      plan.Guards{AllowEmpty: spec.AllowEmpty, MaxDelete: spec.MaxDelete, RefuseLoneFile: spec.RefuseLoneFile},
 		Strict:      spec.Strict,
+		Force:       spec.Force,
 		Compare:     spec.Compare,
 		Attributes:  c.attributes(),
 		CacheDir:    spec.CacheDir,
@@ -61,6 +62,9 @@ func compileOn(spec Spec, on fsys.Writable, gate *callback.Gate) (*compiled, err
 		OnChange:    callback.Through(gate, spec.OnChange, exportedChange),
 		OnWarning:   callback.Through(gate, spec.OnWarning, exportedWarning),
 		OnProgress:  callback.Through(gate, spec.OnProgress, func(p engine.Progress) Progress { return Progress(p) }),
+	}
+	if !spec.NoTrash && spec.BackupDir == "" {
+		c.job.TrashDir = spec.TrashDir
 	}
 	c.job.Sources = c.sources()
 	c.job.Keep = c.keepRules()

@@ -26,6 +26,9 @@ var (
 	ErrNothingSelected = report.ErrNothingSelected
 	// ErrTooManyDeletions: more would be deleted than Spec.MaxDelete allows.
 	ErrTooManyDeletions = report.ErrTooManyDeletions
+	// ErrLikelyMistake: the sync is probably not what was meant, such as one that
+	// empties an unrelated directory, or has a pattern that just misses. Spec.Force overrules it.
+	ErrLikelyMistake = report.ErrLikelyMistake
 	// ErrDuplicate: two files, or a file and a directory, are given one path.
 	ErrDuplicate = report.ErrDuplicate
 	// ErrInTheWay: an entry must change type, but may not be deleted.

@@ -24,6 +24,8 @@ type Result struct {
 	Bytes int64
 	// Errors counts the entries that could not be read or written.
 	Errors int
+	// Trashed counts the files and links that were saved in Spec.TrashDir.
+	Trashed int
 	// Backup is the dated folder that was made in Spec.BackupDir, if any.
 	Backup string
 	// DryRun says that nothing was really done.
@@ -57,6 +59,9 @@ func (r Result) LogValue() slog.Value {
 	if r.Partial {
 		attrs = append(attrs, slog.Bool("partial", true))
 	}
+	if r.Trashed > 0 {
+		attrs = append(attrs, slog.Int("trashed", r.Trashed))
+	}
 	if r.Backup != "" {
 		attrs = append(attrs, slog.String("backup", r.Backup))
 	}
@@ -67,7 +72,7 @@ func exportedResult(r engine.Result) Result {
 	return Result{
 		Created: r.Created, Updated: r.Updated, Deleted: r.Deleted, Metadata: r.Metadata,
 		Unchanged: r.Unchanged, Preserved: r.Preserved, Bytes: r.Bytes, Errors: r.Errors,
-		Backup: r.Backup, DryRun: r.DryRun, Partial: r.Partial, changed: r.Changed,
+		Trashed: r.Trashed, Backup: r.Backup, DryRun: r.DryRun, Partial: r.Partial, changed: r.Changed,
 	}
 }
 

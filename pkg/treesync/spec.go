@@ -117,8 +117,17 @@ type Spec struct {
 	// Strict refuses the sync for any hint or warning that is known before the
 	// first write, except those about waiting and polling.
 	Strict bool
+	// Force lets a likely mistake through (see [ErrLikelyMistake]), and lets an
+	// entry change between file and directory under NoDelete.
+	Force bool
 	// BackupDir receives, in a new dated folder, all that is deleted or overwritten.
 	BackupDir string
+	// TrashDir is a directory on disk that receives the files and links that are deleted
+	// or overwritten, except for copies that the record knows a sync to have made.
+	// [Undo] puts them back. There is no trash without it, or with a BackupDir.
+	TrashDir string
+	// NoTrash turns the trash off, whatever TrashDir says.
+	NoTrash bool
 
 	// Compare says how a file is found to be unchanged.
 	Compare Compare

@@ -41,6 +41,8 @@ tasks:
     delete: false
     deleteFirst: true
     allowEmpty: true
+    force: true
+    trash: false
     maxDelete: 0
     times: false
     fsync: true
