@@ -55,13 +55,10 @@ func (r *Root) landingFilters(w *work.Worker, purpose Purpose) []Filters {
 	for range min(r.Strip, fsys.MaxDepth) {
 		var below []Filters
 		for _, filters := range level {
-			entries, _ := w.Source.List(filters.Ref) // The walk reports the error.
-			for _, entry := range entries {
-				if entry.Type == fsys.Directory && !filters.Exclusion(entry.Name, true).Excludes() {
-					below = append(below, filters.Enter(entry.Name))
-					below[len(below)-1].readGitignoreOrFail(w, purpose)
-				}
-			}
+			below = append(below, filters.subdirs(&w.Source)...)
+		}
+		for i := range below {
+			below[i].readGitignoreOrFail(w, purpose)
 		}
 		level = below
 	}

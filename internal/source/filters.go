@@ -19,6 +19,8 @@ type Filters struct {
 	// listed, unless nil, has the only names that the source's list of files leaves here.
 	listed pathtree.Tree
 	git    gitView
+	// hasRules says that ReadGitignore has added the rules of this directory.
+	hasRules bool
 }
 
 type matchingState struct{ include, exclude glob.State }
@@ -42,10 +44,10 @@ func (r *Root) GivesWhole(path string) bool {
 	filters := r.Filters
 	for _, name := range pathtree.Split(path) {
 		_ = filters.ReadGitignore(&cursor) // The run reports what cannot be read.
-		if filters.Exclusion(name, true).Excludes() {
+		filters = filters.Step(fsys.Entry{Name: name, Type: fsys.Directory}).Below
+		if filters.Ref == nil {
 			return false
 		}
-		filters = filters.Enter(name)
 	}
 	return !filters.AllExcluded()
 }
@@ -138,9 +140,9 @@ func (f *Filters) excludedByRule(name string, isDir bool) Exclusion {
 	return Exclusion{}
 }
 
-// isOnlyAWay reports whether a directory that is not excluded is entered only for
-// the sake of what is in it.
-func (f *Filters) isOnlyAWay(name string) bool {
+// isExcludedButEntered reports whether a directory is not selected itself, although
+// something in it may be.
+func (f *Filters) isExcludedButEntered(name string) bool {
 	for _, file := range f.root.docker {
 		if file.Ignores(f.Ref.PathOf(name)) {
 			return true

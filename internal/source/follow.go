@@ -1,6 +1,7 @@
 package source
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -10,54 +11,36 @@ import (
 	"github.com/treesync/treesync/internal/report"
 )
 
-// Handles never follow a link. To follow one, we locate its target by path, as
-// we do a root.
-
-// chooseLinked takes what a link points to, under the link's name.
-func (d *Dir) chooseLinked(name string, included bool, from *origin) (Entry, bool) {
-	if !included {
-		if below := d.filters.Enter(name); below.NothingSelectable() {
-			return d.chooseFile(fsys.Entry{Name: name}, false, from)
+// mayFollow refuses a link that cannot be followed, and notes where any other leads.
+func (d *Dir) mayFollow(step *Step) bool {
+	root, label := d.root(), d.filters.Ref.Label(step.Name)
+	isDir := step.Type == fsys.Directory
+	if step.Target != nil {
+		if !isDir && !step.Included {
+			return true
+		}
+		if _, inside := step.Target.Within(root.tree.Dest); inside {
+			root.tree.Log.Refuse(root.tree.cannotFollow(report.ErrOverlap, label, intoDest))
+			return false
 		}
 	}
-	root, label := d.root(), d.filters.Ref.Label(name)
-	refuse := func(reason error, problem string) (Entry, bool) {
-		root.tree.Log.Refuse(root.tree.cannotFollow(reason, label, problem))
-		return Entry{}, false
-	}
-	target, err := d.filters.Resolve(name)
-	switch {
-	case err != nil && !fsys.BadPath(err):
-		root.tree.Log.Fail("follow", label, err)
-		return Entry{}, false
+	switch err := step.Err; {
+	case errors.Is(err, errDangling), errors.Is(err, errLoop), fsys.BadPath(err):
+		root.tree.Log.Refuse(root.tree.cannotFollow(report.ErrBadSource, label, report.Cause(err).Error()))
+		return false
 	case err != nil:
-		return refuse(report.ErrBadSource, report.Cause(err).Error())
-	case !target.Exists():
-		return refuse(report.ErrBadSource, "it points to nothing")
+		root.tree.Log.Fail("follow", label, err)
+		return false
 	}
-	isDir := target.Info.Type == fsys.Directory
-	if why := d.filters.Exclusion(name, isDir); why.Excludes() {
-		root.omit(d.filters.Ref, name, isDir, why)
-		return Entry{}, false
+	if root.tree.OnFollow != nil && !root.Optional {
+		root.tree.OnFollow(d.filters.Ref, step.Name, step.Target)
 	}
-	if _, inside := target.Within(root.tree.Dest); inside && (isDir || included) {
-		return refuse(report.ErrOverlap, intoDest)
-	}
-	if root.tree.OnFollow != nil && !root.Optional && (isDir || included) {
-		root.tree.OnFollow(d.filters.Ref, name, target)
-	}
+	holder := step.Target
 	if !isDir {
-		if included {
-			holder, _ := target.Parent()
-			root.tree.noteFollowed(label, holder)
-		}
-		return d.chooseFile(fsys.Entry{Name: name, Type: target.Info.Type}, included, from.withTarget(target))
+		holder, _ = holder.Parent()
 	}
-	if d.filters.Ref.Loops(target) {
-		return refuse(report.ErrBadSource, "it leads to a directory that holds it, in a loop")
-	}
-	root.tree.noteFollowed(label, target)
-	return d.chooseDir(name, included, target)
+	root.tree.noteFollowed(label, holder)
+	return true
 }
 
 // noteFollowed takes the directory that a link leads to, or that holds the file that it leads to.
@@ -95,13 +78,4 @@ const intoDest = "it leads into the destination"
 func (t *Tree) cannotFollow(reason error, label, problem string) *report.Refusal {
 	return report.Refuse(reason, label, fmt.Sprintf("cannot follow the link %q: %s", label, problem),
 		"exclude it, or use "+t.Log.Terms.Set(option.SymlinkRule, "keep")+" or skip")
-}
-
-// Resolve locates what an entry of the directory leads to.
-func (f *Filters) Resolve(name string) (*fsys.Location, error) {
-	top := f.Ref
-	for top.At == nil {
-		top = top.Parent
-	}
-	return fsys.Locate(top.At.FS, f.Ref.RealPath(name))
 }

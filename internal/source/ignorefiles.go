@@ -157,9 +157,10 @@ func badIgnoreFile(label string, err error) *report.Refusal {
 
 // ReadGitignore adds the rules of the directory's own .gitignore, if they are asked for.
 func (f *Filters) ReadGitignore(cursor *fsys.Cursor) error {
-	if !f.root.tree.Gitignore && !f.root.usesGit {
+	if f.hasRules || (!f.root.tree.Gitignore && !f.root.usesGit) {
 		return nil
 	}
+	f.hasRules = true
 	// Git does not follow a .gitignore that is a link.
 	info, err := cursor.Stat(f.Ref, GitignoreName)
 	if fsys.Absent(err) || (err == nil && info.Type != fsys.File) {

@@ -77,24 +77,12 @@ func (r *Root) nest(at string, e Entry) Entry {
 	return e
 }
 
-// entriesOf is scan, for the top of a source that is a single file too.
-func (r *Root) entriesOf(w *work.Worker, d *Dir) []Entry {
-	if r.File == "" {
-		return d.scan(w)
-	}
-	from := &origin{root: r, dir: d.filters.Ref, recipe: &r.Recipe}
-	if entry, ok := d.choose(fsys.Entry{Name: r.File, Type: r.At.Info.Type}, from.withTarget(r.At)); ok {
-		return []Entry{entry}
-	}
-	return nil
-}
-
 func (r *Root) strip(w *work.Worker, top *Dir) []*Dir {
 	layers := []*Dir{top}
 	for level := 0; level < r.Strip && len(layers) > 0; level++ {
 		var below []*Dir
 		for _, layer := range layers {
-			for _, entry := range r.entriesOf(w, layer) {
+			for _, entry := range layer.scan(w) {
 				if entry.Dir != nil {
 					below = append(below, entry.Dir)
 				}
@@ -110,7 +98,7 @@ func (r *Root) allFiles(w *work.Worker, layers []*Dir) []Entry {
 	var files []Entry
 	var gather func(*Dir)
 	gather = func(d *Dir) {
-		for _, entry := range r.entriesOf(w, d) {
+		for _, entry := range d.scan(w) {
 			if entry.Dir == nil {
 				files = append(files, entry)
 			} else if w.Err() == nil {

@@ -3,7 +3,6 @@ package source
 import (
 	"sync"
 
-	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/identity"
 	"github.com/treesync/treesync/internal/work"
 )
@@ -57,13 +56,8 @@ func (t *Tree) findAliasBelow(w *work.Worker, filters Filters, dest *identity.Di
 	if t.isAlias(dir, dest) {
 		return dir
 	}
-	_ = filters.ReadGitignore(&w.Source)
-	entries, _ := w.Source.List(filters.Ref)
-	for _, entry := range entries {
-		if entry.Type != fsys.Directory || filters.Exclusion(entry.Name, true).Excludes() {
-			continue
-		}
-		if found := t.findAliasBelow(w, filters.Enter(entry.Name), dest); found != nil {
+	for _, below := range filters.subdirs(&w.Source) {
+		if found := t.findAliasBelow(w, below, dest); found != nil {
 			return found
 		}
 	}

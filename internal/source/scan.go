@@ -23,11 +23,18 @@ func (d *Dir) scan(w *work.Worker) []Entry {
 	listing, err := d.list(w)
 	if err != nil {
 		d.explicit = false
-		d.root().tree.fail("read", d.filters.Ref, "", err)
+		if rules, ok := errors.AsType[*RulesError](err); ok {
+			d.root().tree.Log.Fail("read", d.filters.Ref.Label(GitignoreName), rules.Err)
+		} else {
+			d.root().tree.fail("read", d.filters.Ref, "", err)
+		}
 		return nil
 	}
 	entries := make([]Entry, 0, len(listing))
 	shared := &origin{root: d.root(), dir: d.filters.Ref, recipe: &d.root().Recipe}
+	if d.root().File != "" {
+		shared = shared.withTarget(d.root().At)
+	}
 	for _, found := range listing {
 		if entry, ok := d.choose(found, shared); ok {
 			entries = append(entries, entry)
@@ -38,6 +45,9 @@ func (d *Dir) scan(w *work.Worker) []Entry {
 
 func (d *Dir) list(w *work.Worker) (listing []fsys.Entry, err error) {
 	ref, root := d.filters.Ref, d.root()
+	if root.File != "" { // The directory that holds it is no part of the source.
+		return d.filters.List(&w.Source)
+	}
 	d.self, err = d.filters.Identify(w)
 	if err != nil {
 		return nil, err
@@ -57,24 +67,21 @@ func (d *Dir) list(w *work.Worker) (listing []fsys.Entry, err error) {
 	if d.isMountPoint() {
 		root.tree.mounts.add(d.self)
 	}
-	if err := d.filters.ReadGitignore(&w.Source); err != nil {
-		root.tree.Log.Fail("read", ref.Label(GitignoreName), err)
-		d.explicit = false
-		return nil, nil
-	}
 	if d.scope != nil && !root.renamesFiles() {
 		// Without the listing, a directory on the way to the output may hold nothing else.
 		d.explicit = d.explicit && !root.tree.onlyLeadsToOutput(d.self, nil)
-		return w.Source.Pick(ref, maps.Keys(d.scope))
+		return d.filters.pick(&w.Source, maps.Keys(d.scope))
 	}
-	if d.filters.listed != nil {
-		return d.pickListed(w)
-	}
-	listing, err = w.Source.List(ref)
-	if err == nil && root.tree.onlyLeadsToOutput(d.self, listing) {
+	listing, err = d.filters.List(&w.Source)
+	switch {
+	case err != nil:
+		return nil, err
+	case d.filters.listed != nil:
+		d.refuseMissing(listing)
+	case root.tree.onlyLeadsToOutput(d.self, listing):
 		d.explicit = false
 	}
-	return listing, err
+	return listing, nil
 }
 
 // isMountPoint says no for a source's top and for a followed link, which are checked apart.
@@ -82,12 +89,8 @@ func (d *Dir) isMountPoint() bool {
 	return d.filters.Ref.At == nil && (d.self.Info.Mount || d.self.Info.ID.Device != d.parentDevice)
 }
 
-// pickListed looks up the names that the source's list of files has here, and refuses a missing one.
-func (d *Dir) pickListed(w *work.Worker) ([]fsys.Entry, error) {
-	entries, err := w.Source.Pick(d.filters.Ref, maps.Keys(d.filters.listed))
-	if err != nil {
-		return nil, err
-	}
+// refuseMissing refuses each path in the source's list of files that the directory lacks.
+func (d *Dir) refuseMissing(entries []fsys.Entry) {
 	missing := maps.Clone(d.filters.listed)
 	for _, entry := range entries {
 		isFollowed := entry.Type == fsys.Symlink && d.root().Symlinks == option.SymlinksFollow
@@ -100,7 +103,6 @@ func (d *Dir) pickListed(w *work.Worker) ([]fsys.Entry, error) {
 		d.root().tree.Log.Refuse(report.Refuse(report.ErrSourceMissing, label,
 			fmt.Sprintf("the listed file %q does not exist", label), "list paths relative to the source, that lead through no link"))
 	}
-	return entries, nil
 }
 
 // TooDeep is the refusal for a tree that passes the limit of depth.
@@ -112,44 +114,41 @@ func TooDeep(root string) *report.Refusal {
 
 // choose applies the filters to one entry.
 func (d *Dir) choose(found fsys.Entry, from *origin) (Entry, bool) {
-	filters, root, name := &d.filters, d.root(), found.Name
-	isDir := found.Type == fsys.Directory
-	included := filters.Includes(name)
-	if why := filters.Exclusion(name, isDir); why.Excludes() {
-		if root.tree.OnOmit != nil {
-			root.omit(filters.Ref, name, isDir, why)
+	root, step := d.root(), d.filters.Step(found)
+	isDir := step.Type == fsys.Directory
+	if !step.Excluded.Excludes() && found.Type != fsys.Directory && d.filters.git.omits(found.Name) {
+		step.Excluded.Other = "Git, which neither tracks it nor would add it"
+	}
+	if step.Excluded.Excludes() {
+		if root.tree.OnOmit != nil { // Spares an allocation for each entry.
+			root.omit(d.filters.Ref, found.Name, isDir, step.Excluded)
 		}
 		return Entry{}, false
 	}
-	if !isDir && filters.git.omits(name) {
-		root.omit(filters.Ref, name, isDir, because("Git, which neither tracks it nor would add it"))
-		return Entry{}, false
-	}
+	isFollowed := step.Target != nil || step.Err != nil
 	switch {
+	case isFollowed && !d.mayFollow(&step):
+		return Entry{}, false
 	case isDir:
-		return d.chooseDir(name, included, nil)
-	case found.Type == fsys.Symlink && root.Symlinks == option.SymlinksFollow:
-		return d.chooseLinked(name, included, from)
+		return d.chooseDir(&step)
+	case isFollowed:
+		from = from.withTarget(step.Target)
 	}
-	return d.chooseFile(found, included, from)
+	return d.chooseFile(step.Entry, step.Included, from)
 }
 
 // chooseDir takes a subdirectory that is included, or in which something may be.
-func (d *Dir) chooseDir(name string, included bool, linked *fsys.Location) (Entry, bool) {
-	root := d.root()
-	explicit := included && !root.NoEmptyDirs && !d.filters.isOnlyAWay(name)
-	below := &Dir{filters: d.filters.Enter(name), explicit: explicit, ownsPerm: true, parentDevice: d.self.Info.ID.Device}
-	below.filters.Ref.At = linked
-	if linked != nil {
-		below.filters.git.followLink()
-	}
+func (d *Dir) chooseDir(step *Step) (Entry, bool) {
+	root, name := d.root(), step.Name
+	explicit := step.Included && !root.NoEmptyDirs && !d.filters.isExcludedButEntered(name)
+	below := &Dir{filters: step.Below, explicit: explicit, ownsPerm: true, parentDevice: d.self.Info.ID.Device}
 	if below.filters.NothingSelectable() {
 		var reason fmt.Stringer = notIncluded
 		if pattern := below.filters.exclude.Total(); pattern != nil {
 			reason = Exclusion{Pattern: pattern}
 		}
 		root.omit(d.filters.Ref, name, true, reason)
-		if !included {
+		if !step.Included {
 			return Entry{}, false
 		}
 	}
