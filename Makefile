@@ -42,7 +42,7 @@ $(CURDIR)/bin/golangci-lint: Makefile
 vet:
 	set -e; for system in $(SYSTEMS); do GOOS=$$system go vet ./...; done
 	set -e; for platform in $(OTHER_PLATFORMS); do \
-		GOOS=$${platform%_*} GOARCH=$${platform#*_} go vet ./pkg/... ./cmd/... ./internal/fsys; \
+		GOOS=$${platform%_*} GOARCH=$${platform#*_} go vet ./pkg/... ./cmd/... ./internal/fsys/...; \
 	done
 	GOOS=wasip1 GOARCH=wasm go build ./pkg/...
 	GOOS=linux go vet -C tools/slowfs .
@@ -90,7 +90,7 @@ test-newest:
 	cp go.mod go.sum "$$dir"; \
 	export GOFLAGS="$$(go env GOFLAGS) -modfile=$${dir:?}/go.mod"; \
 	go get -t -u ./pkg/... ./test/filesystems ./test/proof; \
-	go test $(TESTFLAGS) ./pkg/... ./internal/fsys ./internal/glob ./internal/archive ./test/filesystems; \
+	go test $(TESTFLAGS) ./pkg/... ./internal/fsys/... ./internal/glob ./internal/archive ./test/filesystems; \
 	go test $(TESTFLAGS) ./test/proof -run 'TestRecordedCases/./memory'
 
 # The example is tested as it is, and then as a new user would have it: in a

@@ -16,7 +16,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/fsys/virtual"
 	"github.com/treesync/treesync/test/treetest"
 )
 
@@ -128,7 +128,7 @@ func scriptLock(ts *testscript.TestScript, args []string) {
 		ts.Check(state.lock.Close())
 		return
 	}
-	lock, err := fsys.FromAfero(nil, 0).TryLock(ts.MkAbs(args[0]))
+	lock, err := virtual.FromAfero(nil, 0).TryLock(ts.MkAbs(args[0]))
 	ts.Check(err)
 	state.lock = lock
 	ts.Defer(func() { _ = lock.Close() })

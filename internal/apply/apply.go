@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 
 	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/fsys/disk"
 	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/plan"
 	"github.com/treesync/treesync/internal/record"
@@ -138,7 +139,7 @@ func (a *applier) fail(w *work.Worker, op string, dir *plan.Dir, name string, er
 	if isOutdated && a.Exact {
 		err = fmt.Errorf("%w: %w", report.ErrPlanOutdated, err)
 	}
-	if fsys.Full(err) && !a.DeleteFirst {
+	if disk.Full(err) && !a.DeleteFirst {
 		err = fmt.Errorf("%w; free some space, or make room with %s", err, a.Log.Terms.Spell(option.DeleteFirst))
 	}
 	a.Log.Fail(op, dir.Ref.Label(name), err)

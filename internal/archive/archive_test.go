@@ -15,6 +15,7 @@ import (
 
 	"github.com/treesync/treesync/internal/archive"
 	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/fsys/virtual"
 	"github.com/treesync/treesync/pkg/treesync"
 	"github.com/treesync/treesync/test/treetest"
 )
@@ -244,7 +245,7 @@ func FuzzOpen(f *testing.F) {
 		f.Add([]byte(packed))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		at, err := fsys.Locate(fsys.FromFS(fstest.MapFS{"a": {Data: data}}, 1), "a")
+		at, err := fsys.Locate(virtual.FromFS(fstest.MapFS{"a": {Data: data}}, 1), "a")
 		require.NoError(t, err)
 		opened, err := archive.Open(t.Context(), at, archive.Options{Label: "a"})
 		if err != nil {

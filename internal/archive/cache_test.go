@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/fsys/disk"
 	"github.com/treesync/treesync/pkg/treesync"
 	"github.com/treesync/treesync/test/treetest"
 )
@@ -18,7 +19,7 @@ func withKnownIndex(t *testing.T) (*sandbox, treesync.Spec) {
 		tarDir("d/", 0o750), tarFile("d/large", strings.Repeat("x", 5<<20)), tarFile("d/e/small", "small"),
 		tarLink(tar.TypeLink, "twin", "d/e/small"))
 	box, spec := holding(t, treetest.Native, compress(t, "gzip", packed))
-	if at, err := fsys.Locate(fsys.Disk(), box.Root); err != nil || !at.Volume.IDs.Unique() {
+	if at, err := fsys.Locate(disk.New(), box.Root); err != nil || !at.Volume.IDs.Unique() {
 		t.Skip("no index is kept for an archive on this volume")
 	}
 	spec.CacheDir = "cache"

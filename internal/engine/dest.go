@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 
 	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/fsys/disk"
+	"github.com/treesync/treesync/internal/fsys/virtual"
 	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/report"
 )
@@ -23,7 +25,7 @@ func (j *Job) locateDest() (*fsys.Location, error) {
 	onDisk := j.FS.Caps().Disk
 	if !onDisk {
 		// An afero.Fs may be a view of the disk, under any name.
-		realDanger := dangerIn(dest, fsys.Disk())
+		realDanger := dangerIn(dest, disk.New())
 		if realDanger == "" {
 			realDanger = dangerShownBy(dest)
 		}
@@ -77,16 +79,16 @@ func dangerIn(dest *fsys.Location, on fsys.Filesystem) string {
 
 // dangerShownBy is dangerIn for a view of the disk whose entries have no IDs.
 func dangerShownBy(dest *fsys.Location) string {
-	if dest.ShowsDiskPath(string(filepath.Separator)) {
+	if virtual.ShowsDiskPath(dest, string(filepath.Separator)) {
 		return "the root of the filesystem"
 	}
 	path := homeDir()
-	if dest.ShowsDiskPath(path) {
+	if virtual.ShowsDiskPath(dest, path) {
 		return "your home directory"
 	}
 	for filepath.Dir(path) != path {
 		path = filepath.Dir(path)
-		if filepath.IsAbs(path) && dest.ShowsDiskPath(path) {
+		if filepath.IsAbs(path) && virtual.ShowsDiskPath(dest, path) {
 			return "above your home directory"
 		}
 	}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/treesync/treesync/internal/bridge"
 	"github.com/treesync/treesync/internal/engine"
-	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/fsys/disk"
 	"github.com/treesync/treesync/pkg/treesync"
 	"github.com/treesync/treesync/test/treetest"
 )
@@ -60,7 +60,7 @@ func TestAPlannedDeletionSparesWhatAnotherTaskHasSinceFoundRight(t *testing.T) {
 	})
 	outer := box.Spec()
 
-	group := &engine.Group{FS: fsys.Disk()}
+	group := &engine.Group{FS: disk.New()}
 	for name, spec := range map[string]*treesync.Spec{"inner": &inner, "outer": &outer} {
 		_, err := bridge.Join(group, name, spec)
 		require.NoError(t, err)

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/fsys/disk"
 	"github.com/treesync/treesync/internal/record"
 )
 
@@ -29,11 +30,11 @@ func (j *Job) locateCache(dest *fsys.Location) *fsys.Location {
 	if j.CacheDir == "" {
 		return nil
 	}
-	disk := j.FS
-	if !disk.Caps().Disk {
-		disk = fsys.Disk()
+	on := j.FS
+	if !on.Caps().Disk {
+		on = disk.New()
 	}
-	cache, err := locateDir(disk, j.cachePath(), "the cache directory")
+	cache, err := locateDir(on, j.cachePath(), "the cache directory")
 	if err != nil || isSame(cache, dest) {
 		return nil
 	}

@@ -10,6 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/fsys/disk"
+	"github.com/treesync/treesync/internal/fsys/virtual"
 	"github.com/treesync/treesync/pkg/treesync"
 	"github.com/treesync/treesync/test/filesystems"
 	"github.com/treesync/treesync/test/treetest"
@@ -19,7 +21,7 @@ import (
 
 func open(t *testing.T, box *treetest.Sandbox, tree treetest.Tree) fsys.WriteDir {
 	box.Write(tree)
-	dir, err := fsys.FromAfero(box.Engine, 0).OpenRoot(box.Root)
+	dir, err := virtual.FromAfero(box.Engine, 0).OpenRoot(box.Root)
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, dir.Close()) })
 	return dir.(fsys.WriteDir)
@@ -118,7 +120,7 @@ func TestLocationsAreJudgedByIdentity(t *testing.T) {
 	box := treetest.New(t, treetest.Native)
 	box.Write(treetest.Tree{"real/deep/": "", "alias": treetest.LinkTo + "real/deep"})
 	locate := func(path string) *fsys.Location {
-		at, err := fsys.Locate(fsys.Disk(), fsys.Join(box.Root, path))
+		at, err := fsys.Locate(disk.New(), fsys.Join(box.Root, path))
 		require.NoError(t, err)
 		return at
 	}
@@ -192,11 +194,11 @@ func TestALockIsHeldOnce(t *testing.T) {
 	box := treetest.New(t, treetest.Native)
 	box.Write(treetest.Tree{"a/": "", "b/": ""})
 	for _, dir := range []string{"a", "b", "a"} {
-		lock, err := fsys.Disk().TryLock(box.Path(dir))
+		lock, err := disk.New().TryLock(box.Path(dir))
 		require.NoError(t, err)
-		_, err = fsys.Disk().TryLock(box.Path(dir))
+		_, err = disk.New().TryLock(box.Path(dir))
 		require.ErrorIs(t, err, fsys.ErrLocked)
-		other, err := fsys.Disk().TryLock(box.Root)
+		other, err := disk.New().TryLock(box.Root)
 		require.NoError(t, err)
 		require.NoError(t, other.Close())
 		require.NoError(t, lock.Close())

@@ -18,18 +18,25 @@ const (
 // Meter is told how many more bytes are done. Its error stops the work.
 type Meter func(bytes int64) error
 
-// Copier moves and compares bytes for one goroutine. It remembers what a pair
-// of volumes cannot do.
-type Copier struct {
-	buffer []byte
-	kernel kernelCopier
+// Cloner is a Writer that may be able to share the blocks of a source.
+type Cloner interface {
+	Clone(src io.Reader) bool
 }
+
+// RangeCopier is a Writer that may be able to copy within the kernel.
+type RangeCopier interface {
+	// CopyRange copies up to length bytes. It returns zero to leave them to the caller.
+	CopyRange(src io.Reader, length int64) int64
+}
+
+// Copier moves and compares bytes for one goroutine.
+type Copier struct{ buffer []byte }
 
 // Copy fills a new file from one that info describes: by a clone, else within
 // the kernel, else through a buffer. Holes stay holes. It reads to the end,
 // whatever size was promised, and returns the size of the copy.
 func (c *Copier) Copy(dst Writer, src io.Reader, info Info, meter Meter) (int64, error) {
-	if info.Size > 0 && c.kernel.clone(dst, src) {
+	if cloner, ok := dst.(Cloner); ok && info.Size > 0 && cloner.Clone(src) {
 		return info.Size, meter(info.Size)
 	}
 	seeker, canSeek := src.(io.ReadSeeker)
@@ -58,8 +65,11 @@ func (c *Copier) Copy(dst Writer, src io.Reader, info Info, meter Meter) (int64,
 // copyRun copies length bytes, or fewer if the source ends.
 func (c *Copier) copyRun(dst Writer, src io.Reader, length int64, meter Meter) (copied int64, err error) {
 	for copied < length {
-		n, err := c.kernel.copyRange(dst, src, min(length-copied, chunkSize))
-		if errors.Is(err, errors.ErrUnsupported) {
+		var n int64
+		if kernel, ok := dst.(RangeCopier); ok && length-copied >= minRange {
+			n = kernel.CopyRange(src, min(length-copied, chunkSize))
+		}
+		if n == 0 {
 			n, err = c.copyBuffer(dst, src, min(length-copied, bufferSize))
 		}
 		if err != nil || n == 0 {

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/fsys/disk"
 	"github.com/treesync/treesync/test/treetest"
 )
 
@@ -15,7 +16,7 @@ func TestACursorDoesNotClimbOutOfADirectoryThatWasMovedAway(t *testing.T) {
 	box := treetest.New(t, treetest.Native)
 	middle := "top/" + strings.Repeat("d/", depth-3)
 	box.Write(treetest.Tree{middle + "d/d/d/": "", middle + "ours": "", "outside/theirs": ""})
-	top, err := fsys.Locate(fsys.Disk(), box.Path("top"))
+	top, err := fsys.Locate(disk.New(), box.Path("top"))
 	require.NoError(t, err)
 	deepest := fsys.RootRef(top, "top")
 	for range depth {

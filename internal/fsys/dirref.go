@@ -85,3 +85,19 @@ func (p *DirRef) Loops(target *Location) bool {
 	}
 	return false
 }
+
+// FileRef returns the directory and the name by which a located file is opened.
+func FileRef(file *Location) (dir *DirRef, name string) {
+	if file.FS.Caps().LinksInPaths {
+		// The last name may be a link, which only a root is opened through.
+		return RootRef(file, file.Path), "."
+	}
+	parent, name := file.Parent()
+	return RootRef(parent, parent.Path), name
+}
+
+// isOwnAncestor reports whether a path leads through a link to a directory above it.
+func (l *Location) isOwnAncestor() bool {
+	isSame := func(above Ancestor) bool { return above.Dir.ID == l.Info.ID && above.Dir.LooksLike(l.Info) }
+	return l.FS.Caps().LinksInPaths && slices.ContainsFunc(l.Ancestors, isSame)
+}

@@ -1,15 +1,20 @@
 // Package fsys gives the engine one view of several filesystems: a handle to a
 // directory, whose methods take one name and never follow a link.
 //
-// Unix systems share one native handle on raw descriptors, and Windows has
-// another. afero and fs.FS share a generic one.
+// Package disk has the operating system's handles, and package virtual has those
+// on afero and fs.FS.
 package fsys
 
 import (
 	"errors"
+	"hash/fnv"
 	"io"
 	"io/fs"
 	"os"
+	"path"
+	"path/filepath"
+	"runtime"
+	"sync"
 	"time"
 )
 
@@ -197,8 +202,8 @@ func Unsupported(err error) bool {
 	return errors.Is(err, errors.ErrUnsupported) || errors.Is(err, errNotPermitted)
 }
 
-// tolerate drops the error of a volume that stores no modes or times.
-func tolerate(err error) error {
+// Tolerate drops the error of a volume that stores no modes or times.
+func Tolerate(err error) error {
 	if err != nil && Unsupported(err) {
 		return nil
 	}
@@ -207,3 +212,46 @@ func tolerate(err error) error {
 
 // CloseQuietly closes what was only read, or is being given up, where an error would say nothing.
 func CloseQuietly(c io.Closer) { _ = c.Close() }
+
+// TypeOf returns the type that a mode stands for.
+func TypeOf(mode fs.FileMode) Type {
+	switch {
+	case mode&fs.ModeSymlink != 0:
+		return Symlink
+	case mode.IsDir():
+		return Directory
+	case mode.IsRegular():
+		return File
+	case mode&fs.ModeIrregular != 0 && runtime.GOOS == "windows":
+		return File // It is a cloud placeholder, which can be read, or a junction, which then fails.
+	}
+	return Other
+}
+
+// IDOfPath makes up an ID for an entry that has none. It takes "a" and "/a" for
+// one path, as some of afero's wrappers do.
+func IDOfPath(volume uint64, spelt string) ID {
+	hash := fnv.New64a()
+	_, _ = io.WriteString(hash, path.Join("/", filepath.ToSlash(spelt)))
+	return ID{Device: ^volume, Inode: hash.Sum64()}
+}
+
+// RenameIfFree is Rename for a volume that can only replace. The mutex keeps our
+// own workers from racing for a name. Another process could still take it.
+func RenameIfFree(dir WriteDir, renaming *sync.Mutex, from, to string) error {
+	renaming.Lock()
+	defer renaming.Unlock()
+	_, err := dir.Stat(to)
+	if err == nil {
+		return fs.ErrExist
+	}
+	if !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return dir.Replace(from, to)
+}
+
+// NoLock is what TryLock returns where there are no locks.
+type NoLock struct{}
+
+func (NoLock) Close() error { return nil }

@@ -97,7 +97,7 @@ func locateMissing(on Filesystem, given string, notExist error) (*Location, erro
 		return parent, err
 	}
 	if parent.Exists() && parent.Info.Type != Directory {
-		return nil, errNotDir
+		return nil, syscall.ENOTDIR
 	}
 	return parent.entry(name), nil
 }
@@ -123,7 +123,7 @@ func (l *Location) Parent() (*Location, string) {
 }
 
 // Absent reports whether an error means that a path leads to nothing.
-func Absent(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, errNotDir) }
+func Absent(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) }
 
 // BadPath reports whether an error lies in a path itself, and not in the volume.
 func BadPath(err error) bool {

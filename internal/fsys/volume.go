@@ -14,8 +14,8 @@ type VolumeCaps struct {
 	TimeStep time.Duration
 }
 
-// fatCaps describes FAT and exFAT, whose drivers differ in how finely they store times.
-func fatCaps(step time.Duration) VolumeCaps {
+// FATCaps describes FAT and exFAT, whose drivers differ in how finely they store times.
+func FATCaps(step time.Duration) VolumeCaps {
 	return VolumeCaps{IDs: IDsNone, FixedModes: true, TimeStep: step}
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/fsys/disk"
 )
 
 func oldPair() Pair {
@@ -78,7 +79,7 @@ func TestOnlyAWholeRunDropsEntries(t *testing.T) {
 }
 
 func TestADamagedFileIsAnEmptyRecord(t *testing.T) {
-	file := &File{FS: fsys.Disk(), Dir: t.TempDir(), Key: 7}
+	file := &File{FS: disk.New(), Dir: t.TempDir(), Key: 7}
 	session := Load(file).Begin()
 	session.Add(1)
 	session.Add(1 << 63)

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/fsys/virtual"
 	"github.com/treesync/treesync/internal/glob"
 	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/pathtree"
@@ -30,7 +31,7 @@ type rig struct {
 func newRig(t *testing.T, files tree) *rig {
 	box := treetest.New(t, treetest.Memory)
 	box.Write(files)
-	on := fsys.FromAfero(box.Engine, 0)
+	on := virtual.FromAfero(box.Engine, 0)
 	dest, err := fsys.Locate(on, box.Path("dst"))
 	require.NoError(t, err)
 	return &rig{t: t, box: box, config: source.Config{FS: on, Dir: box.Root}, inputs: source.Inputs{Dest: dest, Log: &report.Log{}}}

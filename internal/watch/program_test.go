@@ -12,7 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/fsys/disk"
 )
 
 // The tests' commands are this program itself, which every system's shell can run.
@@ -36,7 +36,7 @@ func (r *rig) setCommand(words string) {
 // requireNoServer checks that the server's lock is free.
 func (r *rig) requireNoServer() {
 	r.t.Helper()
-	lock, err := fsys.Disk().TryLock(r.Root)
+	lock, err := disk.New().TryLock(r.Root)
 	require.NoError(r.t, err)
 	require.NoError(r.t, lock.Close())
 }
@@ -73,7 +73,7 @@ func serve() (exitCode int) {
 	signal.Notify(asked, syscall.SIGTERM)
 	here, err := os.Getwd()
 	must(err)
-	lock, err := fsys.Disk().TryLock(here)
+	lock, err := disk.New().TryLock(here)
 	if err != nil {
 		appendToLog("the port is taken\n")
 		return 1

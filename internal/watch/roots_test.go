@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/fsys/disk"
 	"github.com/treesync/treesync/pkg/treesync"
 )
 
@@ -189,7 +189,7 @@ func TestIdleHoldsNoLockAndRunsNoPass(t *testing.T) {
 	r.Write(tree{"src/f": "2"})
 	r.settle(tree{"f": "2"})
 	r.requireNoPass(func() {
-		lock, err := fsys.Disk().TryLock(r.Path("dst"))
+		lock, err := disk.New().TryLock(r.Path("dst"))
 		require.NoError(t, err)
 		require.NoError(t, lock.Close())
 	})
@@ -198,7 +198,7 @@ func TestIdleHoldsNoLockAndRunsNoPass(t *testing.T) {
 func TestASaveWaitsForAnotherRun(t *testing.T) {
 	r := newRig(t, tree{"src/f": "1"})
 	r.start()
-	lock, err := fsys.Disk().TryLock(r.Path("dst"))
+	lock, err := disk.New().TryLock(r.Path("dst"))
 	require.NoError(t, err)
 	r.Write(tree{"src/f": "2"})
 	r.until("the warning", func() bool { return len(r.warnings.all()) > 0 })

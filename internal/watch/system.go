@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/fsys/disk"
 )
 
 // notifier tells a sink of changes to the entries of some directories.
@@ -36,7 +36,7 @@ type limit struct {
 }
 
 // thisSystem is shared by all watches, as the process's descriptors are.
-var thisSystem = systemFor(runtime.GOOS, fsys.DescriptorLimit)
+var thisSystem = systemFor(runtime.GOOS, disk.DescriptorLimit)
 
 func systemFor(name string, descriptorLimit func() int) system {
 	switch name {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/fsys/disk"
 )
 
 // Worker owns the open directories and buffers that one goroutine uses, so none of them is locked.
@@ -40,7 +41,7 @@ func DefaultJobs() int { return min(runtime.NumCPU(), runtime.GOMAXPROCS(0), 16)
 // Run gives a walk its first worker, and closes every handle when it returns.
 // With jobs of zero there is a worker for each core, and more while those wait.
 func Run(ctx context.Context, jobs int, walk func(*Worker)) {
-	allowed := allot(jobs, fsys.DescriptorLimit())
+	allowed := allot(jobs, disk.DescriptorLimit())
 	first := newTools(allowed.handles)
 	p := &pool{ctx: ctx, all: []*Tools{first}}
 	p.add(allowed.workers-1, allowed.handles)

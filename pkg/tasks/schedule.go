@@ -8,7 +8,7 @@ import (
 
 	"github.com/treesync/treesync/internal/bridge"
 	"github.com/treesync/treesync/internal/engine"
-	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/fsys/disk"
 	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/internal/taskfile"
@@ -39,7 +39,7 @@ func (f *File) newSchedule(calls *callbacks) (*schedule, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &schedule{calls: calls, group: &engine.Group{FS: fsys.Disk()}}
+	s := &schedule{calls: calls, group: &engine.Group{FS: disk.New()}}
 	steps := map[string]*step{}
 	for _, task := range f.tasks {
 		calls.configure(task.Name, &task.Spec)

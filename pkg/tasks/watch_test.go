@@ -11,7 +11,7 @@ import (
 
 	"github.com/treesync/treesync/internal/bridge"
 	"github.com/treesync/treesync/internal/engine"
-	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/fsys/disk"
 	"github.com/treesync/treesync/pkg/tasks"
 	"github.com/treesync/treesync/pkg/treesync"
 )
@@ -44,7 +44,7 @@ func TestNewOutputOfAnotherStaysWithOneMessage(t *testing.T) {
 // The tasks are joined by hand, so that one can run in the middle of the other's pass.
 func TestOutputThatArrivesBetweenAPlanAndItsDeletionsStays(t *testing.T) {
 	p := newProject(t, tree{"s/f": "", "t/kept": "", "o/d/kept": "", "o/d/late": "old", "o/d/stale": ""}, sweeper)
-	group := &engine.Group{FS: fsys.Disk()}
+	group := &engine.Group{FS: disk.New()}
 	outer := treesync.Spec{Dir: p.Root, From: []treesync.Source{{Path: "s"}}, Into: "o"}
 	inner := treesync.Spec{Dir: p.Root, From: []treesync.Source{{Path: "t"}}, Into: "o/d", NoDelete: true}
 	for name, spec := range map[string]*treesync.Spec{"outer": &outer, "inner": &inner} {

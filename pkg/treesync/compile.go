@@ -8,6 +8,7 @@ import (
 	"github.com/treesync/treesync/internal/callback"
 	"github.com/treesync/treesync/internal/engine"
 	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/fsys/virtual"
 	"github.com/treesync/treesync/internal/glob"
 	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/plan"
@@ -31,7 +32,7 @@ type compiler struct {
 }
 
 func compile(spec Spec) (*compiled, error) {
-	return compileOn(spec, fsys.FromAfero(spec.Filesystem, 0), &callback.Gate{})
+	return compileOn(spec, virtual.FromAfero(spec.Filesystem, 0), &callback.Gate{})
 }
 
 // compileOn lets several specs share a filesystem and a gate.

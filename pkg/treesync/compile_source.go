@@ -13,6 +13,7 @@ import (
 	"github.com/treesync/treesync/internal/archive"
 	"github.com/treesync/treesync/internal/callback"
 	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/fsys/virtual"
 	"github.com/treesync/treesync/internal/glob"
 	"github.com/treesync/treesync/internal/pathtree"
 	"github.com/treesync/treesync/internal/source"
@@ -101,7 +102,7 @@ func (c *compiler) placeOnFilesystem(s *source.Source, from *Source) {
 	if from.Filesystem != nil {
 		s.FS = c.job.FS
 		if !isSame(from.Filesystem, c.spec.Filesystem) {
-			s.FS = fsys.FromAferoSource(from.Filesystem, c.volumeOf(s.Index))
+			s.FS = virtual.FromAferoSource(from.Filesystem, c.volumeOf(s.Index))
 		}
 		return
 	}
@@ -111,7 +112,7 @@ func (c *compiler) placeOnFilesystem(s *source.Source, from *Source) {
 	case *zip.ReadCloser:
 		s.FS = c.zip(&on.Reader, s)
 	default:
-		s.FS = fsys.FromFS(on, c.volumeOf(s.Index))
+		s.FS = virtual.FromFS(on, c.volumeOf(s.Index))
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/fsys/disk"
 	"github.com/treesync/treesync/pkg/treesync"
 	"github.com/treesync/treesync/test/treetest"
 )
@@ -85,7 +86,7 @@ func busyBox(t *testing.T) *sandbox {
 func requireCleanedUp(t *testing.T, box *sandbox) {
 	t.Helper()
 	require.NotContains(t, fmt.Sprint(box.Read("dst")), fsys.TempPrefix)
-	lock, err := fsys.Disk().TryLock(box.Path("dst"))
+	lock, err := disk.New().TryLock(box.Path("dst"))
 	require.NoError(t, err)
 	require.NoError(t, lock.Close())
 }

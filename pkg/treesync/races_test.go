@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/fsys/disk"
 	"github.com/treesync/treesync/pkg/treesync"
 	"github.com/treesync/treesync/test/treetest"
 )
@@ -141,7 +141,7 @@ func TestAFileThatChangesWhileCopiedIsNeverTorn(t *testing.T) {
 func TestTwoRunsTakeTurns(t *testing.T) {
 	treetest.Each(t, treetest.OnDisk, func(t *testing.T, box *sandbox) {
 		box.Write(tree{"src/f": "f", "dst/": ""})
-		other, err := fsys.Disk().TryLock(box.Path("dst"))
+		other, err := disk.New().TryLock(box.Path("dst"))
 		require.NoError(t, err)
 
 		ctx, cancel := context.WithCancel(t.Context())

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/windows"
 
 	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/fsys/disk"
 	"github.com/treesync/treesync/pkg/treesync"
 	"github.com/treesync/treesync/test/treetest"
 )
@@ -215,7 +216,7 @@ func TestACopyOnExFATIsUpToDate(t *testing.T) {
 	box := treetest.New(t, treetest.Native)
 	box.Write(tree{"src/f": "AAAA", "dst/": ""})
 	box.Touch("src/f", someDate.Add(123*time.Millisecond))
-	box.Engine = treetest.Through(&diskWithFAT{Writable: fsys.Portable(), at: box.Path("dst")})
+	box.Engine = treetest.Through(&diskWithFAT{Writable: disk.Portable(), at: box.Path("dst")})
 	require.Equal(t, []string{"create f"}, mustSync(t, box.Spec()).changes)
 	require.Empty(t, mustSync(t, box.Spec()).changes)
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/fsys/disk"
 	"github.com/treesync/treesync/pkg/treesync"
 	"github.com/treesync/treesync/test/treetest"
 )
@@ -107,7 +107,7 @@ func TestThePOSIXCallsOnExFAT(t *testing.T) {
 	p := newProcess(t)
 	p.mountExFAT("dst")
 	spec := p.Spec()
-	spec.Filesystem, spec.CacheDir = treetest.Through(fsys.Portable()), p.Path("record")
+	spec.Filesystem, spec.CacheDir = treetest.Through(disk.Portable()), p.Path("record")
 	sync := func() {
 		t.Helper()
 		_, err := treesync.Sync(t.Context(), spec)

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/fsys/virtual"
 	"github.com/treesync/treesync/internal/record"
 )
 
@@ -27,7 +28,7 @@ func (s *Sandbox) Info(path string) fsys.Info {
 }
 
 func (s *Sandbox) describe(path string) fsys.Info {
-	dir, err := fsys.FromAfero(s.Files, 0).OpenRoot(filepath.Dir(path))
+	dir, err := virtual.FromAfero(s.Files, 0).OpenRoot(filepath.Dir(path))
 	require.NoError(s.t, err)
 	info, err := dir.Stat(filepath.Base(path))
 	require.NoError(s.t, err)

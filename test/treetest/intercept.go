@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/fsys/virtual"
 )
 
 // Interceptor is called before each operation on a filesystem, with the
@@ -15,7 +16,7 @@ type Interceptor func(op, path string) error
 
 // Intercept puts an interceptor between the engine and the sandbox's files.
 func (s *Sandbox) Intercept(before Interceptor) {
-	s.Engine = Through(&spyFS{Writable: fsys.FromAfero(s.Engine, 0), before: func(op, at string) error {
+	s.Engine = Through(&spyFS{Writable: virtual.FromAfero(s.Engine, 0), before: func(op, at string) error {
 		if len(at) > len(s.Root) {
 			return before(op, filepath.ToSlash(at[len(s.Root)+1:]))
 		}

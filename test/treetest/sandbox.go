@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/fsys/disk"
 	"github.com/treesync/treesync/pkg/treesync"
 )
 
@@ -97,7 +98,7 @@ func New(t T, backend Backend) *Sandbox {
 	t.Cleanup(func() { require.NoError(t, removeAll(root)) })
 	s := &Sandbox{Root: root, Files: afero.NewOsFs(), t: t}
 	if backend == Portable {
-		s.Engine = Through(fsys.Portable())
+		s.Engine = Through(disk.Portable())
 	}
 	return s
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/fsys/virtual"
 	"github.com/treesync/treesync/internal/glob"
 	"github.com/treesync/treesync/internal/plan"
 	"github.com/treesync/treesync/internal/report"
@@ -23,7 +24,7 @@ func Options() plan.Options {
 
 // Make plans a sync of the sandbox's src into its dst.
 func Make(t *testing.T, box *treetest.Sandbox, options plan.Options) (*plan.Plan, *report.Log) {
-	on := fsys.FromAfero(box.Engine, 0)
+	on := virtual.FromAfero(box.Engine, 0)
 	dest, err := fsys.Locate(on, box.Path("dst"))
 	require.NoError(t, err)
 	none, log := glob.NewSet(nil), &report.Log{}

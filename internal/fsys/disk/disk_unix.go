@@ -1,0 +1,216 @@
+//go:build unix
+
+package disk
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/treesync/treesync/internal/fsys"
+)
+
+// New returns the operating system's filesystem, by the fastest means it has.
+func New() fsys.Writable { return &native{user: unix.Geteuid()} }
+
+// Portable is New with only the calls that every Unix system has, so that tests
+// on Linux run what macOS and the BSDs run.
+func Portable() fsys.Writable { return &native{user: unix.Geteuid(), posixOnly: true} }
+
+// native works on raw descriptors: the os package would spend five more system
+// calls on each open.
+type native struct {
+	user      int
+	posixOnly bool
+	// noStatx is set once an old Linux kernel or a sandbox has turned statx down.
+	noStatx atomic.Bool //nolint:unused,nolintlint // Only Linux has statx.
+	// renaming makes a look and a rename one step, for volumes that cannot do both at once.
+	renaming sync.Mutex
+
+	noClone, noRange pairSet //nolint:unused,nolintlint // Only some systems copy within the kernel.
+}
+
+func (*native) Caps() fsys.FSCaps {
+	return fsys.FSCaps{Concurrent: true, Disk: true, CheapRename: true}
+}
+
+func (*native) RealPath(path string) (string, error) {
+	if !filepath.IsAbs(path) {
+		dir, err := os.Getwd()
+		if err != nil {
+			return "", err
+		}
+		path = fsys.Join(dir, path)
+	}
+	// EvalSymlinks has no typed error for a loop.
+	info, err := os.Stat(path)
+	if err != nil {
+		return "", err
+	}
+	resolved, err := filepath.EvalSymlinks(path)
+	isStream := info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket) != 0
+	if isStream && errors.Is(err, fs.ErrNotExist) {
+		return "", pipeError{}
+	}
+	return resolved, err
+}
+
+// pipeError is for a path such as /dev/stdin, which exists but has no real path.
+type pipeError struct{}
+
+func (pipeError) Error() string        { return "it is a pipe, which must be saved to a file first" }
+func (pipeError) Is(target error) bool { return target == fs.ErrInvalid }
+
+func (n *native) Stat(path string) (fsys.Info, error) {
+	var stat unix.Stat_t
+	if err := retryCall(func() error { return unix.Stat(path, &stat) }); err != nil {
+		return fsys.Info{}, &fs.PathError{Op: "stat", Path: path, Err: err}
+	}
+	return n.describe(&stat), nil
+}
+
+func (*native) MkdirAll(path string) error { return os.MkdirAll(path, fs.ModePerm) }
+
+func (n *native) OpenRoot(path string) (fsys.Dir, error) {
+	const flags = unix.O_DIRECTORY | unix.O_CLOEXEC
+	fd, err := retry(func() (int, error) { return unix.Open(path, flags, 0) })
+	if errors.Is(err, unix.EACCES) && searchOnly != 0 {
+		// A directory that cannot be listed may still let a named file be read.
+		fd, searchErr := unix.Open(path, flags|searchOnly, 0)
+		if searchErr == nil {
+			return &nativeDir{fs: n, fd: fd, unlistable: true}, nil
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &nativeDir{fs: n, fd: fd}, nil
+}
+
+type nativeDir struct {
+	fs         *native
+	fd         int
+	unlistable bool
+	listed     bool //nolint:unused,nolintlint // Only Linux lists through this descriptor.
+}
+
+func (d *nativeDir) Volume() fsys.VolumeCaps { return VolumeOf(uintptr(d.fd)) }
+func (d *nativeDir) Close() error            { return unix.Close(d.fd) }
+func (d *nativeDir) Sync() error             { return TolerateUnflushable(flush(d.fd)) }
+
+func (d *nativeDir) Self() (fsys.Info, error) { return d.fs.fstat(d.fd) }
+
+func (d *nativeDir) OpenDir(name string) (fsys.Dir, error) {
+	fd, err := d.open(name, unix.O_DIRECTORY, 0)
+	if err != nil {
+		return nil, err
+	}
+	return &nativeDir{fs: d.fs, fd: fd}, nil
+}
+
+// readFlags keep a FIFO or a terminal that has taken a file's name from doing harm.
+const readFlags = unix.O_NONBLOCK | unix.O_NOCTTY
+
+func (d *nativeDir) Open(name string) (fsys.Reader, error) {
+	fd, err := d.open(name, readFlags, 0)
+	if errors.Is(err, unix.EWOULDBLOCK) {
+		return nil, fsys.ErrBusy // The attempt has asked the lease's holder to let go.
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &nativeFile{dir: d, name: name, fd: fd}, nil
+}
+
+func (d *nativeDir) ReadLink(name string) (string, error) {
+	var buffer [unix.PathMax]byte
+	n, err := retry(func() (int, error) { return readlinkat(d.fd, name, buffer[:]) })
+	if err != nil {
+		return "", err
+	}
+	return string(buffer[:n]), nil
+}
+
+func (d *nativeDir) Mkdir(name string, perm fs.FileMode) error {
+	return retryCall(func() error { return unix.Mkdirat(d.fd, name, uint32(perm)) })
+}
+
+func (d *nativeDir) Create(name string, perm fs.FileMode) (fsys.Writer, error) {
+	fd, err := d.open(name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL, perm)
+	if err != nil {
+		return nil, err
+	}
+	file := &nativeFile{dir: d, name: name, fd: fd}
+	// A mount answers this from what it has just been told, where a chmod would be a request.
+	created, err := file.Info()
+	if err == nil {
+		file.createdPerm = created.Perm
+	}
+	return file, nil
+}
+
+func (d *nativeDir) Symlink(target, name string) error {
+	return retryCall(func() error { return symlinkat(target, d.fd, name) })
+}
+
+func (d *nativeDir) Rename(from, to string) error {
+	if d.fs.posixOnly {
+		return d.posixRename(from, to)
+	}
+	err := retryCall(func() error { return d.renameExclusive(from, to) })
+	if err != nil && (errors.Is(err, unix.EINVAL) || fsys.Unsupported(err)) {
+		return fsys.RenameIfFree(d, &d.fs.renaming, from, to)
+	}
+	return err
+}
+
+func (d *nativeDir) Replace(from, to string) error {
+	return retryCall(func() error { return unix.Renameat(d.fd, from, d.fd, to) })
+}
+
+func (d *nativeDir) Link(name string, into fsys.WriteDir) error {
+	other, ok := into.(*nativeDir)
+	if !ok {
+		return errors.ErrUnsupported
+	}
+	return retryCall(func() error { return linkat(d.fd, name, other.fd, name) })
+}
+
+func (d *nativeDir) Remove(name string) error    { return d.unlink(name, 0) }
+func (d *nativeDir) RemoveDir(name string) error { return d.unlink(name, unix.AT_REMOVEDIR) }
+
+func (d *nativeDir) Retouch(name string, meta fsys.Meta) error {
+	fd, err := d.open(name, readFlags, 0)
+	if err != nil {
+		return err
+	}
+	file := &nativeFile{dir: d, name: name, fd: fd}
+	info, err := file.Info()
+	if err != nil || info.Type != fsys.File || info.Shared {
+		fsys.CloseQuietly(file)
+		return fsys.ErrReplaced
+	}
+	return file.Finish(meta)
+}
+
+func (d *nativeDir) Chown(name string, owner fsys.Owner) error {
+	user, group := owner.Numbers()
+	return retryCall(func() error { return unix.Fchownat(d.fd, name, user, group, unix.AT_SYMLINK_NOFOLLOW) })
+}
+
+func (d *nativeDir) SetPerm(perm fs.FileMode) error {
+	var stat unix.Stat_t
+	if err := retryCall(func() error { return unix.Fstat(d.fd, &stat) }); err != nil {
+		return err
+	}
+	if fs.FileMode(stat.Mode).Perm() == perm {
+		return nil
+	}
+	special := fs.FileMode(stat.Mode) & (unix.S_ISUID | unix.S_ISGID | unix.S_ISVTX)
+	return chmod(d.fd, special|perm)
+}

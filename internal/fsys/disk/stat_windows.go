@@ -1,0 +1,127 @@
+package disk
+
+import (
+	"io/fs"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/windows"
+
+	"github.com/treesync/treesync/internal/fsys"
+)
+
+// allInfo is FILE_ALL_INFORMATION, with no room for the path that ends it.
+type allInfo struct {
+	basicInfo
+	_, size  int64
+	links, _ uint32
+	index    uint64
+	_        [40]byte
+}
+
+// fileFacts is what Windows says of an entry.
+type fileFacts struct {
+	allInfo
+	tag    uint32
+	serial uint32 // of its volume
+}
+
+// facts asks for the volume's serial number unless it is given. A directory is
+// always asked, in case it is a mount point.
+func (h ntHandle) facts(serial uint32) (fileFacts, error) {
+	facts := fileFacts{serial: serial}
+	all := &facts.allInfo
+	err := windows.NtQueryInformationFile(windows.Handle(h), &windows.IO_STATUS_BLOCK{}, (*byte)(unsafe.Pointer(all)), uint32(unsafe.Sizeof(*all)), classAll)
+	if err != nil && err != windows.STATUS_BUFFER_OVERFLOW { //nolint:errorlint // The call returns a bare status.
+		return facts, ntError(err)
+	}
+	if serial == 0 || facts.attributes&windows.FILE_ATTRIBUTE_DIRECTORY != 0 {
+		var byHandle windows.ByHandleFileInformation
+		if err := windows.GetFileInformationByHandle(windows.Handle(h), &byHandle); err != nil {
+			return facts, err
+		}
+		facts.serial = byHandle.VolumeSerialNumber
+	}
+	if facts.attributes&windows.FILE_ATTRIBUTE_REPARSE_POINT == 0 {
+		return facts, nil
+	}
+	reparse, err := getInfo[tagInfo](h, windows.FileAttributeTagInfo)
+	facts.tag = reparse.tag
+	return facts, err
+}
+
+func (h ntHandle) describe() (fsys.Info, error) { return h.describeOn(0) }
+
+// describeOn is describe for an entry whose volume's serial number may be known.
+func (h ntHandle) describeOn(serial uint32) (fsys.Info, error) {
+	facts, err := h.facts(serial)
+	if err != nil {
+		return fsys.Info{}, err
+	}
+	return facts.info(), nil
+}
+
+func (f *fileFacts) info() fsys.Info {
+	info := fsys.Info{
+		Type:     typeOfAttributes(f.attributes, f.tag),
+		Perm:     fs.ModePerm,
+		Size:     f.size,
+		ID:       fsys.ID{Device: uint64(f.serial), Inode: f.index},
+		Shared:   f.links > 1,
+		Modified: fromTicks(f.modified),
+		Changed:  fromTicks(f.changed),
+	}
+	info.LinksToDir = info.Type == fsys.Symlink && f.attributes&windows.FILE_ATTRIBUTE_DIRECTORY != 0
+	if info.Changed.IsZero() {
+		info.Changed = info.Modified // FAT keeps no other time, and Unix systems show it so too.
+	}
+	if info.Type == fsys.File {
+		info.Perm = 0o666
+		if f.attributes&windows.FILE_ATTRIBUTE_READONLY != 0 {
+			info.Perm = 0o444
+		}
+	}
+	return info
+}
+
+// The tags of reparse points, which are entries that a driver gives a meaning.
+const (
+	// tagIsLink is set in the tag of whatever stands for another name.
+	tagIsLink = 0x20000000
+	// The tags from tagSocket to tagBlockDevice are for Unix's special files.
+	tagSocket      = 0x80000023
+	tagBlockDevice = 0x80000026
+)
+
+// typeOfAttributes takes a junction for a link, and a cloud placeholder for what it
+// stands for. What is in doubt is a link too: reading it fails, so nothing is deleted.
+func typeOfAttributes(attributes, tag uint32) fsys.Type {
+	isReparsePoint := attributes&windows.FILE_ATTRIBUTE_REPARSE_POINT != 0
+	switch {
+	case isReparsePoint && (tag == 0 || tag&tagIsLink != 0):
+		return fsys.Symlink
+	case isReparsePoint && tag >= tagSocket && tag <= tagBlockDevice:
+		return fsys.Other
+	case attributes&windows.FILE_ATTRIBUTE_DIRECTORY != 0:
+		return fsys.Directory
+	}
+	return fsys.File
+}
+
+// Windows counts time in ticks of 100 ns since 1601.
+const (
+	ticksPerSecond = 10_000_000
+	secondsTo1970  = 11_644_473_600
+)
+
+func fromTicks(ticks int64) time.Time {
+	if ticks == 0 {
+		return time.Time{}
+	}
+	return time.Unix(ticks/ticksPerSecond-secondsTo1970, ticks%ticksPerSecond*100)
+}
+
+// toTicks never returns zero or less, which would be commands rather than times.
+func toTicks(t time.Time) int64 {
+	return max(1, (t.Unix()+secondsTo1970)*ticksPerSecond+int64(t.Nanosecond()/100))
+}

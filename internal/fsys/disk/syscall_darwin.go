@@ -1,0 +1,21 @@
+package disk
+
+import (
+	"golang.org/x/sys/unix"
+
+	"github.com/treesync/treesync/internal/fsys"
+)
+
+func (d *nativeDir) renameExclusive(from, to string) error {
+	return unix.RenameatxNp(d.fd, from, d.fd, to, unix.RENAME_EXCL)
+}
+
+// flush asks for more than fsync, which on macOS stops at the drive's own cache.
+// Network volumes have only fsync.
+func flush(fd int) error {
+	_, err := retry(func() (int, error) { return unix.FcntlInt(uintptr(fd), unix.F_FULLFSYNC, 0) })
+	if fsys.Unsupported(err) || err == unix.ENOTTY || err == unix.EINVAL { //nolint:errorlint // The call returns a bare Errno.
+		return retryCall(func() error { return unix.Fsync(fd) })
+	}
+	return err
+}

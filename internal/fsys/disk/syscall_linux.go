@@ -1,0 +1,116 @@
+package disk
+
+import (
+	"io/fs"
+	"syscall"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/treesync/treesync/internal/fsys"
+)
+
+// The calls made for every file are spelt out here, because the wrappers in
+// x/sys copy each name to the heap to end it with a NUL.
+
+const (
+	statFlags = unix.AT_SYMLINK_NOFOLLOW | unix.AT_NO_AUTOMOUNT
+	// searchOnly opens a directory without the right to list it.
+	searchOnly = unix.O_PATH
+)
+
+// cName is room on the stack for a name as the kernel takes it.
+type cName [256]byte
+
+// of returns the name with a NUL after it. Some volumes allow longer ones, as
+// they count characters and not bytes.
+func (c *cName) of(name string) unsafe.Pointer {
+	if len(name) >= len(c) {
+		return unsafe.Pointer(unsafe.StringData(name + "\x00"))
+	}
+	copy(c[:], name)
+	return unsafe.Pointer(c)
+}
+
+// open never follows a link.
+func (d *nativeDir) open(name string, flags int, perm fs.FileMode) (int, error) {
+	if d.fs.posixOnly {
+		return d.posixOpen(name, flags, perm)
+	}
+	var c cName
+	flags |= unix.O_NOFOLLOW | unix.O_CLOEXEC | unix.O_LARGEFILE
+	return retry(func() (int, error) {
+		return result(syscall.Syscall6(unix.SYS_OPENAT, uintptr(d.fd), uintptr(c.of(name)), uintptr(flags), uintptr(perm), 0, 0))
+	})
+}
+
+func (d *nativeDir) unlink(name string, flags int) error {
+	if d.fs.posixOnly {
+		return d.posixUnlink(name, flags)
+	}
+	var c cName
+	_, err := retry(func() (int, error) {
+		return result(syscall.Syscall(unix.SYS_UNLINKAT, uintptr(d.fd), uintptr(c.of(name)), uintptr(flags)))
+	})
+	return err
+}
+
+func (f *nativeFile) setModified(modified time.Time) error {
+	if f.dir.fs.posixOnly {
+		return f.posixSetModified(modified)
+	}
+	spec, err := unix.TimeToTimespec(modified)
+	if err != nil {
+		return err
+	}
+	times := [2]unix.Timespec{{Nsec: unix.UTIME_OMIT}, spec}
+	_, err = retry(func() (int, error) {
+		return result(syscall.Syscall6(unix.SYS_UTIMENSAT, uintptr(f.fd), 0, uintptr(unsafe.Pointer(&times)), 0, 0, 0))
+	})
+	return err
+}
+
+// Stat prefers statx, which also tells a bind mount. It makes a FUSE or network mount
+// ask its server, since the record must not be shown a version that the kernel has cached.
+func (d *nativeDir) Stat(name string) (info fsys.Info, err error) {
+	if d.fs.posixOnly || d.fs.noStatx.Load() {
+		return d.posixStat(name)
+	}
+	var c cName
+	var stat unix.Statx_t
+	const flags = statFlags | unix.AT_STATX_FORCE_SYNC
+	errno := unix.EINTR
+	for errno == unix.EINTR {
+		_, _, errno = syscall.Syscall6(unix.SYS_STATX, uintptr(d.fd), uintptr(c.of(name)), flags, unix.STATX_BASIC_STATS, uintptr(unsafe.Pointer(&stat)), 0)
+	}
+	if errno == unix.ENOSYS || errno == unix.EPERM {
+		d.fs.noStatx.Store(true)
+		return d.posixStat(name)
+	}
+	if errno != 0 {
+		return info, errno
+	}
+	info.Type = typeOfMode(uint64(stat.Mode))
+	info.Perm = fs.FileMode(stat.Mode).Perm()
+	info.Size = int64(stat.Size)
+	info.ID = fsys.ID{Device: unix.Mkdev(stat.Dev_major, stat.Dev_minor), Inode: stat.Ino}
+	info.Modified = time.Unix(stat.Mtime.Sec, int64(stat.Mtime.Nsec))
+	info.Changed = time.Unix(stat.Ctime.Sec, int64(stat.Ctime.Nsec))
+	info.Mount = stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0
+	setInodeFacts(&info, uint64(stat.Nlink), int64(stat.Blocks), stat.Uid, stat.Gid, d.fs.user)
+	return info, nil
+}
+
+func (d *nativeDir) renameExclusive(from, to string) error {
+	return unix.Renameat2(d.fd, from, d.fd, to, unix.RENAME_NOREPLACE)
+}
+
+func flush(fd int) error { return retryCall(func() error { return unix.Fsync(fd) }) }
+
+func result(value, _ uintptr, errno unix.Errno) (int, error) {
+	if errno != 0 {
+		return -1, errno
+	}
+	return int(value), nil
+}

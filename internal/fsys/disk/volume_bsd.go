@@ -1,0 +1,28 @@
+//go:build darwin || freebsd
+
+package disk
+
+import (
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/treesync/treesync/internal/fsys"
+)
+
+// VolumeOf goes by the volume's type, since the planner may not write to find out.
+func VolumeOf(fd uintptr) fsys.VolumeCaps {
+	var volume unix.Statfs_t
+	if unix.Fstatfs(int(fd), &volume) != nil {
+		return fsys.VolumeCaps{}
+	}
+	switch unix.ByteSliceToString(volume.Fstypename[:]) {
+	case "apfs", "hfs", "ufs", "zfs", "tmpfs":
+		return fsys.VolumeCaps{IDs: fsys.IDsStable}
+	case "msdos", "msdosfs":
+		return fsys.FATCaps(2 * time.Second)
+	case "exfat":
+		return fsys.FATCaps(10 * time.Millisecond)
+	}
+	return fsys.VolumeCaps{}
+}

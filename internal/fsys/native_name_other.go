@@ -1,8 +1,0 @@
-//go:build !windows
-
-package fsys
-
-import "errors"
-
-// WhyInvalid says what is wrong with a name that ValidName turns down.
-func WhyInvalid(string) error { return errors.New("this system does not allow such a name") }

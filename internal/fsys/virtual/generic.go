@@ -1,0 +1,199 @@
+// Package virtual adapts an afero.Fs or an fs.FS to the handles of package fsys.
+package virtual
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"path"
+	"runtime"
+	"syscall"
+
+	"github.com/spf13/afero"
+
+	"github.com/treesync/treesync/internal/fsys"
+)
+
+// readTree is a filesystem that is read by slash-separated paths.
+type readTree interface {
+	Open(path string) (fs.File, error)
+	ReadDir(path string) ([]fs.DirEntry, error)
+	Lstat(path string) (fs.FileInfo, error)
+	// StatTarget follows a link.
+	StatTarget(path string) (fs.FileInfo, error)
+	ReadLink(path string) (string, error)
+	describe(file fs.FileInfo, path string) fsys.Info
+}
+
+// genericDir is a Dir on a readTree. It looks before each step, since a tree
+// follows links and may not check types.
+type genericDir struct {
+	tree readTree
+	path string
+}
+
+func (d genericDir) pathOf(name string) string {
+	if tree, ok := d.tree.(*aferoTree); ok {
+		return tree.pathOf(name)
+	}
+	return path.Join(d.path, name)
+}
+
+func (d genericDir) List() ([]fsys.Entry, error) {
+	listing, err := d.tree.ReadDir(d.path)
+	if err != nil {
+		return nil, err
+	}
+	entries := make([]fsys.Entry, len(listing))
+	for i, entry := range listing {
+		name := entry.Name()
+		if !fsys.ValidName(name) {
+			return nil, &fs.PathError{Op: "list", Path: d.path, Err: errors.New("holds the impossible name " + name)}
+		}
+		entries[i] = fsys.Entry{Name: name, Type: typeOfEntry(entry)}
+	}
+	return entries, nil
+}
+
+// firstOfEachName drops the repeats from a listing. An overlay may list a name once for each layer.
+func firstOfEachName(entries []fs.DirEntry) []fs.DirEntry {
+	seen := make(map[string]bool, len(entries))
+	unique := make([]fs.DirEntry, 0, len(entries))
+	for _, entry := range entries {
+		if !seen[entry.Name()] {
+			seen[entry.Name()] = true
+			unique = append(unique, entry)
+		}
+	}
+	return unique
+}
+
+func (d genericDir) Stat(name string) (fsys.Info, error) {
+	file, err := d.tree.Lstat(d.pathOf(name))
+	if err != nil {
+		return fsys.Info{}, err
+	}
+	return d.tree.describe(file, d.pathOf(name)), nil
+}
+
+// Self follows a link, as the root of a tree may be one. It does not open the
+// directory, since some have no Stat once they are open.
+func (d genericDir) Self() (fsys.Info, error) {
+	file, err := d.tree.StatTarget(d.path)
+	if err != nil {
+		return fsys.Info{}, err
+	}
+	return d.tree.describe(file, d.path), nil
+}
+
+func (d genericDir) Volume() fsys.VolumeCaps {
+	file, err := d.tree.Open(d.path)
+	if err != nil {
+		return fsys.VolumeCaps{}
+	}
+	defer fsys.CloseQuietly(file)
+	inner := unwrapBasePath(file)
+	system, ok := inner.(interface{ Fd() uintptr })
+	if !ok {
+		return fsys.VolumeCaps{}
+	}
+	volume := volumeOf(system.Fd())
+	// A BasePathFs may hold an overlay, and on Windows a wrapped fs.FileInfo has no identity.
+	_, isBasePath := file.(*afero.BasePathFile)
+	if volume.IDs.Unique() && (isBasePath || runtime.GOOS == "windows") {
+		volume.IDs = fsys.IDsUnsure
+	}
+	return volume
+}
+
+// unwrapBasePath returns the file that a BasePathFs passes every call on to.
+func unwrapBasePath(file fs.File) fs.File {
+	if wrapper, ok := file.(*afero.BasePathFile); ok {
+		return unwrapBasePath(wrapper.File)
+	}
+	return file
+}
+
+func (d genericDir) expect(name string, want fsys.Type) (fsys.Info, error) {
+	info, err := d.Stat(name)
+	if err == nil && info.Type != want {
+		err = fsys.ErrReplaced
+	}
+	return info, err
+}
+
+func (d genericDir) OpenDir(name string) (fsys.Dir, error) {
+	if _, err := d.expect(name, fsys.Directory); err != nil {
+		return nil, err
+	}
+	return genericDir{tree: d.tree, path: d.pathOf(name)}, nil
+}
+
+func (d genericDir) Open(name string) (fsys.Reader, error) {
+	if _, err := d.expect(name, fsys.File); err != nil {
+		return nil, err
+	}
+	file, err := d.tree.Open(d.pathOf(name))
+	if errors.Is(err, syscall.EAGAIN) {
+		return nil, fsys.ErrBusy
+	}
+	if err != nil {
+		return nil, err
+	}
+	reader := genericReader{File: file, tree: d.tree, path: d.pathOf(name)}
+	_, _ = reader.Seek(0, io.SeekStart) // afero's tarfs reopens a file where it was last left.
+	return reader, nil
+}
+
+func (d genericDir) ReadLink(name string) (string, error) { return d.tree.ReadLink(d.pathOf(name)) }
+func (genericDir) Close() error                           { return nil }
+
+type genericReader struct {
+	fs.File
+	tree readTree
+	path string
+}
+
+func (r genericReader) Info() (fsys.Info, error) {
+	file, err := r.Stat()
+	if err != nil {
+		return fsys.Info{}, err
+	}
+	return r.tree.describe(file, r.path), nil
+}
+
+func (r genericReader) Seek(offset int64, whence int) (int64, error) {
+	if seeker, ok := r.File.(io.Seeker); ok {
+		return seeker.Seek(offset, whence)
+	}
+	return 0, errors.ErrUnsupported
+}
+
+// describe takes a snapshot of file, which may be live. What has no identity of
+// its own is known by its path on a numbered volume.
+func describe(file fs.FileInfo, volume uint64, path string) fsys.Info {
+	plain := fsys.Info{Type: fsys.Directory, Perm: file.Mode().Perm(), Modified: file.ModTime()}
+	if !file.IsDir() { // A virtual directory may panic if it is asked for its size.
+		plain.Type, plain.Size = fsys.TypeOf(file.Mode()), file.Size()
+	}
+	info := plain
+	hasSystemFacts := addSystemFacts(&info, file)
+	if hasSystemFacts && info.ID != (fsys.ID{}) {
+		return info
+	}
+	if hasSystemFacts {
+		// From afero 1.16 on, MemMapFs imitates the system's facts, but only the owner is real.
+		plain.Owner = info.Owner
+		info = plain
+	}
+	info.ID = fsys.IDOfPath(volume, path)
+	return info
+}
+
+// typeOfEntry asks IsDir first, since some filesystems leave the bit out of the mode.
+func typeOfEntry(entry fs.DirEntry) fsys.Type {
+	if entry.IsDir() {
+		return fsys.Directory
+	}
+	return fsys.TypeOf(entry.Type())
+}
