@@ -1,5 +1,6 @@
 //go:build !unix && !windows
 
+// Package disk is the operating system's filesystem.
 package disk
 
 import (

@@ -1,7 +1,12 @@
 package disk
 
 import (
+	"encoding/binary"
+	"errors"
 	"io/fs"
+	"strings"
+	"sync"
+	"syscall"
 	"time"
 	"unsafe"
 
@@ -124,4 +129,99 @@ func fromTicks(ticks int64) time.Time {
 // toTicks never returns zero or less, which would be commands rather than times.
 func toTicks(t time.Time) int64 {
 	return max(1, (t.Unix()+secondsTo1970)*ticksPerSecond+int64(t.Nanosecond()/100))
+}
+
+// listBuffer has the 64 KiB that old file servers allow, aligned as the records must be.
+type listBuffer [8 << 10]uint64
+
+var listBuffers = sync.Pool{New: func() any { return new(listBuffer) }}
+
+func (d *nativeDir) List() (entries []fsys.Entry, err error) {
+	err = d.use(func(dir ntHandle) (err error) {
+		entries, err = dir.list()
+		return err
+	})
+	return entries, err
+}
+
+func (h ntHandle) list() ([]fsys.Entry, error) {
+	buffer := listBuffers.Get().(*listBuffer)
+	defer listBuffers.Put(buffer)
+	records := unsafe.Slice((*byte)(unsafe.Pointer(buffer)), unsafe.Sizeof(*buffer))
+	var entries []fsys.Entry
+	for class := uint32(windows.FileFullDirectoryRestartInfo); ; class = windows.FileFullDirectoryInfo {
+		err := windows.GetFileInformationByHandleEx(windows.Handle(h), class, &records[0], uint32(len(records)))
+		// The root of a volume has no "." or "..", so even the first call may find nothing.
+		isEmpty := class == windows.FileFullDirectoryRestartInfo && errors.Is(err, windows.ERROR_FILE_NOT_FOUND)
+		if isEmpty || errors.Is(err, windows.ERROR_NO_MORE_FILES) {
+			return entries, nil
+		}
+		if err != nil {
+			return nil, pathError(err)
+		}
+		entries = appendRecords(entries, records)
+	}
+}
+
+// The offsets in a FILE_FULL_DIR_INFO record, which starts with the distance to the next.
+const (
+	attributesAt = 56
+	nameSizeAt   = 60
+	tagAt        = 64
+	nameAt       = 68
+)
+
+func appendRecords(entries []fsys.Entry, records []byte) []fsys.Entry {
+	number := func(at int) uint32 { return binary.LittleEndian.Uint32(records[at:]) }
+	for {
+		wide := records[nameAt:][:number(nameSizeAt)]
+		name := syscall.UTF16ToString(unsafe.Slice((*uint16)(unsafe.Pointer(unsafe.SliceData(wide))), len(wide)/2))
+		if name != "." && name != ".." {
+			entries = append(entries, fsys.Entry{Name: name, Type: typeOfAttributes(number(attributesAt), number(tagAt))})
+		}
+		next := number(0)
+		if next == 0 {
+			return entries
+		}
+		records = records[next:]
+	}
+}
+
+// volumeFacts is what Windows says of a volume.
+type volumeFacts struct {
+	format   string
+	flags    uint32
+	isRemote bool
+	hasIDs   bool
+}
+
+// VolumeOf goes by the volume's type, since the planner may not write to find out.
+func VolumeOf(fd uintptr) fsys.VolumeCaps {
+	h := ntHandle(fd)
+	var facts volumeFacts
+	var format [windows.MAX_PATH + 1]uint16
+	err := windows.GetVolumeInformationByHandle(windows.Handle(h), nil, 0, nil, nil, &facts.flags, &format[0], uint32(len(format)))
+	if err == nil {
+		facts.format = windows.UTF16ToString(format[:])
+	}
+	path, err := h.finalPath()
+	facts.isRemote = err == nil && strings.HasPrefix(path, extendedUNC)
+	info, err := h.describe()
+	facts.hasIDs = err == nil && info.ID.Inode != 0
+	return facts.caps()
+}
+
+func (v volumeFacts) caps() fsys.VolumeCaps {
+	caps := fsys.VolumeCaps{FixedModes: true}
+	isLocalNTFS := v.format == "NTFS" && !v.isRemote && v.hasIDs
+	switch {
+	case v.format == "FAT" || v.format == "FAT32" || v.format == "exFAT":
+		caps = fsys.FATCaps(2 * time.Second) // A time with a fraction shows that exFAT did better.
+	case isLocalNTFS && v.flags&windows.FILE_SUPPORTS_OPEN_BY_FILE_ID != 0:
+		caps.IDs = fsys.IDsStable
+	case isLocalNTFS:
+		caps.IDs = fsys.IDsLayered // It only borrows the name, and may be a view of another volume.
+	}
+	caps.ReadOnlyFlag = true
+	return caps
 }

@@ -1,6 +1,7 @@
 package disk
 
 import (
+	"io"
 	"io/fs"
 	"syscall"
 	"time"
@@ -113,4 +114,61 @@ func result(value, _ uintptr, errno unix.Errno) (int, error) {
 		return -1, errno
 	}
 	return int(value), nil
+}
+
+const zfsMagic = 0x2fc12fc1
+
+// VolumeOf goes by the volume's type, since the planner may not write to find out.
+func VolumeOf(fd uintptr) fsys.VolumeCaps {
+	var volume unix.Statfs_t
+	if unix.Fstatfs(int(fd), &volume) != nil {
+		return fsys.VolumeCaps{}
+	}
+	switch uint32(volume.Type) { // It is signed, and only as wide as the machine.
+	case unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.TMPFS_MAGIC,
+		unix.F2FS_SUPER_MAGIC, unix.BCACHEFS_SUPER_MAGIC, zfsMagic:
+		return fsys.VolumeCaps{IDs: fsys.IDsStable}
+	case unix.OVERLAYFS_SUPER_MAGIC:
+		return fsys.VolumeCaps{IDs: fsys.IDsLayered}
+	case unix.MSDOS_SUPER_MAGIC:
+		return fsys.FATCaps(2 * time.Second)
+	case unix.EXFAT_SUPER_MAGIC:
+		return fsys.FATCaps(10 * time.Millisecond)
+	case unix.FUSE_SUPER_MAGIC:
+		// FUSE on a block device is, in practice, exFAT or NTFS.
+		var stat unix.Stat_t
+		err := unix.Fstat(int(fd), &stat)
+		if err == nil && unix.Major(wide(stat.Dev)) != 0 {
+			return fsys.FATCaps(time.Second)
+		}
+	}
+	return fsys.VolumeCaps{}
+}
+
+// Clone shares the source's blocks, on the volumes that can.
+func (f *nativeFile) Clone(src io.Reader) bool {
+	from, volumes, ok := f.kernelSource(src, &f.dir.fs.noClone)
+	if !ok {
+		return false
+	}
+	err := unix.IoctlFileClone(f.fd, from.fd)
+	if err != nil {
+		f.dir.fs.noClone.add(volumes)
+	}
+	return err == nil
+}
+
+// CopyRange leaves a pair of volumes to the caller's buffer after any failure.
+// That either works or finds the real cause.
+func (f *nativeFile) CopyRange(src io.Reader, length int64) int64 {
+	from, volumes, ok := f.kernelSource(src, &f.dir.fs.noRange)
+	if !ok {
+		return 0
+	}
+	n, err := retry(func() (int, error) { return unix.CopyFileRange(from.fd, nil, f.fd, nil, int(length), 0) })
+	if err != nil {
+		f.dir.fs.noRange.add(volumes)
+		return 0
+	}
+	return int64(n)
 }

@@ -1,3 +1,0 @@
-// Package disk is the operating system's filesystem. Unix systems share one
-// handle on raw descriptors, and Windows has another.
-package disk
