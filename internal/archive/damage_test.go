@@ -208,3 +208,14 @@ func TestAZipWhoseDirectoryHasADamagedNameIsRefused(t *testing.T) {
 	at := strings.LastIndex(whole, "p/aaa")
 	mustRefuse(t, whole[:at]+"p/aXa"+whole[at+len("p/aaa"):], treesync.ErrBadSource, "p/aXa", "damaged")
 }
+
+func TestAnXZWindowUpToTheLimitIsRead(t *testing.T) {
+	const codeOf256MiB = 32
+	packed := []byte(compress(t, "xz", tarOf(t, tarFile("a", "a"))))
+	header := packed[12:24]
+	header[4] = codeOf256MiB
+	binary.LittleEndian.PutUint32(header[8:], crc32.ChecksumIEEE(header[:8]))
+	box, spec := holding(t, treetest.Memory, string(packed))
+	mustSync(t, spec)
+	box.Require("dst", tree{"a": "a"})
+}

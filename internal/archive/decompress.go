@@ -2,15 +2,19 @@ package archive
 
 import (
 	"bufio"
+	"bytes"
 	"compress/bzip2"
 	"context"
+	"encoding/binary"
 	"errors"
+	"hash/crc32"
 	"io"
 	"sync"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 	"github.com/ulikunitz/xz"
+	"github.com/ulikunitz/xz/lzma"
 )
 
 // chunkSize is how much is read, or passed between goroutines, at a time.
@@ -85,16 +89,45 @@ func bunzip2(ctx context.Context, out io.Writer, file *io.SectionReader) error {
 	return err
 }
 
+var errXZFilter = &problem{cause: "it uses an xz filter other than LZMA2, such as BCJ, which cannot be read", advice: useAnotherTool}
+
 func unxz(ctx context.Context, out io.Writer, file *io.SectionReader) error {
-	if err := checkXZ(buffered(ctx, io.NewSectionReader(file, 0, file.Size()))); err != nil {
+	if err := checkXZFooter(file); err != nil {
 		return err
 	}
-	reader, err := xz.NewReader(buffered(ctx, file))
+	reader, err := xz.ReaderConfig{DictCap: maxWindow}.NewReader(buffered(ctx, file))
 	if err != nil {
 		return err
 	}
 	_, err = io.Copy(out, reader)
+	if _, ok := errors.AsType[*lzma.ErrDictSize](err); ok {
+		return errWindowTooLarge
+	}
+	if err != nil && err.Error() == "xz: unsupported filter count" { // This error has no type.
+		return errXZFilter
+	}
 	return err
+}
+
+// checkXZFooter fails unless the file ends with a stream's footer, and perhaps
+// zeros. The decoder takes a file that is cut between two blocks for complete.
+func checkXZFooter(file *io.SectionReader) error {
+	const footerSize, longestTail = 12, 4 << 20
+	length := min(file.Size(), longestTail)
+	tail, err := readAt(file, file.Size()-length, int(length))
+	if err != nil {
+		return err
+	}
+	tail = bytes.TrimRight(tail, "\x00")
+	if len(tail) < footerSize {
+		return io.ErrUnexpectedEOF
+	}
+	footer := tail[len(tail)-footerSize:]
+	checksum, fields, magic := footer[:4], footer[4:10], footer[10:]
+	if string(magic) != "YZ" || binary.LittleEndian.Uint32(checksum) != crc32.ChecksumIEEE(fields) {
+		return io.ErrUnexpectedEOF
+	}
+	return nil
 }
 
 func unzstd(ctx context.Context, out io.Writer, file *io.SectionReader) error {
