@@ -2,6 +2,8 @@ package archive_test
 
 import (
 	"archive/tar"
+	"context"
+	"os"
 	"strings"
 	"testing"
 
@@ -64,4 +66,20 @@ func TestADryRunKeepsNoIndex(t *testing.T) {
 	spec.DryRun = true
 	mustSync(t, spec)
 	require.Nil(t, box.Read("cache"))
+}
+
+func TestAPreparedPlanOutlivesTheContextThatMadeIt(t *testing.T) {
+	box, spec := withKnownIndex(t)
+	// The file is then copied again, though the plan need not read it.
+	require.NoError(t, os.Link(box.Path("dst/d/large"), box.Path("other")))
+	box.Age("")
+	mustSync(t, spec)
+	spec.Chmod = "go-r"
+
+	ctx, cancel := context.WithCancel(t.Context())
+	plan, err := treesync.Prepare(ctx, spec)
+	cancel()
+	require.NoError(t, err)
+	_, err = plan.Apply(t.Context())
+	require.NoError(t, err)
 }

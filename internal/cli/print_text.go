@@ -48,7 +48,7 @@ func (p *textPrinter) verdict(result treesync.Result) string {
 	switch {
 	case p.check && result.Changed():
 		return "drifted: "
-	case result.DryRun && !p.check && !p.asking:
+	case result.DryRun && !p.check:
 		return "dry run: "
 	}
 	return ""
@@ -58,7 +58,7 @@ func (p *textPrinter) counts(result treesync.Result) string {
 	var parts phrases
 	count := func(n int, what string) { parts.add(n > 0, fmt.Sprintf("%d %s", n, what)) }
 	tense := func(done, planned string) string {
-		if result.DryRun {
+		if result.DryRun || p.asking {
 			return planned
 		}
 		return done

@@ -4,10 +4,13 @@
 package engine
 
 import (
+	"fmt"
+
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/plan"
 	"github.com/treesync/treesync/internal/report"
+	"github.com/treesync/treesync/internal/shell"
 	"github.com/treesync/treesync/internal/source"
 )
 
@@ -33,14 +36,20 @@ type Job struct {
 	Strict, Force bool
 
 	// CacheDir, unless empty, is the directory on disk that holds the record.
-	CacheDir           string
-	Compare            option.Compare
-	Attributes         plan.Attributes
+	CacheDir   string
+	Compare    option.Compare
+	Attributes plan.Attributes
+	// Chown names the owner for Attributes, until a run has looked it up.
+	Chown              string
 	DeleteFirst, Fsync bool
 	DryRun, Diff       bool
 	// Jobs bounds the workers. Zero suits the machine.
 	Jobs  int
 	Terms option.Terms
+
+	// Command follows a sync that changed something. Restart makes it a server, which only a watcher starts.
+	Command shell.Job
+	Restart bool
 
 	// Each of these may be nil.
 	OnChange   func(Change)
@@ -62,6 +71,20 @@ func (j *Job) Concurrent() bool {
 		}
 	}
 	return j.FS.Caps().Concurrent
+}
+
+// lookUpOwner is left to the first run, since an earlier job's command may create the user.
+func (j *Job) lookUpOwner() error {
+	if j.Chown == "" {
+		return nil
+	}
+	owner, err := fsys.ParseOwner(j.Chown)
+	if err != nil {
+		return report.Refuse(report.ErrInvalidSpec, "", fmt.Sprintf("bad %s %q: %v", j.Terms.Spell(option.Chown), j.Chown, err),
+			"give USER, USER:GROUP or :GROUP, by name or number")
+	}
+	j.Attributes.Owner, j.Chown = owner, ""
+	return nil
 }
 
 func (j *Job) into() string { return j.Path(j.Into) }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/treesync/treesync/internal/apply"
@@ -23,6 +24,8 @@ type Run struct {
 	sources  *source.Tree
 	plan     *plan.Plan
 	progress progress
+	// stopReading ends the context that the sources were opened with.
+	stopReading context.CancelFunc
 	// differences is filled only under Job.Diff.
 	differences map[*plan.Node]difference
 	// guard is nil unless the job is one of several tasks.
@@ -66,8 +69,11 @@ func (r *Run) prepare(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if err := r.makePlan(ctx); err != nil {
+	if err := r.job.lookUpOwner(); err != nil {
 		return err
+	}
+	if err := r.makePlan(ctx); err != nil {
+		return cmp.Or(ctx.Err(), err)
 	}
 	if ctx.Err() != nil {
 		return ctx.Err()
@@ -88,7 +94,11 @@ func (r *Run) makePlan(ctx context.Context) error {
 	}
 	r.makesRoot = !dest.Exists()
 	inputs := source.Inputs{Dest: dest, Probe: apply.Probe, Scope: r.Scope, OnOmit: r.onOmit, Log: r.log}
-	r.sources, err = r.job.openSources(ctx, inputs)
+	// An archive may be read again when the plan is applied, by which time ctx may have ended.
+	reading, stopReading := context.WithCancel(context.WithoutCancel(ctx))
+	r.stopReading = stopReading
+	defer context.AfterFunc(ctx, stopReading)()
+	r.sources, err = r.job.openSources(reading, inputs)
 	if err != nil {
 		return err
 	}
@@ -143,6 +153,7 @@ func (r *Run) planOptions(dest *fsys.Location) (options plan.Options, err error)
 func (r *Run) Close() {
 	r.progress.end()
 	if r.sources != nil {
+		r.stopReading()
 		r.sources.Close()
 		r.sources = nil
 	}

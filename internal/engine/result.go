@@ -59,7 +59,7 @@ func (r *Run) Result() Result {
 		Postponed: r.plan.Postponed,
 		Errors:    len(r.log.Failures()),
 		Backup:    r.backup,
-		DryRun:    !r.applied,
+		DryRun:    r.Policy.ReadOnly,
 		Partial:   r.Scope != nil,
 		Changed:   r.makesRoot,
 	}

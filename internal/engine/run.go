@@ -43,6 +43,7 @@ func notStarted(request Request, err error) Result {
 // Finish applies the plan, unless the run is read-only, and reports the changes.
 // It may be called once.
 func (r *Run) Finish(ctx context.Context) (Result, error) {
+	defer context.AfterFunc(ctx, r.stopReading)()
 	r.progress.planned(r.plan)
 	if !r.Policy.ReadOnly {
 		if err := r.apply(ctx); err != nil {

@@ -88,6 +88,7 @@ const (
 	Hint        Kind = "hint"
 	WrongPlace  Kind = "wrong-place"
 	Owner       Kind = "owner"
+	Note        Kind = "note"
 )
 
 // Warning is something that the user should know, and that is no failure.

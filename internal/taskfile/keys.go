@@ -47,7 +47,7 @@ func taskObject(task *Task, shared *treesync.Source) object {
 		optional("times", &spec.NoTimes, readNegated),
 		optional("perms", &spec.NoPerms, readNegated),
 		optional("chmod", &spec.Chmod, readChmod),
-		optional("chown", &spec.Chown, readChown),
+		optional("chown", &spec.Chown, readString),
 		optional("fsync", &spec.Fsync, readBool),
 		optional("gitignore", &spec.Gitignore, readBool),
 		optional("git", &spec.Git, readBool),

@@ -91,7 +91,6 @@ func TestBadValues(t *testing.T) {
 		{with("restart: true"), 2, "no command to restart"},
 		{with("eol: unix"), 5, "is not one of lf, crlf"},
 		{with("chmod: 644"), 5, "for a number, use filePermissions"},
-		{with("chown: no-such-user-here"), 5, "bad chown"},
 		{with("replace: {match: (, to: a}"), 5, "bad replacement"},
 		{inTask("into: a\nfrom:\n  path: b\n  files:\n  - ../c"), 7, "is not inside its source"},
 		{inTask("into: a\nfrom:\n  path: b\n  files:"), 6, `"files" has no value`},

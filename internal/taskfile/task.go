@@ -133,14 +133,6 @@ func readChmod(v value) (string, error) {
 	return mode, validatePart(v, treesync.Spec{Chmod: mode})
 }
 
-func readChown(v value) (string, error) {
-	owner, err := readString(v)
-	if err != nil {
-		return "", err
-	}
-	return owner, validatePart(v, treesync.Spec{Chown: owner})
-}
-
 // readCommand pastes no value into the command, where the shell would run it as
 // code. The shell finds the variables in its environment.
 func readCommand(v value) (string, error) {

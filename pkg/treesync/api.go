@@ -145,7 +145,7 @@ func CheckOverlap(ctx context.Context, spec, other Spec) error {
 	return exported(checkOverlap(ctx, spec, other))
 }
 
-// Validate checks all that can be checked without reading a file: options,
+// Validate checks all that can be checked without looking at the system: options,
 // patterns and rename rules. The error is a [*RefusalError].
 func (s Spec) Validate() error {
 	_, err := compile(s)
@@ -160,8 +160,8 @@ func (c Command) Run(ctx context.Context, dir string) error {
 
 // conclude runs the command, if the outcome calls for it.
 func (c *compiled) conclude(ctx context.Context, result engine.Result, err error) (Result, error) {
-	if err == nil && result.Changed && !result.DryRun {
-		err = c.command.Run(ctx)
+	if err == nil {
+		err = c.job.RunCommand(ctx, result)
 	}
 	return exportedResult(result), exported(err)
 }

@@ -18,9 +18,8 @@ import (
 
 // compiled is a Spec as the engine takes it.
 type compiled struct {
-	spec    *Spec
-	job     *engine.Job
-	command shell.Job
+	spec *Spec
+	job  *engine.Job
 	// gate stands between the engine and the spec's callbacks.
 	gate *callback.Gate
 }
@@ -60,6 +59,9 @@ func compileOn(spec Spec, on fsys.Writable, gate *callback.Gate) (*compiled, err
 		Diff:        spec.Diff,
 		Jobs:        spec.Jobs,
 		Terms:       spec.Terms,
+		Chown:       spec.Chown,
+		Command:     shell.Job{Line: spec.Exec.Line, Dir: spec.Dir, Env: spec.ExecEnv, Stdout: spec.Exec.Stdout, Stderr: spec.Exec.Stderr},
+		Restart:     spec.Restart,
 		OnChange:    callback.Through(gate, spec.OnChange, exportedChange),
 		OnWarning:   callback.Through(gate, spec.OnWarning, exportedWarning),
 		OnProgress:  callback.Through(gate, spec.OnProgress, func(p engine.Progress) Progress { return Progress(p) }),
@@ -69,7 +71,6 @@ func compileOn(spec Spec, on fsys.Writable, gate *callback.Gate) (*compiled, err
 	}
 	c.job.Sources = c.sources()
 	c.job.Keep = c.keepRules()
-	c.command = shell.Job{Line: spec.Exec.Line, Dir: spec.Dir, Env: spec.ExecEnv, Stdout: spec.Exec.Stdout, Stderr: spec.Exec.Stderr}
 	return c.compiled, c.err
 }
 
@@ -94,11 +95,7 @@ func (c *compiler) attributes() plan.Attributes {
 	}
 	c.require(chmod.Apply(0o755, true)&0o500 == 0o500,
 		fmt.Sprintf("the mode %q would lock the owner out of directories", spec.Chmod), "let the owner read and search them, as in u=rwX")
-	owner, err := fsys.ParseOwner(spec.Chown)
-	if err != nil {
-		c.refuse(fmt.Sprintf("bad %s %q: %v", spec.Terms.Spell(option.Chown), spec.Chown, err), "give USER, USER:GROUP or :GROUP, by name or number")
-	}
-	return plan.Attributes{NoTimes: spec.NoTimes, NoPerms: spec.NoPerms, Chmod: chmod, Owner: owner}
+	return plan.Attributes{NoTimes: spec.NoTimes, NoPerms: spec.NoPerms, Chmod: chmod}
 }
 
 func (c *compiler) keepRules() plan.KeepRules {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/treesync/treesync/pkg/treesync"
@@ -109,4 +110,29 @@ func TestAPlanWhoseSourceHasGoneDeletesNothing(t *testing.T) {
 	_, err := plan.Apply(t.Context())
 	require.Error(t, err)
 	box.Require("dst", tree{"f": "f", "stale": ""})
+}
+
+func TestAPlanIsADryRunOnlyIfItsSpecIs(t *testing.T) {
+	box := treetest.New(t, treetest.Native)
+	box.Write(treetest.Tree{"src/a": "a"})
+	for _, isDryRun := range []bool{false, true} {
+		spec := box.Spec()
+		spec.DryRun = isDryRun
+		plan, err := treesync.Prepare(t.Context(), spec)
+		require.NoError(t, err)
+		assert.Equal(t, isDryRun, plan.Result().DryRun)
+		require.NoError(t, plan.Close())
+	}
+}
+
+func TestASingleSyncStartsNoServer(t *testing.T) {
+	box := treetest.New(t, treetest.Native)
+	box.Write(treetest.Tree{"src/a": "a"})
+	spec := box.Spec()
+	spec.Exec.Line, spec.Restart = "exit 7", true
+	var kinds []treesync.WarningKind
+	spec.OnWarning = func(w treesync.Warning) { kinds = append(kinds, w.Kind) }
+	_, err := treesync.Sync(t.Context(), spec)
+	require.NoError(t, err)
+	assert.Equal(t, []treesync.WarningKind{treesync.WarnNote}, kinds)
 }

@@ -146,7 +146,8 @@ type Spec struct {
 	// ExecEnv holds "NAME=value" entries that are added to Exec's environment.
 	ExecEnv []string
 	// Restart makes Exec a server under [Watch]: it starts after the first pass,
-	// and is stopped and started again when the sources have changed.
+	// and is stopped and started again when the sources have changed. A single sync
+	// leaves a server out, with a [WarnNote].
 	Restart bool
 
 	// Terms says how errors and warnings spell the options that they name.

@@ -35,6 +35,9 @@ const (
 	WarnWrongPlace = report.WrongPlace
 	// WarnOwner: replacing files changed their owners.
 	WarnOwner = report.Owner
+	// WarnNote: a dry run cannot see output that an earlier task has still to make,
+	// or a single sync leaves out a command that is a server.
+	WarnNote = report.Note
 	// WarnHint: a rule probably does not say what was meant.
 	WarnHint = report.Hint
 )

@@ -39,7 +39,7 @@ func (c *compiled) watch(ctx context.Context, options WatchOptions) error {
 		Debounce: max(0, cmp.Or(options.Debounce, DefaultDebounce)),
 		Poll:     options.Poll,
 		Wait:     options.Wait,
-		Command:  c.command,
+		Command:  c.job.Command,
 		Restart:  c.spec.Restart,
 		// A pass is reported in one call, so that the changes of two are not mixed.
 		OnPass: func(result engine.Result, changes []engine.Change, err error) {
