@@ -22,8 +22,10 @@ type Options struct {
 	// Label is what messages call the archive, and Terms how they spell options.
 	Label string
 	Terms option.Terms
-	// OnlyZip refuses a tar.
-	OnlyZip bool
+	// Strip is how many leading parts of each path will be dropped. See [Archive.Strips].
+	Strip int
+	// Beside is the archives that the run holds already, and that count towards the limit on implied directories.
+	Beside []*Archive
 	// Duplicates settles two different entries of one name in a zip. In a tar the last wins.
 	Duplicates option.Duplicates
 	// Cache, unless nil, is the directory that keeps the indexes of compressed tars.
@@ -33,7 +35,8 @@ type Options struct {
 // Archive is the tree of an archive's entries. Its paths are relative, and its root is ".".
 type Archive struct {
 	Options
-	index
+	root *entry
+	totals
 	// version stands for the archive's file as it is now. It is part of every
 	// entry's ID, so the record knows nothing of an archive that was rebuilt.
 	version record.Hash
@@ -56,14 +59,16 @@ type Archive struct {
 	damagedPath string
 }
 
+func newArchive(options Options) *Archive { return &Archive{Options: options, root: impliedDir()} }
+
 // Empty returns an archive with no entries.
-func Empty() *Archive { return &Archive{index: newIndex()} }
+func Empty() *Archive { return newArchive(Options{}) }
 
 // Open indexes the archive in a file, whose format is told by its content.
 // The error is a refusal, a failure or the context's. The context also governs
 // any decompressing that is put off until an entry is opened.
 func Open(ctx context.Context, at *fsys.Location, options Options) (*Archive, error) {
-	a := &Archive{Options: options, index: newIndex()}
+	a := newArchive(options)
 	if at.Info.Type != fsys.File {
 		return nil, a.explain(&problem{cause: "it is not a file", advice: "name the archive itself"})
 	}
@@ -95,7 +100,8 @@ func (a *Archive) conclude(ctx context.Context, at *fsys.Location, err error) er
 // FromZip indexes a zip that the caller has opened, on a volume of the given
 // number. zip.Reader's own fs.FS would quietly repair a name that leads outside.
 func FromZip(reader *zip.Reader, volume uint64, options Options) (*Archive, error) {
-	a := &Archive{Options: options, index: newIndex(), version: record.Hash(0).Number(volume)}
+	a := newArchive(options)
+	a.version = record.Hash(0).Number(volume)
 	if err := a.indexZip(context.Background(), reader); err != nil {
 		return nil, a.explain(err)
 	}
@@ -125,18 +131,16 @@ func (a *Archive) read(ctx context.Context, at *fsys.Location) error {
 		return err
 	case format == zipFormat:
 		return a.readZip(ctx, file)
-	case a.OnlyZip:
-		return &problem{
-			cause:  "it is " + format.name + ", and " + a.Terms.Spell(option.Unzip) + " reads only zip archives",
-			advice: "use " + a.Terms.Spell(option.Unpack) + " instead",
-		}
 	case format == tarFormat:
 		a.content = file
 		a.checkContent = func() error { return checkUnchanged(at) }
-		return a.indexTar(ctx, file)
+		return a.indexTar(ctx, file, false)
 	}
 	return a.readWithCache(ctx, file, format, at)
 }
+
+// IsZip reports whether the archive is a zip.
+func (a *Archive) IsZip() bool { return a.isZip }
 
 // Damage returns an error if reading an entry has shown that the archive cannot be used.
 func (a *Archive) Damage() error {

@@ -56,15 +56,36 @@ func TestEveryFormatOnEveryFilesystem(t *testing.T) {
 	}
 }
 
-func TestUnzipPointsATarballToUnpack(t *testing.T) {
-	for format, packed := range inEveryFormat(t, "a", "a") {
+func TestTheFindersMetadataIsLeftOutOfAZip(t *testing.T) {
+	for format, packed := range inEveryFormat(t, "pkg/a", "a", "pkg/__MACOSX/b", "b", "__MACOSX/pkg/._a", "fork") {
 		box, spec := holding(t, treetest.Memory, packed)
-		spec.From[0] = treesync.Source{Path: "src", Unzip: true}
+		spec.From[0].Strip = 1
+		want := tree{"a": "a", "__MACOSX/b": "b"}
 		if format == "zip" {
 			mustSync(t, spec)
-			continue
+			box.Require("dst", want)
+			spec.DefaultExcludes = treesync.DefaultExcludesNone
 		}
-		require.ErrorContains(t, mustChangeNothing(t, box, spec), "use Source.Unpack instead")
+		want["pkg/._a"] = "fork"
+		mustSync(t, spec)
+		box.Require("dst", want)
+	}
+}
+
+func TestALeadingSlashIsDropped(t *testing.T) {
+	for _, packed := range inEveryFormat(t, "/etc/a", "a", "//b", "b") {
+		box, spec := holding(t, treetest.Memory, packed)
+		mustSync(t, spec)
+		box.Require("dst", tree{"etc/a": "a", "b": "b"})
+	}
+}
+
+func TestPatternsAndLinksSeeNoLeadingDot(t *testing.T) {
+	for _, packed := range inEveryFormat(t, "./pkg/a", "a", "./pkg/tests/t", "t", "./pkg/l", link+"../d", "d/f", "f") {
+		box, spec := holding(t, treetest.Memory, packed)
+		spec.From[0].Strip, spec.Exclude, spec.Symlinks = 2, []string{"pkg/tests"}, treesync.SymlinksFollow
+		mustSync(t, spec)
+		box.Require("dst", tree{"a": "a", "l/f": "f"})
 	}
 }
 

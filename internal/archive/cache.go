@@ -17,11 +17,13 @@ import (
 // decompressing all of it. A run that then reads no entry decompresses nothing.
 
 // indexKind changes whenever a tar comes to be indexed in another way.
-const indexKind = "tar index 1"
+const indexKind = "tar index 2"
 
 // savedIndex is the index of one version of an archive.
 type savedIndex struct {
 	Version record.Hash
+	Implied int
+	Dots    dotCounts
 	// Entries has each directory before what is in it.
 	Entries []savedEntry
 }
@@ -33,6 +35,7 @@ type savedEntry struct {
 	Kind                 fsys.Type
 	Perm                 fs.FileMode
 	IsSparse             bool
+	Dots                 dotCounts
 	Size, Offset         int64
 	Seconds, Nanoseconds int64
 }
@@ -44,7 +47,7 @@ func (a *Archive) readWithCache(ctx context.Context, file *io.SectionReader, for
 		return a.readCompressedTar(ctx, file, format)
 	}
 	a.loadContent = sync.OnceValue(func() error {
-		fresh := &Archive{Options: a.Options, index: newIndex()}
+		fresh := newArchive(a.Options)
 		err := fresh.readCompressedTar(ctx, file, format)
 		a.content, a.closers = fresh.content, append(a.closers, fresh.closers...)
 		err = a.conclude(ctx, at, err)
@@ -64,7 +67,7 @@ func (a *Archive) locateIndex(at *fsys.Location) *record.File {
 	if time.Since(a.changed) <= fsys.StepOf(at.Info.Changed)+record.ClockTick {
 		return nil
 	}
-	key := record.Hash(0).Text(indexKind).Text(at.Path)
+	key := record.Hash(0).Text(indexKind).Text(at.Path).Number(uint64(a.Strip))
 	return &record.File{FS: a.Cache.FS.(fsys.Writable), Dir: a.Cache.Path, Key: key}
 }
 
@@ -77,7 +80,7 @@ func (a *Archive) SaveIndex() {
 		a.indexFile.KeepNote()
 		return
 	}
-	saved := savedIndex{Version: a.version}
+	saved := savedIndex{Version: a.version, Implied: a.implied, Dots: a.root.dots}
 	saved.addChildren(a.root, 0)
 	var note bytes.Buffer
 	if gob.NewEncoder(&note).Encode(saved) == nil {
@@ -89,7 +92,7 @@ func (s *savedIndex) addChildren(dir *entry, position int) {
 	for name, e := range dir.children {
 		s.Entries = append(s.Entries, savedEntry{
 			Parent: position, Number: e.number, Name: name, Target: e.target,
-			Kind: e.kind, Perm: e.perm, IsSparse: e.isSparse, Size: e.size, Offset: e.offset,
+			Kind: e.kind, Perm: e.perm, IsSparse: e.isSparse, Dots: e.dots, Size: e.size, Offset: e.offset,
 			Seconds: e.modified.Unix(), Nanoseconds: int64(e.modified.Nanosecond()),
 		})
 		s.addChildren(e, len(s.Entries))
@@ -100,7 +103,7 @@ func (s *savedIndex) addChildren(dir *entry, position int) {
 func (a *Archive) restore(note []byte) bool {
 	var saved savedIndex
 	err := gob.NewDecoder(bytes.NewReader(note)).Decode(&saved)
-	if err != nil || saved.Version != a.version {
+	if err != nil || saved.Version != a.version || saved.Implied > a.impliedLeft() {
 		return false
 	}
 	entries := []*entry{impliedDir()}
@@ -110,12 +113,13 @@ func (a *Archive) restore(note []byte) bool {
 		}
 		restored := &entry{
 			number: e.Number, target: e.Target,
-			kind: e.Kind, perm: e.Perm, isSparse: e.IsSparse, size: e.Size, offset: e.Offset,
+			kind: e.Kind, perm: e.Perm, isSparse: e.IsSparse, dots: e.Dots, size: e.Size, offset: e.Offset,
 			modified: time.Unix(e.Seconds, e.Nanoseconds),
 		}
 		entries[e.Parent].setChild(e.Name, restored)
 		entries = append(entries, restored)
 	}
-	a.root = entries[0]
+	a.root, a.implied = entries[0], saved.Implied
+	a.root.dots = saved.Dots
 	return true
 }

@@ -41,6 +41,18 @@ func TestAnUnchangedTarballIsNotDecompressed(t *testing.T) {
 	require.ErrorContains(t, mustChangeNothing(t, box, spec), "temporary copy")
 }
 
+func TestAKnownIndexIsForOneStrip(t *testing.T) {
+	box, spec := holding(t, treetest.Native, compress(t, "gzip", tarOf(t, tarFile("./d/a", "a"), tarFile("d/e/b", "b"))))
+	spec.CacheDir = "cache"
+	box.Age("")
+	for strip, want := range []tree{{"d/a": "a", "d/e/b": "b"}, {"d/a": "a", "e/b": "b"}, {"a": "a", "b": "b"}} {
+		spec.From[0].Strip = strip
+		mustSync(t, spec)
+		require.False(t, mustSync(t, spec).Changed())
+		box.Require("dst", want)
+	}
+}
+
 func TestAKnownIndexLeadsToTheRightContent(t *testing.T) {
 	box, spec := withKnownIndex(t)
 	want := describe(box, "dst")

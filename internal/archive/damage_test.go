@@ -4,7 +4,9 @@ import (
 	"archive/tar"
 	"archive/zip"
 	"encoding/binary"
+	"fmt"
 	"hash/crc32"
+	"slices"
 	"strings"
 	"testing"
 
@@ -20,11 +22,26 @@ func soundTar(t testing.TB) string {
 	return tarOf(t, tarFile("a", "text"), tarFile("zeros", strings.Repeat("\x00", 2*block)), tarFile(strings.Repeat("n", 120), "long"), tarFile("empty", ""))
 }
 
+// entryEnds has the offsets at which the entries of soundTar end.
+var entryEnds = []int{2 * block, 5 * block, 9 * block, 10 * block}
+
+func TestACompressedTarNeedsNoClosingBlocks(t *testing.T) {
+	for method := range compressors {
+		for i, end := range entryEnds {
+			box, spec := holding(t, treetest.Memory, compress(t, method, soundTar(t)[:end]))
+			mustSync(t, spec)
+			require.Len(t, box.Read("dst"), i+1, method)
+		}
+	}
+}
+
 func TestATarThatIsCutIsRefused(t *testing.T) {
 	whole := soundTar(t)
 	for length := block / 2; length < len(whole)-block; length += block / 2 {
 		mustRefuse(t, whole[:length], treesync.ErrBadSource)
-		mustRefuse(t, compress(t, "gzip", whole[:length]), treesync.ErrBadSource)
+		if !slices.Contains(entryEnds, length) {
+			mustRefuse(t, compress(t, "gzip", whole[:length]), treesync.ErrBadSource)
+		}
 	}
 	mustRefuse(t, whole[:2*block], treesync.ErrBadSource, "cut short")
 
@@ -108,7 +125,7 @@ func TestBadEntriesAreNamed(t *testing.T) {
 	for mention, entries := range map[string][]tarEntry{
 		`"../up" leads out`:                     {tarFile("../up", "")},
 		`"d/../../up" leads out`:                {tarFile("d/../../up", "")},
-		`"/top" leads out`:                      {tarFile("/top", "")},
+		`"/../up" leads out`:                    {tarFile("/../up", "")},
 		`"l/f" lies below "l", which is a link`: {tarLink(tar.TypeSymlink, "l", ".."), tarFile("l/f", "")},
 		`"a/f" lies below "a", which is a file`: {tarFile("a/f", "")},
 		`"d" is both`:                           {tarFile("d/f", ""), tarLink(tar.TypeSymlink, "d", "..")},
@@ -155,6 +172,7 @@ func TestLimitsAreRefusedFromTheHeadersAlone(t *testing.T) {
 	mustRefuse(t, zipOf(t, claiming("a", 200<<30), claiming("b", 200<<30)), treesync.ErrLimit, "256 GiB")
 	mustRefuse(t, zipOf(t, claiming("a", 1<<63)), treesync.ErrLimit, "256 GiB")
 	mustRefuse(t, tarOf(t, tarFile(strings.Repeat("d/", 4097)+"f", "")), treesync.ErrLimit, "deeper")
+	mustRefuse(t, tarOf(t, tarFile(strings.Repeat("n", 4096), "")), treesync.ErrLimit, "4095 bytes")
 
 	end64 := make([]byte, 56+20)
 	copy(end64, "PK\x06\x06")
@@ -163,6 +181,20 @@ func TestLimitsAreRefusedFromTheHeadersAlone(t *testing.T) {
 
 	overlapping := zipFile(onUnix, "a", "x").with(func(h *zip.FileHeader) { h.CompressedSize64 = 1000 })
 	mustRefuse(t, zipOf(t, overlapping), treesync.ErrBadSource, "overlap")
+}
+
+func TestImpliedDirectoriesAreLimitedOverAllArchives(t *testing.T) {
+	var files []string
+	for i := range 26 {
+		files = append(files, fmt.Sprint(i, strings.Repeat("/d", 4000)), "")
+	}
+	archives := inEveryFormat(t, files...)
+	box, spec := holding(t, treetest.Memory, archives["gzip"])
+	box.Write(tree{"zip": archives["zip"]})
+	spec.From = append(spec.From, treesync.Source{Path: "zip", Unpack: true})
+	err := mustChangeNothing(t, box, spec)
+	require.ErrorIs(t, err, treesync.ErrLimit)
+	require.ErrorContains(t, err, "200000 directories")
 }
 
 func TestHugeWindowsAreRefused(t *testing.T) {

@@ -53,7 +53,7 @@ func (a *Archive) readCompressedTar(ctx context.Context, file *io.SectionReader,
 	if !isTarHeader(head) && !hasTarMagic(head) {
 		return &problem{cause: "it is " + format.name + ", but what it holds is no tar", advice: "give " + knownFormats}
 	}
-	return a.indexTar(ctx, stream)
+	return a.indexTar(ctx, stream, true)
 }
 
 func buffered(ctx context.Context, file io.Reader) *bufio.Reader {

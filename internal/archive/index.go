@@ -4,6 +4,7 @@ import (
 	"archive/zip"
 	"fmt"
 	"io/fs"
+	"math/bits"
 	"slices"
 	"strings"
 	"time"
@@ -23,6 +24,8 @@ type entry struct {
 	kind     fsys.Type
 	isSparse bool
 	perm     fs.FileMode
+	// dots has the counts of the paths that name the entry or lead through it.
+	dots dotCounts
 	// number tells the entry from all others in its archive.
 	number   int
 	size     int64
@@ -37,14 +40,6 @@ type entry struct {
 	offset int64
 }
 
-// index is the tree of an archive's entries.
-type index struct {
-	root *entry
-	totals
-}
-
-func newIndex() index { return index{root: impliedDir()} }
-
 func impliedDir() *entry { return &entry{kind: fsys.Directory, perm: usualDirPerm} }
 
 // repeatRule says whether an entry replaces an earlier one of the same name.
@@ -53,11 +48,11 @@ type repeatRule func(earlier, later *entry) (replaces bool, err error)
 const packAgain = "pack the archive again without it"
 
 // add puts an entry in the tree, with the directories above it.
-func (x *index) add(path string, added *entry, onRepeat repeatRule) error {
-	if err := x.count(added.size, len(path)+len(added.target)); err != nil {
+func (a *Archive) add(path string, added *entry, onRepeat repeatRule) error {
+	if err := a.count(added.size, len(path)+len(added.target)); err != nil {
 		return err
 	}
-	added.number = x.entries
+	added.number = a.entries
 	if added.kind == fsys.Directory {
 		added.perm |= ownerMayEnter
 	}
@@ -68,12 +63,20 @@ func (x *index) add(path string, added *entry, onRepeat repeatRule) error {
 	if err != nil {
 		return err
 	}
-	parent, err := x.makeParents(path, names[:len(names)-1])
+	if len(added.target) > maxNameText || slices.ContainsFunc(names, func(name string) bool { return len(name) > maxNameText }) {
+		return overLimit(badEntry(path, fmt.Sprintf("has a name or a target longer than the limit of %d bytes", maxNameText), "").cause)
+	}
+	added.dots = countDots(path, a.Strip)
+	parent, err := a.makeParents(path, names[:len(names)-1], added.dots)
 	if err != nil {
 		return err
 	}
 	name := names[len(names)-1]
 	earlier := parent.children[name]
+	if earlier != nil {
+		earlier.dots |= added.dots
+		added.dots = earlier.dots
+	}
 	switch {
 	case earlier == nil:
 	case earlier.kind == fsys.Directory && added.kind == fsys.Directory:
@@ -91,16 +94,17 @@ func (x *index) add(path string, added *entry, onRepeat repeatRule) error {
 }
 
 // makeParents returns the directory at the end of some names. It never passes through a link.
-func (x *index) makeParents(path string, names []string) (*entry, error) {
-	dir := x.root
+func (a *Archive) makeParents(path string, names []string, dots dotCounts) (*entry, error) {
+	dir := a.root
+	dir.dots |= dots
 	for i, name := range names {
 		child := dir.children[name]
 		if child == nil {
-			if err := x.count(0, 0); err != nil {
+			if err := a.countImplied(); err != nil {
 				return nil, err
 			}
 			child = impliedDir()
-			child.number = x.entries
+			child.number = a.entries
 			dir.setChild(name, child)
 		}
 		if child.kind != fsys.Directory {
@@ -108,6 +112,7 @@ func (x *index) makeParents(path string, names []string) (*entry, error) {
 			return nil, badEntry(path, fault, packAgain)
 		}
 		dir = child
+		dir.dots |= dots
 	}
 	return dir, nil
 }
@@ -128,8 +133,8 @@ func (e *entry) setChild(name string, child *entry) {
 }
 
 // find returns the entry at the end of some names, or nil. It follows no link.
-func (x *index) find(names []string) *entry {
-	found := x.root
+func (a *Archive) find(names []string) *entry {
+	found := a.root
 	for _, name := range names {
 		found = found.children[name]
 		if found == nil {
@@ -139,11 +144,12 @@ func (x *index) find(names []string) *entry {
 	return found
 }
 
-// splitPath returns the names in an entry's path, of which there is at least one.
+// splitPath returns the names in an entry's path, of which there is at least
+// one. A leading slash is dropped, as tar and unzip drop it.
 func splitPath(path string) ([]string, error) {
 	names := namesIn(path)
 	switch {
-	case strings.HasPrefix(path, "/") || slices.Contains(names, ".."):
+	case slices.Contains(names, ".."):
 		return nil, leadsOutside(path)
 	case len(names) == 0 || strings.Contains(path, "\x00"):
 		return nil, badEntry(path, "has a name that no file can have", packAgain)
@@ -164,3 +170,43 @@ func namesIn(path string) []string {
 }
 
 func namesRoot(path string) bool { return strings.Trim(path, "./") == "" && len(namesIn(path)) == 0 }
+
+// tar --strip-components counts a "." as a directory, so to strip 1 takes nothing
+// real from "./a". The tree has no such names, and one archive may hold paths with
+// and without them, so each entry remembers how its path was written.
+
+// dotCounts is a set of numbers, a bit each: how many of the parts to strip were ".".
+type dotCounts uint64
+
+// countDots returns the empty set for a path of which nothing would be left.
+func countDots(path string, strip int) dotCounts {
+	dots := dotCounts(1)
+	for part := range strings.FieldsFuncSeq(path, func(r rune) bool { return r == '/' }) {
+		if strip == 0 {
+			return dots
+		}
+		strip--
+		if part == "." {
+			dots = max(dots, dots<<1)
+		}
+	}
+	return 0
+}
+
+// Strips returns how many real directories Options.Strip takes from a path, the
+// most first. There are several numbers if the paths differ in their dots.
+func (a *Archive) Strips() (strips []int) {
+	for dots := range bits.Len64(uint64(a.root.dots)) {
+		if a.root.dots&(1<<dots) != 0 {
+			strips = append(strips, a.Strip-dots)
+		}
+	}
+	return strips
+}
+
+// IsStrippedBy reports whether one of the numbers that Strips returns applies to
+// the entry at a slash-separated path, or to something in it.
+func (a *Archive) IsStrippedBy(path string, strip int) bool {
+	found := a.find(namesIn(path))
+	return found != nil && found.dots&(1<<(a.Strip-strip)) != 0
+}

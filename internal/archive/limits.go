@@ -10,6 +10,9 @@ import (
 const (
 	// maxEntries counts repeated entries, and directories that are only implied.
 	maxEntries = 2_000_000
+	// maxImplied bounds the directories that have no entry of their own, in all the
+	// archives of a run. Each costs the archive two bytes, and us hundreds.
+	maxImplied = 200_000
 	// maxSize bounds the sum of the entries' unpacked sizes.
 	maxSize = 256 << 30
 	// maxText bounds the sum of the lengths of names and link targets.
@@ -18,12 +21,13 @@ const (
 	maxWindow = 256 << 20
 	// maxPadding bounds the zeros after the end of a tar.
 	maxPadding = 64 << 20
-	// maxLinkText is Linux's limit for the target of a link.
-	maxLinkText = 4095
+	// maxNameText bounds one name, and is Linux's limit for the target of a link.
+	maxNameText = 4095
 )
 
 var (
 	errTooManyEntries = overLimit(fmt.Sprintf("it has more than the limit of %d entries", maxEntries))
+	errTooManyImplied = overLimit(fmt.Sprintf("its paths take the run past the limit of %d directories that have no entry of their own", maxImplied))
 	errTooLarge       = overLimit(fmt.Sprintf("it unpacks to more than the limit of %d GiB", maxSize>>30))
 	errTooMuchText    = overLimit(fmt.Sprintf("its names take more than the limit of %d MiB", maxText>>20))
 	errWindowTooLarge = overLimit(fmt.Sprintf("its compression window is larger than the limit of %d MiB", maxWindow>>20))
@@ -36,8 +40,8 @@ func overLimit(cause string) *problem {
 
 // totals is what an archive has used of the limits.
 type totals struct {
-	entries    int
-	size, text int64
+	entries, implied int
+	size, text       int64
 }
 
 // count adds one entry, by its declared size: the refusal does not wait for the content.
@@ -55,4 +59,21 @@ func (t *totals) count(size int64, textLength int) error {
 		return errTooMuchText
 	}
 	return nil
+}
+
+// countImplied adds a directory that has no entry of its own.
+func (a *Archive) countImplied() error {
+	if a.impliedLeft() <= 0 {
+		return errTooManyImplied
+	}
+	a.implied++
+	return a.count(0, 0)
+}
+
+func (a *Archive) impliedLeft() int {
+	left := maxImplied - a.implied
+	for _, other := range a.Beside {
+		left -= other.implied
+	}
+	return left
 }

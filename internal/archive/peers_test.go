@@ -19,6 +19,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/treesync/treesync/pkg/treesync"
 	"github.com/treesync/treesync/test/treetest"
 )
 
@@ -31,8 +32,12 @@ const (
 
 func requireSameAs(t *testing.T, box *sandbox, peerScript, peer string) {
 	t.Helper()
+	requireSpecSameAs(t, box, unpacking(box), peerScript, peer)
+}
+
+func requireSpecSameAs(t *testing.T, box *sandbox, spec treesync.Spec, peerScript, peer string) {
+	t.Helper()
 	shell(t, box, peerScript, peer)
-	spec := unpacking(box)
 	mustSync(t, spec)
 	require.NotEmpty(t, box.Read("peer"))
 	require.Equal(t, describe(box, "peer"), describe(box, "dst"))
@@ -108,6 +113,40 @@ func TestGeneratedTarsComeOutAsWithTar(t *testing.T) {
 	}
 }
 
+// No name here may have a doubled slash: GNU tar 1.34 strips ".//a" to "/a", and writes that at the real root.
+func TestStripCountsAsTarDoes(t *testing.T) {
+	for name, prefixes := range map[string][]string{
+		"plain":          {""},
+		"with ./":        {"./"},
+		"with /":         {"/"},
+		"with pkg/./":    {"pkg/./"},
+		"mixed spelling": {"", "./", "././", "/./"},
+	} {
+		for strip := range 4 {
+			t.Run(fmt.Sprint(name, ", strip ", strip), func(t *testing.T) {
+				random := rand.New(rand.NewPCG(uint64(strip), 0))
+				entries := []tarEntry{tarDir(prefixes[0]+"a/", 0o755)}
+				for i := range 30 {
+					name := pick(random, prefixes)
+					for range random.IntN(5) {
+						name += pick(random, []string{"a/", "b/"})
+					}
+					if name += fmt.Sprint(i); i%5 == 0 {
+						entries = append(entries, tarDir(name, 0o750))
+					} else {
+						entries = append(entries, tarFile(name, name))
+					}
+				}
+				box := newPeerSandbox(t)
+				box.Write(tree{"src": tarOf(t, entries...)})
+				spec := unpacking(box)
+				spec.From[0].Strip = strip
+				requireSpecSameAs(t, box, spec, fmt.Sprint(byTar, " --strip-components=", strip), "tar")
+			})
+		}
+	}
+}
+
 func TestGeneratedZipsComeOutAsWithUnzip(t *testing.T) {
 	for seed, script := range []string{
 		"zip -qry a.zip tree",
@@ -150,6 +189,7 @@ func TestOddTarsComeOutAsWithTar(t *testing.T) {
 		"a file that replaces a link":       {tarFile("kept", "kept"), tarLink(tar.TypeSymlink, "l", "kept"), tarFile("l", "new")},
 		"a directory that replaces a file":  {tarFile("d", "file"), tarDir("d/", 0o755), tarFile("d/f", "f")},
 		"dots and doubled slashes":          {tarDir("./", 0o755), tarFile("./a//b/./c", "c"), tarFile("...", "dots")},
+		"leading slashes":                   {tarFile("/etc/f", "f"), tarLink(tar.TypeLink, "/twin", "/etc/f")},
 		"a name that is no UTF-8":           {tarFile("caf\xe9", "x"), tarFile("C:/x", "x")},
 		"a name like a signature":           {tarFile("BZh91AY", "x"), tarFile("inner.zip", zipOf(t, zipFile(onUnix, "inner", "i")))},
 	} {

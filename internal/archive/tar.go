@@ -26,13 +26,17 @@ var errDataAfterEnd = &problem{
 	advice: fetchAgain,
 }
 
-// indexTar reads a tar from its start to the end of its file.
-func (a *Archive) indexTar(ctx context.Context, input io.Reader) error {
+// indexTar reads a tar from its start to the end of its file. A compressed one
+// needs no closing blocks, since the decompressor notices a cut.
+func (a *Archive) indexTar(ctx context.Context, input io.Reader, isCompressed bool) error {
 	stream := &tarStream{stoppable: stoppable{ctx: ctx, reader: input}}
 	reader := tar.NewReader(stream)
 	for headerOffset := int64(0); ; {
 		header, err := reader.Next()
 		if errors.Is(err, io.EOF) {
+			if isCompressed && stream.offset == headerOffset {
+				return nil
+			}
 			return stream.checkEnd(headerOffset)
 		}
 		if err != nil && !errors.Is(err, tar.ErrInsecurePath) {

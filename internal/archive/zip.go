@@ -172,8 +172,8 @@ func (a *Archive) settleZipRepeat(earlier, later *entry) (replaces bool, err err
 
 // readZipLink reads the entry's content, which is where a zip keeps a link's text.
 func readZipLink(stored *zip.File) (string, error) {
-	if stored.UncompressedSize64 > maxLinkText {
-		return "", badEntry(zipPath(stored), fmt.Sprintf("is a link whose target is longer than %d bytes", maxLinkText), packAgain)
+	if stored.UncompressedSize64 > maxNameText {
+		return "", badEntry(zipPath(stored), fmt.Sprintf("is a link whose target is longer than %d bytes", maxNameText), packAgain)
 	}
 	if err := checkReadable(stored); err != nil {
 		return "", err

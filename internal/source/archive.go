@@ -2,26 +2,56 @@ package source
 
 import (
 	"context"
+	"slices"
 
 	"github.com/treesync/treesync/internal/archive"
 	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/option"
 )
 
+// finderMetadata is where a zip that the Finder made keeps extended attributes.
+const finderMetadata = "__MACOSX"
+
 // openArchive locates the top directory of a source that is an archive.
-func (t *Tree) openArchive(ctx context.Context, source *Source, at *fsys.Location) (*fsys.Location, error) {
+func (r *Root) openArchive(ctx context.Context) (*fsys.Location, error) {
+	t := r.tree
 	if t.FiltersOnly {
 		return fsys.Locate(archive.Empty(), ".")
 	}
-	options := archive.Options{
-		Label: source.Label, Terms: t.Log.Terms,
-		OnlyZip: source.OnlyZip, Duplicates: source.Duplicates, Cache: t.Cache,
-	}
-	opened, err := archive.Open(ctx, at, options)
+	opened, err := archive.Open(ctx, r.At, archive.Options{
+		Label: r.Label, Terms: t.Log.Terms, Duplicates: r.Duplicates,
+		Strip: r.Strip, Cache: t.Cache, Beside: t.archives,
+	})
 	if err != nil {
 		return nil, err
 	}
 	t.archives = append(t.archives, opened)
+	if strips := opened.Strips(); len(strips) > 0 && !slices.Equal(strips, []int{r.Strip}) {
+		r.Source = new(*r.Source)
+		r.Strip, r.dotted = strips[0], opened
+	}
 	return fsys.Locate(opened, ".")
+}
+
+// hasStripOf reports whether an entry of a dotted archive belongs to this layer.
+// What lies behind a followed link goes with the link.
+func (d *Dir) hasStripOf(name string) bool {
+	ref := d.filters.Ref
+	for above := ref; above.Parent != nil; above = above.Parent {
+		if above.At != nil {
+			return true
+		}
+	}
+	return d.root().dotted.IsStrippedBy(ref.PathOf(name), d.strip)
+}
+
+// isFinderMetadata reports whether a name is the Finder's directory at the top of a zip.
+func (f *Filters) isFinderMetadata(name string) bool {
+	if name != finderMetadata || f.Ref.Parent != nil || f.root.tree.DefaultExcludes == option.DefaultExcludesNone {
+		return false
+	}
+	opened, isArchive := f.Ref.At.FS.(*archive.Archive)
+	return isArchive && opened.IsZip()
 }
 
 // SaveIndexes keeps in the cache what spares later runs decompressing the archives.

@@ -25,6 +25,8 @@ type Dir struct {
 	filters Filters
 	scope   pathtree.Tree
 	self    *identity.Dir // known once loaded
+	// strip is how many leading directories the paths of this layer lose.
+	strip int
 	// parentDevice tells a mount point where the system does not.
 	parentDevice uint64
 

@@ -103,6 +103,9 @@ func (f *Filters) Exclusion(name string, isDir bool) Exclusion {
 	if listed := tree.DefaultExcludes.Match(name); listed != "" && name != f.root.File {
 		return Exclusion{Other: fmt.Sprintf("the default exclude %q", listed)}
 	}
+	if f.isFinderMetadata(name) {
+		return Exclusion{Other: fmt.Sprintf("the default exclude %q", name)}
+	}
 	if f.listed != nil && f.listed[name] == nil {
 		return Exclusion{Other: "the list of files, which lacks it"}
 	}

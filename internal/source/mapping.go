@@ -43,7 +43,14 @@ func (r *Root) top(w *work.Worker) *Dir {
 			return nil
 		}
 	}
-	layers := r.strip(w, &Dir{filters: r.Filters})
+	strips := []int{r.Strip}
+	if r.dotted != nil {
+		strips = r.dotted.Strips()
+	}
+	var layers []*Dir
+	for _, strip := range strips {
+		layers = append(layers, (&Dir{filters: r.Filters, strip: strip}).stripped(w)...)
+	}
 	isLoneFile := r.File != "" && r.Strip == 0
 	if r.Flatten || isLoneFile {
 		layers = []*Dir{r.made(r.renameAll(r.allFiles(w, layers)))}
@@ -77,9 +84,10 @@ func (r *Root) nest(at string, e Entry) Entry {
 	return e
 }
 
-func (r *Root) strip(w *work.Worker, top *Dir) []*Dir {
-	layers := []*Dir{top}
-	for level := 0; level < r.Strip && len(layers) > 0; level++ {
+// stripped returns the directories that lie d.strip levels below d.
+func (d *Dir) stripped(w *work.Worker) []*Dir {
+	layers := []*Dir{d}
+	for level := 0; level < d.strip && len(layers) > 0; level++ {
 		var below []*Dir
 		for _, layer := range layers {
 			for _, entry := range layer.scan(w) {

@@ -114,7 +114,11 @@ func TooDeep(root string) *report.Refusal {
 
 // choose applies the filters to one entry.
 func (d *Dir) choose(found fsys.Entry, from *origin) (Entry, bool) {
-	root, step := d.root(), d.filters.Step(found)
+	root := d.root()
+	if root.dotted != nil && !d.hasStripOf(found.Name) {
+		return Entry{}, false
+	}
+	step := d.filters.Step(found)
 	isDir := step.Type == fsys.Directory
 	if !step.Excluded.Excludes() && found.Type != fsys.Directory && d.filters.git.omits(found.Name) {
 		step.Excluded.Other = "Git, which neither tracks it nor would add it"
@@ -141,7 +145,7 @@ func (d *Dir) choose(found fsys.Entry, from *origin) (Entry, bool) {
 func (d *Dir) chooseDir(step *Step) (Entry, bool) {
 	root, name := d.root(), step.Name
 	explicit := step.Included && !root.NoEmptyDirs && !d.filters.isExcludedButEntered(name)
-	below := &Dir{filters: step.Below, explicit: explicit, ownsPerm: true, parentDevice: d.self.Info.ID.Device}
+	below := &Dir{filters: step.Below, strip: d.strip, explicit: explicit, ownsPerm: true, parentDevice: d.self.Info.ID.Device}
 	if below.filters.NothingSelectable() {
 		var reason fmt.Stringer = notIncluded
 		if pattern := below.filters.exclude.Total(); pattern != nil {

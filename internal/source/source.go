@@ -36,8 +36,8 @@ type Source struct {
 	// Path is on FS, and Label is what messages call it.
 	Path, Label string
 	Optional    bool
-	// Unpack reads Path as an archive, and OnlyZip admits no other kind.
-	Unpack, OnlyZip bool
+	// Unpack reads Path as an archive.
+	Unpack bool
 
 	// Files, unless nil, holds the only paths to select.
 	Files            pathtree.Tree

@@ -57,8 +57,10 @@ type Root struct {
 	// Filters are those of the top directory or, for a single file, of the one that holds it.
 	Filters Filters
 	// File is the name of a source that is a single file.
-	File     string
-	tree     *Tree
+	File string
+	tree *Tree
+	// dotted is the source's archive, if a "." in its paths counts towards Strip.
+	dotted   *archive.Archive
 	docker   []*glob.DockerFile
 	usesGit  bool
 	selected atomic.Bool
@@ -122,7 +124,7 @@ func (t *Tree) open(ctx context.Context, source *Source) error {
 	top := fsys.RootRef(at, source.Label)
 	switch {
 	case source.Unpack:
-		top.At, err = t.openArchive(ctx, source, at)
+		top.At, err = root.openArchive(ctx)
 		if err != nil {
 			return err
 		}

@@ -51,7 +51,6 @@ func (c *compiler) source(index int) *source.Source {
 		Index:    index,
 		Optional: from.Optional,
 		Unpack:   from.Unpack || from.Unzip,
-		OnlyZip:  !from.Unpack,
 
 		Files:       c.files(from.Files),
 		Include:     c.patterns("include", slices.Concat(spec.Include, from.Include), glob.Dialect{Reach: glob.ContentsIfNamed, IgnoreCase: ignoreCase}),
