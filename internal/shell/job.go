@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
 	"time"
 )
@@ -20,8 +21,12 @@ const (
 	// outputGrace is how long output is still read after the shell has exited.
 	outputGrace = 2 * time.Second
 	// backgroundInterval is how often a server whose shell has exited is looked at.
-	backgroundInterval = 250 * time.Millisecond
+	backgroundInterval = time.Second
+	// stopInterval is how often processes that were told to end are looked at.
+	stopInterval = 10 * time.Millisecond
 )
+
+var errServerEnded = errors.New("exit status 0")
 
 // Job is a line for the system's shell, with its surroundings. One without a line does nothing.
 type Job struct {
@@ -37,7 +42,20 @@ type Error struct {
 	Err  error
 }
 
-func (e *Error) Error() string { return fmt.Sprintf("the command %q failed: %v", e.Line, e.Err) }
+func (e *Error) Error() string {
+	if errors.Is(e.Err, errServerEnded) {
+		return fmt.Sprintf("the server %q has ended by itself, with %v", e.Line, e.Err)
+	}
+	return fmt.Sprintf("the command %q failed: %v", e.Line, e.Err)
+}
+
+// Check says why this system's shell cannot run the job as it is written.
+func (j Job) Check() error {
+	if j.Line == "" {
+		return nil
+	}
+	return checkForShell(j)
+}
 
 // Run runs the job until its shell exits, and leaves alone what that has put in
 // the background. The error is an *Error, or the context's.
@@ -45,6 +63,7 @@ func (j Job) Run(ctx context.Context) error { return j.run(ctx, false) }
 
 // Serve runs the job as a server, of which no process outlives the call. It
 // returns once the shell has failed, all have exited, or the context has ended.
+// A server is not meant to end, so the error is never nil.
 func (j Job) Serve(ctx context.Context) error { return j.run(ctx, true) }
 
 func (j Job) run(ctx context.Context, isServer bool) error {
@@ -66,15 +85,21 @@ func (j Job) run(ctx context.Context, isServer bool) error {
 }
 
 func supervise(ctx context.Context, command *exec.Cmd, isServer bool) error {
+	grace := commandGrace
+	if isServer {
+		// Some servers end when their input does, so this one is never closed while they run.
+		input, heldOpen, err := os.Pipe()
+		if err != nil {
+			return err
+		}
+		defer func() { _, _ = input.Close(), heldOpen.Close() }()
+		command.Stdin, grace = input, serverGrace
+	}
 	processes, err := start(command, isServer)
 	if err != nil {
 		return err
 	}
 	defer processes.release()
-	grace := commandGrace
-	if isServer {
-		grace = serverGrace
-	}
 	exited := make(chan error, 1)
 	go func() { exited <- wait(command) }()
 
@@ -89,6 +114,7 @@ func supervise(ctx context.Context, command *exec.Cmd, isServer bool) error {
 	}
 	if err == nil {
 		awaitBackground(ctx, processes)
+		err = errServerEnded
 	}
 	// What a crashed server leaves behind could keep its port from the next one.
 	processes.stop(grace)
@@ -112,4 +138,15 @@ func awaitBackground(ctx context.Context, processes *family) {
 		case <-time.After(backgroundInterval):
 		}
 	}
+}
+
+func awaitEnd(processes *family, patience time.Duration) (ended bool) {
+	deadline := time.Now().Add(patience)
+	for processes.exists() {
+		if time.Now().After(deadline) {
+			return false
+		}
+		time.Sleep(stopInterval)
+	}
+	return true
 }

@@ -27,6 +27,10 @@ func TestMain(m *testing.M) {
 	case "print":
 		fmt.Println(strings.Join(os.Args[2:], "|"), os.Getenv(roleVariable))
 		os.Exit(3)
+	case "read":
+		fmt.Println("began")
+		_, _ = io.Copy(io.Discard, os.Stdin)
+		fmt.Println("input ended")
 	case "deaf":
 		signal.Ignore(syscall.SIGTERM)
 		fallthrough
@@ -154,7 +158,35 @@ func TestAServerInTheBackgroundIsWaitedFor(t *testing.T) {
 	r.awaitChild()
 	require.Empty(t, ended)
 	require.NoError(t, os.Remove(r.alive))
-	require.NoError(t, <-ended)
+	require.ErrorContains(t, <-ended, "has ended by itself")
+}
+
+func TestAServerThatEndsWithoutFailingIsReported(t *testing.T) {
+	err := Job{Line: "exit 0"}.Serve(t.Context())
+	require.ErrorAs(t, err, new(*Error))
+	require.EqualError(t, err, `the server "exit 0" has ended by itself, with exit status 0`)
+}
+
+func TestOnlyAServersInputStaysOpen(t *testing.T) {
+	r := newTrial(t, "read")
+	var output strings.Builder
+	command := r.Job
+	command.Stdout = &output
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	ended := make(chan error, 1)
+	go func() { ended <- r.Serve(ctx) }()
+	r.awaitChild()
+
+	// The same program, started later, has seen its input end by the time it exits.
+	require.NoError(t, command.Run(ctx))
+	require.Equal(t, "began\ninput ended\n", output.String())
+	cancel()
+	require.ErrorIs(t, <-ended, context.Canceled)
+	require.NoError(t, r.writer.Close())
+	rest, err := io.ReadAll(r.output)
+	require.NoError(t, err)
+	require.Empty(t, rest)
 }
 
 func TestWhatACommandLeavesInTheBackgroundIsNeitherAwaitedNorStopped(t *testing.T) {

@@ -1,7 +1,10 @@
 package shell
 
 import (
+	"context"
+	"os"
 	"os/exec"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -21,11 +24,52 @@ func TestAProcessThatNobodyReapsCountsAsEnded(t *testing.T) {
 	input, err := command.StdinPipe()
 	require.NoError(t, err)
 	require.NoError(t, command.Start())
-	f := &family{groups: []int{command.Process.Pid}}
-	require.False(t, f.awaitEnd(0))
+	f := &family{shell: command.Process, ownGroup: true, groups: []int{command.Process.Pid}}
+	require.False(t, awaitEnd(f, 0))
 
 	require.NoError(t, input.Close())
-	require.True(t, f.awaitEnd(30*time.Second))
-	require.True(t, f.exists())
+	require.True(t, awaitEnd(f, 30*time.Second))
+	require.NoError(t, syscall.Kill(command.Process.Pid, 0), "it is still a zombie")
 	require.Error(t, command.Wait())
+}
+
+func TestTheOrphansOfACrashedServerAreStopped(t *testing.T) {
+	for name, line := range map[string]string{
+		"another session":                     "setsid CHILD &",
+		"another group, without our variable": `env -i "` + roleVariable + "=$" + roleVariable + `" timeout 600 CHILD &`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newTrial(t, "child")
+			r.Dir = t.TempDir()
+			r.Line = strings.Replace(line, "CHILD", r.Line, 1) + " until [ -e crash ]; do sleep 0.01; done; exit 3"
+			ended := make(chan error, 1)
+			go func() { ended <- r.Serve(t.Context()) }()
+			r.awaitChild()
+			require.NoError(t, os.WriteFile(r.Dir+"/crash", nil, 0o644))
+			require.ErrorContains(t, <-ended, "exit status 3")
+			r.requireAllEnded()
+		})
+	}
+}
+
+func TestAServerLeavesAnotherServerAlone(t *testing.T) {
+	r := newTrial(t, "child")
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	ended := make(chan error, 1)
+	go func() { ended <- r.Serve(ctx) }()
+	r.awaitChild()
+	require.ErrorContains(t, Job{Line: "exit 3"}.Serve(ctx), "exit status 3")
+	cancel()
+	require.ErrorIs(t, <-ended, context.Canceled)
+}
+
+// Other systems have no /proc.
+func TestPSListsWhatProcDoes(t *testing.T) {
+	if _, err := os.Stat("/bin/ps"); err != nil {
+		t.Skip("there is no ps")
+	}
+	self := process{id: os.Getpid(), parent: os.Getppid(), group: syscall.Getpgrp()}
+	require.Contains(t, listFromProc(), self)
+	require.Contains(t, listFromPS(), self)
 }

@@ -12,6 +12,8 @@ import (
 
 func shellCommand(string) *exec.Cmd { return &exec.Cmd{} }
 
+func checkForShell(Job) error { return nil }
+
 type family struct{}
 
 func start(*exec.Cmd, bool) (*family, error) { return nil, errors.ErrUnsupported }

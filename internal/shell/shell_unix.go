@@ -3,6 +3,7 @@
 package shell
 
 import (
+	"crypto/rand"
 	"os"
 	"os/exec"
 	"slices"
@@ -12,20 +13,22 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const (
-	// stopInterval is how often processes that were asked to end are looked at.
-	stopInterval = 10 * time.Millisecond
-	// killPatience bounds the wait for killed processes, which may be stuck in the kernel.
-	killPatience = time.Second
-)
+// killPatience bounds the wait for killed processes, which may be stuck in the kernel.
+const killPatience = time.Second
 
 func shellCommand(line string) *exec.Cmd { return exec.Command("/bin/sh", "-c", line) }
+
+func checkForShell(Job) error { return nil }
 
 // family is a shell and the processes that it has started.
 type family struct {
 	shell *os.Process
-	// groups lists their process groups. It is empty if the shell is in ours.
+	// ownGroup says that the shell is not in our process group.
+	ownGroup bool
+	// groups lists the process groups that had a running member at the last look.
 	groups []int
+	// mark, for a server, names a variable that all its processes inherit.
+	mark string
 }
 
 func start(command *exec.Cmd, isServer bool) (*family, error) {
@@ -33,15 +36,16 @@ func start(command *exec.Cmd, isServer bool) (*family, error) {
 	// session, so that the terminal never suspends it as a background job. In a
 	// terminal's foreground any other command stays in our group, or it could not
 	// ask for a password; there Ctrl-C reaches the whole group anyway.
-	ownGroup := isServer || !inForeground()
-	command.SysProcAttr = &syscall.SysProcAttr{Setsid: isServer, Setpgid: ownGroup && !isServer}
+	f := &family{ownGroup: isServer || !inForeground()}
+	command.SysProcAttr = &syscall.SysProcAttr{Setsid: isServer, Setpgid: f.ownGroup && !isServer}
+	if isServer {
+		f.mark = "TREESYNC_SERVER_" + rand.Text()
+		command.Env = append(command.Env, f.mark+"=1")
+	}
 	if err := command.Start(); err != nil {
 		return nil, err
 	}
-	f := &family{shell: command.Process}
-	if ownGroup {
-		f.groups = []int{command.Process.Pid}
-	}
+	f.shell, f.groups = command.Process, []int{command.Process.Pid}
 	return f, nil
 }
 
@@ -51,41 +55,68 @@ func (f *family) stop(grace time.Duration) {
 		return
 	}
 	f.signal(syscall.SIGTERM)
-	if !f.awaitEnd(grace) {
+	if !awaitEnd(f, grace) {
 		f.signal(syscall.SIGKILL)
-		f.awaitEnd(killPatience)
+		awaitEnd(f, killPatience)
 	}
 }
 
 // signal ignores errors, which mean that a process has ended already.
 func (f *family) signal(signal syscall.Signal) {
-	if len(f.groups) == 0 {
+	if !f.ownGroup {
 		_ = f.shell.Signal(signal)
 		return
 	}
-	f.groups = withDescendants(f.groups)
 	for _, group := range f.groups {
 		_ = syscall.Kill(-group, signal)
 	}
 }
 
-func (f *family) awaitEnd(patience time.Duration) (ended bool) {
-	deadline := time.Now().Add(patience)
-	for f.exists() && !onlyZombiesIn(f.groups) {
-		if time.Now().After(deadline) {
-			return false
-		}
-		time.Sleep(stopInterval)
-	}
-	return true
-}
-
-// exists reports whether any of the processes is left.
+// exists reports whether any of the processes still runs, and finds their groups.
 func (f *family) exists() bool {
-	if len(f.groups) == 0 {
+	if !f.ownGroup {
 		return f.shell.Signal(syscall.Signal(0)) == nil
 	}
-	return slices.ContainsFunc(f.groups, func(group int) bool { return syscall.Kill(-group, 0) == nil })
+	all := listProcesses()
+	if len(all) == 0 {
+		return syscall.Kill(-f.shell.Pid, 0) == nil
+	}
+	f.groups = f.groupsAmong(all)
+	return len(f.groups) > 0
+}
+
+// groupsAmong also finds the groups that children have moved to, as those of
+// timeout(1) and of some task runners do.
+func (f *family) groupsAmong(all []process) (groups []int) {
+	ours, _ := unix.Getpgid(0)
+	all = slices.DeleteFunc(all, func(p process) bool {
+		return p.hasExited || p.group == ours || p.group <= 1 // A signal to -1 or 0 would reach far more than a group.
+	})
+	members := map[int]bool{}
+	for _, p := range all {
+		members[p.id] = slices.Contains(f.groups, p.group) || f.isOfServer(p)
+	}
+	for found := true; found; {
+		found = false
+		for _, p := range all {
+			if members[p.parent] && !members[p.id] {
+				members[p.id], found = true, true
+			}
+			if members[p.id] && !slices.Contains(groups, p.group) {
+				groups = append(groups, p.group)
+			}
+		}
+	}
+	return groups
+}
+
+// isOfServer knows a server's process even after its parent has crashed.
+func (f *family) isOfServer(p process) bool {
+	if f.mark == "" {
+		return false
+	}
+	session, err := unix.Getsid(p.id)
+	return (err == nil && session == f.shell.Pid) || p.hasVariable(f.mark)
 }
 
 func (f *family) release() {}

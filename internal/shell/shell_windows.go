@@ -3,9 +3,12 @@ package shell
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
+	"strings"
 	"syscall"
 	"time"
 	"unsafe"
@@ -13,14 +16,23 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// stopInterval is how often processes that were killed are looked at.
-const stopInterval = 10 * time.Millisecond
+// checkForShell finds what cmd.exe would run in part or elsewhere, and still exit 0.
+func checkForShell(j Job) error {
+	if strings.ContainsAny(strings.TrimSpace(j.Line), "\r\n") {
+		return errors.New("cmd.exe would run only its first line; join the lines with &&, or put them in a script")
+	}
+	dir, err := filepath.Abs(j.Dir)
+	if err == nil && strings.HasPrefix(dir, `\\`) {
+		return fmt.Errorf("cmd.exe cannot run in %s; reach that directory by a drive letter, which `net use` can give it", dir)
+	}
+	return err
+}
 
 func shellCommand(line string) *exec.Cmd {
 	interpreter := cmp.Or(os.Getenv("ComSpec"), "cmd.exe")
 	command := exec.Command(interpreter)
 	// cmd.exe does not undo the quoting that os/exec would give the line.
-	command.SysProcAttr = &syscall.SysProcAttr{CmdLine: `"` + interpreter + `" /d /s /c "` + line + `"`}
+	command.SysProcAttr = &syscall.SysProcAttr{CmdLine: `"` + interpreter + `" /d /s /c "` + strings.TrimSpace(line) + `"`}
 	return command
 }
 
@@ -125,10 +137,7 @@ func resume(id uint32) error {
 // to end. It waits for them to be gone, at most for the grace.
 func (f *family) stop(grace time.Duration) {
 	_ = windows.TerminateJobObject(f.job, 1) // Nothing else could end them.
-	deadline := time.Now().Add(grace)
-	for f.exists() && time.Now().Before(deadline) {
-		time.Sleep(stopInterval)
-	}
+	awaitEnd(f, grace)
 }
 
 // accounting is JOBOBJECT_BASIC_ACCOUNTING_INFORMATION, which x/sys lacks.

@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -18,4 +19,21 @@ func TestAShellThatIsStillSuspendedEndsWithUs(t *testing.T) {
 	processes.release()
 
 	r.requireAllEnded()
+}
+
+func TestWhatCmdWouldRunWronglyIsFound(t *testing.T) {
+	require.ErrorContains(t, Job{Line: "echo 1\necho 2"}.Check(), "first line")
+	require.ErrorContains(t, Job{Line: "echo 1\r\necho 2\r\n"}.Check(), "first line")
+	require.ErrorContains(t, Job{Line: "echo", Dir: `\\server\share\dir`}.Check(), "drive letter")
+	require.ErrorContains(t, Job{Line: "echo", Dir: `//server/share`}.Check(), "drive letter")
+	require.NoError(t, Job{Dir: `\\server\share`}.Check(), "there is no command")
+}
+
+// YAML's block style leaves them there.
+func TestLineEndsAroundOneLineDoNoHarm(t *testing.T) {
+	var output strings.Builder
+	job := Job{Line: "\necho 1&& echo 2\r\n", Stdout: &output}
+	require.NoError(t, job.Check())
+	require.NoError(t, job.Run(t.Context()))
+	require.Equal(t, "1\r\n2\r\n", output.String())
 }

@@ -119,3 +119,16 @@ func TestExecInOneSync(t *testing.T) {
 	require.Equal(t, "oops\n", stderr.String())
 	require.False(t, r.exists("hit"))
 }
+
+func TestACommandOfSeveralLinesRunsWhollyOrIsRefused(t *testing.T) {
+	r := newRig(t, tree{"src/a": ""})
+	r.spec.Exec.Line = "echo >first\necho >second\n"
+	_, err := treesync.Sync(t.Context(), r.spec)
+	if onWindows {
+		require.ErrorIs(t, err, treesync.ErrInvalidSpec)
+		r.Require(".", tree{"src/a": ""})
+		return
+	}
+	require.NoError(t, err)
+	require.True(t, r.exists("first") && r.exists("second"))
+}
