@@ -6,10 +6,10 @@ import (
 
 	"github.com/treesync/treesync/internal/apply"
 	"github.com/treesync/treesync/internal/fsys"
-	"github.com/treesync/treesync/internal/hint"
 	"github.com/treesync/treesync/internal/plan"
 	"github.com/treesync/treesync/internal/record"
 	"github.com/treesync/treesync/internal/report"
+	"github.com/treesync/treesync/internal/review"
 	"github.com/treesync/treesync/internal/source"
 	"github.com/treesync/treesync/internal/work"
 )
@@ -111,7 +111,7 @@ func (r *Run) makePlan(ctx context.Context) error {
 		r.guard = r.newGuard(ctx)
 		options.Keep.OtherTasks = r.guard.keeps
 	}
-	hints := &hint.Finder{Sources: r.sources, Keep: options.Keep, Into: r.job.Into}
+	hints := &review.Finder{Sources: r.sources, Keep: options.Keep, Into: r.job.Into}
 	if r.Hints {
 		options.OnKept, options.OnLink = hints.NoteKept, hints.NoteLink
 	}

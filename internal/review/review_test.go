@@ -1,4 +1,4 @@
-package hint_test
+package review_test
 
 import (
 	"fmt"

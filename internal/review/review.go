@@ -1,6 +1,6 @@
-// Package hint points out rules that probably do not say what was meant. It
+// Package review points out rules that probably do not say what was meant. It
 // works on a finished plan, and reads the trees again where it must.
-package hint
+package review
 
 import (
 	"cmp"
