@@ -152,22 +152,13 @@ func (a *applier) flush(w *work.Worker, dir *plan.Dir) {
 	if !a.Fsync {
 		return
 	}
-	handle, err := enter(&w.Dest, dir.Ref)
+	handle, err := w.Dest.EnterToWrite(dir.Ref)
 	if err == nil {
 		err = handle.Sync()
 	}
 	if err != nil {
 		a.fail(w, "flush", dir, "", err)
 	}
-}
-
-// enter is the one place where a handle gains the right to write.
-func enter(cursor *fsys.Cursor, ref *fsys.DirRef) (fsys.WriteDir, error) {
-	dir, err := cursor.Enter(ref)
-	if err != nil {
-		return nil, err
-	}
-	return dir.(fsys.WriteDir), nil
 }
 
 func tempName(in *fsys.DirRef) string { return fsys.TempName(in.Depth) }

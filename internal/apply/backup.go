@@ -73,11 +73,11 @@ func (b *Backup) saveEntry(w *work.Worker, dir *fsys.DirRef, name string, info f
 	if err != nil {
 		return err
 	}
-	from, err := enter(&w.Dest, dir)
+	from, err := w.Dest.EnterToWrite(dir)
 	if err != nil {
 		return err
 	}
-	into, err := enter(&w.Backup, mirror)
+	into, err := w.Backup.EnterToWrite(mirror)
 	if err != nil {
 		return err
 	}
@@ -98,7 +98,7 @@ func (b *Backup) put(w *work.Worker, dir *fsys.DirRef, from, into fsys.WriteDir,
 		return err
 	}
 	if !info.Shared { // With other links, it could still change.
-		if err := from.Link(name, into); err == nil {
+		if err := from.Link(name, into, name); err == nil {
 			return nil
 		}
 	}
@@ -110,7 +110,7 @@ func (b *Backup) put(w *work.Worker, dir *fsys.DirRef, from, into fsys.WriteDir,
 		if err != nil {
 			return err
 		}
-		return symlink(into, text, name, func() (fsys.Info, error) { return info, nil })
+		return fsys.WriteLink(into, text, name, func() (fsys.Info, error) { return info, nil })
 	}
 	return errors.New("a FIFO, socket or device cannot be copied")
 }
@@ -128,7 +128,7 @@ func (b *Backup) copyFile(w *work.Worker, dir *fsys.DirRef, into fsys.WriteDir, 
 	}
 	temp := fsys.TempName(0)
 	meta := fsys.Meta{Perm: before.Perm, Modified: before.Modified, Flush: b.Fsync}
-	err = writeFile(into, temp, &meta, func(saved fsys.Writer) error {
+	err = fsys.WriteFile(into, temp, &meta, func(saved fsys.Writer) error {
 		if _, err := w.Copier.Copy(saved, file, before, w.Meter); err != nil {
 			return err
 		}
@@ -178,7 +178,7 @@ func (b *Backup) mirrorOf(w *work.Worker, dir *fsys.DirRef) (*fsys.DirRef, error
 }
 
 func (b *Backup) makeFolder(w *work.Worker, perm fs.FileMode) (*fsys.DirRef, error) {
-	dir, err := MakeRoot(b.Dir, b.Fsync)
+	dir, err := fsys.MakeDirs(b.Dir, b.Fsync)
 	if err != nil {
 		return nil, err
 	}
@@ -195,7 +195,7 @@ func (b *Backup) makeFolder(w *work.Worker, perm fs.FileMode) (*fsys.DirRef, err
 }
 
 func (b *Backup) mkdir(w *work.Worker, parent *fsys.DirRef, name string, perm fs.FileMode) (*fsys.DirRef, error) {
-	dir, err := enter(&w.Backup, parent)
+	dir, err := w.Backup.EnterToWrite(parent)
 	if err == nil {
 		err = dir.Mkdir(name, perm|ownerAll)
 	}

@@ -18,10 +18,6 @@ const attempts = 4
 // readError marks an error as the source's.
 type readError struct{ error }
 
-// tornError marks an error after which part of a file could not be removed. It
-// does not unwrap, so that the copy is not tried again.
-type tornError struct{ error }
-
 // installation is one file or link on its way into the destination.
 type installation struct {
 	node *plan.Node
@@ -30,6 +26,11 @@ type installation struct {
 	// old is what it replaces, and source the version that was copied.
 	old, source fsys.Info
 	wish        plan.Wish
+	// size is that of the file, and target the text of the link.
+	size   int64
+	target string
+	// isAssumed says that the bytes were neither copied nor compared.
+	isAssumed bool
 }
 
 // install builds a file or link out of sight, and then gives it its name.
@@ -49,6 +50,10 @@ func (a *applier) install(w *work.Worker, t *target, node *plan.Node) {
 		a.failCopy(w, t, node, err)
 		return
 	}
+	if node.Blocker() != nil {
+		a.swapLater(swap{dir: t.Dir, node: node, built: in.name, file: new(in)})
+		return
+	}
 	a.publish(w, t, node, in.name)
 	if node.Done {
 		a.inspect(w, t, &in)
@@ -56,7 +61,7 @@ func (a *applier) install(w *work.Worker, t *target, node *plan.Node) {
 }
 
 func (a *applier) failCopy(w *work.Worker, t *target, node *plan.Node, err error) {
-	if _, torn := errors.AsType[tornError](err); torn && t.hidden {
+	if _, torn := errors.AsType[fsys.TornError](err); torn && t.hidden {
 		a.hidesTorn.Store(true)
 	}
 	label := node.File.Label()
@@ -84,7 +89,8 @@ func (a *applier) build(w *work.Worker, t *target, in *installation) error {
 }
 
 func (a *applier) buildLink(w *work.Worker, t *target, in *installation) error {
-	text, err := in.node.File.ReadLink(w)
+	var err error
+	in.target, err = in.node.File.ReadLink(w)
 	if err != nil {
 		return readError{err}
 	}
@@ -92,7 +98,7 @@ func (a *applier) buildLink(w *work.Worker, t *target, in *installation) error {
 	if err != nil {
 		return err
 	}
-	err = symlink(dir, text, in.name, func() (fsys.Info, error) { return in.node.File.Stat(w) })
+	err = fsys.WriteLink(dir, in.target, in.name, func() (fsys.Info, error) { return in.node.File.Stat(w) })
 	if err != nil && fsys.Unsupported(err) {
 		terms := a.Log.Terms
 		return fmt.Errorf("cannot make a link here (%w); use %s or %s",
@@ -108,17 +114,6 @@ func (a *applier) buildLink(w *work.Worker, t *target, in *installation) error {
 	return err
 }
 
-// symlink makes a link of the same kind as its original, where there are two kinds.
-func symlink(dir fsys.WriteDir, target, name string, original func() (fsys.Info, error)) error {
-	if linker, hasKinds := dir.(fsys.DirLinker); hasKinds {
-		info, err := original()
-		if err == nil && info.LinksToDir {
-			return linker.SymlinkToDir(target, name)
-		}
-	}
-	return dir.Symlink(target, name)
-}
-
 func (a *applier) buildFile(w *work.Worker, t *target, in *installation) error {
 	content, err := in.node.File.Open(w)
 	if err != nil {
@@ -131,20 +126,20 @@ func (a *applier) buildFile(w *work.Worker, t *target, in *installation) error {
 	if err != nil {
 		return err
 	}
-	var counted, size int64
+	var counted int64
 	meter := func(bytes int64) error {
 		counted += bytes
 		a.Progress.Bytes.Add(bytes)
 		return w.Err()
 	}
 	meta := a.meta(in.wish)
-	err = writeFile(dir, in.name, &meta, func(file fsys.Writer) (err error) {
+	err = fsys.WriteFile(dir, in.name, &meta, func(file fsys.Writer) (err error) {
 		if a.Attributes.NoPerms && in.old.Type != fsys.File {
 			if err := a.obeyUmask(dir, in.name, &meta); err != nil {
 				return err
 			}
 		}
-		size, err = w.Copier.Copy(file, content.Reader, content.Info, meter)
+		in.size, err = w.Copier.Copy(file, content.Reader, content.Info, meter)
 		if err != nil {
 			return err
 		}
@@ -153,7 +148,7 @@ func (a *applier) buildFile(w *work.Worker, t *target, in *installation) error {
 	if err != nil {
 		a.Progress.Bytes.Add(-counted)
 	} else if in.node.Op != plan.Metadata {
-		in.node.Size = size
+		in.node.Size = in.size
 	}
 	return err
 }
@@ -166,26 +161,6 @@ func (a *applier) obeyUmask(dir fsys.Dir, name string, meta *fsys.Meta) error {
 	}
 	created, err := dir.Stat(name)
 	meta.Perm = a.Attributes.Chmod.Apply(created.Perm, false)
-	return err
-}
-
-// writeFile makes a complete file, or leaves none, or returns a tornError.
-func writeFile(dir fsys.WriteDir, name string, meta *fsys.Meta, write func(fsys.Writer) error) error {
-	file, err := dir.Create(name, meta.Perm)
-	if err != nil {
-		return err
-	}
-	if err = write(file); err != nil {
-		fsys.CloseQuietly(file)
-	} else {
-		err = file.Finish(*meta)
-	}
-	if err == nil {
-		return nil
-	}
-	if removeErr := dir.Remove(name); removeErr != nil {
-		return tornError{report.Cause(err)}
-	}
 	return err
 }
 

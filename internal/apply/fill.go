@@ -151,7 +151,7 @@ func (a *applier) mkdir(w *work.Worker, t *target, node *plan.Node, name string)
 
 // initDir gives a new directory the mode that it has while it is filled.
 func (a *applier) initDir(w *work.Worker, dir *plan.Dir) error {
-	made, err := enter(&w.Dest, dir.Ref)
+	made, err := w.Dest.EnterToWrite(dir.Ref)
 	if err != nil {
 		return err
 	}

@@ -16,6 +16,9 @@ const coarsestStep = 2 * time.Second
 // inspect looks at a copy that has its name. Renaming it has changed its ctime.
 func (a *applier) inspect(w *work.Worker, t *target, in *installation) {
 	node := in.node
+	if node.Type == fsys.Symlink {
+		a.Record.Claim(t.Link(node.Name, in.target))
+	}
 	isPlainLink := node.Type == fsys.Symlink && in.wish.Owner == fsys.Owner{}
 	nobodyAsks := a.Record == nil && in.old.Type == fsys.Missing
 	if isPlainLink || nobodyAsks {
@@ -47,9 +50,16 @@ func (a *applier) remember(w *work.Worker, t *target, in *installation, got *fsy
 	if gap.Any() {
 		a.Record.Add(in.wish.Outcome(t.Key.Text(in.node.Name), got, t.Volume))
 	}
-	isAssumed := in.node.Old != nil && in.node.Old.Assumed
-	if got.Type == fsys.File && !mayBeWritten && !isAssumed {
-		t.Remember(w, a.Record, in.node, &in.source, got)
+	if got.Type != fsys.File || mayBeWritten || got.Size != in.size {
+		return
+	}
+	copied := t.Copy(in.node.Name, got)
+	copied.Flushed = a.Fsync
+	if !in.isAssumed || a.Record.Owns(t.Copy(in.node.Name, &in.old)) {
+		a.Record.Claim(copied)
+	}
+	if !in.isAssumed {
+		in.node.Remember(w, a.Record, &in.source, copied)
 	}
 }
 

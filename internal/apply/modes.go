@@ -32,7 +32,7 @@ func (a *applier) setModeLater(dir *plan.Dir, node *plan.Node) {
 
 // open returns a handle to write through, and makes a read-only directory writable for now.
 func (a *applier) open(w *work.Worker, dir *plan.Dir) (fsys.WriteDir, error) {
-	handle, err := enter(&w.Dest, dir.Ref)
+	handle, err := w.Dest.EnterToWrite(dir.Ref)
 	if err != nil || dir.OldPerm&ownerAll == ownerAll {
 		return handle, err
 	}
@@ -81,7 +81,7 @@ func (a *applier) applyDirMode(w *work.Worker, pending pendingMode) {
 		wish.Owner = a.Attributes.Owner
 	}
 	var got fsys.Info
-	handle, err := enter(&w.Dest, dir.Ref)
+	handle, err := w.Dest.EnterToWrite(dir.Ref)
 	if err == nil {
 		got, err = setDirMeta(handle, wish)
 	}

@@ -31,6 +31,7 @@ func (a *applier) retouch(w *work.Worker, t *target, node *plan.Node) {
 		return
 	}
 	in := installation{node: node, old: old.Dest, source: old.Source, wish: a.Attributes.Wish(&old.Source, &old.Dest)}
+	in.size, in.isAssumed = old.Dest.Size, old.Assumed
 	got, err := a.setMeta(w, t, &in)
 	if err != nil {
 		a.install(w, t, node)
@@ -67,7 +68,7 @@ func (a *applier) setMeta(w *work.Worker, t *target, in *installation) (fsys.Inf
 	if in.old.Owner.Satisfies(meta.Owner) {
 		meta.Owner = fsys.Owner{} // Even a chown that changes nothing clears the setuid bit.
 	}
-	dir, err := enter(&w.Dest, t.Ref)
+	dir, err := w.Dest.EnterToWrite(t.Ref)
 	if err == nil {
 		err = dir.Retouch(in.node.Name, meta)
 	}

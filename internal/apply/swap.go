@@ -15,6 +15,8 @@ type swap struct {
 	dir   *plan.Dir
 	node  *plan.Node
 	built string
+	// file is nil for a directory.
+	file *installation
 }
 
 func (a *applier) swapLater(s swap) {
@@ -35,11 +37,15 @@ func (a *applier) swap(w *work.Worker, s swap) {
 	if !a.clearWay(w, s) {
 		return
 	}
-	if err := a.rename(w, &target{Dir: s.dir}, s.node, s.built); err != nil {
+	t := &target{Dir: s.dir}
+	if err := a.rename(w, t, s.node, s.built); err != nil {
 		a.fail(w, "write", s.dir, s.node.Name, err)
 		return
 	}
 	a.done(s.node)
+	if s.file != nil {
+		a.inspect(w, t, s.file)
+	}
 	a.flush(w, s.dir)
 }
 

@@ -111,13 +111,27 @@ func FromZip(reader *zip.Reader, volume uint64, options Options) (*Archive, erro
 // identify makes the entries stand or fall in the record with the archive's file.
 func (a *Archive) identify(at *fsys.Location) {
 	info := at.Info
-	a.version = record.Hash(0).ID(info.ID).Number(uint64(info.Size)).Time(info.Modified).Time(info.Changed)
-	a.volume = fsys.VolumeCaps{TimeStep: at.Volume.TimeStep}
+	a.version = record.Hash(0).ID(info.ID).Version(&info)
+	a.volume = fsys.VolumeCaps{ChangeTime: fsys.ChangeTimeKept, TimeStep: at.Volume.TimeStep, Mount: at.Volume.Mount}
+	if !at.Volume.ShowsWrites(&info) || hasWriters(at) {
+		return // Without a change time, nothing is recorded.
+	}
 	// The record waits until a file's later time is old enough for a write to show.
 	a.changed = info.Changed
-	if !info.Changed.IsZero() && info.Modified.After(info.Changed) {
+	if info.Modified.After(info.Changed) {
 		a.changed = info.Modified
 	}
+}
+
+func hasWriters(at *fsys.Location) bool {
+	var cursor fsys.Cursor
+	defer cursor.Close()
+	file, err := cursor.Open(fsys.FileRef(at))
+	if err != nil {
+		return false // Reading it will say why.
+	}
+	defer fsys.CloseQuietly(file)
+	return fsys.HasWriters(file, &at.Info)
 }
 
 func (a *Archive) read(ctx context.Context, at *fsys.Location) error {

@@ -77,7 +77,7 @@ func (a *Archive) SaveIndex() {
 		return
 	}
 	if a.loadContent != nil {
-		a.indexFile.KeepNote()
+		a.indexFile.KeepAlive()
 		return
 	}
 	saved := savedIndex{Version: a.version, Implied: a.implied, Dots: a.root.dots}

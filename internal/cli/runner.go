@@ -108,7 +108,7 @@ func (r *runner) start(ctx context.Context, on target, names []string, path stri
 		return ctx.Err()
 	}
 	if isExecError(err) {
-		return withAdvice(err, "the next run will not repeat it unless something changes")
+		return withAdvice(err, "it is owed, so the next run repeats it")
 	}
 	if err == nil && r.check && s.anyChanged {
 		return errDrifted

@@ -1,9 +1,13 @@
 package engine
 
 import (
+	"bytes"
 	"context"
+	"crypto/rand"
+	"sync"
 
 	"github.com/treesync/treesync/internal/option"
+	"github.com/treesync/treesync/internal/record"
 	"github.com/treesync/treesync/internal/report"
 )
 
@@ -11,17 +15,87 @@ import (
 // must be closed by then, since the command may sync into the same destination.
 // A watcher runs the command by its own rules.
 func (j *Job) RunCommand(ctx context.Context, result Result) error {
-	if j.Command.Line == "" || result.DryRun || !result.Changed {
+	if j.Command.Line == "" || result.DryRun {
 		return nil
 	}
 	if !j.Restart {
-		return j.Command.Run(ctx)
+		settle := j.SettleLater()
+		var err error
+		if result.Changed || j.WasOwed() {
+			err = j.Command.Run(ctx)
+		}
+		if err == nil {
+			settle()
+		}
+		return err
 	}
-	if j.OnWarning != nil {
+	if result.Changed && j.OnWarning != nil {
 		j.OnWarning(report.Warning{
 			Kind:    report.Note,
 			Message: "the command is a server (" + j.Terms.Spell(option.Restart) + "), and is started only when watching",
 		})
 	}
 	return nil
+}
+
+// debt is a note in the cache that the job's command is owed: from before the first
+// change until the command has succeeded.
+type debt struct {
+	mu   sync.Mutex
+	note *record.File
+	// token is the note's text, or nil if there is no note. Each run that makes changes
+	// writes a new one, so a command that was started earlier cannot settle for them.
+	token []byte
+	// isInherited says that the note was there before the job's first run.
+	isInherited bool
+}
+
+// findDebt is called under the destination's lock, with the key of the run's record.
+func (r *Run) findDebt(key record.Hash) {
+	j := r.job
+	if j.Command.Line == "" || j.Restart || r.sources.Cache == nil {
+		return
+	}
+	j.debt.mu.Lock()
+	defer j.debt.mu.Unlock()
+	isFirstRun := j.debt.note == nil
+	j.debt.note = r.cacheFile(0, key.Text("owed").Text(j.Name))
+	if isFirstRun {
+		j.debt.token = j.debt.note.ReadNote()
+		j.debt.isInherited = j.debt.token != nil
+	}
+}
+
+func (d *debt) incur() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.note != nil {
+		d.token = []byte(rand.Text())
+		d.note.WriteNote(d.token)
+	}
+}
+
+// WasOwed reports whether an earlier process left the command owed, and it has not
+// succeeded since. That is known once the job has planned a run.
+func (j *Job) WasOwed() bool {
+	j.debt.mu.Lock()
+	defer j.debt.mu.Unlock()
+	return j.debt.isInherited
+}
+
+// SettleLater is called before the command starts, or when it turns out not to be
+// needed. It returns what to call once it has succeeded.
+func (j *Job) SettleLater() (settle func()) {
+	d := &j.debt
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	token := d.token
+	return func() {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		d.isInherited = false
+		if token != nil && bytes.Equal(token, d.note.ReadNote()) {
+			d.note.Remove()
+		}
+	}
 }

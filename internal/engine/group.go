@@ -57,6 +57,7 @@ type CommandLink struct {
 
 // Add makes a job, which must be on the group's FS, a member.
 func (g *Group) Add(name string, job *Job) *Member {
+	job.Name = name
 	member := &Member{Name: name, group: g, job: job}
 	g.members = append(g.members, member)
 	return member

@@ -17,6 +17,8 @@ import (
 // Job is a compiled spec. A sync runs it once, and a watcher many times. Its
 // hooks and callbacks may be called from any goroutine.
 type Job struct {
+	// Name tells the job from others with the same sources and destination. It may be empty.
+	Name string
 	// FS is what the destination lives on. Into and the other paths start from Dir.
 	FS        fsys.Writable
 	Dir, Into string
@@ -58,6 +60,7 @@ type Job struct {
 
 	lock    destLock
 	records records
+	debt    debt
 }
 
 // Path returns one of the job's paths as its filesystem takes it.

@@ -9,7 +9,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/treesync/treesync/internal/apply"
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/internal/work"
@@ -85,7 +84,7 @@ func (r *Run) createDest(ctx context.Context) error {
 	if r.Scope != nil {
 		return report.Failure("write in", into, fs.ErrNotExist) // Only a whole run can fill it.
 	}
-	made, err := apply.MakeRoot(r.sources.Dest, r.job.Fsync)
+	made, err := fsys.MakeDirs(r.sources.Dest, r.job.Fsync)
 	if err != nil {
 		return report.Failure("create", into, err)
 	}

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"github.com/treesync/treesync/internal/apply"
 	"github.com/treesync/treesync/internal/fsys"
@@ -31,8 +32,9 @@ type Run struct {
 	// guard is nil unless the job is one of several tasks.
 	guard *guard
 	// record is nil if nothing is to be remembered.
-	record  *record.Record
-	session *record.Session
+	record       *record.Record
+	session      *record.Session
+	planningTime time.Duration
 	// makesRoot says that the destination did not exist when the plan was made.
 	makesRoot bool
 	// applied says that the plan's nodes tell what was done.
@@ -103,6 +105,8 @@ func (r *Run) makePlan(ctx context.Context) error {
 		return err
 	}
 	r.openRecord()
+	began := time.Now()
+	defer func() { r.planningTime = time.Since(began) }()
 	options, err := r.planOptions(dest)
 	if err != nil {
 		return err

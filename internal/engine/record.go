@@ -2,11 +2,15 @@ package engine
 
 import (
 	"context"
+	"fmt"
 	"sync"
+	"time"
 
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/fsys/disk"
+	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/record"
+	"github.com/treesync/treesync/internal/report"
 )
 
 // This file finds a run its record, and keeps what the run has learnt.
@@ -50,7 +54,8 @@ func (r *Run) openRecord() {
 	if r.sources.Cache == nil && r.Policy.Watch == nil {
 		return
 	}
-	key := record.Hash(0).Text(r.sources.Dest.Path)
+	dest := r.sources.Dest
+	key := record.Hash(0).Text(dest.Path)
 	for _, from := range r.sources.Sources {
 		// An optional source must name the same record whether or not it is there.
 		path := from.Path
@@ -59,22 +64,23 @@ func (r *Run) openRecord() {
 		}
 		key = key.Text(path)
 	}
+	r.findDebt(key)
 	held := &r.job.records
 	held.mu.Lock()
 	defer held.mu.Unlock()
 	if held.loaded == nil || held.key != key {
-		held.key, held.loaded = key, record.Load(r.recordFile(key))
+		held.key, held.loaded = key, record.Load(r.cacheFile(record.Hash(0).Text(dest.Path), key))
 	}
 	r.record = held.loaded
-	r.session = r.record.Begin()
+	r.session = r.record.Begin(dest.Volume)
 }
 
-func (r *Run) recordFile(key record.Hash) *record.File {
+func (r *Run) cacheFile(dest, key record.Hash) *record.File {
 	cache := r.sources.Cache
 	if cache == nil {
 		return nil
 	}
-	return &record.File{FS: cache.FS.(fsys.Writable), Dir: cache.Path, Key: key}
+	return &record.File{FS: cache.FS.(fsys.Writable), Dir: cache.Path, Dest: dest, Key: key}
 }
 
 // hasReverseRecord reports whether the destination has been synced into the one source.
@@ -82,7 +88,8 @@ func (r *Run) hasReverseRecord() bool {
 	if r.sources.Cache == nil || len(r.sources.Roots) != 1 {
 		return false
 	}
-	return r.recordFile(record.Hash(0).Text(r.sources.Roots[0].At.Path).Text(r.sources.Dest.Path)).Exists()
+	from := record.Hash(0).Text(r.sources.Roots[0].At.Path)
+	return r.cacheFile(from, from.Text(r.sources.Dest.Path)).Exists()
 }
 
 // closeRecord keeps what a run has learnt, even if some entries failed. But a record
@@ -92,10 +99,39 @@ func (r *Run) closeRecord(ctx context.Context) {
 		return
 	}
 	succeeded := ctx.Err() == nil && !r.log.Failed()
-	isWhole := r.Scope == nil && !r.sources.Listed()
-	r.session.Commit(isWhole && succeeded)
+	r.session.NoteVolume(r.plan.Root.Ref.At)
+	r.session.Commit(r.coverage(succeeded))
 	if r.Scope == nil && (succeeded || r.record.Exists()) {
 		r.session.Save()
 		r.sources.SaveIndexes()
+	}
+}
+
+func (r *Run) coverage(succeeded bool) record.Coverage {
+	if !succeeded || r.Scope != nil || r.sources.Listed() {
+		return record.SawSome
+	}
+	for _, node := range r.plan.All() {
+		if node.Op != 0 && !node.Done {
+			return record.SawSources
+		}
+	}
+	if r.plan.Preserved > 0 || r.plan.Postponed > 0 {
+		return record.SawSources
+	}
+	return record.SawAll
+}
+
+// slowPlanning is how long a plan may take before it is worth explaining.
+const slowPlanning = 5 * time.Second
+
+// explainSlowPlanning names the way out for a run that mostly read what no record can hold.
+func (r *Run) explainSlowPlanning() {
+	unrecordable := r.session.Unrecordable()
+	isDefault := r.job.Compare == "" || r.job.Compare == option.CompareAuto
+	readsMost := r.plan.Unchanged > 0 && unrecordable > r.plan.Unchanged/2
+	if r.Hints && isDefault && readsMost && r.planningTime > slowPlanning {
+		r.log.Warn(report.Note, "", fmt.Sprintf("every run will read %s and their copies, since their volume does not show every write; %s trusts sizes and times instead",
+			report.Count(unrecordable, "file", "files"), r.job.Terms.Set(option.CompareBy, "quick")))
 	}
 }

@@ -45,6 +45,7 @@ func notStarted(request Request, err error) Result {
 func (r *Run) Finish(ctx context.Context) (Result, error) {
 	defer context.AfterFunc(ctx, r.stopReading)()
 	r.progress.planned(r.plan)
+	r.explainSlowPlanning()
 	if !r.Policy.ReadOnly {
 		if err := r.apply(ctx); err != nil {
 			return notStarted(r.Request, err), err
@@ -69,6 +70,9 @@ func (r *Run) Finish(ctx context.Context) (Result, error) {
 func (r *Run) apply(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
 		return err
+	}
+	if r.job.Command.Line != "" && r.Result().Changed {
+		r.job.debt.incur()
 	}
 	if r.makesRoot {
 		if err := r.createDest(ctx); err != nil {

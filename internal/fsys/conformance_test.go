@@ -178,7 +178,7 @@ func TestAFileIsKnownUnderEachOfItsNames(t *testing.T) {
 		require.False(t, box.Info("f").Shared)
 		d, err := root.OpenDir("d")
 		require.NoError(t, err)
-		require.NoError(t, root.Link("f", d.(fsys.WriteDir)))
+		require.NoError(t, root.Link("f", d.(fsys.WriteDir), "f"))
 		require.NoError(t, d.Close())
 
 		f := box.Info("f")

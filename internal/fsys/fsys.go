@@ -83,8 +83,8 @@ type WriteDir interface {
 	Rename(from, to string) error
 	// Replace renames over the new name, unless that is a directory.
 	Replace(from, to string) error
-	// Link gives an entry a second name, the same one, in another directory.
-	Link(name string, into WriteDir) error
+	// Link gives an entry a second name, in another directory.
+	Link(name string, into WriteDir, newName string) error
 	// Remove removes anything but a directory, and RemoveDir an empty directory.
 	Remove(name string) error
 	RemoveDir(name string) error
@@ -106,6 +106,13 @@ type DirLinker interface {
 type Reader interface {
 	io.ReadCloser
 	Info() (Info, error)
+}
+
+// HasWriters reports whether a file that info describes may be written without its times
+// moving. That takes a map with a page that is already dirty, so the file is a young one.
+func HasWriters(file Reader, info *Info) bool {
+	asker, canAsk := file.(interface{ HasWriters() bool })
+	return canAsk && time.Since(info.Changed) < WritebackTime && asker.HasWriters()
 }
 
 // Writer is a new file. Either Finish or Close ends it.
@@ -164,6 +171,8 @@ type Info struct {
 	Sparse bool
 	// Mount: it is known to be a mount point.
 	Mount bool
+	// HasWriters: it was open for writing when it was opened to be read, as far as the system tells.
+	HasWriters bool
 	// LinksToDir: it is the kind of link that a DirLinker makes.
 	LinksToDir bool
 	Perm       fs.FileMode

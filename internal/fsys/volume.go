@@ -5,18 +5,51 @@ import "time"
 // VolumeCaps says what a volume stores, and how far its inode numbers can be
 // trusted. The zero value suits a volume of which nothing is known.
 type VolumeCaps struct {
-	IDs IDKind
+	IDs        IDKind
+	ChangeTime ChangeTimeKind
+	// HidesMappedWrites: a write through a memory map may move no time at all, as on tmpfs.
+	HidesMappedWrites bool
 	// FixedModes: permissions are not stored.
 	FixedModes bool
 	// ReadOnlyFlag: of a file's permissions, whether its owner may write is stored all the same.
 	ReadOnlyFlag bool
 	// TimeStep, unless zero, is the precision of times on a volume that keeps no ctime.
 	TimeStep time.Duration
+	// Mount tells this mount of the volume from others since the boot, where the system can.
+	Mount uint64
+}
+
+// WritebackTime is the age by which a system has written changed data to its device.
+// Linux takes about 35 seconds, unless the device is slow or it is saving power.
+const WritebackTime = 10 * time.Minute
+
+// ChangeTimeKind says whether a volume keeps a change time, which no writer can set back.
+type ChangeTimeKind uint8
+
+const (
+	// ChangeTimeUnsure may only repeat the modification time, as on sshfs and rclone's mounts.
+	ChangeTimeUnsure ChangeTimeKind = iota
+	// ChangeTimeNone is made up: FAT, and images such as squashfs.
+	ChangeTimeNone
+	ChangeTimeKept
+)
+
+// HasChangeTime reports whether a file's change time is a true one.
+func (v *VolumeCaps) HasChangeTime(file *Info) bool {
+	if v.ChangeTime == ChangeTimeUnsure {
+		return !file.Changed.IsZero() && !file.Changed.Equal(file.Modified)
+	}
+	return v.ChangeTime == ChangeTimeKept
+}
+
+// ShowsWrites reports whether every write to a file shows in its times.
+func (v *VolumeCaps) ShowsWrites(file *Info) bool {
+	return v.HasChangeTime(file) && !v.HidesMappedWrites
 }
 
 // FATCaps describes FAT and exFAT, whose drivers differ in how finely they store times.
 func FATCaps(step time.Duration) VolumeCaps {
-	return VolumeCaps{IDs: IDsNone, FixedModes: true, TimeStep: step}
+	return VolumeCaps{IDs: IDsNone, ChangeTime: ChangeTimeNone, FixedModes: true, TimeStep: step}
 }
 
 // IDKind says what the IDs of a volume prove.

@@ -33,12 +33,17 @@ func (p *planner) compareFiles(w *work.Worker, v *visit, node *Node) (reason, er
 		node.Size = src.Size
 		return sizeDiffers, nil
 	}
-	path := v.Key.Text(node.Name)
-	why, err := p.compareBytes(w, v, node, &files, path)
+	copied := v.Copy(node.Name, dst)
+	why, err := p.compareBytes(w, v, node, &files, copied)
 	if err != nil || why == dataDiffers {
 		return why, err
 	}
-	gap := p.gap(p.Attributes.Wish(src, dst), dst, v.Volume, path)
+	if why == sameStamps {
+		p.Record.Renew(copied)
+	} else {
+		p.Record.Claim(copied)
+	}
+	gap := p.gap(p.Attributes.Wish(src, dst), dst, v.Volume, copied.Path)
 	switch {
 	case gap.Mode:
 		why = modeDiffers
@@ -49,7 +54,7 @@ func (p *planner) compareFiles(w *work.Worker, v *visit, node *Node) (reason, er
 	default:
 		node.Op = 0
 		if why == sameData || why == sameInode {
-			v.Remember(w, p.Record, node, src, dst)
+			node.Remember(w, p.Record, src, copied)
 		}
 		return why, nil
 	}
@@ -64,11 +69,11 @@ func (p *planner) willRead(node *Node) bool {
 }
 
 // compareBytes returns dataDiffers, or why the bytes are taken to be equal.
-func (p *planner) compareBytes(w *work.Worker, v *visit, node *Node, files *filePair, path record.Hash) (reason, error) {
+func (p *planner) compareBytes(w *work.Worker, v *visit, node *Node, files *filePair, copied record.Copy) (reason, error) {
 	src, dst := &files.src, &files.dst
 	if p.Compare != option.CompareContent {
-		pair, isRecordable := v.pair(node, src, dst, path)
-		if isRecordable && p.Record.Knows(pair) {
+		pair, isRecordable := node.pair(src, copied)
+		if isRecordable && p.Record.Knows(pair, func() fsys.VolumeCaps { return node.File.Volume(w, *src) }) {
 			return sameAsBefore, nil
 		}
 	}
@@ -93,17 +98,27 @@ func (p *planner) compareBytes(w *work.Worker, v *visit, node *Node, files *file
 	return sameData, nil
 }
 
-// pair describes a file and its copy to the record, unless that may not hold them.
-func (d *Dir) pair(node *Node, source, copied *fsys.Info, path record.Hash) (pair record.Pair, isRecordable bool) {
-	digest, ok := node.File.Digest()
-	// The bytes of a file that misreports its size change without its times.
-	hasTrueSize := source.Size == copied.Size || node.File.Transformed()
-	return record.Pair{Source: source, Copy: copied, Dir: d.Key, Recipe: path.Number(uint64(digest)), CopyVolume: d.Volume}, ok && hasTrueSize
+// Copy describes a version of one of the directory's files to the record.
+func (d *Dir) Copy(name string, info *fsys.Info) record.Copy {
+	return record.Copy{Dir: d.Key, Path: d.Key.Text(name), Info: info, Volume: &d.Volume}
 }
 
-// Remember records that a version of a node's file and one of its copy hold the right bytes.
-func (d *Dir) Remember(w *work.Worker, in *record.Session, node *Node, source, copied *fsys.Info) {
-	if pair, isRecordable := d.pair(node, source, copied, d.Key.Text(node.Name)); isRecordable {
-		in.Learn(pair, func() fsys.VolumeCaps { return node.File.Volume(w, *source) })
+// Link is Copy for a link.
+func (d *Dir) Link(name, target string) record.Copy {
+	return record.Copy{Dir: d.Key, Path: d.Key.Text(name), Target: target}
+}
+
+// pair describes a file and its copy to the record, unless that may not hold them.
+func (n *Node) pair(source *fsys.Info, copied record.Copy) (pair record.Pair, isRecordable bool) {
+	digest, ok := n.File.Digest()
+	// The bytes of a file that misreports its size change without its times.
+	hasTrueSize := source.Size == copied.Info.Size || n.File.Transformed()
+	return record.Pair{Source: source, Copy: copied, Recipe: digest}, ok && hasTrueSize
+}
+
+// Remember records that a version of the node's file and one of its copy hold the right bytes.
+func (n *Node) Remember(w *work.Worker, in *record.Session, source *fsys.Info, copied record.Copy) {
+	if pair, isRecordable := n.pair(source, copied); isRecordable {
+		in.Learn(pair, func() fsys.VolumeCaps { return n.File.Volume(w, *source) })
 	}
 }

@@ -103,6 +103,7 @@ func (p *planner) compareLinks(w *work.Worker, v *visit, node *Node) (reason, er
 	if err != nil || found != wanted {
 		return linkDiffers, nil
 	}
+	p.Record.Claim(v.Link(node.Name, found))
 	if p.Attributes.Owner != (fsys.Owner{}) {
 		link, err := w.Dest.Stat(v.Ref, node.Name)
 		if err != nil {

@@ -1,6 +1,10 @@
 package record
 
-import "time"
+import (
+	"time"
+
+	"github.com/treesync/treesync/internal/fsys"
+)
 
 // Hash is a 64-bit fingerprint, which is built up one value at a time. It is the
 // same in every process, as hash/maphash's is not, and needs no buffer.
@@ -29,4 +33,12 @@ func (h Hash) Text(text string) Hash {
 		}
 	}
 	return h.Number(word<<8 | uint64(len(text)%8))
+}
+
+// ID adds an identity.
+func (h Hash) ID(id fsys.ID) Hash { return h.Number(id.Device).Number(id.Inode) }
+
+// Version adds a file's size and times.
+func (h Hash) Version(info *fsys.Info) Hash {
+	return h.Number(uint64(info.Size)).Time(info.Modified).Time(info.Changed)
 }

@@ -1,20 +1,29 @@
-// Package record remembers which files are known to equal their copies, so that
-// a run need not read them again.
+// Package record remembers what earlier runs knew: which files equal their copies,
+// so that a run need not read them again, and which copies are treesync's own, so
+// that it need not save them.
 //
-// The record is a set of fingerprints, each of one version of a file and one of
-// its copy. An entry vouches for those versions alone, so a record that is old,
-// damaged or lost costs time, and never gives a wrong result.
+// The record is a set of fingerprints, each of which vouches for certain versions
+// of files alone. So one that is old, damaged or lost costs time and room in the
+// trash, and never gives a wrong result.
 package record
 
 import (
+	"crypto/rand"
+	"math/bits"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/treesync/treesync/internal/fsys"
 )
 
-// maxEntries bounds a record that only partial runs add to, since they drop nothing.
-const maxEntries = 1 << 24
+const (
+	// maxEntries bounds a record that only partial runs add to, since they drop nothing.
+	maxEntries = 1 << 24
+	// spareEntries is how many entries that no run meets any more may pile up in a small record.
+	spareEntries = 1 << 16
+)
 
 // Record is the fingerprints of one destination and its sources. It is safe for concurrent use.
 type Record struct {
@@ -22,13 +31,19 @@ type Record struct {
 	// file is nil if the record lives in memory only.
 	file  *File
 	known *set
+	// boot stands for the present boot of the system.
+	boot Hash
 	// exists says that some run has left the record, and unsaved that the file lags behind it.
 	exists, unsaved bool
 }
 
 // Load reads a record. With a nil file, or one that cannot be used, it starts empty.
 func Load(file *File) *Record {
-	r := &Record{file: file, known: newSet(nil)}
+	boot, err := bootID()
+	if err != nil {
+		boot = rand.Text()
+	}
+	r := &Record{file: file, known: newSet(nil), boot: Hash(0).Text(boot)}
 	if file != nil {
 		entries, state := file.read()
 		r.known = newSet(entries)
@@ -49,7 +64,14 @@ type Session struct {
 	record *Record
 	// began precedes every look that the run takes at a file.
 	began time.Time
-	known *set
+	// writtenBack is the time before which all that was written has reached its device.
+	writtenBack time.Time
+	// isNewMount says that no run has used the record since the destination's volume was mounted.
+	isNewMount bool
+	known      *set
+	// siblings loads the records of other syncs into the destination.
+	siblings     func() []*set
+	unrecordable atomic.Int64
 	// met has a bit for each known entry that the run has asked about.
 	met []atomic.Uint64
 
@@ -59,14 +81,24 @@ type Session struct {
 	newestCopy time.Time
 }
 
-// Begin starts a session.
-func (r *Record) Begin() *Session {
-	if r == nil {
-		return nil
-	}
+// Begin starts a session for a destination on a volume.
+func (r *Record) Begin(volume fsys.VolumeCaps) *Session {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return &Session{record: r, began: time.Now(), known: r.known, met: make([]atomic.Uint64, len(r.known.sorted)/64+1)}
+	now := time.Now()
+	s := &Session{
+		record:      r,
+		began:       now,
+		writtenBack: now.Add(-fsys.WritebackTime),
+		known:       r.known,
+		siblings:    sync.OnceValue(r.file.readSiblings),
+		met:         make([]atomic.Uint64, len(r.known.sorted)/64+1),
+	}
+	if volume.ChangeTime != fsys.ChangeTimeKept {
+		s.isNewMount = !s.Has(s.mount(volume))
+		s.Keep(s.mount(volume))
+	}
+	return s
 }
 
 // Has reports whether the record holds an entry, and keeps that for the next run.
@@ -84,6 +116,13 @@ func (s *Session) Has(entry Hash) bool {
 // Add notes an entry.
 func (s *Session) Add(entry Hash) { s.add(entry, time.Time{}) }
 
+// Keep notes an entry that the record is likely to have.
+func (s *Session) Keep(entry Hash) {
+	if !s.Has(entry) {
+		s.Add(entry)
+	}
+}
+
 func (s *Session) add(entry Hash, copyChanged time.Time) {
 	if s == nil {
 		return
@@ -96,9 +135,20 @@ func (s *Session) add(entry Hash, copyChanged time.Time) {
 	}
 }
 
-// Commit takes the session's entries into the record. A session that saw the whole
-// of both trees also drops the entries that it did not meet.
-func (s *Session) Commit(sawAll bool) {
+// Coverage is how much of the trees a run has seen.
+type Coverage uint8
+
+const (
+	// SawSome is for a run with a scope or a failure.
+	SawSome Coverage = iota
+	// SawSources is for one that has left stale entries, which may be earlier copies.
+	SawSources
+	SawAll
+)
+
+// Commit takes the session's entries into the record, and drops those that it did
+// not meet if it would have met them.
+func (s *Session) Commit(coverage Coverage) {
 	if s == nil {
 		return
 	}
@@ -106,8 +156,10 @@ func (s *Session) Commit(sawAll bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	kept := r.known.sorted
-	if sawAll || len(kept) > maxEntries {
-		kept = s.metEntries()
+	met := s.countMet()
+	limits := [...]int{SawSome: maxEntries, SawSources: met + max(met, spareEntries), SawAll: met}
+	if len(kept) > limits[coverage] {
+		kept = s.metEntries(met)
 	}
 	if len(s.added) == 0 && len(kept) == len(r.known.sorted) {
 		return
@@ -119,20 +171,18 @@ func (s *Session) Commit(sawAll bool) {
 	}
 }
 
-func (s *Session) metEntries() []Hash {
-	isMet := func(i int) bool { return s.met[i/64].Load()&(1<<(i%64)) != 0 }
-	all := s.known.sorted
-	first := 0
-	for first < len(all) && isMet(first) {
-		first++
+func (s *Session) countMet() (count int) {
+	for i := range s.met {
+		count += bits.OnesCount64(s.met[i].Load())
 	}
-	if first == len(all) {
-		return all
-	}
-	met := append(make([]Hash, 0, len(all)), all[:first]...)
-	for i := first; i < len(all); i++ {
-		if isMet(i) {
-			met = append(met, all[i])
+	return count
+}
+
+func (s *Session) metEntries(count int) []Hash {
+	met := make([]Hash, 0, count)
+	for i, entry := range s.known.sorted {
+		if s.met[i/64].Load()&(1<<(i%64)) != 0 {
+			met = append(met, entry)
 		}
 	}
 	return met
@@ -151,7 +201,7 @@ func (s *Session) Save() {
 	if r.file == nil {
 		return
 	}
-	if r.unsaved || !r.file.keepAlive() {
+	if r.unsaved || !r.file.KeepAlive() {
 		r.unsaved = r.file.write(r.known.sorted) != nil
 	}
 	// Until the clock has moved on, an edit of a new copy that restored its time would not show.

@@ -37,6 +37,11 @@ func newSet(sorted []Hash) *set {
 	return s
 }
 
+func (s *set) has(hash Hash) bool {
+	_, found := s.find(hash)
+	return found
+}
+
 // find starts from a guess: a group's hashes are evenly spread, so the value of
 // one says nearly where it is.
 func (s *set) find(hash Hash) (index int, found bool) {

@@ -187,6 +187,7 @@ func (f File) openPlain(w *work.Worker) (Content, error) {
 		return Content{}, err
 	}
 	info.Perm = cmp.Or(f.recipe.Perm, info.Perm)
+	info.HasWriters = fsys.HasWriters(file, &info)
 	return Content{Reader: file, Info: info, Source: info, file: file}, nil
 }
 

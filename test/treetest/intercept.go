@@ -121,8 +121,11 @@ func (d spyDir) Replace(from, to string) error {
 	return d.before.then("rename", d.at(to), func() error { return d.WriteDir.Replace(from, to) })
 }
 
-func (d spyDir) Link(name string, into fsys.WriteDir) error {
-	return d.before.then("link", d.at(name), func() error { return d.WriteDir.Link(name, into.(spyDir).WriteDir) })
+func (d spyDir) Link(name string, into fsys.WriteDir, newName string) error {
+	if spy, isSpy := into.(spyDir); isSpy {
+		into = spy.WriteDir
+	}
+	return d.before.then("link", d.at(name), func() error { return d.WriteDir.Link(name, into, newName) })
 }
 
 func (d spyDir) Remove(name string) error {

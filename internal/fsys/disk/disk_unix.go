@@ -176,12 +176,12 @@ func (d *nativeDir) Replace(from, to string) error {
 	return retryCall(func() error { return unix.Renameat(d.fd, from, d.fd, to) })
 }
 
-func (d *nativeDir) Link(name string, into fsys.WriteDir) error {
+func (d *nativeDir) Link(name string, into fsys.WriteDir, newName string) error {
 	other, ok := into.(*nativeDir)
 	if !ok {
 		return errors.ErrUnsupported
 	}
-	return retryCall(func() error { return linkat(d.fd, name, other.fd, name) })
+	return retryCall(func() error { return linkat(d.fd, name, other.fd, newName) })
 }
 
 func (d *nativeDir) Remove(name string) error    { return d.unlink(name, 0) }

@@ -93,12 +93,12 @@ func (d *nativeDir) symlink(target, name string, flags uint32) error {
 	return err
 }
 
-func (d *nativeDir) Link(name string, into fsys.WriteDir) error {
+func (d *nativeDir) Link(name string, into fsys.WriteDir, newName string) error {
 	other, ok := into.(*nativeDir)
 	if !ok {
 		return errors.ErrUnsupported
 	}
-	wide, err := fsys.WideName(name)
+	wide, err := fsys.WideName(newName)
 	if err != nil {
 		return err
 	}

@@ -222,6 +222,9 @@ func (v volumeFacts) caps() fsys.VolumeCaps {
 	case isLocalNTFS:
 		caps.IDs = fsys.IDsLayered // It only borrows the name, and may be a view of another volume.
 	}
+	if isLocalNTFS || v.format == "ReFS" {
+		caps.ChangeTime = fsys.ChangeTimeKept
+	}
 	caps.ReadOnlyFlag = true
 	return caps
 }

@@ -1,8 +1,10 @@
 package disk
 
 import (
+	"errors"
 	"io"
 	"io/fs"
+	"slices"
 	"syscall"
 	"time"
 	"unsafe"
@@ -124,25 +126,60 @@ func VolumeOf(fd uintptr) fsys.VolumeCaps {
 	if unix.Fstatfs(int(fd), &volume) != nil {
 		return fsys.VolumeCaps{}
 	}
-	switch uint32(volume.Type) { // It is signed, and only as wide as the machine.
-	case unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.TMPFS_MAGIC,
+	caps := capsOfType(uint32(volume.Type), fd) // It is signed, and only as wide as the machine.
+	var stat unix.Statx_t
+	// A kernel before 6.8 gives a number that a later mount may get again.
+	if unix.Statx(int(fd), "", unix.AT_EMPTY_PATH|unix.AT_STATX_DONT_SYNC, unix.STATX_MNT_ID_UNIQUE, &stat) == nil {
+		caps.Mount = stat.Mnt_id
+	}
+	return caps
+}
+
+func capsOfType(magic uint32, fd uintptr) fsys.VolumeCaps {
+	switch magic {
+	case unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC,
 		unix.F2FS_SUPER_MAGIC, unix.BCACHEFS_SUPER_MAGIC, zfsMagic:
-		return fsys.VolumeCaps{IDs: fsys.IDsStable}
+		return fsys.VolumeCaps{IDs: fsys.IDsStable, ChangeTime: fsys.ChangeTimeKept}
+	case unix.TMPFS_MAGIC, unix.RAMFS_MAGIC:
+		return fsys.VolumeCaps{IDs: fsys.IDsStable, ChangeTime: fsys.ChangeTimeKept, HidesMappedWrites: true}
 	case unix.OVERLAYFS_SUPER_MAGIC:
-		return fsys.VolumeCaps{IDs: fsys.IDsLayered}
+		return fsys.VolumeCaps{IDs: fsys.IDsLayered, ChangeTime: fsys.ChangeTimeKept}
+	case unix.NFS_SUPER_MAGIC, unix.CEPH_SUPER_MAGIC:
+		return fsys.VolumeCaps{ChangeTime: fsys.ChangeTimeKept}
+	case unix.SQUASHFS_MAGIC, unix.EROFS_SUPER_MAGIC_V1, unix.ISOFS_SUPER_MAGIC, unix.CRAMFS_MAGIC:
+		return fsys.VolumeCaps{ChangeTime: fsys.ChangeTimeNone}
 	case unix.MSDOS_SUPER_MAGIC:
 		return fsys.FATCaps(2 * time.Second)
 	case unix.EXFAT_SUPER_MAGIC:
 		return fsys.FATCaps(10 * time.Millisecond)
 	case unix.FUSE_SUPER_MAGIC:
-		// FUSE on a block device is, in practice, exFAT or NTFS.
+		// FUSE on a block device is, in practice, exFAT or NTFS, which has a change time.
 		var stat unix.Stat_t
 		err := unix.Fstat(int(fd), &stat)
 		if err == nil && unix.Major(wide(stat.Dev)) != 0 {
-			return fsys.FATCaps(time.Second)
+			caps := fsys.FATCaps(time.Second)
+			caps.ChangeTime = fsys.ChangeTimeUnsure
+			return caps
 		}
 	}
 	return fsys.VolumeCaps{}
+}
+
+// HasWriters asks for a lease, which Linux refuses while anyone has the file open
+// or mapped for writing. Only the file's owner, or root, may ask.
+func (f *nativeFile) HasWriters() bool {
+	_, err := unix.FcntlInt(uintptr(f.fd), unix.F_SETLEASE, unix.F_RDLCK)
+	if err == nil {
+		_, _ = unix.FcntlInt(uintptr(f.fd), unix.F_SETLEASE, unix.F_UNLCK) // Closing ends it too.
+	}
+	// NFS and SMB also refuse whenever the server has not handed the file over to this machine.
+	return errors.Is(err, unix.EAGAIN) && !isRemote(f.fd)
+}
+
+func isRemote(fd int) bool {
+	var volume unix.Statfs_t
+	remoteTypes := []uint32{unix.NFS_SUPER_MAGIC, unix.CIFS_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC}
+	return unix.Fstatfs(fd, &volume) == nil && slices.Contains(remoteTypes, uint32(volume.Type))
 }
 
 // Clone shares the source's blocks, on the volumes that can.

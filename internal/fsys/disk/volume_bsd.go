@@ -17,8 +17,14 @@ func VolumeOf(fd uintptr) fsys.VolumeCaps {
 		return fsys.VolumeCaps{}
 	}
 	switch unix.ByteSliceToString(volume.Fstypename[:]) {
-	case "apfs", "hfs", "ufs", "zfs", "tmpfs":
-		return fsys.VolumeCaps{IDs: fsys.IDsStable}
+	case "apfs", "hfs", "ufs", "zfs":
+		return fsys.VolumeCaps{IDs: fsys.IDsStable, ChangeTime: fsys.ChangeTimeKept}
+	case "tmpfs":
+		return fsys.VolumeCaps{IDs: fsys.IDsStable, ChangeTime: fsys.ChangeTimeKept, HidesMappedWrites: true}
+	case "nfs":
+		return fsys.VolumeCaps{ChangeTime: fsys.ChangeTimeKept}
+	case "cd9660":
+		return fsys.VolumeCaps{ChangeTime: fsys.ChangeTimeNone}
 	case "msdos", "msdosfs":
 		return fsys.FATCaps(2 * time.Second)
 	case "exfat":

@@ -73,7 +73,7 @@ func (d genericWriteDir) Replace(from, to string) error {
 	return d.writes.Rename(d.pathOf(from), d.pathOf(to))
 }
 
-func (genericWriteDir) Link(string, fsys.WriteDir) error { return errors.ErrUnsupported }
+func (genericWriteDir) Link(string, fsys.WriteDir, string) error { return errors.ErrUnsupported }
 
 func (d genericWriteDir) Remove(name string) error {
 	info, err := d.Stat(name)

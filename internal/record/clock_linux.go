@@ -1,6 +1,7 @@
 package record
 
 import (
+	"os"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -14,3 +15,8 @@ var ClockTick = func() time.Duration {
 	}
 	return time.Duration(resolution.Nano()) + time.Millisecond
 }()
+
+func bootID() (string, error) {
+	id, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	return string(id), err
+}

@@ -1,0 +1,80 @@
+package fsys
+
+// This file has the writes that take several steps.
+
+// TornError is an error after which part of a file could not be removed. It does
+// not unwrap, so that the write is not tried again.
+type TornError struct{ error }
+
+// WriteFile makes a complete file, or leaves none, or returns a TornError. The
+// write function may still change meta.
+func WriteFile(dir WriteDir, name string, meta *Meta, write func(Writer) error) error {
+	file, err := dir.Create(name, meta.Perm)
+	if err != nil {
+		return err
+	}
+	if err = write(file); err != nil {
+		CloseQuietly(file)
+	} else {
+		err = file.Finish(*meta)
+	}
+	if err == nil {
+		return nil
+	}
+	if removeErr := dir.Remove(name); removeErr != nil {
+		return TornError{err}
+	}
+	return err
+}
+
+// WriteLink makes a link of the same kind as its original, where there are two kinds.
+func WriteLink(dir WriteDir, target, name string, original func() (Info, error)) error {
+	if linker, hasKinds := dir.(DirLinker); hasKinds {
+		info, err := original()
+		if err == nil && info.LinksToDir {
+			return linker.SymlinkToDir(target, name)
+		}
+	}
+	return dir.Symlink(target, name)
+}
+
+// MakeDirs creates a directory that was located as missing, with its parents,
+// and locates it again.
+func MakeDirs(at *Location, flush bool) (*Location, error) {
+	if at.Exists() {
+		return at, nil
+	}
+	if err := at.FS.(Writable).MkdirAll(at.Path); err != nil {
+		return nil, err
+	}
+	made, err := Locate(at.FS, at.Path)
+	if err != nil {
+		return nil, err
+	}
+	if made.Path != at.Path || made.Info.Type != Directory {
+		return nil, ErrReplaced // A link has appeared on the way, to a place that no guard has seen.
+	}
+	var cursor Cursor
+	defer cursor.Close()
+	for was, now := at, made; flush && !was.Exists() && len(was.Ancestors) > 0; {
+		was, _ = was.Parent()
+		now, _ = now.Parent()
+		dir, err := cursor.EnterToWrite(RootRef(now, now.Path))
+		if err == nil {
+			err = dir.Sync()
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return made, nil
+}
+
+// EnterToWrite is the one place where a cursor's handle gains the right to write.
+func (c *Cursor) EnterToWrite(ref *DirRef) (WriteDir, error) {
+	dir, err := c.Enter(ref)
+	if err != nil {
+		return nil, err
+	}
+	return dir.(WriteDir), nil
+}
