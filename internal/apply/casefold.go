@@ -20,7 +20,18 @@ type listedNames struct {
 	listed map[string]bool
 }
 
-// confirm checks that a name which exists is spelt just so, or returns errFolds.
+// confirm checks that a name which exists is spelt just so, and is not another
+// node's, or returns errFolds.
+func (t *target) confirm(dir fsys.Dir, name string) error {
+	// A volume that decomposes accents may list one node's entry under the other's name.
+	for i := range t.Nodes {
+		if other := t.Nodes[i].Name; other != name && plan.SameButForAccents(other, name) {
+			return errFolds
+		}
+	}
+	return t.names.confirm(dir, name)
+}
+
 func (s *listedNames) confirm(dir fsys.Dir, name string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()

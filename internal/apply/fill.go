@@ -116,7 +116,7 @@ func hasDir(w *work.Worker, t *target, name string) bool {
 		return false
 	}
 	info, err := dir.Stat(name)
-	return err == nil && info.Type == fsys.Directory && t.names.confirm(dir, name) == nil
+	return err == nil && info.Type == fsys.Directory && t.confirm(dir, name) == nil
 }
 
 // mkdir makes a directory that its owner can fill, and others cannot see more of than they will.
@@ -129,7 +129,7 @@ func (a *applier) mkdir(w *work.Worker, t *target, node *plan.Node, name string)
 	err = parent.Mkdir(name, dir.Perm|ownerAll)
 	isOurs := err == nil
 	if errors.Is(err, fs.ErrExist) {
-		err = t.names.confirm(parent, name)
+		err = t.confirm(parent, name)
 		if err == nil && !hasDir(w, t, name) { // A directory that has appeared since the plan will do.
 			err = fsys.ErrReplaced
 		}
@@ -166,7 +166,7 @@ func (a *applier) initDir(w *work.Worker, dir *plan.Dir) error {
 	if got.Perm == dir.OldPerm {
 		return nil
 	}
-	got, err = setDirMeta(made, plan.Wish{Perm: dir.OldPerm}) // The umask has no say.
+	got, err = setDirMeta(made, plan.Wish{Perm: dir.OldPerm}, true) // The umask has no say.
 	if err == nil && !a.needsModeLater(dir) {
 		a.rememberDir(dir, &got)
 	}

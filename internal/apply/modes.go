@@ -83,7 +83,7 @@ func (a *applier) applyDirMode(w *work.Worker, pending pendingMode) {
 	var got fsys.Info
 	handle, err := w.Dest.EnterToWrite(dir.Ref)
 	if err == nil {
-		got, err = setDirMeta(handle, wish)
+		got, err = setDirMeta(handle, wish, node != nil && node.Op == plan.Create)
 	}
 	if err != nil {
 		a.fail(w, "set the mode or owner of", dir, "", err)
@@ -103,13 +103,13 @@ func (a *applier) applyDirMode(w *work.Worker, pending pendingMode) {
 }
 
 // setDirMeta returns the directory as the volume then has it.
-func setDirMeta(dir fsys.WriteDir, wish plan.Wish) (fsys.Info, error) {
+func setDirMeta(dir fsys.WriteDir, wish plan.Wish, isNew bool) (fsys.Info, error) {
 	if wish.Owner != (fsys.Owner{}) {
 		if err := dir.Chown(".", wish.Owner); err != nil {
 			return fsys.Info{}, err
 		}
 	}
-	if err := dir.SetPerm(wish.Perm); err != nil {
+	if err := fsys.Tolerate(dir.SetPerm(wish.Perm), dir.Volume, isNew); err != nil {
 		return fsys.Info{}, err
 	}
 	return dir.Self()

@@ -42,7 +42,7 @@ func (a *applier) rename(w *work.Worker, t *target, node *plan.Node, built strin
 	if !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	if err := t.names.confirm(dir, node.Name); err != nil {
+	if err := t.confirm(dir, node.Name); err != nil {
 		return err
 	}
 	if a.Exact {

@@ -132,7 +132,7 @@ func whyLeft(err error) string {
 		return "something appeared in it during the run"
 	case errors.Is(err, syscall.EISDIR), errors.Is(err, syscall.ENOTDIR):
 		return "something else took its place during the run"
-	case errors.Is(err, syscall.EBUSY):
+	case errors.Is(err, fsys.ErrMountPoint):
 		return "it is a mount point"
 	}
 	return ""

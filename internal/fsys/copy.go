@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"runtime"
+	"syscall"
 )
 
 const (
@@ -43,12 +45,9 @@ func (c *Copier) Copy(dst Writer, src io.Reader, info Info, meter Meter) (int64,
 	if canSeek && info.Sparse && !info.SizeInDoubt() && findsHoles(seeker) {
 		return info.Size, c.copyAroundHoles(dst, seeker, info.Size, meter)
 	}
-	if info.Sparse && !canSeek {
-		return c.copyLeavingHoles(dst, src, meter)
-	}
 	var copied int64
 	var err error
-	if info.Size >= minRange {
+	if info.Size >= minRange && !info.Sparse {
 		copied, err = c.copyRun(dst, src, info.Size, meter)
 		if err != nil {
 			return 0, err
@@ -56,10 +55,15 @@ func (c *Copier) Copy(dst Writer, src io.Reader, info Info, meter Meter) (int64,
 	}
 	// An archive, too, checks its checksum only when the end is read.
 	size, err := c.copyRest(dst, src, info, copied, meter)
-	if err == nil && size < info.Size && info.Changed.IsZero() {
+	switch {
+	case err != nil:
+		return 0, err
+	case size < info.Size && info.Changed.IsZero():
 		return 0, ErrChanged // Without a ctime, only this tells of a stream that was cut short.
+	case info.Sparse:
+		return size, dst.Truncate(size) // It may end in a hole.
 	}
-	return size, err
+	return size, nil
 }
 
 // copyRun copies length bytes, or fewer if the source ends.
@@ -92,20 +96,22 @@ func (c *Copier) copyRest(dst Writer, src io.Reader, info Info, copied int64, me
 		if readErr != nil && !errors.Is(readErr, io.EOF) {
 			return 0, readErr
 		}
-		if n > 0 {
-			copied += int64(n)
-			if copied > info.Size && hasChanged(src, info) {
-				return 0, ErrChanged
-			}
-			if _, err := dst.Write(buffer[:n]); err != nil {
-				return 0, err
-			}
+		var err error
+		switch {
+		case n == 0:
+		case copied+int64(n) > info.Size && hasChanged(src, info):
+			err = ErrChanged
+		case info.Sparse:
+			err = writeLeavingHoles(dst, buffer[:n], copied)
+		default:
+			_, err = dst.Write(buffer[:n])
 		}
-		if err := meter(int64(n)); err != nil {
-			return 0, err
+		copied += int64(n)
+		if err == nil {
+			err = meter(int64(n))
 		}
-		if readErr != nil {
-			return copied, nil
+		if err != nil || readErr != nil {
+			return copied, err
 		}
 	}
 }
@@ -140,6 +146,40 @@ func fill(buffer []byte, src io.Reader) (filled int, err error) {
 		return filled, nil
 	}
 	return filled, err
+}
+
+// Linux's SEEK_DATA and SEEK_HOLE.
+const seekData, seekHole = 3, 4
+
+// findsHoles reports whether a file can say where its holes are. Only Linux is
+// asked: APFS and older FreeBSD have reported holes where there is data.
+func findsHoles(file io.Seeker) bool {
+	if runtime.GOOS != "linux" {
+		return false
+	}
+	_, err := file.Seek(0, seekData)
+	return err == nil || errors.Is(err, syscall.ENXIO)
+}
+
+// nextData finds the first run of data from an offset on, and seeks to it.
+func nextData(file io.Seeker, from, size int64) (start, end int64, err error) {
+	start, err = file.Seek(from, seekData)
+	if errors.Is(err, syscall.ENXIO) { // Only a hole is left.
+		return size, size, nil
+	}
+	if err == nil {
+		end, err = file.Seek(start, seekHole)
+	}
+	switch {
+	case errors.Is(err, syscall.ENXIO): // Only data is left.
+		end = size
+	case err != nil:
+		return 0, 0, err
+	case end <= start:
+		return 0, 0, ErrChanged
+	}
+	_, err = file.Seek(start, io.SeekStart)
+	return min(start, size), min(end, size), err
 }
 
 func (c *Copier) copyAroundHoles(dst Writer, src io.ReadSeeker, size int64, meter Meter) error {
@@ -212,50 +252,23 @@ func (c *Copier) scratch() []byte {
 // holeSize is the smallest run of zeros that is left as a hole: a block, on most volumes.
 const holeSize = 4 << 10
 
-// copyLeavingHoles copies a stream that cannot say where its holes are, such as a
-// sparse entry of a tar. Every block of zeros becomes one.
-func (c *Copier) copyLeavingHoles(dst Writer, src io.Reader, meter Meter) (size int64, err error) {
-	for {
-		n, err := fill(c.scratch(), src)
-		if err != nil {
-			return 0, err
-		}
-		if n == 0 {
-			return size, dst.Truncate(size)
-		}
-		if err := writeLeavingHoles(dst, c.buffer[:n]); err != nil {
-			return 0, err
-		}
-		size += int64(n)
-		if err := meter(int64(n)); err != nil {
-			return 0, err
-		}
-	}
-}
-
-func writeLeavingHoles(dst Writer, data []byte) (err error) {
+// writeLeavingHoles writes data at an offset, and makes a hole of every block of zeros.
+func writeLeavingHoles(dst Writer, data []byte, offset int64) (err error) {
 	for len(data) > 0 && err == nil {
-		length, isHole := firstRun(data)
+		length := min(holeSize-int(offset%holeSize), len(data))
+		isHole := IsZero(data[:length])
+		for length < len(data) && IsZero(data[length:min(length+holeSize, len(data))]) == isHole {
+			length = min(length+holeSize, len(data))
+		}
 		if isHole {
 			_, err = dst.Seek(int64(length), io.SeekCurrent)
 		} else {
 			_, err = dst.Write(data[:length])
 		}
-		data = data[length:]
+		data, offset = data[length:], offset+int64(length)
 	}
 	return err
 }
-
-// firstRun measures the leading blocks that are all zero, or that all are not.
-func firstRun(data []byte) (length int, isHole bool) {
-	isHole = startsWithHole(data)
-	for length < len(data) && startsWithHole(data[length:]) == isHole {
-		length = min(length+holeSize, len(data))
-	}
-	return length, isHole
-}
-
-func startsWithHole(data []byte) bool { return IsZero(data[:min(holeSize, len(data))]) }
 
 // IsZero reports whether all bytes are zero.
 func IsZero(data []byte) bool {

@@ -3,13 +3,16 @@ package fsys_test
 import (
 	"bytes"
 	"io"
+	"runtime"
 	"strings"
+	"syscall"
 	"testing"
 	"testing/iotest"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/test/treetest"
 )
 
 // sink is a new file that can only be written to.
@@ -57,6 +60,42 @@ func TestACopyTakesAStreamInAnyPieces(t *testing.T) {
 			require.NoError(t, err)
 			require.EqualValues(t, size, copied)
 			require.Equal(t, want, got.content.String())
+		}
+	}
+}
+
+// allData answers as macOS may for a file with no hole before its end.
+type allData struct{ *strings.Reader }
+
+func (f allData) Seek(offset int64, whence int) (int64, error) {
+	const seekData, seekHole = 3, 4
+	switch whence {
+	case seekHole:
+		return 0, syscall.ENXIO
+	case seekData:
+		whence = io.SeekStart
+	}
+	return f.Reader.Seek(offset, whence)
+}
+
+func TestASparseFileIsCopiedWhateverItSaysOfItsHoles(t *testing.T) {
+	zeros := strings.Repeat("\x00", 1<<20)
+	content := "head" + zeros + "middle" + zeros
+	for name, src := range map[string]io.Reader{
+		"no hole is found": allData{strings.NewReader(content)},
+		"it cannot say":    strings.NewReader(content),
+	} {
+		box := treetest.New(t, treetest.Native)
+		file, err := open(t, box, nil).Create("f", 0o644)
+		require.NoError(t, err)
+		info := fsys.Info{Size: int64(len(content)), Sparse: true}
+		size, err := new(fsys.Copier).Copy(file, src, info, func(int64) error { return nil })
+		require.NoError(t, err)
+		require.NoError(t, file.Close())
+		require.Equal(t, info.Size, size)
+		require.Equal(t, content, box.Read("")["f"], name)
+		if name == "it cannot say" && runtime.GOOS == "linux" {
+			require.True(t, box.Info("f").Sparse)
 		}
 	}
 }

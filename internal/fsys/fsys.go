@@ -33,7 +33,8 @@ type Filesystem interface {
 // Writable is a filesystem that can hold a destination. Its handles are WriteDirs.
 type Writable interface {
 	Filesystem
-	MkdirAll(path string) error
+	// MkdirAll gives each directory that it makes the permissions, less the umask.
+	MkdirAll(path string, perm fs.FileMode) error
 	// TryLock takes the lock of a directory, or returns ErrLocked. Where there
 	// are no locks, it succeeds.
 	TryLock(path string) (io.Closer, error)
@@ -199,6 +200,8 @@ var (
 	ErrLocked = errors.New("locked by another run")
 	// ErrBusy reports a file that cannot be opened yet, such as one under a lease.
 	ErrBusy = errors.New("held by another process")
+	// ErrMountPoint reports an entry that cannot be removed, since something is mounted on it.
+	ErrMountPoint = errors.New("it is a mount point")
 	// ErrReplaced reports that a name no longer leads to what it did.
 	ErrReplaced = errors.New("replaced by something else during the run")
 	// ErrChanged reports that a file was written while it was being copied.
@@ -211,9 +214,17 @@ func Unsupported(err error) bool {
 	return errors.Is(err, errors.ErrUnsupported) || errors.Is(err, errNotPermitted)
 }
 
-// Tolerate drops the error of a volume that stores no modes or times.
-func Tolerate(err error) error {
-	if err != nil && Unsupported(err) {
+// Tolerate drops the error of setting a mode or a time on a volume that stores
+// none. FAT says so with EPERM, but so does a file that is locked or someone
+// else's. On a volume of unknown type, only a new entry rules those out.
+func Tolerate(err error, volume func() VolumeCaps, isNew bool) error {
+	if errors.Is(err, errors.ErrUnsupported) {
+		return nil
+	}
+	if !errors.Is(err, errNotPermitted) {
+		return err
+	}
+	if caps := volume(); caps.FixedModes || (isNew && !caps.IDs.Unique()) {
 		return nil
 	}
 	return err

@@ -1,5 +1,7 @@
 package fsys
 
+import "io/fs"
+
 // This file has the writes that take several steps.
 
 // TornError is an error after which part of a file could not be removed. It does
@@ -44,7 +46,7 @@ func MakeDirs(at *Location, flush bool) (*Location, error) {
 	if at.Exists() {
 		return at, nil
 	}
-	if err := at.FS.(Writable).MkdirAll(at.Path); err != nil {
+	if err := at.FS.(Writable).MkdirAll(at.Path, fs.ModePerm); err != nil {
 		return nil, err
 	}
 	made, err := Locate(at.FS, at.Path)

@@ -60,9 +60,16 @@ func pairFolded(pairs []pair, exists func(name string) bool) []pair {
 		}
 		if twin := unwanted[fold(p.want.Name)]; twin != nil && exists(p.want.Name) {
 			pairs[i].have, twin.have = twin.have, nil
+			// HFS+ lists every accent decomposed, so a rename would never show.
+			if SameButForAccents(p.want.Name, pairs[i].have.Name) {
+				pairs[i].have = &fsys.Entry{Name: p.want.Name, Type: pairs[i].have.Type}
+			}
 		}
 	}
 	return slices.DeleteFunc(pairs, func(p pair) bool { return p == pair{} })
 }
 
 func fold(name string) string { return glob.FoldCase(norm.NFD.String(name)) }
+
+// SameButForAccents reports whether two names differ at most in how their accents are composed.
+func SameButForAccents(a, b string) bool { return norm.NFD.String(a) == norm.NFD.String(b) }

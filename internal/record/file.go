@@ -173,7 +173,7 @@ func (f *File) write(entries []Hash) error {
 
 // replace writes the file whole, or leaves it as it is.
 func (f *File) replace(write func(io.Writer) error) error {
-	if err := f.FS.MkdirAll(f.Dir); err != nil {
+	if err := f.FS.MkdirAll(f.Dir, 0o777); err != nil {
 		return err
 	}
 	err := fs.ErrNotExist

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
+	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/fsys/disk"
 	"github.com/treesync/treesync/pkg/treesync"
 	"github.com/treesync/treesync/test/treetest"
@@ -242,4 +243,84 @@ func TestMissingSystemCalls(t *testing.T) {
 			require.Contains(t, string(trace), "INJECTED")
 		})
 	}
+}
+
+func TestACopyOnExFATHasItsDate(t *testing.T) {
+	p := newProcess(t)
+	p.mountExFAT("dst")
+	p.Write(treetest.Tree{"src/f": "f"})
+	p.Touch("src/f", withFraction)
+	p.sync(0)
+	require.WithinDuration(t, withFraction, p.Info("dst/f").Modified, 2*time.Second)
+}
+
+func TestAVolumeWhoseListingsHaveNoTypes(t *testing.T) {
+	p := newProcess(t)
+	p.mount("volume", "mount", "-o", "loop", p.format("16M", "mkfs.ext4", "-q", "-O", "^filetype"))
+	files := treetest.Tree{"f": "f", "d/g": "g", "l": link + "d"}
+	p.Write(under("volume/src", files))
+	for _, on := range []fsys.Writable{disk.New(), disk.Portable()} {
+		spec := p.Spec()
+		spec.From[0].Path, spec.Filesystem = "volume/src", treetest.Through(on)
+		_, err := treesync.Sync(t.Context(), spec)
+		require.NoError(t, err)
+		p.Require("dst", files)
+	}
+}
+
+func TestADirectoryThatOverlayfsRenumbers(t *testing.T) {
+	p := newProcess(t)
+	p.mount("lower", "mount", "-t", "tmpfs", "tmpfs")
+	p.mount("top", "mount", "-t", "tmpfs", "tmpfs")
+	p.Write(treetest.Tree{"src/d/new": "new", "lower/dst/d/stale": "stale", "top/upper/": "", "top/work/": "", "top/lower/d/": "", "top/upper2/": "", "top/work2/": ""})
+	overlay := func(at, lower, upper, work string) {
+		options := "xino=off,lowerdir=" + p.Path(lower) + ",upperdir=" + p.Path(upper) + ",workdir=" + p.Path(work)
+		p.mount(at, "mount", "-t", "overlay", "-o", options, "overlay")
+	}
+	overlay("merged", "lower", "top/upper", "top/work")
+	spec := p.Spec()
+	spec.Into = "merged/dst"
+	plan, err := treesync.Prepare(t.Context(), spec)
+	require.NoError(t, err)
+	before := p.Info("merged/dst/d").ID
+	p.tool("mount", "-i", "-o", "remount", p.Path("merged"))
+	require.NotEqual(t, before, p.Info("merged/dst/d").ID, "the remount renumbers it")
+	_, err = plan.Apply(t.Context())
+	require.NoError(t, err)
+	p.Require("merged/dst", p.Read("src"))
+
+	overlay("steady", "top/lower", "top/upper2", "top/work2")
+	for _, dir := range []string{"steady", "steady/d"} {
+		at, err := fsys.Locate(disk.New(), p.Path(dir))
+		require.NoError(t, err)
+		require.True(t, at.Volume.IDs.Unique(), "layers on one volume keep their numbers")
+	}
+}
+
+func TestALockedEntryWhoseModeMustChangeIsAFailure(t *testing.T) {
+	for _, path := range []string{"f", "d"} {
+		p := newProcess(t)
+		p.mount("volume", "mount", "-o", "loop", p.format("16M", "mkfs.ext4", "-q"))
+		p.Write(treetest.Tree{"src/f": "f", "src/d/": "", "volume/dst/": "", "dst": link + "volume/dst"})
+		p.sync(0)
+		p.Chmod("src/"+path, 0o700)
+		p.tool("chattr", "+i", p.Path("volume/dst/"+path))
+		for range 2 {
+			require.Contains(t, p.sync(1), "not permitted")
+		}
+	}
+}
+
+func TestOnlyAMountPointMayBeBusy(t *testing.T) {
+	treetest.NeedProgram(t, "strace")
+	needRoot(t)
+	p := newProcess(t)
+	p.Write(treetest.Tree{"src/f": "f", "dst/bound": "", "mine": "mine"})
+	p.tool("mount", "--bind", p.Path("mine"), p.Path("dst/bound"))
+	t.Cleanup(func() { p.tool("umount", p.Path("dst/bound")) })
+	require.Contains(t, p.sync(0, "--no-trash"), "mount point")
+
+	p.Write(treetest.Tree{"dst/open": "as SMB answers for it"})
+	p.wrapper = []string{"strace", "-f", "-o", p.Path("trace"), "-e", "trace=unlinkat", "-e", "inject=unlinkat:error=EBUSY"}
+	require.Contains(t, p.sync(1, "--no-trash"), "dst/open: device or resource busy")
 }

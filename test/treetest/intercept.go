@@ -51,8 +51,8 @@ func (f *spyFS) Stat(at string) (fsys.Info, error) {
 	return call(f.before, "stat", at, func() (fsys.Info, error) { return f.Writable.Stat(at) })
 }
 
-func (f *spyFS) MkdirAll(at string) error {
-	return f.before.then("mkdir", at, func() error { return f.Writable.MkdirAll(at) })
+func (f *spyFS) MkdirAll(at string, perm fs.FileMode) error {
+	return f.before.then("mkdir", at, func() error { return f.Writable.MkdirAll(at, perm) })
 }
 
 func (f *spyFS) TryLock(at string) (io.Closer, error) {

@@ -77,7 +77,7 @@ func (n *native) Stat(path string) (fsys.Info, error) {
 	return n.describe(&stat), nil
 }
 
-func (*native) MkdirAll(path string) error { return os.MkdirAll(path, fs.ModePerm) }
+func (*native) MkdirAll(path string, perm fs.FileMode) error { return os.MkdirAll(path, perm) }
 
 func (n *native) OpenRoot(path string) (fsys.Dir, error) {
 	const flags = unix.O_DIRECTORY | unix.O_CLOEXEC
@@ -148,7 +148,7 @@ func (d *nativeDir) Create(name string, perm fs.FileMode) (fsys.Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	file := &nativeFile{dir: d, name: name, fd: fd}
+	file := &nativeFile{dir: d, name: name, fd: fd, isNew: true}
 	// A mount answers this from what it has just been told, where a chmod would be a request.
 	created, err := file.Info()
 	if err == nil {
@@ -184,8 +184,23 @@ func (d *nativeDir) Link(name string, into fsys.WriteDir, newName string) error 
 	return retryCall(func() error { return linkat(d.fd, name, other.fd, newName) })
 }
 
-func (d *nativeDir) Remove(name string) error    { return d.unlink(name, 0) }
-func (d *nativeDir) RemoveDir(name string) error { return d.unlink(name, unix.AT_REMOVEDIR) }
+func (d *nativeDir) Remove(name string) error    { return d.remove(name, 0) }
+func (d *nativeDir) RemoveDir(name string) error { return d.remove(name, unix.AT_REMOVEDIR) }
+
+// remove tells a mount point from a file that is open, for which SMB gives the same error.
+func (d *nativeDir) remove(name string, flags int) error {
+	err := d.unlink(name, flags)
+	if !errors.Is(err, unix.EBUSY) {
+		return err
+	}
+	entry, statErr := d.Stat(name)
+	self, selfErr := d.Self()
+	onOtherVolume := selfErr == nil && entry.Type == fsys.Directory && entry.ID.Device != self.ID.Device
+	if statErr == nil && (entry.Mount || onOtherVolume) {
+		return fsys.ErrMountPoint
+	}
+	return err
+}
 
 func (d *nativeDir) Retouch(name string, meta fsys.Meta) error {
 	fd, err := d.open(name, readFlags, 0)
@@ -215,7 +230,7 @@ func (d *nativeDir) SetPerm(perm fs.FileMode) error {
 		return nil
 	}
 	special := fs.FileMode(stat.Mode) & (unix.S_ISUID | unix.S_ISGID | unix.S_ISVTX)
-	return chmod(d.fd, special|perm)
+	return fsys.Tolerate(chmod(d.fd, special|perm), d.Volume, false)
 }
 
 // Full reports whether an error means that the volume has no room.
@@ -277,8 +292,8 @@ func (l dirLock) Close() error {
 
 // TolerateUnflushable drops the error of a volume that cannot flush a directory.
 func TolerateUnflushable(err error) error {
-	if errors.Is(err, unix.EINVAL) {
+	if errors.Is(err, unix.EINVAL) || fsys.Unsupported(err) {
 		return nil
 	}
-	return fsys.Tolerate(err)
+	return err
 }

@@ -22,7 +22,8 @@ type nativeFile struct {
 	fd     int
 	device uint64 // zero until Info has been called
 	// size is what Info reported. It is zero if that is not known, or is in doubt.
-	size int64
+	size  int64
+	isNew bool
 	// createdPerm is the mode that a new file was given. It is zero if that is not known.
 	createdPerm fs.FileMode
 }
@@ -85,12 +86,12 @@ func (f *nativeFile) setMeta(meta fsys.Meta) error {
 	}
 	hasPerm := f.createdPerm != 0 && f.createdPerm == meta.Perm
 	if !meta.KeepPerm && !hasPerm {
-		if err := chmod(f.fd, meta.Perm); err != nil {
+		if err := fsys.Tolerate(chmod(f.fd, meta.Perm), f.dir.Volume, f.isNew); err != nil {
 			return err
 		}
 	}
 	if !meta.Modified.IsZero() {
-		if err := fsys.Tolerate(f.setModified(meta.Modified)); err != nil {
+		if err := fsys.Tolerate(f.setModified(meta.Modified), f.dir.Volume, f.isNew); err != nil {
 			return err
 		}
 	}

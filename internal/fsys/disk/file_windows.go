@@ -36,12 +36,12 @@ func (f *nativeFile) setMeta(meta fsys.Meta) error {
 		return errors.ErrUnsupported
 	}
 	if !meta.Modified.IsZero() {
-		if err := fsys.Tolerate(f.setModified(meta.Modified)); err != nil {
+		if err := f.setModified(meta.Modified); err != nil && !fsys.Unsupported(err) {
 			return err
 		}
 	}
 	if !meta.KeepPerm {
-		if err := fsys.Tolerate(f.handle.setReadOnly(isReadOnly(meta.Perm))); err != nil {
+		if err := f.handle.setReadOnly(isReadOnly(meta.Perm)); err != nil && !fsys.Unsupported(err) {
 			return err
 		}
 	}

@@ -3,9 +3,7 @@ package disk
 import (
 	"bytes"
 	"encoding/binary"
-	"errors"
 	"io"
-	"io/fs"
 	"iter"
 	"slices"
 	"strings"
@@ -51,52 +49,70 @@ func (d *nativeDir) List() ([]fsys.Entry, error) {
 // appendDirents cuts all the names from one string, so a listing costs two allocations.
 func appendDirents(entries []fsys.Entry, records []byte) []fsys.Entry {
 	count, length := 0, 0
-	for name := range dirents(records) {
+	for entry := range dirents(records) {
 		count++
-		length += len(name)
+		length += len(entry.name)
 	}
 	if cap(entries)-len(entries) < count {
 		entries = slices.Grow(entries, max(count, len(entries)))
 	}
 	var names strings.Builder
 	names.Grow(length)
-	for name, direntType := range dirents(records) {
-		names.Write(name)
-		start := names.Len() - len(name)
-		entries = append(entries, fsys.Entry{Name: names.String()[start:], Type: typeOfMode(uint64(direntType) << 12)})
+	for entry := range dirents(records) {
+		if string(entry.name) == "." || string(entry.name) == ".." {
+			continue
+		}
+		names.Write(entry.name)
+		start := names.Len() - len(entry.name)
+		entries = append(entries, fsys.Entry{Name: names.String()[start:], Type: typeOfMode(uint64(entry.kind) << 12)})
 	}
 	return entries
 }
 
-// dirents yields the name and type in each linux_dirent64 record.
-func dirents(records []byte) iter.Seq2[[]byte, uint8] {
+// dirent is a linux_dirent64 record.
+type dirent struct {
+	inode uint64
+	kind  uint8
+	name  []byte
+}
+
+func dirents(records []byte) iter.Seq[dirent] {
 	const lengthAt, typeAt, nameAt = 16, 18, 19
-	return func(yield func([]byte, uint8) bool) {
+	return func(yield func(dirent) bool) {
 		for rest := records; len(rest) > 0; {
 			record := rest[:binary.NativeEndian.Uint16(rest[lengthAt:])]
 			rest = rest[len(record):]
 			name := record[nameAt:]
 			name = name[:bytes.IndexByte(name, 0)]
-			if string(name) == "." || string(name) == ".." {
-				continue
-			}
-			if !yield(name, record[typeAt]) {
+			if !yield(dirent{inode: binary.NativeEndian.Uint64(record), kind: record[typeAt], name: name}) {
 				return
 			}
 		}
 	}
 }
 
-// fillTypes asks for the types that a volume's listing leaves unknown.
-func (d *nativeDir) fillTypes(entries []fsys.Entry) ([]fsys.Entry, error) {
-	for i, entry := range entries {
-		if entry.Type == fsys.Missing {
-			info, err := d.Stat(entry.Name)
-			if err != nil && !errors.Is(err, fs.ErrNotExist) {
-				return nil, err
+// keepsNumbers reports whether an overlayfs keeps its directories' inode numbers.
+// With layers on several volumes it may make them up anew, and then a directory's
+// listing has another number for "." than stat has.
+func keepsNumbers(dir int) bool {
+	fd, err := unix.Openat(dir, ".", unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return false
+	}
+	defer func() { _ = unix.Close(fd) }()
+	var self unix.Stat_t
+	var buffer [4 << 10]byte
+	for err = unix.Fstat(fd, &self); err == nil; {
+		var n int
+		n, err = unix.Getdents(fd, buffer[:])
+		if n <= 0 {
+			break
+		}
+		for entry := range dirents(buffer[:n]) {
+			if string(entry.name) == "." {
+				return entry.inode == self.Ino
 			}
-			entries[i].Type = info.Type
 		}
 	}
-	return slices.DeleteFunc(entries, func(e fsys.Entry) bool { return e.Type == fsys.Missing }), nil
+	return false
 }

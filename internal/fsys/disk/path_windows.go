@@ -136,7 +136,7 @@ func (*native) Stat(path string) (fsys.Info, error) {
 	return h.describe()
 }
 
-func (n *native) MkdirAll(path string) error {
+func (n *native) MkdirAll(path string, perm fs.FileMode) error {
 	for dir := path; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		if _, err := n.Stat(dir); !fsys.Absent(err) {
 			break
@@ -145,7 +145,7 @@ func (n *native) MkdirAll(path string) error {
 			return err
 		}
 	}
-	return os.MkdirAll(extended(path), fs.ModePerm)
+	return os.MkdirAll(extended(path), perm)
 }
 
 func (n *native) OpenRoot(path string) (fsys.Dir, error) {

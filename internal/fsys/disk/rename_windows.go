@@ -110,7 +110,7 @@ func (d *nativeDir) Remove(name string) error {
 			return syscall.EISDIR
 		}
 		if found.LinksToDir && d.mountsVolume(name) {
-			return syscall.EBUSY
+			return fsys.ErrMountPoint
 		}
 		return nil
 	})

@@ -67,7 +67,8 @@ func (f *nativeFile) setModified(modified time.Time) error {
 	if err != nil {
 		return err
 	}
-	times := [2]unix.Timespec{{Nsec: unix.UTIME_OMIT}, spec}
+	// exfat-fuse sets neither time if the access time is left out.
+	times := [2]unix.Timespec{unix.NsecToTimespec(time.Now().UnixNano()), spec}
 	_, err = retry(func() (int, error) {
 		return result(syscall.Syscall6(unix.SYS_UTIMENSAT, uintptr(f.fd), 0, uintptr(unsafe.Pointer(&times)), 0, 0, 0))
 	})
@@ -143,6 +144,9 @@ func capsOfType(magic uint32, fd uintptr) fsys.VolumeCaps {
 	case unix.TMPFS_MAGIC, unix.RAMFS_MAGIC:
 		return fsys.VolumeCaps{IDs: fsys.IDsStable, ChangeTime: fsys.ChangeTimeKept, HidesMappedWrites: true}
 	case unix.OVERLAYFS_SUPER_MAGIC:
+		if !keepsNumbers(int(fd)) {
+			return fsys.VolumeCaps{ChangeTime: fsys.ChangeTimeKept}
+		}
 		return fsys.VolumeCaps{IDs: fsys.IDsLayered, ChangeTime: fsys.ChangeTimeKept}
 	case unix.NFS_SUPER_MAGIC, unix.CEPH_SUPER_MAGIC:
 		return fsys.VolumeCaps{ChangeTime: fsys.ChangeTimeKept}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -64,24 +65,66 @@ func (d *nativeDir) posixStat(name string) (fsys.Info, error) {
 	return d.fs.describe(&stat), nil
 }
 
-// posixList leaves each system's format of a listing to the os package, which
-// needs a descriptor of its own.
+// posixList leaves each system's format of a listing to the os package.
+//
+// Go 1.26.0 looks an entry of unknown type up by the directory's name, and drops
+// it if it is not there. A name that no path can have makes that an error instead.
 func (d *nativeDir) posixList() ([]fsys.Entry, error) {
-	fd, err := d.posixOpen(".", unix.O_DIRECTORY, 0)
+	dir, err := d.reopen("\x00")
 	if err != nil {
 		return nil, err
 	}
-	dir := os.NewFile(uintptr(fd), ".")
 	defer fsys.CloseQuietly(dir)
 	listing, err := dir.ReadDir(-1)
 	if err != nil {
-		return nil, err
+		return d.listByNames()
 	}
 	entries := make([]fsys.Entry, len(listing))
 	for i, entry := range listing {
 		entries[i] = fsys.Entry{Name: entry.Name(), Type: fsys.TypeOf(entry.Type())}
 	}
 	return entries, nil
+}
+
+// listByNames costs a call for each entry.
+func (d *nativeDir) listByNames() ([]fsys.Entry, error) {
+	dir, err := d.reopen(".")
+	if err != nil {
+		return nil, err
+	}
+	defer fsys.CloseQuietly(dir)
+	names, err := dir.Readdirnames(-1)
+	if err != nil {
+		return nil, err
+	}
+	entries := make([]fsys.Entry, len(names))
+	for i, name := range names {
+		entries[i].Name = name
+	}
+	return d.fillTypes(entries)
+}
+
+// reopen gives the os package a descriptor of its own.
+func (d *nativeDir) reopen(label string) (*os.File, error) {
+	fd, err := d.posixOpen(".", unix.O_DIRECTORY, 0)
+	if err != nil {
+		return nil, err
+	}
+	return os.NewFile(uintptr(fd), label), nil
+}
+
+// fillTypes asks for the types that a volume's listing leaves unknown.
+func (d *nativeDir) fillTypes(entries []fsys.Entry) ([]fsys.Entry, error) {
+	for i, entry := range entries {
+		if entry.Type == fsys.Missing {
+			info, err := d.Stat(entry.Name)
+			if err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return nil, err
+			}
+			entries[i].Type = info.Type
+		}
+	}
+	return slices.DeleteFunc(entries, func(e fsys.Entry) bool { return e.Type == fsys.Missing }), nil
 }
 
 // posixSetModified goes by the file's name: by descriptor, x/sys sets only microseconds.
@@ -95,7 +138,7 @@ func (f *nativeFile) posixSetModified(modified time.Time) error {
 }
 
 func chmod(fd int, mode fs.FileMode) error {
-	return fsys.Tolerate(retryCall(func() error { return unix.Fchmod(fd, uint32(mode)) }))
+	return retryCall(func() error { return unix.Fchmod(fd, uint32(mode)) })
 }
 
 func (n *native) fstat(fd int) (fsys.Info, error) {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
@@ -90,49 +91,34 @@ func (a *aferoFS) OpenRoot(path string) (fsys.Dir, error) {
 
 func (a *aferoFS) handle(path string) aferoDir {
 	tree := &aferoTree{aferoFS: a, dir: path}
-	return aferoDir{genericWriteDir: newGenericWriteDir(tree, path, &a.renaming), afero: tree}
+	return aferoDir{genericDir: genericDir{tree: tree, path: path}, afero: tree}
 }
 
 // MkdirAll makes each level itself, since MemMapFs would give the parents no
 // permissions. The root of a BasePathFs may be missing too.
-func (a *aferoFS) MkdirAll(path string) error {
+func (a *aferoFS) MkdirAll(path string, perm fs.FileMode) error {
 	_, err := a.fs.Stat(filepath.ToSlash(path))
 	if !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	if parent := filepath.Dir(path); parent != path {
-		if err := a.MkdirAll(parent); err != nil {
+		if err := a.MkdirAll(parent, perm); err != nil {
 			return err
 		}
 	}
-	return a.fs.MkdirAll(filepath.ToSlash(path), 0o755)
+	return a.fs.MkdirAll(filepath.ToSlash(path), perm&0o755) // Most have no umask.
 }
 
 func (*aferoFS) TryLock(string) (io.Closer, error) { return fsys.NoLock{}, nil }
 
-// aferoDir is a WriteDir on an aferoTree.
-type aferoDir struct {
-	genericWriteDir
-	afero *aferoTree
-}
-
-func (d aferoDir) OpenDir(name string) (fsys.Dir, error) {
-	if _, err := d.expect(name, fsys.Directory); err != nil {
-		return nil, err
+// ShowsDiskPath reports whether a location on an afero.Fs is what a path of the
+// disk leads to. On Windows, where afero passes on no identity, only this tells.
+func ShowsDiskPath(l *fsys.Location, diskPath string) bool {
+	on, ok := l.FS.(*aferoFS)
+	if !ok {
+		return false
 	}
-	return d.afero.handle(d.pathOf(name)), nil
-}
-
-func (d aferoDir) Volume() fsys.VolumeCaps {
-	if d.afero.isMemMapFs {
-		return fsys.VolumeCaps{IDs: fsys.IDsStable}
-	}
-	return d.genericWriteDir.Volume()
-}
-
-// Remove takes no shortcut in looking for links: one that is overlooked would
-// pass for a file that is already gone.
-func (d aferoDir) Remove(name string) error {
-	d.afero.alwaysLists = !d.afero.isMemMapFs
-	return d.genericWriteDir.Remove(name)
+	shown, shownErr := on.fs.Stat(filepath.ToSlash(l.Path))
+	onDisk, diskErr := os.Stat(diskPath)
+	return shownErr == nil && diskErr == nil && os.SameFile(shown, onDisk)
 }

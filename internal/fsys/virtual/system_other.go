@@ -29,4 +29,4 @@ func (*osDisk) RealPath(path string) (string, error) {
 
 func addSystemFacts(*fsys.Info, fs.FileInfo) bool { return false }
 func volumeOf(uintptr) fsys.VolumeCaps            { return fsys.VolumeCaps{} }
-func tolerateUnflushable(err error) error         { return fsys.Tolerate(err) }
+func tolerateUnflushable(error) error             { return nil }
