@@ -2,7 +2,6 @@
 package gitfiles
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // Listing is what Git says of a directory. Its paths are slash-separated and relative to that.
@@ -20,6 +20,10 @@ type Listing struct {
 	Files []string
 	// Repositories are the submodules and nested repositories, whose files are in Files too.
 	Repositories []string
+	// Unfetched are the submodules that are not checked out. The directory itself is ".".
+	Unfetched []string
+	// Sparse are the Files that a sparse checkout leaves out.
+	Sparse []string
 	// IgnoresCase says that a tracked file may be spelt in another case on the disk.
 	IgnoresCase bool
 	// UserIgnoreFile is the path of the user's own ignore rules, which need not exist.
@@ -50,24 +54,35 @@ func (l *Listing) add(ctx context.Context, dir, prefix string) error {
 	}
 	for _, line := range lines {
 		name, isRepository := parseEntry(line)
+		if strings.HasPrefix(line, "S ") {
+			l.Sparse = append(l.Sparse, prefix+name)
+		}
+		// A file or a link may have taken a submodule's place.
+		inner := filepath.Join(dir, name)
 		switch {
-		case name == ".": // The directory is a submodule that is not checked out.
-		case isRepository && isCheckedOut(filepath.Join(dir, name)):
+		case !isRepository || !isDir(inner):
+			l.Files = append(l.Files, prefix+name)
+		case name == "." || !exists(filepath.Join(inner, ".git")):
+			l.Unfetched = append(l.Unfetched, prefix+name)
+		default:
 			l.Repositories = append(l.Repositories, prefix+name)
-			if err := l.add(ctx, filepath.Join(dir, name), prefix+name+"/"); err != nil {
+			if err := l.add(ctx, inner, prefix+name+"/"); err != nil {
 				return err
 			}
-		default:
-			l.Files = append(l.Files, prefix+name)
 		}
 	}
 	return nil
 }
 
-// isCheckedOut does not follow a link that has taken a submodule's place.
-func isCheckedOut(submodule string) bool {
-	info, err := os.Lstat(submodule)
-	return err == nil && info.IsDir() && isTop(submodule)
+func isDir(path string) bool {
+	info, err := os.Lstat(path)
+	return err == nil && info.IsDir()
+}
+
+// UsesLFS reports whether Git's attributes put the file at a real path in Git LFS.
+func UsesLFS(ctx context.Context, file string) bool {
+	fields, _ := git(ctx, filepath.Dir(file), "check-attr", "-z", "filter", "--", "./"+filepath.Base(file))
+	return len(fields) == 3 && fields[2] == "lfs" // The path, the attribute and its value.
 }
 
 func setting(ctx context.Context, dir, kind, name, fallback string) (string, error) {
@@ -99,16 +114,19 @@ func git(ctx context.Context, dir string, args ...string) (lines []string, err e
 	command := exec.CommandContext(ctx, "git", args...)
 	command.Dir = dir
 	command.Env = slices.DeleteFunc(command.Environ(), namesARepository)
+	if repository := Find(dir); repository.isNamed {
+		command.Env = append(command.Env, "GIT_DIR="+repository.gitDir, "GIT_WORK_TREE="+repository.Top)
+	}
 	output, err := command.Output()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && len(exit.Stderr) > 0 {
-		first, _, _ := bytes.Cut(exit.Stderr, []byte("\n"))
-		return nil, fmt.Errorf("git says %q", bytes.TrimSpace(first))
+		// Later lines hold Git's remedy, if it has one.
+		message := strings.FieldsFunc(string(exit.Stderr), unicode.IsControl)
+		return nil, fmt.Errorf("git says: %s", strings.Join(message, " "))
 	}
 	return strings.FieldsFunc(string(output), func(r rune) bool { return r == 0 }), err
 }
 
-// namesARepository picks the variables that a Git hook sets for its own repository,
-// which need not be the source's.
+// namesARepository picks the variables that would lead Git past what Find says.
 func namesARepository(variable string) bool {
 	name, _, _ := strings.Cut(variable, "=")
 	return slices.Contains([]string{"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR"}, name)

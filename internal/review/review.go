@@ -71,6 +71,7 @@ func (f *Finder) Find(w *work.Worker, p *plan.Plan) {
 	if log.Failed() {
 		return
 	}
+	checkGitGaps(w, f.Sources, p)
 	f.hintAtLinks(w, p)
 	if !f.Keep.Excluded && p.Root.Below&plan.Delete != 0 {
 		f.hintAtExcludedDeletion(w, p.Root, f.Sources.Excluder(w, source.ToHint))

@@ -7,6 +7,7 @@ import (
 
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/option"
+	"github.com/treesync/treesync/internal/pathtree"
 )
 
 // This file is the one way down a source: List a directory, take a Step to each
@@ -135,4 +136,35 @@ func (f *Filters) subdirs(cursor *fsys.Cursor) (below []Filters) {
 		}
 	}
 	return below
+}
+
+// stepTo descends by name to a slash-separated path, which need not exist. It
+// stops early at a directory that is excluded.
+func (r *Root) stepTo(cursor *fsys.Cursor, path string, kind fsys.Type) Step {
+	step := Step{Included: true, Below: r.Filters}
+	names := pathtree.Split(path)
+	for i := 0; i < len(names) && step.Below.Ref != nil; i++ {
+		entry := fsys.Entry{Name: names[i], Type: fsys.Directory}
+		if i == len(names)-1 {
+			entry.Type = kind
+		}
+		_ = step.Below.ReadGitignore(cursor) // The sync's own walk reports what cannot be read.
+		step = step.Below.Step(entry)
+	}
+	return step
+}
+
+// WouldSelect reports whether the source would give a file, or anything in a
+// directory, if it had one at a slash-separated path.
+func (r *Root) WouldSelect(cursor *fsys.Cursor, path string, kind fsys.Type) bool {
+	step := r.stepTo(cursor, path, kind)
+	return step.Enters() || (kind != fsys.Directory && step.Selected())
+}
+
+// GivesWhole reports whether a directory of the source, which need not exist yet,
+// would be copied with its shape and with all that no exclude names.
+func (r *Root) GivesWhole(path string) bool {
+	var cursor fsys.Cursor
+	defer cursor.Close()
+	return r.IsPlain() && r.WouldSelect(&cursor, path, fsys.Directory)
 }

@@ -33,25 +33,6 @@ func (r *Root) topFilters(dir *fsys.DirRef) Filters {
 	return s
 }
 
-// GivesWhole reports whether a directory of the source, which need not exist yet,
-// would be copied with its shape and with all that no exclude names.
-func (r *Root) GivesWhole(path string) bool {
-	if !r.IsPlain() {
-		return false
-	}
-	var cursor fsys.Cursor
-	defer cursor.Close()
-	filters := r.Filters
-	for _, name := range pathtree.Split(path) {
-		_ = filters.ReadGitignore(&cursor) // The run reports what cannot be read.
-		filters = filters.Step(fsys.Entry{Name: name, Type: fsys.Directory}).Below
-		if filters.Ref == nil {
-			return false
-		}
-	}
-	return !filters.AllExcluded()
-}
-
 // Enter returns the filters of a subdirectory, whose .gitignore is still to be read.
 func (f *Filters) Enter(name string) Filters {
 	below := Filters{

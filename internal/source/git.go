@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"os/exec"
 	"path/filepath"
 	"runtime"
 
@@ -13,6 +15,7 @@ import (
 	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/pathtree"
 	"github.com/treesync/treesync/internal/report"
+	"github.com/treesync/treesync/internal/work"
 )
 
 // Git's list says what is selected. Its rules say why something is not, and cover
@@ -39,24 +42,64 @@ func (r *Root) askGit(ctx context.Context) error {
 	if r.At.Info.Type != fsys.Directory {
 		return nil
 	}
-	var listing *gitfiles.Listing
-	err := errors.New("it is not on a disk")
-	if r.FS.Caps().Disk {
-		listing, err = gitfiles.List(ctx, r.At.Path)
+	terms := r.tree.Log.Terms
+	needsRepository := fmt.Sprintf("use %s only inside a repository; %s needs none", terms.Spell(option.Git), terms.Spell(option.Gitignore))
+	refuse := func(cause, advice string) error {
+		return report.Refuse(report.ErrBadSource, r.Label, fmt.Sprintf("cannot ask Git about the source %s: %s", report.Quote(r.Label), cause), advice)
 	}
-	if ctx.Err() != nil {
+	if !r.FS.Caps().Disk {
+		return refuse("it is not on a disk", needsRepository)
+	}
+	listing, err := gitfiles.List(ctx, r.At.Path)
+	top := gitfiles.Find(r.At.Path).Top
+	switch {
+	case ctx.Err() != nil:
 		return ctx.Err()
+	case errors.Is(err, exec.ErrNotFound):
+		return refuse("git is not installed", "install it, or use "+terms.Spell(option.Gitignore))
+	case err != nil && top == "":
+		return refuse(err.Error(), needsRepository)
+	case err != nil:
+		return refuse(err.Error(), "")
 	}
-	if err != nil {
-		terms := r.tree.Log.Terms
-		return report.Refuse(report.ErrBadSource, r.Label,
-			fmt.Sprintf("cannot ask Git about the source %q: %v", r.Label, err),
-			fmt.Sprintf("use %s only inside a repository; %s needs none", terms.Spell(option.Git), terms.Spell(option.Gitignore)))
+	view := r.gitAbove(listing.UserIgnoreFile, listing.IgnoresCase)
+	isEmpty := len(listing.Files)+len(listing.Repositories)+len(listing.Unfetched) == 0
+	if isEmpty && top != r.At.Path && r.gitIgnoresAll(view) {
+		return nil // It was named outright, so it is read in full.
 	}
-	r.usesGit = true
-	r.Filters.git = r.gitAbove(listing.UserIgnoreFile, listing.IgnoresCase)
-	r.Filters.git.list(listing)
+	view.list(listing)
+	r.usesGit, r.Filters.git = true, view
+	r.Unfetched, r.Sparse = listing.Unfetched, listing.Sparse
 	return nil
+}
+
+// gitIgnoresAll reports whether Git would ignore a file of any name at the top of the
+// source: by a rule such as "dist" or "dist/*", or by "*" in the source's own .gitignore.
+func (r *Root) gitIgnoresAll(view gitView) bool {
+	const matchedOnlyByAStar = "\x00\x00\x00\x00\x00"
+	view.addRulesAt(r.FS, filepath.Join(r.At.Path, GitignoreName))
+	return view.ruleFor(matchedOnlyByAStar, false) != nil
+}
+
+// IsLFSPointer reports whether a file that Git lists only stands for one in Git LFS.
+func (f File) IsLFSPointer(w *work.Worker) bool {
+	const signature = "version https://git-lfs.github.com/spec/"
+	const shortest, longest = 120, 1024
+	if !f.root.usesGit {
+		return false
+	}
+	info, err := f.Stat(w)
+	if err != nil || info.Size < shortest || info.Size > longest {
+		return false
+	}
+	content, err := f.openPlain(w)
+	if err != nil {
+		return false // The copy will report it.
+	}
+	defer content.Close()
+	head := make([]byte, len(signature))
+	_, err = io.ReadFull(content.Reader, head)
+	return err == nil && string(head) == signature && gitfiles.UsesLFS(w.Context(), f.DiskPath())
 }
 
 func (g *gitView) list(listing *gitfiles.Listing) {
@@ -100,6 +143,12 @@ func (g *gitView) addRules(label string, text []byte) error {
 	return err
 }
 
+// addRulesAt passes over a file that cannot be read, as Git does.
+func (g *gitView) addRulesAt(on fsys.Filesystem, path string) {
+	text, _ := readTextAt(on, path)
+	_ = g.addRules(path, text)
+}
+
 // GitRulesAbove returns the rules of the source's repository that lie outside the
 // source, as they stand at its top.
 func (r *Root) GitRulesAbove() glob.Ignores { return r.gitAbove("", false).rules }
@@ -107,23 +156,19 @@ func (r *Root) GitRulesAbove() glob.Ignores { return r.gitAbove("", false).rules
 // gitAbove walks from the top of the repository down to the source.
 func (r *Root) gitAbove(userIgnoreFile string, foldsCase bool) gitView {
 	g := gitView{foldsCase: foldsCase}
-	top := gitfiles.Top(r.At.Path)
+	repository := gitfiles.Find(r.At.Path)
+	top := repository.Top
 	below, err := filepath.Rel(top, r.At.Path)
 	if top == "" || err != nil {
 		return g
 	}
-	add := func(path string) {
-		// Git, too, passes over what it cannot read.
-		text, _ := readTextAt(r.FS, path)
-		_ = g.addRules(path, text)
-	}
 	if userIgnoreFile != "" {
-		add(fsys.Join(top, userIgnoreFile))
+		g.addRulesAt(r.FS, fsys.Join(top, userIgnoreFile))
 	}
-	add(gitfiles.ExcludeFile(top))
+	g.addRulesAt(r.FS, repository.ExcludeFile())
 	dir := top
 	for _, name := range pathtree.Split(filepath.ToSlash(below)) {
-		add(filepath.Join(dir, GitignoreName))
+		g.addRulesAt(r.FS, filepath.Join(dir, GitignoreName))
 		g, dir = g.enter(name), filepath.Join(dir, name)
 	}
 	return g

@@ -58,6 +58,10 @@ type Root struct {
 	Filters Filters
 	// File is the name of a source that is a single file.
 	File string
+	// Unfetched has the submodules that are not checked out, and Sparse the
+	// files outside a sparse checkout, if Git was asked.
+	Unfetched, Sparse []string
+
 	tree *Tree
 	// dotted is the source's archive, if a "." in its paths counts towards Strip.
 	dotted   *archive.Archive

@@ -53,6 +53,9 @@ func Run(ctx context.Context, jobs int, walk func(*Worker)) {
 	walk(&Worker{Tools: first, pool: p})
 }
 
+// Context returns the context of the walk.
+func (w *Worker) Context() context.Context { return w.pool.ctx }
+
 // Err returns the reason to stop, if there is one.
 func (w *Worker) Err() error { return w.pool.ctx.Err() }
 

@@ -93,8 +93,21 @@ func (b gitBox) requireAsGit(dir string) {
 	for _, name := range b.listed(dir) {
 		want[name] = onDisk[name]
 	}
+	if b.ignoresAsAWhole(dir) {
+		want = onDisk
+		maps.DeleteFunc(want, func(name, _ string) bool { return slices.Contains(strings.Split(name, "/"), ".git") })
+	}
 	mustSync(b.t, b.spec(dir))
 	require.Equal(b.t, want.WithParents(), b.Read("dst"), "from %q", dir)
+}
+
+// ignoresAsAWhole reports whether Git lists nothing in a subdirectory, even with a new file in it.
+func (b gitBox) ignoresAsAWhole(dir string) bool {
+	probe := dir + "/\x01\x01\x01\x01\x01"
+	b.Write(tree{probe: ""})
+	defer b.Remove(probe)
+	isTop := b.git(dir, "rev-parse", "--show-prefix") == "\n"
+	return !isTop && b.git(dir, "ls-files", "--cached", "--others", "--exclude-standard") == ""
 }
 
 // generateRepository commits a generated tree, some ignored files included, and then changes it.
@@ -161,6 +174,8 @@ func TestGitOptionWhenATypeHasChanged(t *testing.T) {
 		box.Remove("src/" + name)
 	}
 	box.Write(tree{"src/secret": "ignored", "src/plain": "new", "src/file": "was a submodule", "src/loop": link + ".", "src/absent/": ""})
+	mustRefuse(t, box.sandbox, box.spec("src"), treesync.ErrLikelyMistake, "absent")
+	box.Remove("src/absent")
 	box.requireAsGit("src")
 	require.Equal(t, []string{".gitignore", ".gitmodules", "file", "loop", "plain"}, slices.Sorted(maps.Keys(box.Read("dst"))))
 }
@@ -278,4 +293,110 @@ func TestGitTellsAComposedNameFromADecomposedOne(t *testing.T) {
 	spec.Git, spec.Exclude = true, []string{".gitignore"}
 	mustSync(t, spec)
 	box.Require("dst", tree{decomposed: "listed"})
+}
+
+func TestASubmoduleThatWasNotFetchedIsALikelyMistake(t *testing.T) {
+	box := newGitBox(t)
+	box.Write(tree{"deep/d": "", "library/l": "", "app/a": ""})
+	box.commit("deep")
+	for _, pair := range [][2]string{{"library", "deep"}, {"app", "library"}} {
+		box.commit(pair[0])
+		box.git(pair[0], "submodule", "--quiet", "add", box.Path(pair[1]), "in/"+pair[1])
+		box.commit(pair[0])
+	}
+	box.git("", "clone", "--quiet", "app", "src")
+	mustRefuse(t, box.sandbox, box.spec("src"), treesync.ErrLikelyMistake, "git submodule update --init")
+	mustRefuse(t, box.sandbox, box.spec("src/in/library"), treesync.ErrLikelyMistake, "library")
+	for _, mean := range []func(*treesync.Spec){
+		func(s *treesync.Spec) { s.Force = true },
+		func(s *treesync.Spec) { s.Exclude = []string{"in"} },
+		func(s *treesync.Spec) { s.Exclude = []string{"in/library/**"} },
+		func(s *treesync.Spec) { s.Include = []string{"a"} },
+	} {
+		spec := box.spec("src")
+		mean(&spec)
+		mustSync(t, spec)
+	}
+	box.git("src", "submodule", "--quiet", "update", "--init")
+	mustRefuse(t, box.sandbox, box.spec("src"), treesync.ErrLikelyMistake, "deep")
+	box.git("src", "submodule", "--quiet", "update", "--init", "--recursive")
+	box.requireAsGit("src")
+}
+
+func TestAnLFSPointerIsALikelyMistake(t *testing.T) {
+	pointer := "version https://git-lfs.github.com/spec/v1\noid sha256:" + strings.Repeat("0", 64) + "\nsize 5\n"
+	box := newGitBox(t)
+	box.Write(tree{
+		"repo/.gitattributes": "*.png filter=lfs", "repo/src/img/:a.png": pointer,
+		"repo/src/fetched.png": strings.Repeat("x", len(pointer)), "repo/src/fixture.txt": pointer,
+	})
+	box.commit("repo")
+	spec := box.spec("repo/src")
+	mustRefuse(t, box.sandbox, spec, treesync.ErrLikelyMistake, ":a.png")
+	spec.Exclude = []string{"img"}
+	mustSync(t, spec)
+	require.Len(t, box.Read("dst"), 2)
+}
+
+func TestDeletingWhatASparseCheckoutLacksIsALikelyMistake(t *testing.T) {
+	box := newGitBox(t)
+	box.Write(tree{"src/app/a": "a", "src/docs/deep/d": "d"})
+	box.commit("src")
+	spec := box.spec("src")
+	spec.From[0].Into = "site"
+	mustSync(t, spec)
+	box.git("src", "sparse-checkout", "set", "--cone", "app")
+	mustRefuse(t, box.sandbox, spec, treesync.ErrLikelyMistake, "sparse checkout")
+
+	spec.Preserve.Include = []string{"site/docs"}
+	require.False(t, mustSync(t, spec).Changed())
+	spec.Preserve.Include, spec.Exclude = nil, []string{"docs"}
+	mustSync(t, spec)
+	box.Require("dst", tree{"site/app/a": "a"})
+	spec.Exclude = nil
+	require.False(t, mustSync(t, spec).Changed())
+}
+
+func TestASourceThatGitIgnoresIsReadInFull(t *testing.T) {
+	for _, rules := range []tree{{"repo/.gitignore": "out"}, {"repo/.gitignore": "out/dist/*"}, {"repo/out/dist/.gitignore": "*"}} {
+		box := newGitBox(t)
+		box.Write(rules)
+		box.Write(tree{"repo/out/dist/js/app.js": "js"})
+		box.commit("repo")
+		mustSync(t, box.spec("repo/out/dist"))
+		require.Equal(t, box.Read("repo/out/dist"), box.Read("dst"))
+	}
+}
+
+func TestASourceThatGitIgnoresOnlyInPartIsNotReadInFull(t *testing.T) {
+	box := newGitBox(t)
+	box.Write(tree{"repo/.gitignore": ".env\nconfig", "repo/secrets/.env": "", "repo/config/token": "", "repo/config/tracked": ""})
+	box.commit("repo", "config/tracked")
+	box.requireAsGit("repo/secrets")
+	box.requireAsGit("repo/config")
+}
+
+func TestGitOptionInADeployHook(t *testing.T) {
+	box := newGitBox(t)
+	box.Write(tree{"outer/.gitignore": "a", "outer/site/app/a": "", "outer/site/app/.env": "", "outer/other/a": "", "outer/other/b": ""})
+	box.git("outer", "init", "--quiet")
+	box.git("", "init", "--quiet", "--bare", "site.git")
+	box.Write(tree{"site.git/info/exclude": ".env"})
+	t.Chdir(box.Path("site.git"))
+	t.Setenv("GIT_DIR", ".")
+	t.Setenv("GIT_WORK_TREE", "../outer/site")
+	mustSync(t, box.spec("outer/site/app"))
+	box.Require("dst", tree{"a": ""})
+	mustSync(t, box.spec("outer/other"))
+	box.Require("dst", tree{"b": ""})
+}
+
+func TestGitsRemedyForARepositoryThatItDistrustsIsPassedOn(t *testing.T) {
+	box := newGitBox(t)
+	box.Write(tree{"src/a": ""})
+	box.commit("src")
+	t.Setenv("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1")
+	_, err := treesync.Sync(t.Context(), box.spec("src"))
+	require.ErrorContains(t, err, "git config --global --add safe.directory")
+	require.NotContains(t, err.Error(), "only inside a repository")
 }
