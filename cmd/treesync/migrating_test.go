@@ -81,6 +81,14 @@ func TestRsyncRowsGiveOneResult(t *testing.T) {
 	}
 }
 
+func TestANewDestinationIsAsRsyncMakesIt(t *testing.T) {
+	treetest.NeedProgram(t, "rsync")
+	const setup = "rm -r dst; chmod 750 src; "
+	for _, flags := range []string{"", " --chmod go=", " --no-perms"} {
+		assert.Equal(t, destinationAfter(t, setup+plainRsync+flags), destinationAfter(t, setup+plainTreesync+flags), flags)
+	}
+}
+
 func TestConvertedExcludeFilesGiveOneResult(t *testing.T) {
 	treetest.NeedProgram(t, "rsync")
 	for theirs, ours := range map[string]string{
@@ -107,7 +115,7 @@ func destinationAfter(t *testing.T, script string) string {
 	var lines strings.Builder
 	root := filepath.Join(r.dir, "dst")
 	require.NoError(t, filepath.Walk(root, func(path string, info fs.FileInfo, err error) error {
-		if err != nil || path == root {
+		if err != nil {
 			return err
 		}
 		fmt.Fprintln(&lines, strings.TrimPrefix(path, root), describeEntry(t, path, info))

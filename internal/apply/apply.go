@@ -88,7 +88,7 @@ func Run(ctx context.Context, p *plan.Plan, options Options) {
 			phase(ctx, deleteStale)
 		}
 	}
-	phase(ctx, func(w *work.Worker) { a.fill(w, p.Root, false) })
+	phase(ctx, func(w *work.Worker) { a.updateDir(w, &p.Top) })
 	deletesLast := deletes && !a.DeleteFirst
 	if deletesLast || len(a.swaps) > 0 {
 		a.beforeDeleting(ctx)

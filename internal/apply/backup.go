@@ -178,7 +178,7 @@ func (b *Backup) mirrorOf(w *work.Worker, dir *fsys.DirRef) (*fsys.DirRef, error
 }
 
 func (b *Backup) makeFolder(w *work.Worker, perm fs.FileMode) (*fsys.DirRef, error) {
-	dir, err := fsys.MakeDirs(b.Dir, b.Fsync)
+	dir, err := fsys.MakeDirs(b.Dir, fs.ModePerm, b.Fsync)
 	if err != nil {
 		return nil, err
 	}

@@ -41,6 +41,9 @@ func (a *applier) install(w *work.Worker, t *target, node *plan.Node) {
 	}
 	if node.Op != plan.Create {
 		in.old, _ = w.Dest.Stat(t.Ref, node.Name) // What cannot be described has nothing to pass on.
+		if a.Attributes.NoPerms || node.Op == plan.Metadata {
+			in.old.ACL = w.Dest.ACL(t.Ref, node.Name, in.old.Perm)
+		}
 	}
 	err := a.build(w, t, &in)
 	for try := 1; try < attempts && errors.Is(err, fsys.ErrChanged); try++ {
@@ -133,11 +136,16 @@ func (a *applier) buildFile(w *work.Worker, t *target, in *installation) error {
 		return w.Err()
 	}
 	meta := a.meta(in.wish)
+	obeysUmask := a.Attributes.NoPerms && in.old.Type != fsys.File
+	meta.Withheld = a.Attributes.Withheld(in.wish, fsys.File, obeysUmask)
 	err = fsys.WriteFile(dir, in.name, &meta, func(file fsys.Writer) (err error) {
-		if a.Attributes.NoPerms && in.old.Type != fsys.File {
-			if err := a.obeyUmask(dir, in.name, &meta); err != nil {
-				return err
-			}
+		if obeysUmask {
+			err = a.obeyUmask(dir, in.name, &meta)
+		} else if meta.Withheld != 0 {
+			err = fsys.WriteACL(file, in.wish.ACL)
+		}
+		if err != nil {
+			return err
 		}
 		in.size, err = w.Copier.Copy(file, content.Reader, content.Info, meter)
 		if err != nil {
@@ -153,8 +161,14 @@ func (a *applier) buildFile(w *work.Worker, t *target, in *installation) error {
 	return err
 }
 
-// obeyUmask makes meta start from the mode that a new file was given.
-func (a *applier) obeyUmask(dir fsys.Dir, name string, meta *fsys.Meta) error {
+// obeyUmask makes meta start from the mode that a new file was given. That mode
+// may suit only the group that is asked for, so the file gets it while it is empty.
+func (a *applier) obeyUmask(dir fsys.WriteDir, name string, meta *fsys.Meta) error {
+	if meta.Owner.HasGroup {
+		if err := dir.Chown(name, fsys.Owner{Group: meta.Owner.Group, HasGroup: true}); err != nil {
+			return err
+		}
+	}
 	if a.Attributes.Chmod == nil {
 		meta.KeepPerm = true
 		return nil

@@ -52,11 +52,19 @@ func (a *applier) write(w *work.Worker, t *target, node *plan.Node) {
 	case node.Op == plan.Create:
 		a.createDir(w, t, node)
 	default:
-		if node.Op != 0 {
-			a.setModeLater(node.Dir, node)
-		}
-		a.fill(w, node.Dir, false)
+		a.updateDir(w, node)
 	}
+}
+
+// updateDir fills a directory that exists. Nothing is copied into one that cannot be closed as asked.
+func (a *applier) updateDir(w *work.Worker, node *plan.Node) {
+	if node.Op != 0 {
+		if err := a.beginDirMode(w, node); err != nil {
+			a.fail(w, "set the mode of", node.Dir, "", err)
+			return
+		}
+	}
+	a.fill(w, node.Dir, false)
 }
 
 func (a *applier) createDir(w *work.Worker, t *target, node *plan.Node) {
@@ -126,7 +134,7 @@ func (a *applier) mkdir(w *work.Worker, t *target, node *plan.Node, name string)
 	if err != nil {
 		return err
 	}
-	err = parent.Mkdir(name, dir.Perm|ownerAll)
+	err = parent.Mkdir(name, a.Attributes.StartPerm(dir))
 	isOurs := err == nil
 	if errors.Is(err, fs.ErrExist) {
 		err = t.confirm(parent, name)
@@ -137,38 +145,9 @@ func (a *applier) mkdir(w *work.Worker, t *target, node *plan.Node, name string)
 	if err != nil {
 		return err
 	}
-	if err = a.initDir(w, dir); err != nil {
-		if isOurs {
-			a.removeTemp(w, t.Dir, name, fsys.Directory)
-		}
-		return err
-	}
-	if a.needsModeLater(dir) {
-		a.setModeLater(dir, node)
-	}
-	return nil
-}
-
-// initDir gives a new directory the mode that it has while it is filled.
-func (a *applier) initDir(w *work.Worker, dir *plan.Dir) error {
-	made, err := w.Dest.EnterToWrite(dir.Ref)
-	if err != nil {
-		return err
-	}
-	got, err := made.Self()
-	if err != nil {
-		return err
-	}
-	if a.Attributes.NoPerms {
-		dir.Perm = a.Attributes.Chmod.Apply(dir.Perm&got.Perm, true)
-	}
-	dir.OldPerm = dir.Perm | ownerAll
-	if got.Perm == dir.OldPerm {
-		return nil
-	}
-	got, err = setDirMeta(made, plan.Wish{Perm: dir.OldPerm}, true) // The umask has no say.
-	if err == nil && !a.needsModeLater(dir) {
-		a.rememberDir(dir, &got)
+	err = a.beginDirMode(w, node)
+	if err != nil && isOurs {
+		a.removeTemp(w, t.Dir, name, fsys.Directory)
 	}
 	return err
 }

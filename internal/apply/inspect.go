@@ -64,5 +64,5 @@ func (a *applier) remember(w *work.Worker, t *target, in *installation, got *fsy
 }
 
 func hasSameMetadata(a, b *fsys.Info) bool {
-	return a.Perm == b.Perm && a.Owner == b.Owner && a.Modified.Equal(b.Modified)
+	return a.Perm == b.Perm && a.ACL == b.ACL && a.Owner == b.Owner && a.Modified.Equal(b.Modified)
 }

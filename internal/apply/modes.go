@@ -2,6 +2,7 @@ package apply
 
 import (
 	"cmp"
+	"io/fs"
 	"slices"
 
 	"github.com/treesync/treesync/internal/fsys"
@@ -20,14 +21,57 @@ type pendingMode struct {
 	node *plan.Node
 }
 
-func (a *applier) needsModeLater(dir *plan.Dir) bool {
-	return dir.Perm != dir.OldPerm || a.Attributes.Owner != fsys.Owner{}
-}
-
-func (a *applier) setModeLater(dir *plan.Dir, node *plan.Node) {
+// beginDirMode gives a directory the mode that it has while it is filled, which
+// is no wider than the one that it ends with.
+func (a *applier) beginDirMode(w *work.Worker, node *plan.Node) error {
+	dir, isNew := node.Dir, node.Op == plan.Create
+	handle, err := w.Dest.EnterToWrite(dir.Ref)
+	if err != nil {
+		return err
+	}
+	got, err := handle.Self()
+	if err != nil {
+		return err
+	}
+	if !isNew && dir.Volume.IDs.Replaced(dir.ID, got.ID) {
+		return fsys.ErrReplaced
+	}
+	if isNew && dir.ObeysUmask {
+		dir.Perm = a.Attributes.Chmod.Apply(dir.Perm&got.Perm, true)
+	}
+	meanwhile := dir.Perm&0o077 | ownerAll
+	if !isNew {
+		meanwhile = got.Perm & (dir.Perm | ownerAll)
+	}
+	getsOtherGroup := a.Attributes.Owner.HasGroup && a.Attributes.Owner.Group != got.Owner.Group
+	if isNew && getsOtherGroup {
+		meanwhile &^= fsys.GroupOnly(meanwhile)
+	}
+	if isNew && dir.DropsACL {
+		err = fsys.WriteACL(handle, "")
+	}
+	if err == nil && got.Perm != meanwhile {
+		got, err = setDirMeta(handle, plan.Wish{Perm: meanwhile}, isNew)
+	}
+	// An existing directory is narrowed first, since the ACL's mask becomes the group's rights.
+	if err == nil && !isNew && dir.DropsACL && fsys.ReadACL(handle, ".", fs.ModePerm) != "" {
+		err = fsys.WriteACL(handle, "")
+		node.Done = err == nil
+	}
+	if err != nil {
+		return err
+	}
+	if isNew {
+		dir.OldPerm = meanwhile
+	}
+	if isNew && meanwhile == dir.Perm && a.Attributes.Owner == (fsys.Owner{}) {
+		a.rememberDir(dir, &got)
+		return nil
+	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.modes = append(a.modes, pendingMode{dir: dir, node: node})
+	return nil
 }
 
 // open returns a handle to write through, and makes a read-only directory writable for now.
@@ -41,7 +85,7 @@ func (a *applier) open(w *work.Worker, dir *plan.Dir) (fsys.WriteDir, error) {
 	if !a.opened[dir] {
 		// If this fails, the write may still succeed; if not, its error says more.
 		a.opened[dir] = true
-		err := handle.SetPerm(dir.OldPerm | ownerAll)
+		err := handle.SetPerm(dir.OldPerm&dir.Perm | ownerAll)
 		if err == nil {
 			a.modes = append(a.modes, pendingMode{dir: dir})
 		}
@@ -94,10 +138,14 @@ func (a *applier) applyDirMode(w *work.Worker, pending pendingMode) {
 		return
 	}
 	a.rememberDir(dir, &got)
-	isAsBefore := got.Perm == dir.OldPerm && got.Owner == dir.OldOwner
-	if node.Op == plan.Metadata && isAsBefore {
+	isIgnored := node.Op == plan.Metadata && got.Perm == dir.OldPerm && got.Owner == dir.OldOwner
+	switch {
+	case node.Done:
+	case dir.Ref.Parent == nil: // The root is in no count.
+		node.Done = !isIgnored
+	case isIgnored:
 		a.unstored.Add(1)
-	} else if !node.Done {
+	default:
 		a.done(node)
 	}
 }

@@ -26,12 +26,14 @@ func (a *applier) retouch(w *work.Worker, t *target, node *plan.Node) {
 		a.install(w, t, node)
 		return
 	}
-	if old.Dest.Shared || old.Dest.Foreign {
+	in := installation{node: node, old: old.Dest, source: old.Source, wish: a.Attributes.Wish(&old.Source, &old.Dest)}
+	in.size, in.isAssumed = old.Dest.Size, old.Assumed
+	// An ACL that grants nothing now would come to life with the new mode.
+	hasStrayACL := a.Attributes.BarsACL(in.wish.Perm) && w.Dest.ACL(t.Ref, node.Name, in.wish.Perm) != ""
+	if old.Dest.Shared || old.Dest.Foreign || hasStrayACL {
 		a.install(w, t, node)
 		return
 	}
-	in := installation{node: node, old: old.Dest, source: old.Source, wish: a.Attributes.Wish(&old.Source, &old.Dest)}
-	in.size, in.isAssumed = old.Dest.Size, old.Assumed
 	got, err := a.setMeta(w, t, &in)
 	if err != nil {
 		a.install(w, t, node)

@@ -72,6 +72,8 @@ func (p *textPrinter) counts(result treesync.Result) string {
 		count(result.Metadata, tense("with mode or time set", "with mode or time to set"))
 	}
 	count(result.Deleted, tense("deleted", "to delete"))
+	existed := result.Unchanged+result.Preserved > 0
+	parts.add(parts == nil && result.Changed() && existed, tense("destination's mode or owner set", "destination's mode or owner to set"))
 	parts.add(parts == nil && result.Changed(), tense("destination created", "destination to create"))
 	parts.add(parts == nil && result.Errors == 0, "up to date")
 	if !p.watching { // A quick pass sees only part of the tree.

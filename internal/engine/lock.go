@@ -84,7 +84,7 @@ func (r *Run) createDest(ctx context.Context) error {
 	if r.Scope != nil {
 		return report.Failure("write in", into, fs.ErrNotExist) // Only a whole run can fill it.
 	}
-	made, err := fsys.MakeDirs(r.sources.Dest, r.job.Fsync)
+	made, err := fsys.MakeDirs(r.sources.Dest, r.job.Attributes.StartPerm(r.plan.Root), r.job.Fsync)
 	if err != nil {
 		return report.Failure("create", into, err)
 	}
@@ -94,7 +94,7 @@ func (r *Run) createDest(ctx context.Context) error {
 	}
 	root := r.plan.Root
 	root.Ref.At, root.Volume = made, made.Volume
-	root.ID, root.OldPerm, root.Perm = made.Info.ID, made.Info.Perm, made.Info.Perm
+	root.ID, root.OldPerm, r.plan.Top.Done = made.Info.ID, made.Info.Perm, true
 	var cursor fsys.Cursor
 	defer cursor.Close()
 	entries, err := cursor.List(root.Ref)

@@ -61,7 +61,7 @@ func (r *Run) Result() Result {
 		Backup:    r.backup,
 		DryRun:    r.Policy.ReadOnly,
 		Partial:   r.Scope != nil,
-		Changed:   r.makesRoot,
+		Changed:   r.plan.Top.Op != 0 && (r.plan.Top.Done || !r.applied),
 	}
 	counts := map[plan.Op]*int{
 		plan.Create: &result.Created, plan.Update: &result.Updated, plan.Metadata: &result.Metadata, plan.Delete: &result.Deleted,

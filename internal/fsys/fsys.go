@@ -128,6 +128,8 @@ type Writer interface {
 // Meta is the metadata to give a file.
 type Meta struct {
 	Perm fs.FileMode
+	// Withheld is the part of Perm that WriteFile grants only when the file is complete.
+	Withheld fs.FileMode
 	// KeepPerm leaves the mode as it is, special bits included.
 	KeepPerm bool
 	// Owner is left as it is if zero.
@@ -180,6 +182,8 @@ type Info struct {
 	Owner      Owner
 	Size       int64
 	ID         ID
+	// ACL is filled in only by those who need it, since it takes a call of its own.
+	ACL ACL
 	// Modified and Changed (the ctime) are zero where there is no such time.
 	Modified, Changed time.Time
 }

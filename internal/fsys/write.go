@@ -1,6 +1,9 @@
 package fsys
 
-import "io/fs"
+import (
+	"io/fs"
+	"path/filepath"
+)
 
 // This file has the writes that take several steps.
 
@@ -11,7 +14,7 @@ type TornError struct{ error }
 // WriteFile makes a complete file, or leaves none, or returns a TornError. The
 // write function may still change meta.
 func WriteFile(dir WriteDir, name string, meta *Meta, write func(Writer) error) error {
-	file, err := dir.Create(name, meta.Perm)
+	file, err := dir.Create(name, meta.Perm&^meta.Withheld)
 	if err != nil {
 		return err
 	}
@@ -40,13 +43,17 @@ func WriteLink(dir WriteDir, target, name string, original func() (Info, error))
 	return dir.Symlink(target, name)
 }
 
-// MakeDirs creates a directory that was located as missing, with its parents,
-// and locates it again.
-func MakeDirs(at *Location, flush bool) (*Location, error) {
+// MakeDirs creates a directory that was located as missing, with the permissions
+// less the umask, and locates it again. Missing parents get the usual ones.
+func MakeDirs(at *Location, perm fs.FileMode, flush bool) (*Location, error) {
 	if at.Exists() {
 		return at, nil
 	}
-	if err := at.FS.(Writable).MkdirAll(at.Path, fs.ModePerm); err != nil {
+	on := at.FS.(Writable)
+	if err := on.MkdirAll(filepath.Dir(at.Path), fs.ModePerm); err != nil {
+		return nil, err
+	}
+	if err := on.MkdirAll(at.Path, perm); err != nil {
 		return nil, err
 	}
 	made, err := Locate(at.FS, at.Path)

@@ -13,6 +13,8 @@ import (
 type Attributes struct {
 	NoTimes, NoPerms bool
 	Chmod            option.ModeChanges
+	// DirPerm, unless zero, is chosen for the whole sync, and so for the destination's root.
+	DirPerm fs.FileMode
 	// Owner is zero if owners are left alone.
 	Owner fsys.Owner
 }
@@ -20,6 +22,8 @@ type Attributes struct {
 // Wish is the metadata that one entry should have.
 type Wish struct {
 	Perm fs.FileMode
+	// ACL is empty, unless the entry keeps the permissions that it has.
+	ACL fsys.ACL
 	// Modified is zero if any time will do.
 	Modified time.Time
 	Owner    fsys.Owner
@@ -33,13 +37,33 @@ func (a *Attributes) Wish(source, existing *fsys.Info) Wish {
 	case !a.NoPerms:
 		wish.Perm = a.Chmod.Apply(source.Perm, source.Type == fsys.Directory)
 	case existing.Type == source.Type:
-		wish.Perm = existing.Perm
+		wish.Perm, wish.ACL = existing.Perm, existing.ACL
 	}
 	if !a.NoTimes && source.Type == fsys.File {
 		wish.Modified = source.Modified
 	}
 	return wish
 }
+
+// Withheld returns the permissions that an entry must be created without. Until
+// its own are set, it has our group, and any ACL that its directory passes on.
+func (a *Attributes) Withheld(wish Wish, entryType fsys.Type, obeysUmask bool) fs.FileMode {
+	switch {
+	case obeysUmask:
+		return 0o077 &^ a.Chmod.Apply(wish.Perm, entryType == fsys.Directory)
+	case wish.ACL != "":
+		return 0o077
+	}
+	return fsys.GroupOnly(wish.Perm)
+}
+
+// StartPerm returns the permissions to create a directory with.
+func (a *Attributes) StartPerm(dir *Dir) fs.FileMode {
+	return dir.Perm&^a.Withheld(Wish{Perm: dir.Perm}, fsys.Directory, dir.ObeysUmask) | 0o700
+}
+
+// BarsACL reports whether an ACL on the copy could give someone more than its mode does.
+func (a *Attributes) BarsACL(perm fs.FileMode) bool { return !a.NoPerms && fsys.GroupOnly(perm) != 0 }
 
 // Gap is how an entry falls short of a wish.
 type Gap struct{ Mode, Time, Owner bool }
@@ -52,10 +76,11 @@ func (w Wish) GapTo(entry *fsys.Info, volume fsys.VolumeCaps) Gap {
 	hasMode := entry.Type != fsys.Symlink && !volume.FixedModes
 	hasFlag := entry.Type == fsys.File && volume.ReadOnlyFlag
 	flagDiffers := hasFlag && (entry.Perm^w.Perm)&0o200 != 0
+	hasStrayACL := entry.ACL != "" && entry.ACL != w.ACL
 	// Where owners cannot be seen, they are only set on what is written anyway.
 	hasOwner := entry.Owner != fsys.Owner{}
 	return Gap{
-		Mode:  (hasMode && entry.Perm != w.Perm) || flagDiffers,
+		Mode:  (hasMode && entry.Perm != w.Perm) || flagDiffers || hasStrayACL,
 		Time:  !w.Modified.IsZero() && !isStoredAs(w.Modified, entry, volume),
 		Owner: hasOwner && !entry.Owner.Satisfies(w.Owner),
 	}

@@ -43,7 +43,15 @@ func (p *planner) compareFiles(w *work.Worker, v *visit, node *Node) (reason, er
 	} else {
 		p.Record.Claim(copied)
 	}
-	gap := p.gap(p.Attributes.Wish(src, dst), dst, v.Volume, copied.Path)
+	// An ACL that is set changes the ctime, so a quick comparison need not ask each file.
+	if why == sameStamps && (src.Perm != dst.Perm || src.Changed.After(dst.Changed)) {
+		src.Perm = node.File.Narrow(w, src.Perm)
+	}
+	wish := p.Attributes.Wish(src, dst)
+	if why == sameData && p.Attributes.BarsACL(wish.Perm) {
+		dst.ACL = fsys.ReadACL(files.copied, ".", dst.Perm)
+	}
+	gap := p.gap(wish, dst, v.Volume, copied.Path)
 	switch {
 	case gap.Mode:
 		why = modeDiffers
@@ -71,11 +79,8 @@ func (p *planner) willRead(node *Node) bool {
 // compareBytes returns dataDiffers, or why the bytes are taken to be equal.
 func (p *planner) compareBytes(w *work.Worker, v *visit, node *Node, files *filePair, copied record.Copy) (reason, error) {
 	src, dst := &files.src, &files.dst
-	if p.Compare != option.CompareContent {
-		pair, isRecordable := node.pair(src, copied)
-		if isRecordable && p.Record.Knows(pair, func() fsys.VolumeCaps { return node.File.Volume(w, *src) }) {
-			return sameAsBefore, nil
-		}
+	if p.Compare != option.CompareContent && p.knows(w, node, src, copied) {
+		return sameAsBefore, nil
 	}
 	isVerbatim := !node.File.Transformed()
 	if isVerbatim && src.ID == dst.ID && v.Volume.IDs.Unique() {
@@ -98,6 +103,25 @@ func (p *planner) compareBytes(w *work.Worker, v *visit, node *Node, files *file
 	return sameData, nil
 }
 
+// knows reports whether the record has a pair. The record holds the source's
+// permissions less what its ACL denies, so trying each subset of them tells
+// those too, without a call. They are put in src.
+func (p *planner) knows(w *work.Worker, node *Node, src *fsys.Info, copied record.Copy) bool {
+	perm := src.Perm
+	for denied := fs.FileMode(0); denied <= 0o077; denied++ {
+		if denied&^perm != 0 {
+			continue
+		}
+		src.Perm = perm &^ denied
+		pair, isRecordable := node.pair(src, copied)
+		if isRecordable && p.Record.Knows(pair, func() fsys.VolumeCaps { return node.File.Volume(w, *src) }) {
+			return true
+		}
+	}
+	src.Perm = perm
+	return false
+}
+
 // Copy describes a version of one of the directory's files to the record.
 func (d *Dir) Copy(name string, info *fsys.Info) record.Copy {
 	return record.Copy{Dir: d.Key, Path: d.Key.Text(name), Info: info, Volume: &d.Volume}
@@ -113,7 +137,7 @@ func (n *Node) pair(source *fsys.Info, copied record.Copy) (pair record.Pair, is
 	digest, ok := n.File.Digest()
 	// The bytes of a file that misreports its size change without its times.
 	hasTrueSize := source.Size == copied.Info.Size || n.File.Transformed()
-	return record.Pair{Source: source, Copy: copied, Recipe: digest}, ok && hasTrueSize
+	return record.Pair{Source: source, Copy: copied, Recipe: digest.Number(uint64(source.Perm))}, ok && hasTrueSize
 }
 
 // Remember records that a version of the node's file and one of its copy hold the right bytes.

@@ -1,6 +1,9 @@
 package plan
 
 import (
+	"cmp"
+	"io/fs"
+
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/source"
 	"github.com/treesync/treesync/internal/work"
@@ -88,11 +91,12 @@ func (p *planner) wantedDir(w *work.Worker, v *visit, want *source.Entry, have f
 		p.log.Refuse(oneDirectory(v.Ref.Label(have.Name), want.Dir.Label(w)))
 		return Node{}
 	}
-	below.wanted = want.Dir
+	below.wanted, below.ObeysUmask = want.Dir, p.Attributes.NoPerms
 	below.keep = p.Keep.stateBelow(w, &v.keep, want.Name, have)
 	node := Node{Name: want.Name, Type: fsys.Directory, Dir: below.Dir}
 	var why reason
-	node.Op, why = p.dirOp(w, below)
+	perm, isMirrored := want.Dir.Perm(w)
+	node.Op, why = p.dirOp(w, below, perm, isMirrored)
 	if v.isTraced(want.Name) {
 		p.Trace.record(v, node, want.Dir.Label(w), string(why))
 	}
@@ -100,22 +104,32 @@ func (p *planner) wantedDir(w *work.Worker, v *visit, want *source.Entry, have f
 	return node
 }
 
-// dirOp decides what a wanted directory itself needs, and sets the mode that it is to have.
-func (p *planner) dirOp(w *work.Worker, v *visit) (Op, reason) {
-	perm, mirrored := v.wanted.Perm(w)
-	if !mirrored && !v.IsNew() {
+// dirOp decides what a wanted directory itself needs, and sets the mode that it is
+// to have. Unless perm is mirrored, an existing one starts from its own.
+func (p *planner) dirOp(w *work.Worker, v *visit, perm fs.FileMode, isMirrored bool) (Op, reason) {
+	if !isMirrored && !v.IsNew() {
 		perm = v.OldPerm
 	}
-	wish := p.Attributes.Wish(&fsys.Info{Type: fsys.Directory, Perm: perm}, &v.self.Info)
+	found := v.self.Info
+	wish := p.Attributes.Wish(&fsys.Info{Type: fsys.Directory, Perm: perm}, &found)
+	if v.Ref.Parent == nil {
+		wish.Perm |= cmp.Or(v.OldPerm, fs.ModePerm) & 0o700 // The root's owner loses nothing.
+	}
+	v.DropsACL = isMirrored && p.Attributes.BarsACL(wish.Perm)
 	if v.IsNew() {
 		v.Perm = wish.Perm
 		return Create, isAbsent
 	}
-	gap := p.gap(wish, &v.self.Info, v.Volume, v.Key)
+	if v.DropsACL {
+		found.ACL = w.Dest.ACL(v.Ref, ".", found.Perm)
+	}
+	gap := p.gap(wish, &found, v.Volume, v.Key)
 	if !gap.Any() {
 		return 0, isRight
 	}
-	if v.self.Info.Foreign && !gap.Owner {
+	// Setting the mode will fail. That is right if the directory would show its copies to more people.
+	showsMore := found.Perm&^wish.Perm&0o055 != 0
+	if found.Foreign && !gap.Owner && !showsMore {
 		p.foreignDirs.Add(1)
 		return 0, isRight
 	}
@@ -124,6 +138,18 @@ func (p *planner) dirOp(w *work.Worker, v *visit) (Op, reason) {
 		return Metadata, modeDiffers
 	}
 	return Metadata, ownerDiffers
+}
+
+// rootOp is dirOp for the destination's root. Only a new one mirrors a source.
+func (p *planner) rootOp(w *work.Worker, v *visit) Op {
+	own, chosen := p.sources.TopPerm(w)
+	perm := cmp.Or(chosen, p.Attributes.DirPerm)
+	if v.IsNew() {
+		perm = cmp.Or(perm, own)
+		v.ObeysUmask = v.ObeysUmask || perm == 0
+	}
+	op, _ := p.dirOp(w, v, cmp.Or(perm, fs.ModePerm), perm != 0)
+	return op
 }
 
 // statDir describes a directory of the destination, or gives the zero Info if there is none.

@@ -55,7 +55,7 @@ func (f *filePair) sameBytes(w *work.Worker, v *visit, node *Node, meter fsys.Me
 	if err := f.open(w, v, node); err != nil || f.copied == nil {
 		return false, err
 	}
-	f.src.HasWriters = f.content.Source.HasWriters
+	f.src.Perm, f.src.HasWriters = f.content.Source.Perm, f.content.Source.HasWriters
 	if f.content.Info.Size != f.dst.Size && !f.content.Info.SizeInDoubt() {
 		return false, nil
 	}

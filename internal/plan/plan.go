@@ -15,6 +15,8 @@ import (
 // so its size follows the change and not the destination.
 type Plan struct {
 	Root *Dir
+	// Top is what the root itself needs. All does not yield it.
+	Top Node
 	// Unchanged counts the entries that are right, and Preserved the stale ones that stay.
 	Unchanged, Preserved int
 	// Postponed counts the entries that Options.Limits left to a later plan.
@@ -83,8 +85,12 @@ type Dir struct {
 	ID       fsys.ID
 	OldPerm  fs.FileMode
 	// Perm is the permissions that the directory is to end with.
-	Perm    fs.FileMode
-	isMount bool
+	Perm fs.FileMode
+	// ObeysUmask says that Perm is still to be narrowed by it, if the directory is new.
+	ObeysUmask bool
+	// DropsACL says that the directory is to have no ACL. Its default ACL stays.
+	DropsACL bool
+	isMount  bool
 }
 
 // IsNew reports whether the directory was missing when it was planned.

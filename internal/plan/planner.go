@@ -69,13 +69,14 @@ func Make(w *work.Worker, sources *source.Tree, options Options) *Plan {
 	p := &planner{Options: options, sources: sources, log: sources.Log}
 	p.aliases.begin(sources)
 	top := &visit{
-		Dir:    &Dir{Ref: fsys.RootRef(sources.Dest, options.Into), Volume: sources.Dest.Volume},
+		Dir:    &Dir{Ref: fsys.RootRef(sources.Dest, options.Into), Volume: sources.Dest.Volume, ObeysUmask: p.Attributes.NoPerms},
 		wanted: sources.Top(w),
 		keep:   p.topState(w),
 		scope:  sources.Scope,
 		traced: options.Trace.names(),
 	}
 	top.setExisting(sources.Dest.FS, sources.Dest.Info)
+	rootOp := p.rootOp(w, top)
 	p.directory(w, top)
 	if n := int(p.foreignDirs.Load()); n > 0 {
 		dirs := report.Count(n, "directory", "directories")
@@ -83,6 +84,7 @@ func Make(w *work.Worker, sources *source.Tree, options Options) *Plan {
 	}
 	plan := &Plan{
 		Root:      top.Dir,
+		Top:       Node{Op: rootOp, Type: fsys.Directory, Dir: top.Dir},
 		Unchanged: int(p.unchanged.Load()),
 		Preserved: int(p.preserved.Load()),
 		Postponed: int(p.postponed.Load()),

@@ -89,10 +89,29 @@ func (d *Dir) Perm(w *work.Worker) (perm fs.FileMode, mirrored bool) {
 			return chosen, true
 		}
 		if d.ownsPerm {
-			return d.self.Info.Perm, true
+			return d.filters.perm(w, d.self.Info.Perm), true
 		}
 	}
 	return 0o755, false
+}
+
+// TopPerm returns the permissions of the first directory source that lands at the
+// destination's root, and those that the source chooses. Either may be zero.
+func (t *Tree) TopPerm(w *work.Worker) (own, chosen fs.FileMode) {
+	for _, root := range t.Roots {
+		if root.Into == "" && root.File == "" {
+			return root.Filters.perm(w, root.Filters.Ref.At.Info.Perm), root.DirPerm
+		}
+	}
+	return 0, 0
+}
+
+// perm takes from the directory's permissions what its ACL denies.
+func (f *Filters) perm(w *work.Worker, perm fs.FileMode) fs.FileMode {
+	if f.Ref.At == nil && f.NothingSelectable() { // It must not be opened.
+		return w.Source.ACL(f.Ref.Parent, f.Ref.Name, perm).Narrow(perm)
+	}
+	return w.Source.ACL(f.Ref, ".", perm).Narrow(perm)
 }
 
 // Reads reports whether one of the layers is a given directory of the destination.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/glob"
@@ -82,6 +83,12 @@ func (f File) Stat(w *work.Worker) (fsys.Info, error) {
 	info, err := w.Source.Stat(f.where())
 	info.Perm = cmp.Or(f.recipe.Perm, info.Perm)
 	return info, err
+}
+
+// Narrow takes from the permissions that Stat gave what the file's ACL denies. Open does so by itself.
+func (f File) Narrow(w *work.Worker, perm fs.FileMode) fs.FileMode {
+	dir, name := f.where()
+	return cmp.Or(f.recipe.Perm, w.Source.ACL(dir, name, perm).Narrow(perm))
 }
 
 // ReadLink returns the text of a link.
@@ -186,7 +193,7 @@ func (f File) openPlain(w *work.Worker) (Content, error) {
 		fsys.CloseQuietly(file)
 		return Content{}, err
 	}
-	info.Perm = cmp.Or(f.recipe.Perm, info.Perm)
+	info.Perm = cmp.Or(f.recipe.Perm, fsys.ReadACL(file, ".", info.Perm).Narrow(info.Perm))
 	info.HasWriters = fsys.HasWriters(file, &info)
 	return Content{Reader: file, Info: info, Source: info, file: file}, nil
 }

@@ -180,7 +180,7 @@ func (f File) Digest() (digest record.Hash, ok bool) {
 			return 0, false
 		}
 	}
-	return f.recipe.digest.Number(uint64(f.root.Index)), true
+	return f.recipe.digest.Number(uint64(f.root.Index)).Number(uint64(f.recipe.Perm)), true
 }
 
 func (f File) rejection(err error) *report.Refusal {

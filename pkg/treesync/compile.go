@@ -95,7 +95,7 @@ func (c *compiler) attributes() plan.Attributes {
 	}
 	c.require(chmod.Apply(0o755, true)&0o500 == 0o500,
 		fmt.Sprintf("the mode %q would lock the owner out of directories", spec.Chmod), "let the owner read and search them, as in u=rwX")
-	return plan.Attributes{NoTimes: spec.NoTimes, NoPerms: spec.NoPerms, Chmod: chmod}
+	return plan.Attributes{NoTimes: spec.NoTimes, NoPerms: spec.NoPerms, Chmod: chmod, DirPerm: spec.DirMode.Perm()}
 }
 
 func (c *compiler) keepRules() plan.KeepRules {

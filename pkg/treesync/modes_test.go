@@ -153,9 +153,10 @@ func TestChownGivesAwayAllThatTheSourcesGive(t *testing.T) {
 			for path := range box.Read("src") {
 				require.Equal(t, step.want, box.Info("dst/"+path).Owner, "%s of %s", step.chown, path)
 			}
+			require.Equal(t, step.want, box.Info("dst").Owner, step.chown)
+			require.False(t, mustSync(t, spec).Changed())
 			require.Empty(t, mustSync(t, spec).changes)
 		}
-		require.Equal(t, before, box.Info("dst").Owner)
 		require.Equal(t, before, box.Info("dst/mine").Owner)
 	}
 	treetest.Each(t, treetest.OnDisk, test)

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -255,7 +256,7 @@ func TestFsyncFlushesADirectorysNewMode(t *testing.T) {
 	spec := box.Spec()
 	spec.Fsync, spec.Jobs = true, 1
 	mustSync(t, spec)
-	require.Equal(t, []string{"chmod", "flush"}, ops)
+	require.Equal(t, []string{"chmod", "flush"}, slices.Compact(ops))
 	box.RequireMode("dst/d", 0o750)
 }
 

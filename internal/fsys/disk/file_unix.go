@@ -101,6 +101,8 @@ func (f *nativeFile) setMeta(meta fsys.Meta) error {
 	return nil
 }
 
+func (f *nativeFile) Control(do func(fd uintptr)) { do(uintptr(f.fd)) }
+
 func (f *nativeFile) Close() error { return unix.Close(f.fd) }
 
 // exchange puts a file that a function makes in the place of a new, empty one,

@@ -147,6 +147,8 @@ type aferoWriter struct {
 	path string
 }
 
+func (w aferoWriter) Control(do func(fd uintptr)) { control(w.File, do) }
+
 // Finish sets the metadata after closing, because MemMapFs renews the time on
 // Close. To be flushed with the bytes, it is also set before.
 func (w aferoWriter) Finish(meta fsys.Meta) error {

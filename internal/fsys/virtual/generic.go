@@ -92,18 +92,28 @@ func (d genericDir) Volume() fsys.VolumeCaps {
 		return fsys.VolumeCaps{}
 	}
 	defer fsys.CloseQuietly(file)
-	inner := unwrapBasePath(file)
-	system, ok := inner.(interface{ Fd() uintptr })
-	if !ok {
-		return fsys.VolumeCaps{}
-	}
-	volume := volumeOf(system.Fd())
+	var volume fsys.VolumeCaps
+	control(file, func(fd uintptr) { volume = volumeOf(fd) })
 	// A BasePathFs may hold an overlay, and on Windows a wrapped fs.FileInfo has no identity.
 	_, isBasePath := file.(*afero.BasePathFile)
 	if volume.IDs.Unique() && (isBasePath || runtime.GOOS == "windows") {
 		volume.IDs = fsys.IDsUnsure
 	}
 	return volume
+}
+
+func (d genericDir) Control(do func(fd uintptr)) {
+	if file, err := d.tree.Open(d.path); err == nil {
+		defer fsys.CloseQuietly(file)
+		control(file, do)
+	}
+}
+
+// control calls do if the file is one of the disk's.
+func control(file fs.File, do func(fd uintptr)) {
+	if system, ok := unwrapBasePath(file).(interface{ Fd() uintptr }); ok {
+		do(system.Fd())
+	}
 }
 
 // unwrapBasePath returns the file that a BasePathFs passes every call on to.
@@ -161,6 +171,8 @@ func (r genericReader) Info() (fsys.Info, error) {
 	}
 	return r.tree.describe(file, r.path), nil
 }
+
+func (r genericReader) Control(do func(fd uintptr)) { control(r.File, do) }
 
 func (r genericReader) Seek(offset int64, whence int) (int64, error) {
 	if seeker, ok := r.File.(io.Seeker); ok {

@@ -1,0 +1,69 @@
+package fsys
+
+import (
+	"encoding/binary"
+	"io"
+	"io/fs"
+)
+
+// ACL is a POSIX access ACL, as Linux stores it. It is empty if there is none.
+//
+// With an ACL, the group bits of a mode are only the most that the group and the
+// named users may get. Copied to a plain file, they would be the group's rights.
+type ACL string
+
+// Descriptor is a handle that may have a file descriptor, which ACLs need.
+type Descriptor interface {
+	// Control calls do with the descriptor, if there is one.
+	Control(do func(fd uintptr))
+}
+
+// Narrow returns the permissions under which a copy with no ACL is as closed as
+// an entry that has perm and the ACL.
+func (a ACL) Narrow(perm fs.FileMode) fs.FileMode {
+	const headerSize, entrySize = 4, 8
+	const namedUser, ownGroup, namedGroup = 2, 4, 8
+	mask := perm >> 3 & 7
+	for at := headerSize; at+entrySize <= len(a); at += entrySize {
+		granted := fs.FileMode(a[at+2]) & mask
+		switch binary.LittleEndian.Uint16([]byte(a[at : at+2])) {
+		case ownGroup:
+			perm &= 0o707 | granted<<3
+		case namedUser, namedGroup:
+			perm &= 0o770 | granted // In the copy, they count among the others.
+		}
+	}
+	return perm
+}
+
+// GroupOnly returns the group's bits that others lack. Only through these can an
+// ACL, or another group, give someone more than everyone has.
+func GroupOnly(perm fs.FileMode) fs.FileMode { return perm & 0o070 &^ (perm << 3) }
+
+// ReadACL returns the ACL of an entry of a Dir or, for ".", of the handle itself.
+// An entry with these permissions may need no look.
+func ReadACL(handle io.Closer, name string, perm fs.FileMode) (acl ACL) {
+	holder, ok := handle.(Descriptor)
+	if !ok || !hasACLs || perm&0o070 == 0 {
+		return ""
+	}
+	holder.Control(func(fd uintptr) { acl = readACL(int(fd), name) })
+	return acl
+}
+
+// WriteACL gives a new file or a directory an ACL, or removes the one that it has.
+func WriteACL(handle io.Closer, acl ACL) (err error) {
+	if holder, ok := handle.(Descriptor); ok && hasACLs {
+		holder.Control(func(fd uintptr) { err = writeACL(int(fd), acl) })
+	}
+	return err
+}
+
+// ACL is ReadACL for an entry of a ref.
+func (c *Cursor) ACL(ref *DirRef, name string, perm fs.FileMode) ACL {
+	dir, err := c.Enter(ref)
+	if err != nil {
+		return ""
+	}
+	return ReadACL(dir, name, perm)
+}
