@@ -4,6 +4,7 @@ package callback
 import (
 	"context"
 	"errors"
+	"io"
 	"sync"
 )
 
@@ -73,4 +74,27 @@ func Through[From, To any](g *Gate, callback func(To), convert func(From) To) fu
 	return func(value From) {
 		g.Call(func() { callback(convert(value)) })
 	}
+}
+
+// Func returns a function that runs a callback, which may be nil.
+func (g *Gate) Func(callback func()) func() {
+	return func() {
+		if callback != nil {
+			g.Call(callback)
+		}
+	}
+}
+
+// Writer returns a writer whose writes are callbacks.
+func (g *Gate) Writer(to io.Writer) io.Writer { return &gatedWriter{gate: g, to: to} }
+
+type gatedWriter struct {
+	gate *Gate
+	to   io.Writer
+}
+
+func (w *gatedWriter) Write(data []byte) (n int, err error) {
+	err = ErrPanicked
+	w.gate.Call(func() { n, err = w.to.Write(data) })
+	return n, err
 }

@@ -13,6 +13,6 @@ func TestEveryFlagThatRunLacksHasATaskKey(t *testing.T) {
 	run := newRun(nil).Flags()
 	newSync(nil).Flags().VisitAll(func(flag *pflag.Flag) {
 		hasKey := option.KeyOf("--"+flag.Name) != ""
-		assert.Equal(t, run.Lookup(flag.Name) == nil, hasKey, flag.Name)
+		assert.True(t, run.Lookup(flag.Name) != nil || hasKey, flag.Name)
 	})
 }

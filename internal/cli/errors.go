@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/treesync/treesync/pkg/tasks"
 	"github.com/treesync/treesync/pkg/treesync"
 )
 
@@ -23,7 +22,7 @@ func (l *errorLog) report(err error) {
 	}
 	gate := floodGate{out: l.out}
 	defer gate.end()
-	if inTask, ok := errors.AsType[*tasks.Error](err); ok {
+	if inTask, ok := errors.AsType[*treesync.TaskError](err); ok {
 		gate.task, err = inTask.Task, inTask.Err
 	}
 	failed, hasFailures := errors.AsType[*treesync.FailureError](err)
@@ -49,8 +48,8 @@ func (l *errorLog) sayOnce(gate *floodGate, line, cause string) {
 
 // withAdvice adds a way out to an error's text, and keeps the task that it belongs to.
 func withAdvice(err error, advice string) error {
-	if inTask, ok := errors.AsType[*tasks.Error](err); ok {
-		return &tasks.Error{Task: inTask.Task, Err: withAdvice(inTask.Err, advice)}
+	if inTask, ok := errors.AsType[*treesync.TaskError](err); ok {
+		return &treesync.TaskError{Task: inTask.Task, Err: withAdvice(inTask.Err, advice)}
 	}
 	return fmt.Errorf("%w; %s", err, advice)
 }

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"unicode/utf8"
 
-	"github.com/treesync/treesync/pkg/tasks"
 	"github.com/treesync/treesync/pkg/treesync"
 )
 
@@ -97,7 +96,7 @@ func (p jsonPrinter) explanation(e treesync.Explanation) {
 	}{jsonHead{"explain", p.task}, newJSONPath(e.Path), e.Verdict, e.From, e.Reasons})
 }
 
-func (p jsonPrinter) list(listed []tasks.Task) {
+func (p jsonPrinter) list(listed []treesync.Task) {
 	for _, task := range listed {
 		_ = p.encoder.Encode(struct {
 			jsonHead

@@ -9,7 +9,6 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/treesync/treesync/internal/report"
-	"github.com/treesync/treesync/pkg/tasks"
 	"github.com/treesync/treesync/pkg/treesync"
 )
 
@@ -104,11 +103,14 @@ func (p *textPrinter) explanation(e treesync.Explanation) {
 	}
 }
 
-func (p *textPrinter) list(listed []tasks.Task) {
+func (p *textPrinter) list(listed []treesync.Task) {
 	table := tabwriter.NewWriter(p.out, 0, 0, 2, ' ', 0)
 	for _, task := range listed {
-		sources := strings.Join(sourcePaths(task), ", ")
-		fmt.Fprintf(table, "%s\t%s -> %s\n", printable(task.Name), printable(sources), printable(task.Spec.Into))
+		text := strings.Join(sourcePaths(task), ", ") + " -> " + task.Spec.Into
+		if task.Spec.Into == "" {
+			text = describe(task)
+		}
+		fmt.Fprintf(table, "%s\t%s\n", printable(task.Name), printable(text))
 	}
 	_ = table.Flush() // Main reports the error.
 }

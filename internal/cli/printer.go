@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io/fs"
 
-	"github.com/treesync/treesync/pkg/tasks"
 	"github.com/treesync/treesync/pkg/treesync"
 )
 
@@ -13,11 +12,11 @@ type printer interface {
 	change(treesync.Change)
 	summary(treesync.Result)
 	explanation(treesync.Explanation)
-	list([]tasks.Task)
+	list([]treesync.Task)
 }
 
-func sourcePaths(task tasks.Task) []string {
-	var paths []string
+func sourcePaths(task treesync.Task) []string {
+	paths := []string{}
 	for _, from := range task.Spec.From {
 		paths = append(paths, from.Path)
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/treesync/treesync/internal/taskfile"
 	"github.com/treesync/treesync/pkg/tasks"
+	"github.com/treesync/treesync/pkg/treesync"
 )
 
 // runFlags is what the flags of the run command alone have said.
@@ -22,7 +23,7 @@ type runFlags struct {
 }
 
 func newRun(out *console) *cobra.Command {
-	flags := &runFlags{path: taskfile.DefaultName, vars: map[string]string{}}
+	flags := &runFlags{vars: map[string]string{}}
 	r := &runner{out: out}
 	command := &cobra.Command{
 		Use:   "run [TASK...]",
@@ -56,7 +57,7 @@ file is checked first, and a failure stops the rest. A small file:
 		ValidArgsFunction: flags.completeNames,
 	}
 	addFlagGroup(command, "Tasks", func(set *pflag.FlagSet) {
-		set.VarP(textValue(&flags.path, "FILE"), "file", "f", "the task file (default treesync.yaml)")
+		set.VarP(textValue(&flags.path, "FILE"), "file", "f", "the task file (default treesync.yaml or .yml)")
 		set.Var(parsedValue{placeholder: "NAME=VALUE", set: flags.setVariable, choices: noChoices}, "set", "give one of the file's vars a value; repeatable")
 		set.BoolVar(&flags.list, "list", false, "list the tasks, and run none")
 	})
@@ -74,7 +75,17 @@ func (f *runFlags) setVariable(text string) error {
 	return nil
 }
 
+func (f *runFlags) findFile() (err error) {
+	if f.path == "" {
+		f.path, err = taskfile.Find()
+	}
+	return err
+}
+
 func (f *runFlags) load() (*tasks.File, error) {
+	if err := f.findFile(); err != nil {
+		return nil, err
+	}
 	file, err := tasks.Load(f.path, f.vars)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("there is no task file %q; name one with -f, or use: treesync sync FROM INTO", f.path)
@@ -84,14 +95,23 @@ func (f *runFlags) load() (*tasks.File, error) {
 
 func (f *runFlags) completeNames(_ *cobra.Command, given []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
 	var names []cobra.Completion
+	_ = f.findFile() // Without one there are no names.
 	all, err := taskfile.Load(f.path, f.vars)
 	if err != nil { // Often for want of a --set that is still to be typed.
 		names = slices.DeleteFunc(taskfile.Names(f.path), func(name string) bool { return slices.Contains(given, name) })
 	}
 	for _, task := range all {
 		if !slices.Contains(given, task.Name) {
-			names = append(names, cobra.CompletionWithDesc(task.Name, "into "+task.Spec.Into))
+			names = append(names, cobra.CompletionWithDesc(task.Name, describe(task)))
 		}
 	}
 	return names, cobra.ShellCompDirectiveNoFileComp
+}
+
+// describe says in a few words what a task is for.
+func describe(task treesync.Task) string {
+	if task.Spec.Into == "" {
+		return "runs " + strings.Join(task.DependsOn, ", ")
+	}
+	return "into " + task.Spec.Into
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/treesync/treesync/pkg/tasks"
 	"github.com/treesync/treesync/pkg/treesync"
 )
 
@@ -28,11 +27,11 @@ type runner struct {
 	verbose, quiet, json bool
 }
 
-// target is what a command works on: a task file, or the one sync on its command line.
+// target is what a command works on: a task file, or a group of the one sync on its command line.
 type target interface {
-	Run(context.Context, tasks.Options) error
-	Watch(context.Context, tasks.Options) error
-	Explain(ctx context.Context, path string, options tasks.Options, found func(string, treesync.Explanation)) error
+	Run(context.Context, treesync.GroupOptions) error
+	Watch(context.Context, treesync.GroupOptions) error
+	Explain(ctx context.Context, path string, options treesync.GroupOptions, found func(string, treesync.Explanation)) error
 }
 
 func (r *runner) declareFlags(command *cobra.Command, moreRunning func(*pflag.FlagSet)) {

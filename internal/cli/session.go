@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/treesync/treesync/pkg/tasks"
 	"github.com/treesync/treesync/pkg/treesync"
 )
 
@@ -48,8 +47,8 @@ func (s *session) outputOf(task string) *taskOutput {
 	return s.outputs[task]
 }
 
-func (s *session) options() tasks.Options {
-	options := tasks.Options{
+func (s *session) options() treesync.GroupOptions {
+	options := treesync.GroupOptions{
 		CacheDir:   cacheDir(),
 		DryRun:     s.isDryRun(),
 		Diff:       s.diff,
@@ -115,7 +114,7 @@ func (s *session) warned(task string, warning treesync.Warning) {
 	switch warning.Kind {
 	case treesync.WarnHint:
 		label = "hint"
-	case tasks.WarnNote:
+	case treesync.WarnNote:
 		label = "note"
 	}
 	warnings := &s.outputOf(task).warnings

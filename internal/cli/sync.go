@@ -41,7 +41,7 @@ An excluded file in INTO is deleted; --preserve and --keep-excluded protect.`,
 			if err != nil {
 				return err
 			}
-			return r.start(command.Context(), singleSync{spec}, nil, "")
+			return r.start(command.Context(), treesync.Group{Tasks: []treesync.Task{{Spec: spec}}}, nil, "")
 		},
 	}
 	addFlagGroup(command, "What to copy", flags.declareCopying)
@@ -114,7 +114,7 @@ func (f *syncFlags) toSpec(command *cobra.Command, from, into string) (treesync.
 	}
 	spec := f.spec
 	spec.From = append([]treesync.Source{first}, spec.From...)
-	spec.Into = into
+	spec.Into, spec.Terms = into, treesync.TermsFlags
 	spec.RefuseLoneFile = true
 	for _, list := range f.fileLists {
 		if list != standardInput {

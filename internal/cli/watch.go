@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"github.com/treesync/treesync/pkg/tasks"
 	"github.com/treesync/treesync/pkg/treesync"
 )
 
@@ -28,10 +27,10 @@ func (s *session) passEnded(task string, result treesync.Result, err error) {
 	switch {
 	case isExecError(err):
 		if !diedOfInterrupt(s.ctx) {
-			s.out.reportError(&tasks.Error{Task: task, Err: err})
+			s.out.reportError(&treesync.TaskError{Task: task, Err: err})
 		}
 	case err != nil:
-		output.errors.report(&tasks.Error{Task: task, Err: err})
+		output.errors.report(&treesync.TaskError{Task: task, Err: err})
 	case !result.Partial:
 		hadErrors := output.errors.clear()
 		if hadErrors && !s.quiet {

@@ -35,10 +35,11 @@ const (
 )
 
 // Explain prepares a run that follows one path, and says what was decided about it.
-func (j *Job) Explain(ctx context.Context, path string) (Explanation, error) {
+// hasChanges is about the whole destination.
+func (j *Job) Explain(ctx context.Context, path string) (_ Explanation, hasChanges bool, _ error) {
 	clean, err := source.CleanPath(filepath.ToSlash(path))
 	if err != nil || clean == "" {
-		return Explanation{}, report.Refuse(report.ErrInvalidSpec, path,
+		return Explanation{}, false, report.Refuse(report.ErrInvalidSpec, path,
 			fmt.Sprintf("cannot explain %q", path), "give a path inside the destination, relative to it")
 	}
 	var mu sync.Mutex
@@ -58,16 +59,16 @@ func (j *Job) Explain(ctx context.Context, path string) (Explanation, error) {
 	defer r.Close()
 	err = r.prepare(ctx)
 	if r.plan == nil || ctx.Err() != nil {
-		return Explanation{}, err
+		return Explanation{}, false, err
 	}
 	if refusal := r.log.Refusal(); refusal != nil && refusal.Path == clean {
-		return Explanation{}, err // The refusal says all that there is to say.
+		return Explanation{}, false, err // The refusal says all that there is to say.
 	}
 	if failures := r.log.Failures(); err == nil && len(failures) > 0 {
 		err = failures
 	}
 	slices.Sort(omitted)
-	return r.explain(clean, slices.Compact(omitted)), err
+	return r.explain(clean, slices.Compact(omitted)), r.Result().Changed, err
 }
 
 func (r *Run) explain(path string, omitted []string) Explanation {

@@ -23,16 +23,17 @@ func (j *Job) OpenSources(ctx context.Context) (*source.Tree, error) {
 	if err != nil {
 		return nil, err
 	}
-	return j.openSources(ctx, source.Inputs{Dest: dest, FiltersOnly: true, Log: j.newLog()})
+	return j.Open(ctx, &j.Sources, source.Inputs{Dest: dest, FiltersOnly: true, Log: j.newLog()})
 }
 
-func (j *Job) openSources(ctx context.Context, inputs source.Inputs) (*source.Tree, error) {
+// Open opens the job's sources, or some of them, with its own directories left out.
+func (j *Job) Open(ctx context.Context, sources *source.Config, inputs source.Inputs) (*source.Tree, error) {
 	backup, err := j.locateBackup(inputs.Dest)
 	if err != nil {
 		return nil, err
 	}
 	inputs.Backup, inputs.Cache = backup, j.locateCache(inputs.Dest)
-	tree, err := source.Open(ctx, &j.Sources, inputs)
+	tree, err := source.Open(ctx, sources, inputs)
 	if err != nil || backup == nil {
 		return tree, err
 	}
@@ -67,10 +68,10 @@ func (j *Job) locateBackup(dest *fsys.Location) (*fsys.Location, error) {
 	return backup, nil
 }
 
-// keepRules returns the job's rules, with what the sync itself needs protected.
-func (j *Job) keepRules(dest, cache *fsys.Location) (plan.KeepRules, error) {
+// KeepRules returns the job's rules, with what the sync itself needs protected.
+func (j *Job) KeepRules(dest *fsys.Location) (plan.KeepRules, error) {
 	var needed []*fsys.Location
-	if cache != nil {
+	if cache := j.locateCache(dest); cache != nil {
 		needed = append(fsys.LinksOn(cache.FS, j.cachePath()), cache)
 	}
 	for _, from := range j.Sources.Sources {

@@ -4,6 +4,7 @@
 package engine
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/treesync/treesync/internal/fsys"
@@ -28,8 +29,10 @@ type Job struct {
 	// Protect lists further paths that are never deleted.
 	Protect   []string
 	AllowRoot bool
-	// Member, unless nil, is the job's place among other tasks, whose files it must spare.
-	Member *Member
+	// Others, unless nil, is called by each run before it plans.
+	Others func(context.Context, *report.Log) Others
+	// Mistake, unless nil, is a likely mistake in the job's own definition.
+	Mistake *report.Refusal
 
 	Sources source.Config
 	Keep    plan.KeepRules
@@ -61,6 +64,16 @@ type Job struct {
 	lock    destLock
 	records records
 	debt    debt
+}
+
+// Others speaks, during one run, for other jobs that may need entries of the destination.
+type Others interface {
+	// Need is asked about each entry that the plan would delete.
+	Need(path string, entryType fsys.Type) bool
+	// NoteCopies is shown the plan before it is applied.
+	NoteCopies(*plan.Plan)
+	// UnlessNeeded is given each deletion to carry out.
+	UnlessNeeded(path string, entryType fsys.Type, remove func())
 }
 
 // Path returns one of the job's paths as its filesystem takes it.

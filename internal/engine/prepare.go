@@ -29,8 +29,8 @@ type Run struct {
 	stopReading context.CancelFunc
 	// differences is filled only under Job.Diff.
 	differences map[*plan.Node]difference
-	// guard is nil unless the job is one of several tasks.
-	guard *guard
+	// others is nil if there are no other jobs.
+	others Others
 	// record is nil if nothing is to be remembered.
 	record       *record.Record
 	session      *record.Session
@@ -61,6 +61,9 @@ func (j *Job) Prepare(ctx context.Context, request Request) (*Run, error) {
 func (j *Job) newRun(request Request) *Run {
 	r := &Run{job: j, Request: request, log: j.newLog()}
 	r.progress.report = request.OnProgress
+	if m := j.Mistake; m != nil {
+		r.log.Mistake(m.Path, m.Cause, m.Advice)
+	}
 	if !j.Concurrent() {
 		r.Jobs = 1
 	}
@@ -100,7 +103,7 @@ func (r *Run) makePlan(ctx context.Context) error {
 	reading, stopReading := context.WithCancel(context.WithoutCancel(ctx))
 	r.stopReading = stopReading
 	defer context.AfterFunc(ctx, stopReading)()
-	r.sources, err = r.job.openSources(reading, inputs)
+	r.sources, err = r.job.Open(reading, &r.job.Sources, inputs)
 	if err != nil {
 		return err
 	}
@@ -111,9 +114,9 @@ func (r *Run) makePlan(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if r.job.Member != nil {
-		r.guard = r.newGuard(ctx)
-		options.Keep.OtherTasks = r.guard.keeps
+	if r.job.Others != nil {
+		r.others = r.job.Others(ctx, r.log)
+		options.Keep.OtherTasks = r.others.Need
 	}
 	hints := &review.Finder{Sources: r.sources, Keep: options.Keep, Into: r.job.Into}
 	if r.Hints {
@@ -148,7 +151,7 @@ func (r *Run) planOptions(dest *fsys.Location) (options plan.Options, err error)
 		Trace:      r.trace,
 	}
 	if !r.Policy.NoRemovals {
-		options.Keep, err = j.keepRules(dest, r.sources.Cache)
+		options.Keep, err = j.KeepRules(dest)
 	}
 	return options, err
 }

@@ -83,7 +83,6 @@ func (r *Run) apply(ctx context.Context) error {
 		r.OnChecked()
 	}
 	j := r.job
-	j.Member.noteCopies(r.plan, r.Policy.Watch != nil)
 	options := apply.Options{
 		Jobs:        r.Jobs,
 		DeleteFirst: j.DeleteFirst,
@@ -100,8 +99,9 @@ func (r *Run) apply(ctx context.Context) error {
 			}
 		},
 	}
-	if r.guard != nil && r.Policy.Watch != nil {
-		options.UnlessNeeded = r.guard.unlessKept
+	if r.others != nil {
+		r.others.NoteCopies(r.plan)
+		options.UnlessNeeded = r.others.UnlessNeeded
 	}
 	if r.sources.Backup != nil {
 		options.Backup = &apply.Backup{Dir: r.sources.Backup, Label: j.Path(j.BackupDir), Fsync: j.Fsync}

@@ -144,9 +144,12 @@ func (l *Log) LikelyMistake() *Refusal {
 	if len(l.mistakes) == 0 {
 		return nil
 	}
-	first := *slices.MinFunc(l.mistakes, compareRefusals)
-	first.Advice += "; to go ahead as it is, use " + l.Terms.Spell(option.Force)
-	return &first
+	return slices.MinFunc(l.mistakes, compareRefusals).Overrulable(l.Terms)
+}
+
+// Overrulable returns the refusal as a likely mistake, with the way to overrule it.
+func (r *Refusal) Overrulable(terms option.Terms) *Refusal {
+	return Refuse(ErrLikelyMistake, r.Path, r.Cause, r.Advice+"; to go ahead as it is, use "+terms.Spell(option.Force))
 }
 
 func compareRefusals(a, b *Refusal) int {

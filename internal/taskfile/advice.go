@@ -108,5 +108,5 @@ func synonymAmong(word string, valid []string) string {
 }
 
 func isTaskKey(key string) bool {
-	return slices.Contains(taskObject(new(Task), new(treesync.Source)).keys(), key)
+	return slices.Contains(taskObject(new(treesync.Task), new(treesync.Source)).keys(), key)
 }

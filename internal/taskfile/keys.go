@@ -9,7 +9,7 @@ import (
 
 // The keys of a task file. A test checks that docs/treesync.schema.json has the same.
 
-func topLevelObject(file *fileState, tasks *[]Task) object {
+func topLevelObject(file *fileState, tasks *[]treesync.Task) object {
 	return object{
 		place: "at the top level",
 		fields: []field{
@@ -30,7 +30,7 @@ func variableObject(definition *variableDefinition) object {
 }
 
 // taskObject reads the keys that a task shares with its sources into shared.
-func taskObject(task *Task, shared *treesync.Source) object {
+func taskObject(task *treesync.Task, shared *treesync.Source) object {
 	spec := &task.Spec
 	return object{place: "in a task", fields: append([]field{
 		required("into", &spec.Into, readPath),

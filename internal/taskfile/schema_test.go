@@ -45,9 +45,9 @@ func TestSchemaHasTheParsersKeys(t *testing.T) {
 		"defaultExcludes": option.Names[option.DefaultExcludes](),
 	}
 	for name, object := range map[string]object{
-		"top level":    topLevelObject(new(fileState), new([]Task)),
+		"top level":    topLevelObject(new(fileState), new([]treesync.Task)),
 		"variable":     variableObject(new(variableDefinition)),
-		"task":         taskObject(new(Task), new(treesync.Source)),
+		"task":         taskObject(new(treesync.Task), new(treesync.Source)),
 		"source":       sourceObject(new(treesync.Source)),
 		"preserve":     preserveObject(new(treesync.Filter)),
 		"matchingRule": matchingObject(new(treesync.Matching)),
@@ -76,7 +76,7 @@ func TestSchemaHasTheParsersKeys(t *testing.T) {
 func TestEveryKeyIsDocumented(t *testing.T) {
 	page, err := os.ReadFile("../../docs/task-file.md")
 	require.NoError(t, err)
-	keys := slices.Concat(taskObject(new(Task), new(treesync.Source)).keys(), sourceObject(new(treesync.Source)).keys())
+	keys := slices.Concat(taskObject(new(treesync.Task), new(treesync.Source)).keys(), sourceObject(new(treesync.Source)).keys())
 	for _, key := range keys {
 		isDocumented := strings.Contains(string(page), "`"+key+"`")
 		assert.True(t, isDocumented, "docs/task-file.md lacks %s", key)

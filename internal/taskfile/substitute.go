@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/treesync/treesync/pkg/treesync"
 )
 
 // This file replaces ${name} in values. quoting.go knows each kind of value's syntax.
@@ -37,7 +39,7 @@ func (v value) substitute(written string, kind textKind) (substitution, error) {
 		pattern = referenceOrEscape
 	}
 	if v.file.vars == nil {
-		v.hintAtVars(pattern.FindAllString(written, -1), kind)
+		v.noteLackOfVars(pattern.FindAllString(written, -1), kind)
 		return substitution{text: written}, nil
 	}
 
@@ -93,14 +95,16 @@ func referredName(written string) (name string, isName bool) {
 	return name, opens && closes
 }
 
-// hintAtVars notes the first ${name} of a value, in a file that would have to have "vars" to replace it.
-func (v value) hintAtVars(references []string, kind textKind) {
+// noteLackOfVars notes a ${name} in a file that would have to have "vars" to replace it.
+func (v value) noteLackOfVars(references []string, kind textKind) {
 	for _, written := range references {
 		name, isName := referredName(written)
-		if isName && !kind.hasGroups && variableName.MatchString(name) {
-			v.file.hints = append(v.file.hints, fmt.Sprintf(
-				`%s on line %d is not replaced, since the task file has no "vars"; define it there, or add "vars: {}" and write $%[1]s to keep it`, written, v.line))
-			return
+		if isName && !kind.hasGroups && variableName.MatchString(name) && v.file.mistake == nil {
+			v.file.mistake = &treesync.RefusalError{
+				Reason: treesync.ErrLikelyMistake,
+				Cause:  fmt.Sprintf(`%s on line %d is not replaced, since the task file has no "vars"`, written, v.line),
+				Advice: fmt.Sprintf(`define it there, or add "vars: {}" and write $%s to keep it`, written),
+			}
 		}
 	}
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/treesync/treesync/pkg/treesync"
 )
 
-func readTopLevel(v value) ([]Task, error) {
-	var tasks []Task
+func readTopLevel(v value) ([]treesync.Task, error) {
+	var tasks []treesync.Task
 	if err := topLevelObject(v.file, &tasks).read(v); err != nil {
 		return nil, err
 	}
@@ -20,7 +20,7 @@ func readTopLevel(v value) ([]Task, error) {
 	return tasks, nil
 }
 
-func readTaskMap(v value) ([]Task, error) {
+func readTaskMap(v value) ([]treesync.Task, error) {
 	entries, err := v.entries()
 	if err != nil {
 		return nil, err
@@ -31,7 +31,7 @@ func readTaskMap(v value) ([]Task, error) {
 	for _, entry := range entries {
 		v.file.taskNames = append(v.file.taskNames, entry.key.Value)
 	}
-	tasks := make([]Task, len(entries))
+	tasks := make([]treesync.Task, len(entries))
 	for i, entry := range entries {
 		tasks[i], err = readTask(entry)
 		if err != nil {
@@ -41,24 +41,31 @@ func readTaskMap(v value) ([]Task, error) {
 	return tasks, nil
 }
 
-func readTask(e entry) (Task, error) {
-	task := Task{Name: e.key.Value}
+func readTask(e entry) (treesync.Task, error) {
+	task := treesync.Task{Name: e.key.Value}
 	body := value{node: e.node, name: "task " + e.name, line: e.key.Line, file: e.file}
 	switch {
 	case strings.TrimSpace(task.Name) == "", strings.ContainsFunc(task.Name, isUnprintable):
-		return Task{}, body.errorf("has a name that cannot be typed; give it another")
+		return treesync.Task{}, body.errorf("has a name that cannot be typed; give it another")
 	case isTaskKey(task.Name) && body.node.Kind != yaml.MappingNode:
-		return Task{}, errorAt(body.line, "%s stands where the name of a task belongs; indent it below one", e.name)
+		return treesync.Task{}, errorAt(body.line, "%s stands where the name of a task belongs; indent it below one", e.name)
 	}
 	var shared treesync.Source
-	if err := taskObject(&task, &shared).read(body); err != nil {
-		return Task{}, err
+	keys := taskObject(&task, &shared)
+	if entries, _ := body.entries(); len(entries) == 1 && entries[0].key.Value == "dependsOn" {
+		keys.fields = slices.DeleteFunc(keys.fields, func(f field) bool { return f.required })
+	}
+	if err := keys.read(body); err != nil {
+		return treesync.Task{}, err
+	}
+	task.Mistake, e.file.mistake = e.file.mistake, nil
+	if task.Spec.From == nil && len(task.DependsOn) > 0 {
+		return task, nil
 	}
 	applyShared(&task.Spec, shared)
 	task.Spec.ExecEnv = e.file.environment()
-	task.Hints, e.file.hints = e.file.hints, nil
 	if task.Spec.Restart && task.Spec.Exec.Line == "" {
-		return Task{}, body.errorf(`has "restart", but no command to restart; add "exec"`)
+		return treesync.Task{}, body.errorf(`has "restart", but no command to restart; add "exec"`)
 	}
 	return task, validate(body, task.Spec)
 }

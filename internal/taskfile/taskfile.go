@@ -23,16 +23,17 @@ import (
 // DefaultName is the task file that is read when none is named.
 const DefaultName = "treesync.yaml"
 
-// Task is a sync with a name.
-type Task struct {
-	Name string
-	Spec treesync.Spec
-	// DependsOn names the tasks to run first. Each exists, but they may form a cycle.
-	DependsOn []string
-	// Hints are sentences about text in the task that probably does not say what
-	// was meant. Whoever runs the task gives them as treesync.WarnHint, and refuses
-	// with treesync.ErrStrict under Spec.Strict.
-	Hints []string
+// Find returns the task file in the current directory, which may also end in .yml.
+// If there is none, that is DefaultName.
+func Find() (string, error) {
+	const other = "treesync.yml"
+	if _, err := os.Lstat(other); err != nil {
+		return DefaultName, nil //nolint:nilerr // Reading DefaultName says what is wrong.
+	}
+	if _, err := os.Lstat(DefaultName); err == nil {
+		return "", fmt.Errorf("there are both %s and %s; remove one, or choose with -f", DefaultName, other)
+	}
+	return other, nil
 }
 
 // Load reads and validates a whole task file, and returns its tasks in order.
@@ -41,7 +42,7 @@ type Task struct {
 //
 // An error is one line, "FILE:LINE: cause; way out". For a missing file it
 // matches [fs.ErrNotExist].
-func Load(path string, set map[string]string) ([]Task, error) {
+func Load(path string, set map[string]string) ([]treesync.Task, error) {
 	tasks, err := readTasks(path, set)
 	if at, ok := errors.AsType[*lineError](err); ok {
 		return nil, fmt.Errorf("%s:%d: %w", path, at.line, err)
@@ -77,7 +78,7 @@ func Names(path string) []string {
 	return names
 }
 
-func readTasks(path string, set map[string]string) ([]Task, error) {
+func readTasks(path string, set map[string]string) ([]treesync.Task, error) {
 	root, err := parseFile(path)
 	if err != nil {
 		return nil, err
@@ -120,27 +121,18 @@ func readText(path string) (string, error) {
 	return strings.ReplaceAll(string(text), "\r", "\n"), err
 }
 
-// Select returns the tasks that are named, in that order and each once, or
-// all of them if none is.
-func Select(tasks []Task, names []string) ([]Task, error) {
-	if len(names) == 0 {
-		return tasks, nil
-	}
+// CheckNames refuses a name that no task has.
+func CheckNames(tasks []treesync.Task, names []string) error {
 	known := make([]string, len(tasks))
 	for i, task := range tasks {
 		known[i] = task.Name
 	}
-	var selected []Task
-	for i, name := range names {
-		index := slices.Index(known, name)
-		if index < 0 {
-			return nil, unknownTask(name, known)
-		}
-		if !slices.Contains(names[:i], name) {
-			selected = append(selected, tasks[index])
+	for _, name := range names {
+		if !slices.Contains(known, name) {
+			return unknownTask(name, known)
 		}
 	}
-	return selected, nil
+	return nil
 }
 
 func unknownTask(name string, known []string) error {

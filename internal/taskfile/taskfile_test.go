@@ -16,12 +16,12 @@ import (
 )
 
 // load reads text as a file, and takes the temporary directory out of the results.
-func load(t *testing.T, text string) (tasks []Task, message string) {
+func load(t *testing.T, text string) (tasks []treesync.Task, message string) {
 	t.Helper()
 	return loadSetting(t, text, nil)
 }
 
-func loadSetting(t *testing.T, text string, set map[string]string) (tasks []Task, message string) {
+func loadSetting(t *testing.T, text string, set map[string]string) (tasks []treesync.Task, message string) {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), DefaultName)
 	require.NoError(t, os.WriteFile(path, []byte(text), 0o644))
@@ -63,7 +63,7 @@ func fullFile(t *testing.T) string {
 func TestEveryKey(t *testing.T) {
 	tasks, err := Load("testdata/full.yaml", nil)
 	require.NoError(t, err)
-	assert.Equal(t, []Task{{Name: "dist", Spec: treesync.Spec{
+	assert.Equal(t, []treesync.Task{{Name: "dist", Spec: treesync.Spec{
 		Dir: "testdata", Protect: []string{"full.yaml"},
 		Into: "build/dist",
 		From: []treesync.Source{{Path: "café"}, {
@@ -227,21 +227,14 @@ func TestNotAFile(t *testing.T) {
 	assert.ErrorContains(t, err, dir+": is a directory; name the task file itself")
 }
 
-func TestSelect(t *testing.T) {
-	site, dist, docs := Task{Name: "site"}, Task{Name: "dist"}, Task{Name: "api-docs"}
-	tasks := []Task{site, dist, docs}
+func TestCheckNames(t *testing.T) {
+	site, dist, docs := treesync.Task{Name: "site"}, treesync.Task{Name: "dist"}, treesync.Task{Name: "api-docs"}
+	tasks := []treesync.Task{site, dist, docs}
 
-	got, err := Select(tasks, nil)
-	assert.NoError(t, err)
-	assert.Equal(t, tasks, got)
-
-	got, err = Select(tasks, []string{"api-docs", "site", "api-docs"})
-	assert.NoError(t, err)
-	assert.Equal(t, []Task{docs, site}, got)
-
-	_, err = Select(tasks, []string{"API_docs"})
+	assert.NoError(t, CheckNames(tasks, []string{"dist", "site"}))
+	err := CheckNames(tasks, []string{"API_docs"})
 	assert.EqualError(t, err, `no task is named "API_docs"; did you mean "api-docs"? The tasks are: site, dist, api-docs`)
-	_, err = Select(tasks, []string{"clean"})
+	err = CheckNames(tasks, []string{"clean"})
 	assert.EqualError(t, err, `no task is named "clean"; the tasks are: site, dist, api-docs`)
 }
 

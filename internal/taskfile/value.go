@@ -4,6 +4,8 @@ import (
 	"fmt"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/treesync/treesync/pkg/treesync"
 )
 
 // value is a node to be read, with what an error needs to point at it.
@@ -23,8 +25,8 @@ type fileState struct {
 	set map[string]string
 	// vars is nil in a file without "vars".
 	vars map[string]variable
-	// hints are those of the task that is being read.
-	hints []string
+	// mistake is the first likely one in the task that is being read.
+	mistake *treesync.RefusalError
 	// work counts the bytes that substitution has copied.
 	work int
 }

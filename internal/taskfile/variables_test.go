@@ -75,10 +75,8 @@ exec: echo ${HOME} $${f}`)+"  other: {from: a, into: b}\n")
 	assert.Equal(t, "echo ${HOME} $${f}", spec.Exec.Line)
 	assert.Nil(t, spec.ExecEnv)
 
-	require.Len(t, tasks[0].Hints, 2)
-	assert.Equal(t, `${a} on line 3 is not replaced, since the task file has no "vars"; define it there, or add "vars: {}" and write $${a} to keep it`, tasks[0].Hints[0])
-	assert.Contains(t, tasks[0].Hints[1], "${c} on line 5")
-	assert.Empty(t, tasks[1].Hints)
+	assert.EqualError(t, tasks[0].Mistake, `${a} on line 3 is not replaced, since the task file has no "vars"; define it there, or add "vars: {}" and write $${a} to keep it`)
+	assert.Nil(t, tasks[1].Mistake)
 }
 
 func TestBadVariables(t *testing.T) {

@@ -8,6 +8,7 @@
 package watch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -35,6 +36,12 @@ type Config struct {
 	// OnWaiting, if set, is called once, when the first pass finds that it has to
 	// wait for a source. It is not called for a wait behind another run's lock.
 	OnWaiting func()
+	// OnIdle, if set, is called whenever no full pass or command is running or due.
+	// isDone says that the command is not owed, and did not fail when it last ran.
+	OnIdle func(isDone bool)
+	// Owed, if set, says that the command has not run to its end since the destination
+	// changed. The watcher reads it when it starts, and sets it when it ends.
+	Owed *bool
 }
 
 // adjust lets tests change the options of a watch, such as the system it runs on.
@@ -62,14 +69,11 @@ func Watch(ctx context.Context, job *engine.Job, config Config) error {
 		how.autoPoll = how.autoPoll || (!can.Disk && !can.Immutable)
 	}
 	adjust(job, &how)
-	link := &engine.CommandLink{}
-	if job.Member != nil {
-		link = &job.Member.Command
-	}
+	owed := cmp.Or(config.Owed, new(false))
 	command := commandFor(job, config)
-	command.changed, how.onIdle = link.Owed, link.OnIdle
+	command.changed, how.onIdle = *owed, config.OnIdle
 	newWatcher(passes, command, how).run(ctx)
-	link.Owed = command.isOwed()
+	*owed = command.isOwed()
 	return passes.firstRefusal
 }
 

@@ -4,6 +4,7 @@ import (
 	"archive/zip"
 	"bytes"
 	"os/exec"
+	"runtime"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -203,4 +204,21 @@ func TestADryRunIsNotRefusedForOutputThatIsOutOfDate(t *testing.T) {
 	require.Len(t, p.logged(`as things stand it would be refused: "moved" is given by both`), 1)
 	require.NoError(t, p.run())
 	p.Require("pub", tree{"a": "a", "moved": "new"})
+}
+
+func TestALinkThatAnEarlierTaskMakesIsGuardedInTheSameRun(t *testing.T) {
+	p := newProject(t, tree{"s/l": link + "../o/part", "t/f": "", "o/part/x": ""},
+		"a: {from: s, into: links}", "sweeper: {from: t, into: o}", "reader: {from: links/l, into: p}")
+	assert.ErrorContains(t, p.run(), `a source of the task "reader"`)
+	assert.True(t, p.exists("o/part/x"))
+}
+
+func TestALinkThatACommandMakesIsGuardedInTheSameRun(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("needs ln")
+	}
+	p := newProject(t, tree{"s/f": "", "o/part/x": ""},
+		"a: {from: s, into: first, exec: ln -s o/part l}", "sweeper: {from: s, into: o}", "reader: {from: l, into: p, dependsOn: a}")
+	assert.ErrorContains(t, p.run(), `a source of the task "reader"`)
+	assert.True(t, p.exists("o/part/x"))
 }

@@ -120,12 +120,41 @@ func TestASingleRunStartsNoServer(t *testing.T) {
 	assert.ErrorAs(t, p.run(), &failed)
 }
 
-func TestHintsAboutTheFile(t *testing.T) {
+func TestAVariableInAFileWithoutVarsIsALikelyMistake(t *testing.T) {
 	p := newProject(t, tree{"s/f": ""}, "first: {from: s, into: first}", "a: {from: s, into: 'o-${version}'}")
-	assert.ErrorIs(t, p.load().Run(t.Context(), tasks.Options{Strict: true}), treesync.ErrStrict)
+	assert.ErrorIs(t, p.run(), treesync.ErrLikelyMistake)
 	assert.False(t, p.exists("first"))
-	require.NoError(t, p.run())
-	assert.Len(t, p.logged("a: hint:"), 1)
+	require.NoError(t, p.run("first"))
+	require.NoError(t, p.load().Run(t.Context(), tasks.Options{Force: true}))
+	assert.True(t, p.exists("o-${version}/f"))
+
+	p.setTasks("alone: {from: s, into: 'p-${version}'}")
+	assert.ErrorIs(t, p.run(), treesync.ErrLikelyMistake)
+}
+
+func TestAnUnknownUserStopsOnlyItsTask(t *testing.T) {
+	p := newProject(t, tree{"s/f": ""}, "dev: {from: s, into: o}", "deploy: {from: s, into: srv, chown: no-such-user}")
+	require.NoError(t, p.run("dev"))
+	assert.ErrorContains(t, p.run("deploy"), "deploy: bad chown")
+	assert.False(t, p.exists("srv"))
+}
+
+func TestATaskMayOnlyDependOnOthers(t *testing.T) {
+	p := newProject(t, tree{"s/f": ""},
+		"last: {from: made, into: p, dependsOn: all}", "all: {dependsOn: [b, a]}",
+		"a: {from: s, into: a, exec: mkdir made}", "b: {from: s, into: b}", "other: {from: s, into: other}")
+	require.NoError(t, p.dryRun())
+	assert.Len(t, p.logged(`may come from the command of the task "a"`), 1)
+	p.log = nil
+	require.NoError(t, p.run("all"))
+	assert.Equal(t, []string{"b: synced", "a: synced"}, p.log)
+}
+
+func TestExplainIsNotRefusedForOutputThatIsOutOfDate(t *testing.T) {
+	p := newProject(t, tree{"src/a": "", "src/conf": "1", "stage/conf": "1", "extra/conf": "2"},
+		"stage: {from: src, into: stage, exclude: conf}", "pub: {from: [stage, extra], into: pub}")
+	require.NoError(t, p.load().Explain(t.Context(), "conf", p.logging(tasks.Options{}), func(string, treesync.Explanation) {}))
+	assert.Len(t, p.logged("pub: note: as things stand it would be refused"), 1)
 }
 
 func TestConfirm(t *testing.T) {
@@ -180,6 +209,38 @@ func TestTheWorkFollowsTheNumberOfTasks(t *testing.T) {
 		return testing.AllocsPerRun(1, func() { require.NoError(t, file.Run(t.Context(), tasks.Options{})) })
 	}
 	assert.Less(t, work(60), 11*work(6))
+}
+
+func TestTheWorkOfTasksThatChangeFollowsTheirNumber(t *testing.T) {
+	for name, c := range map[string]struct {
+		task    string
+		deletes bool
+	}{
+		"chained":          {"{from: d%[2]d, into: d%[1]d}", true},
+		"chained by parts": {"{from: {path: d%[2]d/sub, into: sub}, into: d%[1]d, dependsOn: t%[2]d}", true},
+		"with commands":    {"{from: d0, into: d%[1]d, dependsOn: t%[2]d, exec: exit 0}", false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			work := func(count int) uint64 {
+				lines := []string{"t0: {from: s, into: d0}"}
+				for i := 1; i < count; i++ {
+					lines = append(lines, fmt.Sprintf("t%[1]d: "+c.task, i, i-1))
+				}
+				p := newProject(t, tree{"s/sub/f": "", "s/sub/old": ""}, lines...)
+				var before, after runtime.MemStats
+				runtime.ReadMemStats(&before)
+				require.NoError(t, p.dryRun())
+				require.NoError(t, p.run())
+				if c.deletes {
+					p.Remove("s/sub/old")
+					require.NoError(t, p.run())
+				}
+				runtime.ReadMemStats(&after)
+				return after.Mallocs - before.Mallocs
+			}
+			assert.Less(t, work(50), 13*work(5))
+		})
+	}
 }
 
 func BenchmarkNothingToDo(b *testing.B) {

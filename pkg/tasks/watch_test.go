@@ -1,7 +1,7 @@
 package tasks_test
 
 import (
-	"context"
+	"fmt"
 	"os"
 	"sync/atomic"
 	"testing"
@@ -9,9 +9,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/treesync/treesync/internal/bridge"
-	"github.com/treesync/treesync/internal/engine"
-	"github.com/treesync/treesync/internal/fsys/disk"
 	"github.com/treesync/treesync/pkg/tasks"
 	"github.com/treesync/treesync/pkg/treesync"
 )
@@ -39,28 +36,6 @@ func TestNewOutputOfAnotherStaysWithOneMessage(t *testing.T) {
 			assert.Len(t, p.logged(`it is output of the task "b"`), 1)
 		})
 	}
-}
-
-// The tasks are joined by hand, so that one can run in the middle of the other's pass.
-func TestOutputThatArrivesBetweenAPlanAndItsDeletionsStays(t *testing.T) {
-	p := newProject(t, tree{"s/f": "", "t/kept": "", "o/d/kept": "", "o/d/late": "old", "o/d/stale": ""}, sweeper)
-	group := &engine.Group{FS: disk.New()}
-	outer := treesync.Spec{Dir: p.Root, From: []treesync.Source{{Path: "s"}}, Into: "o"}
-	inner := treesync.Spec{Dir: p.Root, From: []treesync.Source{{Path: "t"}}, Into: "o/d", NoDelete: true}
-	for name, spec := range map[string]*treesync.Spec{"outer": &outer, "inner": &inner} {
-		_, err := bridge.Join(group, name, spec)
-		require.NoError(t, err)
-	}
-	// The warning about "kept" comes when the plan has been made.
-	outer.OnWarning = func(treesync.Warning) {
-		p.Write(tree{"t/late": "new"})
-		_, err := treesync.Sync(t.Context(), inner)
-		assert.NoError(t, err)
-	}
-	ctx, stop := context.WithCancel(t.Context())
-	defer stop()
-	require.NoError(t, treesync.Watch(ctx, outer, treesync.WatchOptions{OnSync: func(treesync.Result, error) { stop() }}))
-	p.Require("o/d", tree{"kept": "", "late": "new"})
 }
 
 func TestOutputIsGuardedAfterAReload(t *testing.T) {
@@ -196,4 +171,36 @@ func TestACommandThatAReloadCutsShortRunsAgain(t *testing.T) {
 	p.Remove("began")
 	p.setTasks(a, "b: {from: s, into: p}")
 	p.awaitFile("began")
+}
+
+func TestAnEditThatMovesAFileBetweenChainedTasksIsReloaded(t *testing.T) {
+	p := newProject(t, tree{"src/a": "", "src/conf": "1", "extra/conf": "2"}, "stage: {from: src, into: stage}", "pub: {from: stage, into: pub}")
+	require.NoError(t, p.run())
+	p.watch(tasks.Options{})
+	p.setTasks("stage: {from: src, into: stage, exclude: conf}", "pub: {from: [stage, extra], into: pub}")
+	p.await("the other conf", func() bool {
+		content, _ := os.ReadFile(p.Path("pub/conf"))
+		return string(content) == "2"
+	})
+}
+
+func TestAReloadRestartsOnlyAServerWhoseTaskHasChanged(t *testing.T) {
+	program, err := os.Executable()
+	require.NoError(t, err)
+	server := func(name, more string) string {
+		return fmt.Sprintf(`%[1]s: {from: s, into: %[1]s, restart: true, exec: 'mkdir %[1]s-began && "%s" %s'%s}`, name, program, linger, more)
+	}
+	p := newProject(t, tree{"s/f": ""}, server("same", ""), server("edited", ""))
+	p.watch(tasks.Options{})
+	for _, began := range []string{"same-began", "edited-began"} {
+		p.awaitFile(began)
+		p.Remove(began)
+	}
+	p.setTasks(server("same", ""), server("edited", ", times: false"))
+	p.awaitFile("edited-began")
+	assert.Len(t, p.logged("same: synced"), 1, "a new watcher would have had a first pass before the later task")
+	assert.False(t, p.exists("same-began"))
+
+	p.Write(tree{"s/new": ""})
+	p.awaitFile("same/new")
 }

@@ -5,12 +5,13 @@ import (
 	"errors"
 	"iter"
 
+	"github.com/treesync/treesync/internal/group"
+	"github.com/treesync/treesync/internal/watch"
+
 	"github.com/treesync/treesync/internal/engine"
-	"github.com/treesync/treesync/internal/report"
-	"github.com/treesync/treesync/internal/shell"
 )
 
-// This file holds every entry point.
+// This file holds the entry points for one sync. Those for several are in group.go.
 
 // Sync makes the destination hold exactly what the sources select, plus what is
 // preserved. It plans, checks the plan, copies, and deletes last.
@@ -113,7 +114,13 @@ func Watch(ctx context.Context, spec Spec, options WatchOptions) error {
 	}
 	ctx, leave := c.gate.Enter(ctx)
 	defer leave()
-	return exported(c.watch(ctx, options))
+	config, err := options.config()
+	if err != nil {
+		return exported(err)
+	}
+	config.Command, config.Restart, config.OnPass = c.job.Command, c.job.Restart, c.reporter(options.OnSync)
+	config.OnReady, config.OnWaiting = c.gate.Func(options.OnReady), c.gate.Func(options.OnWaiting)
+	return exported(watch.Watch(ctx, c.job, config))
 }
 
 // Explain plans the sync, changes nothing, and reports what the planner decided
@@ -126,11 +133,8 @@ func Explain(ctx context.Context, spec Spec, path string) (Explanation, error) {
 	}
 	ctx, leave := c.gate.Enter(ctx)
 	defer leave()
-	e, err := c.job.Explain(ctx, path)
-	for i, reason := range e.Reasons {
-		e.Reasons[i] = report.Readable(reason)
-	}
-	return Explanation{Path: e.Path, Verdict: Verdict(e.Verdict), From: e.From, Reasons: e.Reasons}, exported(err)
+	e, _, err := c.job.Explain(ctx, path)
+	return exportedExplanation(e), exported(err)
 }
 
 // CheckOverlap returns a [*RefusalError] for [ErrOverlap] if syncing spec would
@@ -142,7 +146,18 @@ func Explain(ctx context.Context, spec Spec, path string) (Explanation, error) {
 // in the other's destination. Of a source that does not exist yet it knows only
 // the subdirectory.
 func CheckOverlap(ctx context.Context, spec, other Spec) error {
-	return exported(checkOverlap(ctx, spec, other))
+	other.Filesystem = spec.Filesystem
+	ours, err := compile(spec)
+	if err != nil {
+		return exported(err)
+	}
+	theirs, err := compileOn(other, ours.job.FS, ours.gate)
+	if err != nil {
+		return exported(err)
+	}
+	ctx, leave := ours.gate.Enter(ctx)
+	defer leave()
+	return exported(group.CheckOverlap(ctx, ours.job, theirs.job))
 }
 
 // Validate checks all that can be checked without looking at the system: options,
@@ -150,12 +165,6 @@ func CheckOverlap(ctx context.Context, spec, other Spec) error {
 func (s Spec) Validate() error {
 	_, err := compile(s)
 	return exported(err)
-}
-
-// Run runs the command in a directory, as Sync does with Spec.Exec, for a caller
-// who has something to do in between. The error is an [*ExecError], or the context's.
-func (c Command) Run(ctx context.Context, dir string) error {
-	return exported(shell.Job{Line: c.Line, Dir: dir, Stdout: c.Stdout, Stderr: c.Stderr}.Run(ctx))
 }
 
 // conclude runs the command, if the outcome calls for it.

@@ -45,7 +45,6 @@ func compileOn(spec Spec, on fsys.Writable, gate *callback.Gate) (*compiled, err
 		Into:        spec.Into,
 		BackupDir:   spec.BackupDir,
 		Protect:     spec.Protect,
-		Member:      spec.member,
 		AllowRoot:   spec.AllowRoot,
 		Guards:      plan.Guards{AllowEmpty: spec.AllowEmpty, MaxDelete: spec.MaxDelete, RefuseLoneFile: spec.RefuseLoneFile},
 		Strict:      spec.Strict,

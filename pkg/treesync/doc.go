@@ -10,8 +10,8 @@
 //
 // [Sync] runs once, [Prepare] shows the plan before it is applied, [Watch] keeps
 // the destination true, and [Explain] says what would happen to one path.
-// All take a [Spec], whose zero values are
-// the safe defaults. The package never prints or exits, and keeps no global state.
+// All take a [Spec]. A [Group] runs or watches several in order, so that none deletes
+// what another makes or needs. The package never prints or exits.
 //
 // # Patterns
 //

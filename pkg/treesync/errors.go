@@ -3,6 +3,8 @@ package treesync
 import (
 	"io/fs"
 
+	"github.com/treesync/treesync/internal/group"
+
 	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/internal/shell"
 )
@@ -88,6 +90,23 @@ func (e *ExecError) Error() string { return report.Readable((*shell.Error)(e).Er
 // Unwrap returns the cause.
 func (e *ExecError) Unwrap() error { return e.Err }
 
+// TaskError is the error of one task of a [Group].
+type TaskError struct {
+	Task string
+	// Err is what [Sync] or GroupOptions.Confirm would return.
+	Err error
+}
+
+func (e *TaskError) Error() string {
+	if e.Task == "" {
+		return e.Err.Error()
+	}
+	return e.Task + ": " + e.Err.Error()
+}
+
+// Unwrap returns Err.
+func (e *TaskError) Unwrap() error { return e.Err }
+
 // exported gives an error from the engine its public type.
 func exported(err error) error {
 	switch err := err.(type) { //nolint:errorlint // The engine does not wrap them.
@@ -95,6 +114,8 @@ func exported(err error) error {
 		return (*RefusalError)(err.Readable())
 	case report.Failures:
 		return &FailureError{Failures: err}
+	case *group.Error:
+		return &TaskError{Task: err.Task, Err: exported(err.Err)}
 	case *shell.Error:
 		return (*ExecError)(err)
 	case *fs.PathError:

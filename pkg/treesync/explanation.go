@@ -1,5 +1,10 @@
 package treesync
 
+import (
+	"github.com/treesync/treesync/internal/engine"
+	"github.com/treesync/treesync/internal/report"
+)
+
 // Explanation says what a sync would do with one path, and why.
 type Explanation struct {
 	// Path is slash-separated and relative to the destination.
@@ -24,3 +29,10 @@ const (
 	VerdictDeleted   Verdict = "deleted"
 	VerdictAbsent    Verdict = "absent"
 )
+
+func exportedExplanation(e engine.Explanation) Explanation {
+	for i, reason := range e.Reasons {
+		e.Reasons[i] = report.Readable(reason)
+	}
+	return Explanation{Path: e.Path, Verdict: Verdict(e.Verdict), From: e.From, Reasons: e.Reasons}
+}

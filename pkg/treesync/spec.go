@@ -5,8 +5,6 @@ import (
 	"io/fs"
 
 	"github.com/spf13/afero"
-
-	"github.com/treesync/treesync/internal/engine"
 )
 
 // Spec describes one sync. Only From and Into are required, and every zero
@@ -160,9 +158,6 @@ type Spec struct {
 	OnWarning func(Warning)
 	// OnProgress is called about ten times a second, and when the work has ended.
 	OnProgress func(Progress)
-
-	// member is set for one of several tasks, by package tasks.
-	member *engine.Member
 }
 
 // Source is a directory, which gives its contents, or a file, which gives

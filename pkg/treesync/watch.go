@@ -2,7 +2,6 @@ package treesync
 
 import (
 	"cmp"
-	"context"
 	"time"
 
 	"github.com/treesync/treesync/internal/engine"
@@ -29,28 +28,30 @@ type WatchOptions struct {
 	// pass with no news is not reported: a quick pass or a poll that changed
 	// nothing, or a retry that met the same errors.
 	OnSync func(Result, error)
+	// OnReady is called once, after OnSync for the first full pass, even if that failed.
+	OnReady func()
+	// OnWaiting is called once, if Wait finds a source missing or empty at the start.
+	OnWaiting func()
 }
 
-func (c *compiled) watch(ctx context.Context, options WatchOptions) error {
-	if options.Poll < 0 {
-		return report.Refuse(report.ErrInvalidSpec, "", "the interval to poll at is negative", "give a duration such as 2s")
+// config leaves out what belongs to one job.
+func (o WatchOptions) config() (watch.Config, error) {
+	if o.Poll < 0 {
+		return watch.Config{}, report.Refuse(report.ErrInvalidSpec, "", "the interval to poll at is negative", "give a duration such as 2s")
 	}
-	return watch.Watch(ctx, c.job, watch.Config{
-		Debounce: max(0, cmp.Or(options.Debounce, DefaultDebounce)),
-		Poll:     options.Poll,
-		Wait:     options.Wait,
-		Command:  c.job.Command,
-		Restart:  c.spec.Restart,
-		// A pass is reported in one call, so that the changes of two are not mixed.
-		OnPass: func(result engine.Result, changes []engine.Change, err error) {
-			c.gate.Call(func() {
-				for _, change := range changes {
-					c.spec.OnChange(exportedChange(change))
-				}
-				if options.OnSync != nil {
-					options.OnSync(exportedResult(result), exported(err))
-				}
-			})
-		},
-	})
+	return watch.Config{Debounce: max(0, cmp.Or(o.Debounce, DefaultDebounce)), Poll: o.Poll, Wait: o.Wait}, nil
+}
+
+// reporter reports a pass in one callback, so that the changes of two are not mixed.
+func (c *compiled) reporter(onSync func(Result, error)) func(engine.Result, []engine.Change, error) {
+	return func(result engine.Result, changes []engine.Change, err error) {
+		c.gate.Call(func() {
+			for _, change := range changes {
+				c.spec.OnChange(exportedChange(change))
+			}
+			if onSync != nil {
+				onSync(exportedResult(result), exported(err))
+			}
+		})
+	}
 }

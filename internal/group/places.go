@@ -1,8 +1,9 @@
-package engine
+package group
 
 import (
 	"iter"
 	"path/filepath"
+	"slices"
 
 	"github.com/treesync/treesync/internal/fsys"
 )
@@ -10,9 +11,9 @@ import (
 // This file finds out which of many paths lie inside which, without comparing every pair.
 
 // placeIndex holds values by location.
-type placeIndex[T any] map[placeKey][]*place[T]
+type placeIndex[T any] map[placeKey][]*placed[T]
 
-type place[T any] struct {
+type placed[T any] struct {
 	at    *fsys.Location
 	value T
 }
@@ -25,7 +26,7 @@ type placeKey struct {
 }
 
 func (index placeIndex[T]) add(at *fsys.Location, value T) {
-	keys, entry := keysDownTo(at), &place[T]{at, value}
+	keys, entry := keysDownTo(at), &placed[T]{at, value}
 	for _, key := range keys[len(keys)-1] {
 		index[key] = append(index[key], entry)
 	}
@@ -34,7 +35,7 @@ func (index placeIndex[T]) add(at *fsys.Location, value T) {
 // holding yields the values at or above a location, each with the path from there to it.
 func (index placeIndex[T]) holding(at *fsys.Location) iter.Seq2[T, string] {
 	return func(yield func(T, string) bool) {
-		seen := map[*place[T]]bool{}
+		seen := map[*placed[T]]bool{}
 		for _, keys := range keysDownTo(at) {
 			for _, key := range keys {
 				for _, candidate := range index[key] {
@@ -73,9 +74,43 @@ func keysDownTo(at *fsys.Location) [][2]placeKey {
 	return keys
 }
 
+// isWithin takes nil for a path that cannot be reached.
 func isWithin(at, dir *fsys.Location) bool {
+	if at == nil || dir == nil {
+		return false
+	}
 	_, within := at.Within(dir)
 	return within
+}
+
+// route is where a path leads, and through which links.
+type route struct {
+	on    fsys.Filesystem
+	path  string
+	links []*fsys.Location
+	// end is nil if the path cannot be reached.
+	end *fsys.Location
+}
+
+func findRoute(on fsys.Filesystem, path string) route {
+	return route{on: on, path: path, links: fsys.LinksOn(on, path), end: locateTarget(on, path)}
+}
+
+// stops lists the links and the end.
+func (r route) stops() []*fsys.Location {
+	if r.end == nil {
+		return r.links
+	}
+	return append(slices.Clip(r.links), r.end)
+}
+
+func (r route) overlaps(dir *fsys.Location) bool {
+	return isWithin(dir, r.end) || slices.ContainsFunc(r.stops(), func(at *fsys.Location) bool { return isWithin(at, dir) })
+}
+
+// hasMoved reports whether the path now leads elsewhere, or through other links.
+func (r route) hasMoved() bool {
+	return !slices.EqualFunc(r.stops(), findRoute(r.on, r.path).stops(), func(was, is *fsys.Location) bool { return was.Path == is.Path })
 }
 
 // locateTarget is fsys.Locate, but also follows a link to something that does not

@@ -1,7 +1,9 @@
-package engine
+package group
 
 import (
 	"context"
+
+	"github.com/treesync/treesync/internal/report"
 
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/pathtree"
@@ -9,7 +11,7 @@ import (
 	"github.com/treesync/treesync/internal/work"
 )
 
-// output is what a job would put into its destination.
+// output is what a task would put into its destination.
 type output struct {
 	// leaves holds the files, links and empty directories, and paths the same as a tree.
 	leaves map[string]fsys.Type
@@ -29,8 +31,13 @@ type followedLink struct {
 }
 
 // readOutput lists the output as far as it can. The job's own run will report what is wrong.
-func (j *Job) readOutput(ctx context.Context, dest *fsys.Location) *output {
+func (t *Task) readOutput(ctx context.Context) *output {
+	j := t.Job
 	o := &output{leaves: map[string]fsys.Type{}, paths: pathtree.Tree{}}
+	dest := locateTarget(j.FS, t.into())
+	if dest == nil {
+		return o
+	}
 	config := j.Sources
 	config.Sources = nil
 	for _, from := range j.Sources.Sources {
@@ -41,12 +48,11 @@ func (j *Job) readOutput(ctx context.Context, dest *fsys.Location) *output {
 		}
 		config.Sources = append(config.Sources, from)
 	}
-	backup, _ := j.locateBackup(dest)
-	inputs := source.Inputs{Dest: dest, Backup: backup, Cache: j.locateCache(dest), Log: j.newLog()}
+	inputs := source.Inputs{Dest: dest, Log: &report.Log{}}
 	inputs.OnFollow = func(dir *fsys.DirRef, name string, target *fsys.Location) { // There is one worker.
 		o.followed = append(o.followed, followedLink{dir: dir.RealPath(""), label: dir.Label(name), target: target})
 	}
-	tree, err := source.Open(ctx, &config, inputs)
+	tree, err := j.Open(ctx, &config, inputs)
 	if err != nil {
 		return o
 	}
@@ -83,8 +89,8 @@ func (o *output) hasLeaf(path string, entryType fsys.Type) bool {
 	return found && (leafType == fsys.Directory) == (entryType == fsys.Directory)
 }
 
-// givenPart returns how many of a path's first names the output has too.
-func (o *output) givenPart(names []string) int {
+// countShared returns how many of a path's first names the output has too.
+func (o *output) countShared(names []string) int {
 	tree := o.paths
 	for i, name := range names {
 		tree = tree[name]
