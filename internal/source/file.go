@@ -11,6 +11,7 @@ import (
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/glob"
 	"github.com/treesync/treesync/internal/report"
+	"github.com/treesync/treesync/internal/transform"
 	"github.com/treesync/treesync/internal/work"
 )
 
@@ -25,13 +26,13 @@ type File struct {
 type origin struct {
 	root   *Root
 	dir    *fsys.DirRef
-	recipe *Recipe
+	recipe *transform.Recipe
 	// targetDir and targetName, if set, are where a followed link leads.
 	targetDir  *fsys.DirRef
 	targetName string
 }
 
-func (o origin) withRecipe(recipe *Recipe) *origin {
+func (o origin) withRecipe(recipe *transform.Recipe) *origin {
 	o.recipe = recipe
 	return &o
 }
@@ -64,7 +65,7 @@ func (f File) DiskPath() string {
 func (f File) IncludedBy() *glob.Pattern { return f.root.Include.Root().MatchPath(f.SourcePath()) }
 
 // Transformed reports whether the copy's bytes may differ from the file's.
-func (f File) Transformed() bool { return f.recipe.transforms() }
+func (f File) Transformed() bool { return f.recipe.Transforms() }
 
 // Checksummed reports whether damage to the file shows only once it is read to its end.
 func (f File) Checksummed() bool { return f.root.Filters.Ref.At.FS.Caps().Checksummed }

@@ -7,6 +7,7 @@ import (
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/glob"
 	"github.com/treesync/treesync/internal/pathtree"
+	"github.com/treesync/treesync/internal/transform"
 )
 
 // Filters is a source's patterns and ignore rules, as they stand in one of its directories.
@@ -151,8 +152,8 @@ func (f *Filters) AllExcluded() bool { return f.exclude.Total() != nil }
 
 // recipe returns what the matching rules make of the source's recipe for a file,
 // or nil if none applies.
-func (f *Filters) recipe(name string) *Recipe {
-	var merged *Recipe
+func (f *Filters) recipe(name string) *transform.Recipe {
+	var merged *transform.Recipe
 	for i, state := range f.matching {
 		rule := &f.root.Matching[i]
 		isIncluded := rule.Include.Empty() || state.include.Match(name) != nil

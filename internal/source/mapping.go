@@ -10,6 +10,7 @@ import (
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/pathtree"
 	"github.com/treesync/treesync/internal/report"
+	"github.com/treesync/treesync/internal/transform"
 	"github.com/treesync/treesync/internal/work"
 )
 
@@ -187,7 +188,7 @@ func (r *Root) place(w *work.Worker, file *File, at string) (string, bool) {
 		return "", false
 	}
 	if p.Mode != 0 || p.Transform != nil {
-		file.origin = file.withRecipe(new(file.recipe.With(Recipe{Perm: p.Mode.Perm(), Transform: p.Transform})))
+		file.origin = file.withRecipe(new(file.recipe.With(transform.Recipe{Perm: p.Mode.Perm(), Transform: p.Transform})))
 	}
 	return p.Path, true
 }
@@ -214,4 +215,11 @@ func cleanFilePath(given string) (string, error) {
 		err = errors.New("the new name is empty")
 	}
 	return clean, err
+}
+
+func rename(rules []transform.Rename, name string) (string, error) {
+	if renamed := transform.NewName(rules, name); renamed != name {
+		return cleanFilePath(renamed)
+	}
+	return name, nil
 }

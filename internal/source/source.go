@@ -11,6 +11,7 @@ import (
 	"github.com/treesync/treesync/internal/glob"
 	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/pathtree"
+	"github.com/treesync/treesync/internal/transform"
 )
 
 // Config is the sources of a sync, and what applies to them all.
@@ -51,7 +52,7 @@ type Source struct {
 	Into       string
 	Duplicates option.Duplicates
 
-	Recipe   Recipe
+	Recipe   transform.Recipe
 	Matching []Matching
 	DirPerm  fs.FileMode
 }
@@ -59,7 +60,7 @@ type Source struct {
 // Matching adds a recipe for the files that its patterns match.
 type Matching struct {
 	Include, Exclude *glob.Set
-	Recipe           Recipe
+	Recipe           transform.Recipe
 }
 
 // Placement is what Config.EachFile sees, and may change, of a file.
@@ -96,7 +97,7 @@ func (s *Source) Target(sourcePath string, isDir bool) (string, bool) {
 	return path.Join(s.Into, path.Join(dirs...), name), true
 }
 
-func (s *Source) renamesOf(sourcePath string) []Rename {
+func (s *Source) renamesOf(sourcePath string) []transform.Rename {
 	renames := s.Recipe.Renames
 	for _, rule := range s.Matching {
 		if len(rule.Recipe.Renames) == 0 {

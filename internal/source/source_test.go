@@ -14,6 +14,7 @@ import (
 	"github.com/treesync/treesync/internal/pathtree"
 	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/internal/source"
+	"github.com/treesync/treesync/internal/transform"
 	"github.com/treesync/treesync/internal/work"
 	"github.com/treesync/treesync/test/treetest"
 )
@@ -91,10 +92,10 @@ func patterns(t *testing.T, reach glob.Reach, texts ...string) *glob.Set {
 	return glob.NewSet(parsed)
 }
 
-func renames(t *testing.T, match, to string) []source.Rename {
-	rule, err := source.ParseRename(match, to)
+func renames(t *testing.T, match, to string) []transform.Rename {
+	rule, err := transform.ParseRename(match, to)
 	require.NoError(t, err)
-	return []source.Rename{rule}
+	return []transform.Rename{rule}
 }
 
 func listOf(paths ...string) pathtree.Tree {
@@ -149,7 +150,7 @@ func TestSelectingAndPlacing(t *testing.T) {
 		},
 		"matching renames only its files": {
 			func(s *source.Source) {
-				recipe := source.Recipe{Renames: renames(t, "^", "new-")}
+				recipe := transform.Recipe{Renames: renames(t, "^", "new-")}
 				s.Matching = []source.Matching{{Include: patterns(t, glob.Itself, "d/"), Exclude: patterns(t, glob.Itself, "**/*.log"), Recipe: recipe}}
 			},
 			tree{"a.txt": "a", "d/new-b.txt": "b", "d/c.log": "c", "empty/": ""},

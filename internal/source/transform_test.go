@@ -8,19 +8,19 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/treesync/treesync/internal/option"
-	"github.com/treesync/treesync/internal/source"
+	"github.com/treesync/treesync/internal/transform"
 )
 
-func transformed(t *testing.T, recipe source.Recipe, text string) string {
+func transformed(t *testing.T, recipe transform.Recipe, text string) string {
 	r := newRig(t, tree{"src/f": text})
 	r.from("src").Recipe = recipe
 	return r.given()["f"]
 }
 
-func replacing(t *testing.T, match, to string) []source.Replace {
-	rule, err := source.ParseReplace(match, to)
+func replacing(t *testing.T, match, to string) []transform.Replace {
+	rule, err := transform.ParseReplace(match, to)
 	require.NoError(t, err)
-	return []source.Replace{rule}
+	return []transform.Replace{rule}
 }
 
 func TestReplace(t *testing.T) {
@@ -43,31 +43,31 @@ func TestReplace(t *testing.T) {
 		{`\z`, "end\n", "a\n", "a\nend\n"},
 		{`\A`, "top\n", "", "top\n"},
 	} {
-		recipe := source.TextRecipe(nil, nil, replacing(t, c.match, c.to), "")
+		recipe := transform.TextRecipe(nil, nil, replacing(t, c.match, c.to), "")
 		assert.Equal(t, c.want, transformed(t, recipe, c.text), "%q to %q in %q", c.match, c.to, c.text)
 	}
 }
 
 func TestLineEndings(t *testing.T) {
 	const mixed = "a\nb\r\nc\rd"
-	require.Equal(t, "a\nb\nc\rd", transformed(t, source.TextRecipe(nil, nil, nil, option.EOLLF), mixed))
-	require.Equal(t, "a\r\nb\r\nc\rd", transformed(t, source.TextRecipe(nil, nil, nil, option.EOLCRLF), mixed))
+	require.Equal(t, "a\nb\nc\rd", transformed(t, transform.TextRecipe(nil, nil, nil, option.EOLLF), mixed))
+	require.Equal(t, "a\r\nb\r\nc\rd", transformed(t, transform.TextRecipe(nil, nil, nil, option.EOLCRLF), mixed))
 }
 
 func TestTheRulesRunInTheirOrder(t *testing.T) {
 	expand, tokens := map[string]string{"a": "@B@"}, map[string]string{"B": "c $a"}
-	recipe := source.TextRecipe(expand, tokens, replacing(t, "c ", "d\n"), option.EOLCRLF)
+	recipe := transform.TextRecipe(expand, tokens, replacing(t, "c ", "d\n"), option.EOLCRLF)
 	require.Equal(t, "d\r\n$a @OTHER@ $", transformed(t, recipe, `${a} @OTHER@ \$`))
 }
 
 func TestALaterRecipeOverrides(t *testing.T) {
-	task := source.TextRecipe(nil, map[string]string{"A": "task", "B": "task"}, nil, option.EOLCRLF)
-	own := source.TextRecipe(nil, map[string]string{"B": "own"}, nil, option.EOLLF)
+	task := transform.TextRecipe(nil, map[string]string{"A": "task", "B": "task"}, nil, option.EOLCRLF)
+	own := transform.TextRecipe(nil, map[string]string{"B": "own"}, nil, option.EOLLF)
 	require.Equal(t, "task own\n", transformed(t, task.With(own), "@A@ @B@\r\n"))
 }
 
 func TestWhatCannotBeTransformedIsNamed(t *testing.T) {
-	require.Contains(t, transformed(t, source.TextRecipe(map[string]string{}, nil, nil, ""), "\n$x"), `f:2: expand has no value for "x"`)
-	growing := source.TextRecipe(nil, nil, replacing(t, "a", strings.Repeat("b", 1<<20)), "")
+	require.Contains(t, transformed(t, transform.TextRecipe(map[string]string{}, nil, nil, ""), "\n$x"), `f:2: expand has no value for "x"`)
+	growing := transform.TextRecipe(nil, nil, replacing(t, "a", strings.Repeat("b", 1<<20)), "")
 	require.Contains(t, transformed(t, growing, strings.Repeat("a", 65)), "larger than the limit of 64 MiB")
 }

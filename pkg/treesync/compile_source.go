@@ -17,6 +17,7 @@ import (
 	"github.com/treesync/treesync/internal/glob"
 	"github.com/treesync/treesync/internal/pathtree"
 	"github.com/treesync/treesync/internal/source"
+	"github.com/treesync/treesync/internal/transform"
 )
 
 // sources compiles the sources, and what applies to them all.
@@ -175,10 +176,10 @@ func (c *compiler) files(paths []string) pathtree.Tree {
 }
 
 // recipe compiles what a rule does to a file. The spec and a source have the same fields.
-func (c *compiler) recipe(rule Matching) source.Recipe {
-	var replacements []source.Replace
+func (c *compiler) recipe(rule Matching) transform.Recipe {
+	var replacements []transform.Replace
 	for _, given := range rule.Replace {
-		parsed, err := source.ParseReplace(given.Match, given.To)
+		parsed, err := transform.ParseReplace(given.Match, given.To)
 		if err != nil {
 			c.refuse(fmt.Sprintf("bad replacement of %#q by %#q: %v", given.Match, given.To, err), "correct the rule, whose match is a regular expression")
 			break
@@ -186,10 +187,10 @@ func (c *compiler) recipe(rule Matching) source.Recipe {
 		replacements = append(replacements, parsed)
 	}
 	checkChoice(c, "eol", rule.EOL)
-	recipe := source.TextRecipe(rule.Expand, rule.Tokens, replacements, rule.EOL)
+	recipe := transform.TextRecipe(rule.Expand, rule.Tokens, replacements, rule.EOL)
 	recipe.Perm = c.mode(rule.FileMode)
 	for _, given := range rule.Rename {
-		parsed, err := source.ParseRename(given.Match, given.To)
+		parsed, err := transform.ParseRename(given.Match, given.To)
 		if err != nil {
 			c.refuse(fmt.Sprintf("bad rename of %#q to %#q: %v", given.Match, given.To, err), "correct the rule, whose match is a regular expression")
 		}

@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/treesync/treesync/internal/source"
+	"github.com/treesync/treesync/internal/transform"
 	"github.com/treesync/treesync/pkg/treesync"
 	"github.com/treesync/treesync/test/treetest"
 )
@@ -117,7 +117,7 @@ func TestOnlyTextOfABoundedSizeIsTransformed(t *testing.T) {
 	box.Require("dst", tree{"binary": binary, "late": lateNUL + "1", "open": "${A 2"})
 
 	box.Write(tree{"src/swells": strings.Repeat("@A@", 100)})
-	spec.Tokens["A"] = strings.Repeat("x", source.MaxTransformSize/64)
+	spec.Tokens["A"] = strings.Repeat("x", transform.MaxSize/64)
 	mustRefuse(t, box, spec, treesync.ErrLimit, "src/swells", "64 MiB")
 }
 

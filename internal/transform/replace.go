@@ -1,4 +1,4 @@
-package source
+package transform
 
 import (
 	"bytes"
@@ -13,7 +13,7 @@ import (
 // maxMatches bounds the matches of one rule in one file, which are all held at once.
 const maxMatches = 2_000_000
 
-var errTooManyMatches = fmt.Errorf("a replace rule matches more than the limit of %d times in it", maxMatches)
+var ErrTooManyMatches = fmt.Errorf("a replace rule matches more than the limit of %d times in it", maxMatches)
 
 var lf, crlf = []byte("\n"), []byte("\r\n")
 
@@ -47,7 +47,7 @@ func ParseReplace(match, to string) (Replace, error) {
 func (r Replace) apply(text []byte) ([]byte, error) {
 	matches := r.find(text)
 	if len(matches) > maxMatches {
-		return nil, errTooManyMatches
+		return nil, ErrTooManyMatches
 	}
 	// Go's expressions see an empty line after the last line ending.
 	endsWithWholeLine := len(text) == 0 || bytes.HasSuffix(text, lf)
@@ -61,8 +61,8 @@ func (r Replace) apply(text []byte) ([]byte, error) {
 		result = append(result, text[done:match[0]]...)
 		result = r.match.Expand(result, []byte(r.template), text, match)
 		done = match[1]
-		if len(result) > MaxTransformSize {
-			return nil, errTooLarge
+		if len(result) > MaxSize {
+			return nil, ErrTooLarge
 		}
 	}
 	return append(result, text[done:]...), nil

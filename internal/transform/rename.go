@@ -1,4 +1,4 @@
-package source
+package transform
 
 import (
 	"errors"
@@ -81,16 +81,13 @@ func parseGroupNumber(re *regexp.Regexp, text string) (group int, rest string, e
 
 func isDigit(c byte) bool { return '0' <= c && c <= '9' }
 
-// rename applies the rules in turn, and returns a slash-separated path.
-func rename(rules []Rename, name string) (string, error) {
+// NewName applies the rules in turn, and returns a slash-separated path.
+func NewName(rules []Rename, name string) string {
 	renamed := name
 	for _, rule := range rules {
 		if at := rule.match.FindStringSubmatchIndex(renamed); at != nil {
 			renamed = renamed[:at[0]] + string(rule.match.ExpandString(nil, rule.template, renamed, at)) + renamed[at[1]:]
 		}
 	}
-	if renamed == name {
-		return name, nil
-	}
-	return cleanFilePath(renamed)
+	return renamed
 }

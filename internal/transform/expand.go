@@ -1,4 +1,4 @@
-package source
+package transform
 
 import (
 	"bytes"
@@ -20,12 +20,12 @@ func (v values) lookup(name []byte) (string, bool) {
 	return "", false
 }
 
-type unknownName struct {
+type UnknownNameError struct {
 	name string
-	line int
+	Line int
 }
 
-func (u unknownName) Error() string { return fmt.Sprintf("expand has no value for %q", u.name) }
+func (u UnknownNameError) Error() string { return fmt.Sprintf("expand has no value for %q", u.name) }
 
 // reference matches ${name} or $name. Its bound keeps a text full of unclosed
 // braces from taking quadratic time, but makes it slow to compile.
@@ -36,7 +36,7 @@ var reference = sync.OnceValue(func() *regexp.Regexp {
 // expand replaces ${name} and $name, and reads \$ as a dollar.
 func expand(text []byte, known values) ([]byte, error) {
 	result := make([]byte, 0, len(text))
-	for rest := text; len(result) <= MaxTransformSize; {
+	for rest := text; len(result) <= MaxSize; {
 		at := bytes.IndexByte(rest, '$')
 		if at < 0 {
 			return append(result, rest...), nil
@@ -54,18 +54,18 @@ func expand(text []byte, known values) ([]byte, error) {
 		name := bytes.TrimSuffix(bytes.TrimPrefix(found[1:], []byte("{")), []byte("}"))
 		value, ok := known.lookup(name)
 		if !ok {
-			return nil, unknownName{name: string(name), line: 1 + bytes.Count(text[:len(text)-len(rest)], []byte("\n"))}
+			return nil, UnknownNameError{name: string(name), Line: 1 + bytes.Count(text[:len(text)-len(rest)], []byte("\n"))}
 		}
 		result, rest = append(result, value...), rest[len(found):]
 	}
-	return nil, errTooLarge
+	return nil, ErrTooLarge
 }
 
 // replaceTokens replaces @NAME@, and leaves a name that it does not know.
 func replaceTokens(text []byte, known values) ([]byte, error) {
 	marker := []byte("@")
 	result := make([]byte, 0, len(text))
-	for len(result) <= MaxTransformSize {
+	for len(result) <= MaxSize {
 		before, after, _ := bytes.Cut(text, marker)
 		name, rest, closed := bytes.Cut(after, marker)
 		if !closed {
@@ -78,5 +78,5 @@ func replaceTokens(text []byte, known values) ([]byte, error) {
 			result, text = append(result, '@'), after // The closing marker may open a token.
 		}
 	}
-	return nil, errTooLarge
+	return nil, ErrTooLarge
 }

@@ -1,0 +1,126 @@
+// Package transform makes a copy differ from its file: in its name, its mode and its text.
+package transform
+
+import (
+	"cmp"
+	"fmt"
+	"io/fs"
+	"maps"
+	"slices"
+
+	"github.com/treesync/treesync/internal/option"
+	"github.com/treesync/treesync/internal/record"
+)
+
+// MaxSize bounds a file that is transformed, before and after, since
+// that is done in memory.
+const MaxSize = 64 << 20
+
+var (
+	ErrTooLarge = fmt.Errorf("it is, or would become, larger than the limit of %d MiB", MaxSize>>20)
+)
+
+// Recipe says how a file's copy differs from the file.
+type Recipe struct {
+	// Perm replaces the permissions, unless zero.
+	Perm      fs.FileMode
+	Renames   []Rename
+	Transform func([]byte) ([]byte, error)
+
+	expand, tokens values
+	replace        []Replace
+	eol            option.EOL
+	// digest stands for the four rules above in the record. It is zero if there are none.
+	digest record.Hash
+}
+
+// TextRecipe returns the recipe for some rules on text. A nil map asks for no replacing at all.
+func TextRecipe(expand, tokens map[string]string, replace []Replace, eol option.EOL) Recipe {
+	r := Recipe{replace: replace, eol: eol}
+	if expand != nil {
+		r.expand = values{expand}
+		r.digest = hashMap(r.digest.Text("expand"), expand)
+	}
+	if tokens != nil {
+		r.tokens = values{tokens}
+		r.digest = hashMap(r.digest.Text("tokens"), tokens)
+	}
+	for _, rule := range replace {
+		r.digest = r.digest.Text("replace").Text(rule.match.String()).Text(rule.template)
+	}
+	if eol != "" {
+		r.digest = r.digest.Text("eol").Text(string(eol))
+	}
+	return r
+}
+
+func hashMap(hash record.Hash, m map[string]string) record.Hash {
+	hash = hash.Number(uint64(len(m)))
+	for _, name := range slices.Sorted(maps.Keys(m)) {
+		hash = hash.Text(name).Text(m[name])
+	}
+	return hash
+}
+
+// With returns the recipe with another laid over it.
+func (r Recipe) With(over Recipe) Recipe {
+	r.Perm = cmp.Or(over.Perm, r.Perm)
+	if len(over.Renames) > 0 {
+		r.Renames = slices.Concat(r.Renames, over.Renames)
+	}
+	if over.Transform != nil {
+		r.Transform = over.Transform
+	}
+	if over.digest != 0 {
+		r.expand = slices.Concat(r.expand, over.expand)
+		r.tokens = slices.Concat(r.tokens, over.tokens)
+		r.replace = slices.Concat(r.replace, over.replace)
+		r.eol = cmp.Or(over.eol, r.eol)
+		r.digest = r.digest.Number(uint64(over.digest))
+	}
+	return r
+}
+
+func (r *Recipe) Transforms() bool { return r.digest != 0 || r.Transform != nil }
+
+// editText applies the rules on text, in their fixed order.
+func (r *Recipe) editText(text []byte) (_ []byte, err error) {
+	if len(r.expand) > 0 {
+		text, err = expand(text, r.expand)
+		if err != nil {
+			return nil, err
+		}
+	}
+	if len(r.tokens) > 0 {
+		text, err = replaceTokens(text, r.tokens)
+		if err != nil {
+			return nil, err
+		}
+	}
+	for _, rule := range r.replace {
+		text, err = rule.apply(text)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return setLineEndings(text, r.eol), nil
+}
+
+func (r *Recipe) Apply(content []byte, isText bool) (_ []byte, err error) {
+	if len(content) > MaxSize {
+		return nil, ErrTooLarge
+	}
+	if isText {
+		content, err = r.editText(content)
+	}
+	if err == nil && r.Transform != nil {
+		content, err = r.Transform(content)
+	}
+	if err == nil && len(content) > MaxSize {
+		return nil, ErrTooLarge
+	}
+	return content, err
+}
+
+// Digest stands for the rules on text in the record. It is zero if there are none.
+func (r *Recipe) Digest() record.Hash { return r.digest }
