@@ -1,9 +1,11 @@
 package group
 
 import (
+	"cmp"
 	"iter"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/treesync/treesync/internal/fsys"
 )
@@ -85,15 +87,13 @@ func isWithin(at, dir *fsys.Location) bool {
 
 // route is where a path leads, and through which links.
 type route struct {
-	on    fsys.Filesystem
-	path  string
 	links []*fsys.Location
 	// end is nil if the path cannot be reached.
 	end *fsys.Location
 }
 
 func findRoute(on fsys.Filesystem, path string) route {
-	return route{on: on, path: path, links: fsys.LinksOn(on, path), end: locateTarget(on, path)}
+	return route{links: fsys.LinksOn(on, path), end: locateTarget(on, path)}
 }
 
 // stops lists the links and the end.
@@ -108,9 +108,45 @@ func (r route) overlaps(dir *fsys.Location) bool {
 	return isWithin(dir, r.end) || slices.ContainsFunc(r.stops(), func(at *fsys.Location) bool { return isWithin(at, dir) })
 }
 
-// hasMoved reports whether the path now leads elsewhere, or through other links.
-func (r route) hasMoved() bool {
-	return !slices.EqualFunc(r.stops(), findRoute(r.on, r.path).stops(), func(was, is *fsys.Location) bool { return was.Path == is.Path })
+// steps holds, by directory, the names that some routes pass. The routes lead where
+// they did as long as the same ones among those are the same links.
+type steps map[pathOn]map[string]bool
+
+type pathOn struct {
+	on   fsys.Filesystem
+	path string
+}
+
+func (s steps) add(on fsys.Filesystem, path string) {
+	for {
+		parent, name := filepath.Split(strings.TrimRight(path, "/"+string(filepath.Separator)))
+		if name == "" {
+			return
+		}
+		dir := pathOn{on, cmp.Or(parent, ".")}
+		if s[dir] == nil {
+			s[dir] = map[string]bool{}
+		}
+		s[dir][name], path = true, parent
+	}
+}
+
+// readLinks returns the targets of those that are links now.
+func (s steps) readLinks() map[pathOn]string {
+	targets := map[pathOn]string{}
+	for at, names := range s {
+		dir, err := at.on.OpenRoot(at.path)
+		if err != nil {
+			continue
+		}
+		for name := range names {
+			if target, err := dir.ReadLink(name); err == nil {
+				targets[pathOn{at.on, fsys.Join(at.path, name)}] = target
+			}
+		}
+		fsys.CloseQuietly(dir)
+	}
+	return targets
 }
 
 // locateTarget is fsys.Locate, but also follows a link to something that does not

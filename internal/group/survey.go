@@ -24,10 +24,13 @@ type survey struct {
 	followers    []*site
 	findFollowed sync.Once
 
+	// steps holds the steps of every path that was located, and links what they were then.
+	steps steps
+	links map[pathOn]string
+	// mayBeOutdated says that a task has since changed what could move a path.
+	mayBeOutdated bool
 	// generation rises when a task has changed what another reads.
 	generation int
-	// mayBeOutdated says that a command, or the target of a followed link, may have moved anything.
-	mayBeOutdated bool
 }
 
 // survey returns one that is good enough to order and check the tasks by. It is kept
@@ -35,15 +38,18 @@ type survey struct {
 func (g *Group) survey() *survey {
 	if g.cached == nil {
 		g.cached = newSurvey(g.tasks)
+		g.cached.links = g.cached.steps.readLinks()
 	}
 	return g.cached
 }
 
 // freshSurvey returns one that is good enough to delete by.
 func (g *Group) freshSurvey() *survey {
-	if g.survey().mayBeOutdated {
+	s := g.survey()
+	if s.mayBeOutdated && (len(s.followers) > 0 || !maps.Equal(s.links, s.steps.readLinks())) {
 		g.cached = nil
 	}
+	s.mayBeOutdated = false
 	return g.survey()
 }
 
@@ -53,26 +59,24 @@ func (g *Group) noteChanged(t *Task) {
 	if s == nil {
 		return
 	}
-	ours := s.sites[t]
-	if slices.ContainsFunc(ours.routesInside, route.hasMoved) {
-		g.cached = nil
-		return
-	}
-	s.mayBeOutdated = s.mayBeOutdated || t.hasCommand() || len(s.followers) > 0
-	if ours.affectsOthers {
+	affectsOthers := s.sites[t].affectsOthers || len(s.followers) > 0
+	if affectsOthers {
 		s.generation++
 	}
-	for _, reader := range ours.readers {
-		g.outdateOutput(reader)
+	if affectsOthers || t.hasCommand() {
+		s.mayBeOutdated = true
+		for _, other := range g.tasks {
+			other.version.Add(1)
+		}
 	}
 }
 
 func newSurvey(tasks []*Task) *survey {
-	s := &survey{sites: map[*Task]*site{}, dests: placeIndex[*site]{}, generation: 1}
+	s := &survey{sites: map[*Task]*site{}, dests: placeIndex[*site]{}, steps: steps{}, generation: 1}
 	var sites []*site
 	for _, task := range tasks {
 		at := &site{Task: task, required: map[string]requirement{}, followed: map[string]requirement{}, protected: pathtree.Tree{}}
-		at.toDest = findRoute(task.Job.FS, task.into())
+		at.toDest = s.findRoute(task.Job.FS, task.into())
 		at.dest = at.toDest.end
 		if at.dest != nil {
 			s.dests.add(at.dest, at)
@@ -107,19 +111,16 @@ func (s *survey) othersHolding(at *fsys.Location, self *site, found func(other *
 	}
 }
 
-// addRoute notes a path with the tasks whose changes could make it lead elsewhere.
-func (s *survey) addRoute(r route, self *site) {
-	for _, at := range r.stops() {
-		s.othersHolding(at, self, func(holder *site, below string) {
-			if below != "" {
-				holder.routesInside = append(holder.routesInside, r)
-			}
-		})
+func (s *survey) findRoute(on fsys.Filesystem, path string) route {
+	found := findRoute(on, path)
+	s.steps.add(on, path)
+	for _, at := range found.stops() {
+		s.steps.add(on, at.Path)
 	}
+	return found
 }
 
 func (s *survey) addDest(ours *site) {
-	s.addRoute(ours.toDest, ours)
 	s.othersHolding(ours.dest, ours, func(outer *site, below string) {
 		outer.addNeighbour(neighbour{site: ours, theirsInOurs: below})
 		if below != "" { // Otherwise the outer one meets us in its own turn.
@@ -142,8 +143,7 @@ func (s *survey) addOwnFiles(ours *site) {
 			continue
 		}
 		path := j.Path(given)
-		way := findRoute(j.FS, path)
-		s.addRoute(way, ours)
+		way := s.findRoute(j.FS, path)
 		for _, at := range way.stops() {
 			s.othersHolding(at, ours, func(holder *site, below string) {
 				if below != "" {
@@ -168,8 +168,7 @@ func (s *survey) addSources(ours *site, inputs placeIndex[input]) {
 			continue
 		}
 		in := input{reader: ours, label: from.Label, from: from}
-		way := findRoute(from.FS, from.Path)
-		s.addRoute(way, ours)
+		way := s.findRoute(from.FS, from.Path)
 		for _, link := range way.links {
 			s.othersHolding(link, ours, func(holder *site, below string) {
 				holder.feed(in)
@@ -234,12 +233,8 @@ type site struct {
 
 	// feeds is what the task reads from the destinations of others.
 	feeds []feed
-	// readers are the tasks that this one feeds.
-	readers []*Task
 	// affectsOthers says that running the task can change what another reads, or where it writes.
 	affectsOthers bool
-	// routesInside holds the paths of other tasks that lead into or through the destination.
-	routesInside []route
 	// passedAt is the survey's generation at which the task last passed the whole check.
 	passedAt int
 
@@ -315,7 +310,6 @@ func (s *site) addNeighbour(n neighbour) {
 func (s *site) feed(in input) {
 	s.affectsOthers = true
 	in.reader.feeds = append(in.reader.feeds, feed{path: in.label, maker: s.Task})
-	s.readers = append(s.readers, in.reader.Task)
 }
 
 // require passes over the destination itself, which is never deleted.

@@ -212,29 +212,24 @@ func TestTheWorkFollowsTheNumberOfTasks(t *testing.T) {
 }
 
 func TestTheWorkOfTasksThatChangeFollowsTheirNumber(t *testing.T) {
-	for name, c := range map[string]struct {
-		task    string
-		deletes bool
-	}{
-		"chained":          {"{from: d%[2]d, into: d%[1]d}", true},
-		"chained by parts": {"{from: {path: d%[2]d/sub, into: sub}, into: d%[1]d, dependsOn: t%[2]d}", true},
-		"with commands":    {"{from: d0, into: d%[1]d, dependsOn: t%[2]d, exec: exit 0}", false},
+	for name, task := range map[string]string{
+		"chained":          "{from: d%[2]d, into: d%[1]d}",
+		"chained by parts": "{from: {path: d%[2]d/sub, into: sub}, into: d%[1]d, dependsOn: t%[2]d}",
+		"with commands":    "{from: d0, into: d%[1]d, dependsOn: t%[2]d, exec: exit 0}",
 	} {
 		t.Run(name, func(t *testing.T) {
 			work := func(count int) uint64 {
 				lines := []string{"t0: {from: s, into: d0}"}
 				for i := 1; i < count; i++ {
-					lines = append(lines, fmt.Sprintf("t%[1]d: "+c.task, i, i-1))
+					lines = append(lines, fmt.Sprintf("t%[1]d: "+task, i, i-1))
 				}
 				p := newProject(t, tree{"s/sub/f": "", "s/sub/old": ""}, lines...)
 				var before, after runtime.MemStats
 				runtime.ReadMemStats(&before)
 				require.NoError(t, p.dryRun())
 				require.NoError(t, p.run())
-				if c.deletes {
-					p.Remove("s/sub/old")
-					require.NoError(t, p.run())
-				}
+				p.Remove("s/sub/old")
+				require.NoError(t, p.run())
 				runtime.ReadMemStats(&after)
 				return after.Mallocs - before.Mallocs
 			}
