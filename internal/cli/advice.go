@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/taskfile"
 )
 
@@ -86,8 +85,8 @@ func unknownFlagAdvice(command *cobra.Command, flag string) string {
 	switch {
 	case !command.HasParent():
 		return `a command comes first, as in "treesync sync FROM INTO [flags]"`
-	case command.Name() == "run" && option.KeyOf(flag) != "":
-		return fmt.Sprintf("a task says this in its file, with %q", option.KeyOf(flag))
+	case command.Name() == "run" && taskfile.KeyFor(flag) != "":
+		return fmt.Sprintf("a task says this in its file, with %q", taskfile.KeyFor(flag))
 	case slices.Contains([]string{"-f", "--file", "--list", "--set"}, flag):
 		return `it belongs to "treesync run"`
 	case len(flag) == 2:

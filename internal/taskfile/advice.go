@@ -14,6 +14,7 @@ import (
 var synonyms = map[string][]string{
 	"nodelete":           {"delete: false"},
 	"notimes":            {"times: false"},
+	"notrash":            {"trash: false"},
 	"noperms":            {"perms: false"},
 	"noemptydirs":        {"includeEmptyDirs: false"},
 	"ignorecase":         {"caseSensitive: false"},
@@ -109,4 +110,13 @@ func synonymAmong(word string, valid []string) string {
 
 func isTaskKey(key string) bool {
 	return slices.Contains(taskObject(new(treesync.Task), new(treesync.Source)).keys(), key)
+}
+
+// KeyFor returns how a task or a source says what a flag does, or "" if neither can.
+func KeyFor(flag string) string {
+	keys := slices.Concat(taskObject(new(treesync.Task), new(treesync.Source)).keys(), sourceObject(new(treesync.Source)).keys())
+	if i := slices.IndexFunc(keys, func(key string) bool { return fold(key) == fold(flag) }); i >= 0 {
+		return keys[i]
+	}
+	return synonymAmong(flag, keys)
 }

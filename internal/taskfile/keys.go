@@ -1,7 +1,6 @@
 package taskfile
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/treesync/treesync/pkg/treesync"
@@ -61,34 +60,41 @@ func taskObject(task *treesync.Task, shared *treesync.Source) object {
 }
 
 func sourceObject(source *treesync.Source) object {
+	// Either key turns unpacking on, whatever the other says.
+	readUnpack := func(v value) (bool, error) {
+		unpacks, err := readBool(v)
+		return unpacks || source.Unpack, err
+	}
 	return object{place: "in a source", fields: append([]field{
 		required("path", &source.Path, readPath),
 		optional("into", &source.Into, readSourceInto),
 		optional("optional", &source.Optional, readBool),
 		optional("files", &source.Files, readFiles),
-		optional("unpack", &source.Unpack, readBool),
-		optional("unzip", &source.Unzip, readBool),
+		optional("unpack", &source.Unpack, readUnpack),
+		optional("unzip", &source.Unpack, readUnpack),
 		optional("strip", &source.Strip, readCount),
 		optional("flatten", &source.Flatten, readBool),
 	}, sharedFields(source)...)}
 }
 
 func preserveObject(filter *treesync.Filter) object {
-	return object{place: `in "preserve"`, fields: filterFields(forPreserve, &filter.Include, &filter.Exclude)}
+	return object{place: `in "preserve"`, fields: []field{
+		optional("include", &filter.Include, listOf(readPattern)),
+		optional("exclude", &filter.Exclude, listOf(readPattern)),
+	}}
 }
 
 func matchingObject(rule *treesync.Matching) object {
-	return object{place: `in "matching"`, fields: slices.Concat(
-		filterFields(forMatching, &rule.Include, &rule.Exclude),
-		[]field{
-			optional("rename", &rule.Rename, listOf(readRename)),
-			optional("expand", &rule.Expand, readReplacements),
-			optional("tokens", &rule.Tokens, readReplacements),
-			optional("replace", &rule.Replace, listOf(readReplace)),
-			optional("eol", &rule.EOL, readChoice),
-			optional("filePermissions", &rule.FileMode, readMode),
-		},
-	)}
+	return object{place: `in "matching"`, fields: []field{
+		optional("include", &rule.Include, listOf(readPattern)),
+		optional("exclude", &rule.Exclude, listOf(readPattern)),
+		optional("rename", &rule.Rename, listOf(readRename)),
+		optional("expand", &rule.Expand, readReplacements),
+		optional("tokens", &rule.Tokens, readReplacements),
+		optional("replace", &rule.Replace, listOf(readReplace)),
+		optional("eol", &rule.EOL, readChoice),
+		optional("filePermissions", &rule.FileMode, readMode),
+	}}
 }
 
 func rewriteObject(rule *rewriteRule, place string, readTo reader[string]) object {
@@ -100,23 +106,22 @@ func rewriteObject(rule *rewriteRule, place string, readTo reader[string]) objec
 
 // sharedFields are the keys of both a task and a source.
 func sharedFields(s *treesync.Source) []field {
-	return slices.Concat(
-		filterFields(forCopying, &s.Include, &s.Exclude),
-		[]field{
-			optional("rename", &s.Rename, listOf(readRename)),
-			optional("expand", &s.Expand, readReplacements),
-			optional("tokens", &s.Tokens, readReplacements),
-			optional("replace", &s.Replace, listOf(readReplace)),
-			optional("eol", &s.EOL, readChoice),
-			optional("filePermissions", &s.FileMode, readMode),
-			optional("dirPermissions", &s.DirMode, readMode),
-			optional("matching", &s.Matching, listOf(readMatching)),
-			optional("includeEmptyDirs", &s.NoEmptyDirs, pointerTo(readNegated)),
-			optional("caseSensitive", &s.IgnoreCase, pointerTo(readNegated)),
-			optional("symlinks", &s.Symlinks, readChoice),
-			optional("duplicates", &s.Duplicates, readChoice),
-		},
-	)
+	return []field{
+		optional("include", &s.Include, listOf(readSourceInclude)),
+		optional("exclude", &s.Exclude, listOf(readPattern)),
+		optional("rename", &s.Rename, listOf(readRename)),
+		optional("expand", &s.Expand, readReplacements),
+		optional("tokens", &s.Tokens, readReplacements),
+		optional("replace", &s.Replace, listOf(readReplace)),
+		optional("eol", &s.EOL, readChoice),
+		optional("filePermissions", &s.FileMode, readMode),
+		optional("dirPermissions", &s.DirMode, readMode),
+		optional("matching", &s.Matching, listOf(readMatching)),
+		optional("includeEmptyDirs", &s.NoEmptyDirs, pointerTo(readNegated)),
+		optional("caseSensitive", &s.IgnoreCase, pointerTo(readNegated)),
+		optional("symlinks", &s.Symlinks, readChoice),
+		optional("duplicates", &s.Duplicates, readChoice),
+	}
 }
 
 // applyShared moves the values of sharedFields to where a spec keeps them.
@@ -129,11 +134,4 @@ func applyShared(spec *treesync.Spec, s treesync.Source) {
 	spec.NoEmptyDirs = s.NoEmptyDirs != nil && *s.NoEmptyDirs
 	spec.IgnoreCase = s.IgnoreCase != nil && *s.IgnoreCase
 	spec.Symlinks, spec.Duplicates = s.Symlinks, s.Duplicates
-}
-
-func filterFields(use filterUse, include, exclude *[]string) []field {
-	return []field{
-		optional("include", include, readIncludes(use)),
-		optional("exclude", exclude, readExcludes(use)),
-	}
 }

@@ -109,9 +109,9 @@ func TestBadValues(t *testing.T) {
 
 func TestLibraryRefusalsGetTheirLine(t *testing.T) {
 	assertRefused(t, []refusal{
-		{with("preserve:\n  - a\n  - '../b'"), 7, `bad preserve pattern "../b"`},
-		{with("matching:\n  - exclude: 'a['"), 6, `bad matching pattern "a["`},
-		{with("exclude:\n  - ''"), 6, `bad exclude pattern ""`},
+		{with("preserve:\n  - a\n  - '../b'"), 7, `bad pattern "../b"`},
+		{with("matching:\n  - exclude: 'a['"), 6, `bad pattern "a["`},
+		{with("exclude:\n  - ''"), 6, `bad pattern ""`},
 		{with("rename:\n  - {match: a, to: b}\n  - {match: '*.txt', to: b}"), 7, "*.txt"},
 		{with("rename:\n  - {match: (a), to: $2}"), 6, "no group $2"},
 		{inTask("into: a\nfrom:\n  - path: b\n    into: ../c"), 6, "../c"},

@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/treesync/treesync/internal/transform"
+
 	"github.com/treesync/treesync/pkg/treesync"
 )
 
@@ -11,28 +13,26 @@ import (
 type rewriteRule struct{ Match, To string }
 
 func readRename(v value) (treesync.Rename, error) {
-	read, err := readRewriteRule(v, `in "rename"`, readRenameTo)
-	if err != nil {
-		return treesync.Rename{}, err
-	}
-	rule := treesync.Rename(read)
-	return rule, validatePart(v, treesync.Spec{Rename: []treesync.Rename{rule}})
+	rule, err := readRewriteRule(v, `in "rename"`, readRenameTo, transform.ParseRename)
+	return treesync.Rename(rule), err
 }
 
 func readReplace(v value) (treesync.Replace, error) {
-	read, err := readRewriteRule(v, `in "replace"`, readReplaceTo)
-	if err != nil {
-		return treesync.Replace{}, err
-	}
-	rule := treesync.Replace(read)
-	return rule, validatePart(v, treesync.Spec{Replace: []treesync.Replace{rule}})
+	rule, err := readRewriteRule(v, `in "replace"`, readReplaceTo, transform.ParseReplace)
+	return treesync.Replace(rule), err
 }
 
-func readRewriteRule(v value, place string, readTo reader[string]) (rule rewriteRule, err error) {
+func readRewriteRule[T any](v value, place string, readTo reader[string], parse func(match, to string) (T, error)) (rule rewriteRule, err error) {
 	if err := rewriteObject(&rule, place, readTo).read(v); err != nil {
 		return rule, err
 	}
-	return rule, checkGroups(v, rule)
+	if err := checkGroups(v, rule); err != nil {
+		return rule, err
+	}
+	if _, err := parse(rule.Match, rule.To); err != nil {
+		return rule, errorAt(v.line, "bad replacement of %#q by %#q %s: %v; correct the rule, whose match is a regular expression", rule.Match, rule.To, place, err)
+	}
+	return rule, nil
 }
 
 // readRegexp admits a blank, unlike readString: a space is worth renaming.
@@ -73,7 +73,7 @@ func readRenameTo(v value) (string, error) {
 func checkGroups(v value, rule rewriteRule) error {
 	match, err := regexp.Compile(rule.Match)
 	if err != nil {
-		return nil //nolint:nilerr // The library words this refusal.
+		return nil //nolint:nilerr // The rule's parser words this refusal.
 	}
 	for _, group := range match.SubexpNames() {
 		if _, isVariable := v.file.vars[group]; isVariable {

@@ -113,10 +113,7 @@ func readParsed[T any](v value, parse func(string) (T, error)) (parsed T, err er
 		return parsed, err
 	}
 	parsed, err = parse(text)
-	if err != nil {
-		return parsed, errorAt(v.line, "bad value for %s: %v", v.name, err)
-	}
-	return parsed, nil
+	return parsed, v.badIf(err)
 }
 
 func readChoice[T option.Choice[T]](v value) (T, error) { return readParsed(v, option.Parse[T]) }

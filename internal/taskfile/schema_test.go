@@ -62,7 +62,11 @@ func TestSchemaHasTheParsersKeys(t *testing.T) {
 				property = root.Definitions[path.Base(property.Ref)]
 			}
 			where := name + ": " + field.key
-			assert.Equal(t, field.required, slices.Contains(definition.Required, field.key), where)
+			required := definition.Required
+			if len(definition.AnyOf) > 0 { // The first is the usual form.
+				required = definition.AnyOf[0].Required
+			}
+			assert.Equal(t, field.required, slices.Contains(required, field.key), where)
 			var choices []string
 			for _, alternative := range property.AnyOf {
 				choices = append(choices, alternative.Enum...)
@@ -98,6 +102,9 @@ func TestSchemaJudgesLikeTheParser(t *testing.T) {
 
 		"vars: {}\n" + with("ignoreFile: a"): true,
 		"vars: {a: 1, b: 644, c: skip, d: true}\n" + with("maxDelete: ${a}\nfilePermissions: ${b}\nsymlinks: ${c}\nfsync: ${d}"): true,
+
+		with("") + "  all: {dependsOn: t}\n":          true,
+		with("") + "  all: {dependsOn: t, exec: a}\n": false,
 
 		"vars: {a-b: 1}\n" + with(""):        false,
 		"vars: {a: [1]}\n" + with(""):        false,

@@ -1,8 +1,16 @@
 package taskfile
 
 import (
+	"fmt"
+	"path"
+	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/treesync/treesync/internal/pathtree"
+
+	"github.com/treesync/treesync/internal/option"
+	"github.com/treesync/treesync/internal/source"
 
 	"go.yaml.in/yaml/v3"
 
@@ -67,7 +75,12 @@ func readTask(e entry) (treesync.Task, error) {
 	if task.Spec.Restart && task.Spec.Exec.Line == "" {
 		return treesync.Task{}, body.errorf(`has "restart", but no command to restart; add "exec"`)
 	}
-	return task, validate(body, task.Spec)
+	checked := task.Spec
+	checked.Terms = treesync.TermsKeys
+	if err := checked.Validate(); err != nil {
+		return treesync.Task{}, errorAt(body.line, "%v", err)
+	}
+	return task, nil
 }
 
 func readDependency(v value) (string, error) {
@@ -89,13 +102,13 @@ func readSources(v value) ([]treesync.Source, error) {
 	return sources, err
 }
 
-func readSource(v value) (source treesync.Source, err error) {
+func readSource(v value) (from treesync.Source, err error) {
 	if v.node.Kind == yaml.MappingNode {
-		err = sourceObject(&source).read(v)
+		err = sourceObject(&from).read(v)
 	} else {
-		source.Path, err = readPath(v)
+		from.Path, err = readPath(v)
 	}
-	return source, err
+	return from, err
 }
 
 func readSourceInto(v value) (string, error) {
@@ -103,14 +116,15 @@ func readSourceInto(v value) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return into, validatePart(v, treesync.Spec{From: []treesync.Source{{Path: "from", Into: into}}})
+	_, err = source.CleanPath(strings.ReplaceAll(into, `\`, "/"))
+	return into, v.badIf(err)
 }
 
 func readPreserve(v value) (filter treesync.Filter, err error) {
 	if v.node.Kind == yaml.MappingNode {
 		err = preserveObject(&filter).read(v)
 	} else {
-		filter.Include, err = readIncludes(forPreserve)(v)
+		filter.Include, err = listOf(readPattern)(v)
 	}
 	return filter, err
 }
@@ -123,11 +137,11 @@ func readMatching(v value) (rule treesync.Matching, err error) {
 // readFiles never returns nil, which would select everything.
 func readFiles(v value) ([]string, error) {
 	files, err := listOf(func(item value) (string, error) {
-		path, err := readPath(item)
-		if err != nil {
-			return "", err
+		file, err := readPath(item)
+		if slices.Contains(pathtree.Split(path.Clean(filepath.ToSlash(file))), "..") {
+			return "", item.errorf("is %.80q, which is not inside its source; list paths relative to the source", file)
 		}
-		return path, validatePart(item, treesync.Spec{From: []treesync.Source{{Path: "from", Files: []string{path}}}})
+		return file, err
 	})(v)
 	return append([]string{}, files...), err
 }
@@ -137,7 +151,10 @@ func readChmod(v value) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return mode, validatePart(v, treesync.Spec{Chmod: mode})
+	if _, err := option.ParseModeChanges(mode); err != nil {
+		return "", v.badIf(fmt.Errorf("%w; for a number, use filePermissions and dirPermissions", err))
+	}
+	return mode, nil
 }
 
 // readCommand pastes no value into the command, where the shell would run it as

@@ -153,5 +153,5 @@ type lineError struct {
 func (e *lineError) Error() string { return e.message }
 
 func errorAt(line int, format string, args ...any) error {
-	return &lineError{line, fmt.Sprintf(format, args...)}
+	return &lineError{line, strings.ReplaceAll(fmt.Sprintf(format, args...), "\n", `\n`)}
 }

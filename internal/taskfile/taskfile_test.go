@@ -67,7 +67,7 @@ func TestEveryKey(t *testing.T) {
 		Dir: "testdata", Protect: []string{"full.yaml"},
 		Into: "build/dist",
 		From: []treesync.Source{{Path: "café"}, {
-			Path: "theme.zip", Into: "theme", Optional: true, Unzip: true, Unpack: true, Strip: 1, Flatten: true,
+			Path: "theme.zip", Into: "theme", Optional: true, Unpack: true, Strip: 1, Flatten: true,
 			Files: []string{"[id].css"}, Replace: []treesync.Replace{{Match: "a", To: "b"}}, EOL: treesync.EOLCRLF,
 			Include: []string{"**/*.css"}, Exclude: []string{"old/"},
 			Rename: []treesync.Rename{{Match: "^_", To: "x"}},

@@ -48,6 +48,14 @@ func (v value) errorf(format string, args ...any) error {
 	return errorAt(v.line, "%s %s", v.name, fmt.Sprintf(format, args...))
 }
 
+// badIf gives a parser's error, if there is one, the value's name and line.
+func (v value) badIf(err error) error {
+	if err == nil {
+		return nil
+	}
+	return errorAt(v.line, "bad value for %s: %v", v.name, err)
+}
+
 // expect refuses a value of another kind, and a missing one.
 func (v value) expect(kind yaml.Kind) error {
 	switch {
