@@ -1,9 +1,14 @@
 package taskfile
 
 import (
+	"errors"
+	"fmt"
 	"regexp"
+	"regexp/syntax"
 	"sort"
 	"strings"
+
+	"go.yaml.in/yaml/v3"
 )
 
 const (
@@ -74,4 +79,165 @@ func locateSyntaxError(text string) (number int, line string) {
 	whole := failure(len(lines))
 	index := sort.Search(len(lines)-1, func(i int) bool { return failure(i+1) == whole })
 	return index + 1, lines[index]
+}
+
+// textKind is the syntax of a value, which a variable's text must not become part of.
+type textKind struct {
+	// append adds text to the start of a value so that it stands for itself.
+	append func(before, text string) (string, error)
+	// hasEscapes says that a backslash escapes the next character, so \${a} is no reference.
+	hasEscapes bool
+	// hasGroups says that ${name} may be a group of a regular expression.
+	hasGroups bool
+}
+
+var (
+	plainText       = textKind{append: appendPlain}
+	patternText     = textKind{append: appendToPattern}
+	regexpText      = textKind{append: appendToRegexp, hasEscapes: true}
+	replacementText = textKind{append: appendToReplacement, hasEscapes: true, hasGroups: true}
+)
+
+func appendPlain(before, text string) (string, error) { return before + text, nil }
+
+var (
+	patternClass = regexp.MustCompile(`\[[!^]?\]?[^\]]*\]`)
+	// A backslash stays, since it is a separator and no escape.
+	quoteOutsideBraces = strings.NewReplacer("*", "[*]", "?", "[?]", "[", "[[]", "{", "[{]")
+	quoteInsideBraces  = strings.NewReplacer("*", "[*]", "?", "[?]", "[", "[[]", "{", "[{]", "}", "[}]", ",", "[,]")
+)
+
+func appendToPattern(before, text string) (string, error) {
+	syntaxSoFar := patternClass.ReplaceAllString(before, "")
+	if strings.Contains(syntaxSoFar, "[") {
+		return "", errors.New("inside [ ], where it cannot be plain text; write [[] for a plain [")
+	}
+	depth := 0
+	for _, char := range syntaxSoFar {
+		switch char {
+		case '{':
+			depth++
+		case '}':
+			depth = max(0, depth-1)
+		}
+	}
+	if depth > 0 {
+		return before + quoteInsideBraces.Replace(text), nil
+	}
+	return before + quoteOutsideBraces.Replace(text), nil
+}
+
+// appendToRegexp makes the text a group, so that a ? or * after it is for all of it.
+func appendToRegexp(before, text string) (string, error) {
+	_, err := syntax.Parse(before, syntax.Perl)
+	unfinished, _ := errors.AsType[*syntax.Error](err)
+	isInClass := unfinished != nil && unfinished.Code == syntax.ErrMissingBracket
+	switch {
+	case isInClass && text == "":
+		return "", errors.New("inside [ ], where it cannot be empty; give the variable a value")
+	case isInClass:
+		return before + classMembers(text), nil
+	case strings.LastIndex(before, `\Q`) > strings.LastIndex(before, `\E`):
+		return before + `\E(?:` + regexp.QuoteMeta(text) + `)\Q`, nil
+	}
+	return before + "(?:" + regexp.QuoteMeta(text) + ")", nil
+}
+
+func classMembers(text string) string {
+	var members strings.Builder
+	for _, char := range text {
+		fmt.Fprintf(&members, `\x{%x}`, char)
+	}
+	return members.String()
+}
+
+var (
+	quoteReplacement = strings.NewReplacer(`\`, `\\`, "$", `\$`)
+	// trailingGroup matches a replacement that ends in a group such as $1.
+	trailingGroup = regexp.MustCompile(`^((?:\\(?s:.)|[^\\])*)\$(\d)$`)
+)
+
+// appendToReplacement closes a group that comes just before, or else $1 and the value 0 would make $10.
+func appendToReplacement(before, text string) (string, error) {
+	parts := trailingGroup.FindStringSubmatch(before)
+	if parts != nil {
+		before = parts[1] + "${" + parts[2] + "}"
+	}
+	return before + quoteReplacement.Replace(text), nil
+}
+
+var (
+	// properties matches what may come before a value without loss: an anchor,
+	// and the tags that YAML-writing tools add.
+	properties = regexp.MustCompile(`^(?:(?:&[\w-]+|!!(?:str|int|float|bool|seq|map|merge)\b)(?:\s+(?:#.*)?)*)*`)
+	// quotedOnOneLine admits a line break only behind a backslash.
+	quotedOnOneLine = regexp.MustCompile(`^(?:'(?:''|[^'\n])*'(?:[^']|$)|"(?:\\(?s:.)|[^"\\\n])*")`)
+	// escapedSpace matches up to a \_, which unlike the \t of "dir\temp" leaves
+	// no control character behind to give it away.
+	escapedSpace = regexp.MustCompile(`^"(?:\\[^_]|[^"\\])*\\_`)
+)
+
+// checkSpelling compares the tree with the text, and refuses the places where
+// YAML dropped or joined something without a word.
+func checkSpelling(text string, root *yaml.Node) error {
+	source := newSourceText(text)
+	used := map[*yaml.Node]bool{}
+	_ = walk(root, func(node *yaml.Node) error {
+		used[node.Alias] = true
+		return nil
+	})
+	return walk(root, func(node *yaml.Node) error {
+		written := source.from(node)
+		written = written[len(properties.FindString(written)):]
+		switch {
+		case strings.HasPrefix(written, "!"):
+			return errorAt(node.Line, "YAML reads a leading ! as a tag, and drops it; quote the value if ! is part of a name, or use \"exclude\" to negate")
+		case node.Kind != yaml.ScalarNode:
+			return nil
+		case node.Anchor != "" && !used[node]:
+			return errorAt(node.Line, "YAML reads &%s as an anchor, and no alias uses it; remove it or, %s", node.Anchor, adviceQuote)
+		case spansLines(node, written):
+			return errorAt(node.Line, "YAML joins this line and the next into %.80q; check the indentation and quotes, or start a long text with |", node.Value)
+		case escapedSpace.MatchString(written):
+			return errorAt(node.Line, `YAML reads \_ in double quotes as a space; use single quotes, or / for the backslash`)
+		}
+		return nil
+	})
+}
+
+// spansLines reports whether text runs on into the next line without a | or >
+// to ask for it: two list items become one if the second is indented too far.
+func spansLines(node *yaml.Node, written string) bool {
+	if isPlain(node) {
+		return !strings.HasPrefix(written, node.Value)
+	}
+	return !isBlock(node) && !quotedOnOneLine.MatchString(written)
+}
+
+// sourceText finds nodes in the text. Their columns count characters, not bytes.
+type sourceText struct {
+	text string
+	// offsets holds the offset of each character, line by line.
+	offsets [][]int
+}
+
+func newSourceText(text string) sourceText {
+	var offsets [][]int
+	var line []int
+	for offset, char := range text {
+		line = append(line, offset)
+		if char == '\n' {
+			offsets = append(offsets, line)
+			line = nil
+		}
+	}
+	return sourceText{text, append(offsets, line)}
+}
+
+// from returns the text from the start of a node to the end of the file.
+func (s sourceText) from(node *yaml.Node) string {
+	if node.Line > len(s.offsets) || node.Column > len(s.offsets[node.Line-1]) {
+		return ""
+	}
+	return s.text[s.offsets[node.Line-1][node.Column-1]:]
 }
