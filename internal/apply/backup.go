@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/identity"
 	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/internal/work"
 )
@@ -42,7 +43,7 @@ func (b *Backup) Folder() string {
 
 func (b *Backup) liesIn(dest *fsys.Location) (inside bool) {
 	if b != nil {
-		_, inside = b.Dir.Within(dest)
+		_, inside = identity.Within(b.Dir, dest)
 	}
 	return inside
 }

@@ -4,11 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/treesync/treesync/internal/apply"
-	"github.com/treesync/treesync/internal/fsys"
-	"github.com/treesync/treesync/internal/identity"
 	"github.com/treesync/treesync/internal/option"
-	"github.com/treesync/treesync/internal/plan"
 	"github.com/treesync/treesync/internal/report"
 )
 
@@ -19,9 +15,6 @@ func (r *Run) check() error {
 	}
 	if refusal := r.refuseEmptySource(); refusal != nil {
 		return refusal
-	}
-	if r.log.Refusal() == nil {
-		r.refuseAliases()
 	}
 	warnings := r.log.TakeWarnings()
 	if refusal := r.log.Refusal(); refusal != nil {
@@ -68,36 +61,4 @@ func (r *Run) warn(warnings ...report.Warning) {
 	for _, warning := range warnings {
 		r.OnWarning(warning)
 	}
-}
-
-func (r *Run) refuseAliases() {
-	for _, suspect := range r.plan.Suspects {
-		if r.isAlias(suspect) {
-			r.log.Refuse(suspect.Root.InsideDest())
-		}
-	}
-}
-
-// isAlias settles whether a directory of the destination is a source. The probe
-// is a write, so a run that changes nothing there makes it only on strong signs.
-func (r *Run) isAlias(s plan.Suspect) bool {
-	looksAlike := s.Source.Info.LooksLike(s.Dest.Info)
-	if s.Stale && looksAlike {
-		return true // At most it is a snapshot of the source, and refusing loses nothing.
-	}
-	looksStale := s.Stale && identity.SameTime(s.Source, s.Dest)
-	isLikely := looksStale || looksAlike
-	willWrite := s.Changed && !r.Policy.ReadOnly
-	if !isLikely && !willWrite {
-		return false
-	}
-	verdict := apply.Probe(s.Dest, s.Source)
-	if verdict == identity.Different && looksStale && s.Source.IDs == fsys.IDsUnsure {
-		// A view that caches its listings shows only what was made through it.
-		return apply.Probe(s.Source, s.Dest) == identity.Same
-	}
-	if verdict == identity.Unknown {
-		return isLikely
-	}
-	return verdict == identity.Same
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/fsys/disk"
-	"github.com/treesync/treesync/internal/fsys/virtual"
+	"github.com/treesync/treesync/internal/identity"
 	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/report"
 )
@@ -26,9 +26,6 @@ func (j *Job) locateDest() (*fsys.Location, error) {
 	if !onDisk {
 		// An afero.Fs may be a view of the disk, under any name.
 		realDanger := dangerIn(dest, disk.New())
-		if realDanger == "" {
-			realDanger = dangerShownBy(dest)
-		}
 		// Without an identity, a path that is spelt like the home directory may be it.
 		hasIdentity := dest.Volume.IDs.Unique() || !dest.Info.Changed.IsZero()
 		isAllowed := j.AllowRoot && (isRoot(dest) || hasIdentity)
@@ -56,7 +53,7 @@ func dangerIn(dest *fsys.Location, on fsys.Filesystem) string {
 		return "the root of the filesystem"
 	}
 	if root, err := fsys.Locate(on, string(filepath.Separator)); err == nil && root.Exists() {
-		if _, within := root.MayBeWithin(dest); within {
+		if _, within := identity.MayBeWithin(root, dest); within {
 			return "the root of the filesystem"
 		}
 	}
@@ -65,30 +62,12 @@ func dangerIn(dest *fsys.Location, on fsys.Filesystem) string {
 		return ""
 	}
 	if home, err := fsys.Locate(on, homePath); err == nil {
-		if below, within := home.MayBeWithin(dest); within && below == "" {
+		if below, within := identity.MayBeWithin(home, dest); within && below == "" {
 			return "your home directory"
 		}
 	}
 	for _, part := range append(fsys.LinksOn(on, homePath), stepsTo(on, homePath)...) {
-		if _, within := part.MayBeWithin(dest); within {
-			return "above your home directory"
-		}
-	}
-	return ""
-}
-
-// dangerShownBy is dangerIn for a view of the disk whose entries have no IDs.
-func dangerShownBy(dest *fsys.Location) string {
-	if virtual.ShowsDiskPath(dest, string(filepath.Separator)) {
-		return "the root of the filesystem"
-	}
-	path := homeDir()
-	if virtual.ShowsDiskPath(dest, path) {
-		return "your home directory"
-	}
-	for filepath.Dir(path) != path {
-		path = filepath.Dir(path)
-		if filepath.IsAbs(path) && virtual.ShowsDiskPath(dest, path) {
+		if _, within := identity.MayBeWithin(part, dest); within {
 			return "above your home directory"
 		}
 	}

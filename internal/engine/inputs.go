@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/identity"
 	"github.com/treesync/treesync/internal/pathtree"
 	"github.com/treesync/treesync/internal/plan"
 	"github.com/treesync/treesync/internal/report"
@@ -33,6 +34,7 @@ func (j *Job) Open(ctx context.Context, sources *source.Config, inputs source.In
 		return nil, err
 	}
 	inputs.Backup, inputs.Cache = backup, j.locateCache(inputs.Dest)
+	inputs.MayLieInDest = j.Keep.NoDelete
 	tree, err := source.Open(ctx, sources, inputs)
 	if err != nil || backup == nil {
 		return tree, err
@@ -48,7 +50,7 @@ func (j *Job) Open(ctx context.Context, sources *source.Config, inputs source.In
 }
 
 func isSame(a, b *fsys.Location) bool {
-	below, within := a.Within(b)
+	below, within := identity.Within(a, b)
 	return within && below == ""
 }
 
@@ -61,7 +63,7 @@ func (j *Job) locateBackup(dest *fsys.Location) (*fsys.Location, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, inside := dest.Within(backup); inside {
+	if _, inside := identity.MayBeWithin(dest, backup); inside {
 		return nil, report.Refuse(report.ErrOverlap, path,
 			fmt.Sprintf("the backup directory %q is the destination or holds it", path), "keep the backups in a directory of their own")
 	}
@@ -93,9 +95,15 @@ func (j *Job) KeepRules(dest *fsys.Location) (plan.KeepRules, error) {
 		}
 	}
 	rules := j.Keep
+	rules.ChangesKind = j.Force
+	if rules.NoDelete && rules.ChangesKind { // Only then can a destination hold the home directory, and lose it.
+		if home, err := fsys.Locate(j.FS, homeDir()); err == nil && home.Exists() {
+			needed = append(needed, home)
+		}
+	}
 	rules.Protected = pathtree.Tree{}
 	for _, at := range needed {
-		if path, inside := at.MayBeWithin(dest); inside && path != "" {
+		if path, inside := identity.MayBeWithin(at, dest); inside && path != "" {
 			rules.Protected.Cover(path)
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/treesync/treesync/internal/apply"
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/plan"
 	"github.com/treesync/treesync/internal/record"
@@ -98,7 +97,7 @@ func (r *Run) makePlan(ctx context.Context) error {
 		return err
 	}
 	r.makesRoot = !dest.Exists()
-	inputs := source.Inputs{Dest: dest, Probe: apply.Probe, Scope: r.Scope, OnOmit: r.onOmit, Log: r.log}
+	inputs := source.Inputs{Dest: dest, Scope: r.Scope, OnOmit: r.onOmit, Log: r.log}
 	// An archive may be read again when the plan is applied, by which time ctx may have ended.
 	reading, stopReading := context.WithCancel(context.WithoutCancel(ctx))
 	r.stopReading = stopReading
@@ -146,6 +145,7 @@ func (r *Run) planOptions(dest *fsys.Location) (options plan.Options, err error)
 		Record:     r.session,
 		// Either would otherwise delete, or say it would, before it met an unreadable file.
 		TryReading: r.Policy.ReadOnly || j.DeleteFirst,
+		DryRun:     r.Policy.ReadOnly,
 		Measure:    r.OnProgress != nil || r.Policy.Exact,
 		Progress:   &r.progress.planning,
 		Trace:      r.trace,

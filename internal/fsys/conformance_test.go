@@ -12,6 +12,7 @@ import (
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/fsys/disk"
 	"github.com/treesync/treesync/internal/fsys/virtual"
+	"github.com/treesync/treesync/internal/identity"
 	"github.com/treesync/treesync/pkg/treesync"
 	"github.com/treesync/treesync/test/filesystems"
 	"github.com/treesync/treesync/test/treetest"
@@ -137,7 +138,7 @@ func TestLocationsAreJudgedByIdentity(t *testing.T) {
 		{"alias/newer", "real/deep/new", outside},
 		{"real", "alias", outside},
 	} {
-		got, within := locate(c.path).Within(locate(c.dir))
+		got, within := identity.Within(locate(c.path), locate(c.dir))
 		if !within {
 			got = outside
 		}

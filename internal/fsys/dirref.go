@@ -68,24 +68,6 @@ func (p *DirRef) RealPath(name string) string {
 	return filepath.Join(names...)
 }
 
-// Loops reports whether following a link in the directory to a target would
-// lead back to it, by the way that was walked or by the real way.
-func (p *DirRef) Loops(target *Location) bool {
-	if target.isOwnAncestor() {
-		return true
-	}
-	for linkDir := p; linkDir != nil; linkDir = linkDir.Parent {
-		below, err := filepath.Rel(target.Path, linkDir.RealPath(""))
-		if err == nil && filepath.IsLocal(below) {
-			return true
-		}
-		for linkDir.At == nil { // The directories up to here are on the same real path.
-			linkDir = linkDir.Parent
-		}
-	}
-	return false
-}
-
 // FileRef returns the directory and the name by which a located file is opened.
 func FileRef(file *Location) (dir *DirRef, name string) {
 	if file.FS.Caps().LinksInPaths {
@@ -94,10 +76,4 @@ func FileRef(file *Location) (dir *DirRef, name string) {
 	}
 	parent, name := file.Parent()
 	return RootRef(parent, parent.Path), name
-}
-
-// isOwnAncestor reports whether a path leads through a link to a directory above it.
-func (l *Location) isOwnAncestor() bool {
-	isSame := func(above Ancestor) bool { return above.Dir.ID == l.Info.ID && above.Dir.LooksLike(l.Info) }
-	return l.FS.Caps().LinksInPaths && slices.ContainsFunc(l.Ancestors, isSame)
 }

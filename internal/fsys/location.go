@@ -6,13 +6,9 @@ import (
 	"io/fs"
 	"iter"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
-
-	"github.com/treesync/treesync/internal/pathtree"
 )
 
 // Location is a path that has been resolved once, and need not exist.
@@ -134,61 +130,6 @@ func BadPath(err error) bool {
 
 // Exists reports whether there was something at the path.
 func (l *Location) Exists() bool { return l.Info.Type != Missing }
-
-// Within returns l's slash-separated path below dir, or "" if it is dir itself.
-// It says yes only if that is certain: by the paths, or by IDs that are unique.
-func (l *Location) Within(dir *Location) (string, bool) {
-	return l.within(dir, func(at *Location, candidate Info) bool {
-		return at.Volume.IDs.Unique() && candidate.ID == at.Info.ID
-	})
-}
-
-// MayBeWithin is Within for a guard, where a wrong yes does less harm than a
-// wrong no. It also says yes if a directory merely looks like dir.
-func (l *Location) MayBeWithin(dir *Location) (string, bool) {
-	return l.within(dir, func(at *Location, candidate Info) bool {
-		if at.Volume.IDs == IDsStable && l.Volume.IDs == IDsStable {
-			return candidate.ID == at.Info.ID
-		}
-		return candidate.ID == at.Info.ID || candidate.LooksLike(at.Info)
-	})
-}
-
-func (l *Location) within(dir *Location, isSame func(dir *Location, candidate Info) bool) (string, bool) {
-	if l.FS == dir.FS {
-		below, err := filepath.Rel(dir.Path, l.Path)
-		if err == nil && !leadsUp(below) {
-			return strings.Join(pathtree.Split(filepath.ToSlash(below)), "/"), true
-		}
-	}
-	if !dir.Exists() {
-		if len(dir.Ancestors) == 0 {
-			return "", false
-		}
-		parent, name := dir.Parent()
-		belowParent, inParent := l.within(parent, isSame)
-		below, inDir := pathtree.Cut(belowParent, name)
-		if !inParent || !inDir {
-			return "", false
-		}
-		return below, true
-	}
-	if l.Exists() && isSame(dir, l.Info) {
-		return "", true
-	}
-	below := ""
-	for _, ancestor := range slices.Backward(l.Ancestors) {
-		below = path.Join(ancestor.Name, below)
-		if ancestor.Dir.Type != Missing && isSame(dir, ancestor.Dir) {
-			return below, true
-		}
-	}
-	return "", false
-}
-
-func leadsUp(relative string) bool {
-	return relative == ".." || strings.HasPrefix(relative, ".."+string(filepath.Separator))
-}
 
 func trimSeparators(given string) string {
 	for len(given) > len(filepath.VolumeName(given))+1 && os.IsPathSeparator(given[len(given)-1]) {

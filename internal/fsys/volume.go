@@ -71,13 +71,6 @@ const (
 // Unique reports whether two entries of the volume are one exactly if their IDs are equal.
 func (k IDKind) Unique() bool { return k >= IDsLayered }
 
-// LooksLike reports whether two entries could be one, seen through two views:
-// a view changes the device, but mostly passes the rest on. It proves nothing.
-func (i Info) LooksLike(other Info) bool {
-	return i.ID.Inode == other.ID.Inode && !i.Changed.IsZero() &&
-		i.Changed.Equal(other.Changed) && i.Modified.Equal(other.Modified)
-}
-
 // Replaced reports whether a directory's name has come to lead to another one.
 // Where inode numbers change by themselves, only another device shows that.
 func (k IDKind) Replaced(was, now ID) bool {

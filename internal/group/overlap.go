@@ -9,12 +9,12 @@ import (
 	"strings"
 
 	"github.com/treesync/treesync/internal/engine"
-	"github.com/treesync/treesync/internal/report"
-
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/glob"
+	"github.com/treesync/treesync/internal/identity"
 	"github.com/treesync/treesync/internal/pathtree"
 	"github.com/treesync/treesync/internal/plan"
+	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/internal/source"
 	"github.com/treesync/treesync/internal/work"
 )
@@ -261,7 +261,7 @@ func (s *site) copiesDestOf(ctx context.Context, other *site) (path string, copi
 	}
 	defer sources.Close()
 	for _, root := range sources.Roots {
-		path, inside := other.dest.Within(root.At)
+		path, inside := identity.Within(other.dest, root.At)
 		if inside && root.GivesWhole(path) {
 			return path, true
 		}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/identity"
 )
 
 // This file finds out which of many paths lie inside which, without comparing every pair.
@@ -45,7 +46,7 @@ func (index placeIndex[T]) holding(at *fsys.Location) iter.Seq2[T, string] {
 						continue
 					}
 					seen[candidate] = true
-					below, within := at.Within(candidate.at)
+					below, within := identity.Within(at, candidate.at)
 					if within && !yield(candidate.value, below) {
 						return
 					}
@@ -81,7 +82,7 @@ func isWithin(at, dir *fsys.Location) bool {
 	if at == nil || dir == nil {
 		return false
 	}
-	_, within := at.Within(dir)
+	_, within := identity.Within(at, dir)
 	return within
 }
 

@@ -1,14 +1,16 @@
-// Package identity decides whether two directories are one, seen through two views.
+// Package identity decides whether two paths lead to one thing, through whatever
+// view each is reached: a link, a mount, or an afero.Fs.
 //
 // Inode numbers settle that only on volumes that keep them. Elsewhere they may
-// repeat, change or differ between views, so directories that hold the same
-// names are suspects, and a temporary name made in one is looked for in the other.
+// repeat, change or differ between views. There, a temporary name is made in one
+// directory and looked for in the other. This probe is the only write that can
+// precede the check of a plan.
 package identity
 
 import (
 	"path/filepath"
-	"slices"
 	"strings"
+	"sync"
 
 	"github.com/treesync/treesync/internal/fsys"
 )
@@ -19,54 +21,118 @@ type Dir struct {
 	Ref  *fsys.DirRef
 	Info fsys.Info
 	IDs  fsys.IDKind
+	// List, unless nil, returns its sorted entries without reading them again.
+	List func() ([]fsys.Entry, error)
 }
 
-// At returns the directory at a location.
+// At returns the directory at a location. It is listed once at most.
 func At(at *fsys.Location) *Dir {
-	return &Dir{FS: at.FS, Ref: fsys.RootRef(at, at.Path), Info: at.Info, IDs: at.Volume.IDs}
+	dir := &Dir{FS: at.FS, Ref: fsys.RootRef(at, at.Path), Info: at.Info, IDs: at.Volume.IDs}
+	dir.List = sync.OnceValues(dir.read)
+	return dir
 }
 
-// Name returns the directory's own name.
-func (d *Dir) Name() string {
-	if d.Ref.At != nil {
-		return filepath.Base(d.Ref.At.Path)
-	}
-	return d.Ref.Name
-}
+// Method is how Same decides where IDs and paths cannot.
+type Method uint8
 
-// Verdict is what is known of two directories.
-type Verdict uint8
-
+// These methods write nothing, and each says yes more readily than the one before.
 const (
-	Different Verdict = iota
-	Same
-	Unknown
+	// Certain says no.
+	Certain Method = iota
+	// ByLooks says yes if the two have one inode number and the same times.
+	ByLooks
+	// Cautious also takes an equal ID for a yes. It suits a guard.
+	Cautious
+	// ByNames says yes wherever one of the methods below could.
+	ByNames
 )
 
-// Compare judges by IDs and paths. It reads nothing.
-func Compare(a, b *Dir) Verdict {
-	onOneVolume := a.Info.ID.Device == b.Info.ID.Device
-	switch {
-	case a.Info.Type == fsys.Missing || b.Info.Type == fsys.Missing:
-		return Different
-	case onOneVolume && (a.IDs.Unique() || b.IDs.Unique()):
-		if a.Info.ID == b.Info.ID {
-			return Same
-		}
-		return Different
-	case a.IDs == fsys.IDsStable && b.IDs == fsys.IDsStable:
-		return Different
-	case a.FS.Caps().Immutable || b.FS.Caps().Immutable:
-		return Different
-	case a.FS == b.FS && a.Name() == b.Name() && a.Ref.RealPath("") == b.Ref.RealPath(""):
-		return Same
+// These methods may probe, and each does so more readily than the one before.
+const (
+	// ProbeAlike probes what ByLooks would accept.
+	ProbeAlike Method = ByNames + 1 + iota
+	// ProbeSimilar also probes if they share an inode number, or hold the same
+	// names and share their own name or a time.
+	ProbeSimilar
+	// BeforeWriting probes any that hold the same names.
+	BeforeWriting
+	// BeforeDeleting also probes what may be one layer of the other, and says yes in doubt.
+	BeforeDeleting
+)
+
+// Same reports whether two directories are one. The second is one that the sync
+// writes in, and so gets the probe.
+func Same(other, ours *Dir, method Method) bool {
+	if known := compare(other, ours); known != unknown {
+		return known == same
 	}
-	return Unknown
+	alike := looksAlike(&other.Info, &ours.Info)
+	switch {
+	case method == Certain:
+		return false
+	case method == ByLooks:
+		return alike
+	case method == Cautious:
+		return alike || other.Info.ID == ours.Info.ID
+	case method == BeforeDeleting && alike:
+		return true // At most it is a snapshot, and keeping that loses nothing.
+	case !alike && !isWorthProbing(other, ours, method):
+		return false
+	case method == ByNames:
+		return true
+	}
+	isLikely := alike || (method == BeforeDeleting && sameTime(other, ours))
+	found := probe(ours, other)
+	if found == different && isLikely && method == BeforeDeleting && other.IDs == fsys.IDsUnsure {
+		// A view that caches its listings shows only what was made through it.
+		return probe(other, ours) == same
+	}
+	return found == same || (found == unknown && isLikely)
 }
 
-// SameTime reports whether two directories were last changed at one time, as far
-// as a view that keeps only whole seconds can tell.
-func SameTime(a, b *Dir) bool {
+// SameFile reports whether two files are certainly one. The second is on a volume with such IDs.
+func SameFile(a, b *fsys.Info, ids fsys.IDKind) bool { return a.ID == b.ID && ids.Unique() }
+
+type verdict uint8
+
+const (
+	different verdict = iota
+	same
+	unknown
+)
+
+// compare judges by IDs and paths. It reads nothing.
+func compare(a, b *Dir) verdict {
+	idsAreUnique := a.Info.ID.Device == b.Info.ID.Device && (a.IDs.Unique() || b.IDs.Unique())
+	switch {
+	case a.Info.Type == fsys.Missing || b.Info.Type == fsys.Missing:
+		return different
+	case idsAreUnique && a.Info.ID == b.Info.ID:
+		return same
+	case idsAreUnique && !a.mayBeOverlay():
+		return different
+	case a.IDs == fsys.IDsStable && b.IDs == fsys.IDsStable:
+		return different
+	case a.Ref == nil || b.Ref == nil:
+		return unknown
+	case a.FS.Caps().Immutable || b.FS.Caps().Immutable:
+		return different
+	case a.FS == b.FS && a.name() == b.name() && a.Ref.RealPath("") == b.Ref.RealPath(""):
+		return same
+	}
+	return unknown
+}
+
+// looksAlike proves nothing, but a view mostly changes only the device.
+func looksAlike(a, b *fsys.Info) bool {
+	return sameInode(a, b) && a.Changed.Equal(b.Changed) && a.Modified.Equal(b.Modified)
+}
+
+// sameInode leaves out made-up numbers, which come without a change time.
+func sameInode(a, b *fsys.Info) bool { return a.ID.Inode == b.ID.Inode && !a.Changed.IsZero() }
+
+// sameTime allows for a view that keeps only whole seconds.
+func sameTime(a, b *Dir) bool {
 	timeA, timeB := a.Info.Modified, b.Info.Modified
 	if timeA.Nanosecond() == 0 || timeB.Nanosecond() == 0 {
 		return timeA.Unix() == timeB.Unix()
@@ -74,57 +140,98 @@ func SameTime(a, b *Dir) bool {
 	return timeA.Equal(timeB)
 }
 
-// SameNames reports whether two sorted listings agree, temporary names aside.
-// Types are left out, since a view may show a link as its target.
-func SameNames(a, b []fsys.Entry) bool {
-	for {
-		a, b = skipTemporary(a), skipTemporary(b)
-		if len(a) == 0 || len(b) == 0 {
-			return len(a) == len(b)
-		}
-		if a[0].Name != b[0].Name {
-			return false
-		}
-		a, b = a[1:], b[1:]
+func isWorthProbing(other, ours *Dir, method Method) bool {
+	switch {
+	case method == ProbeAlike:
+		return false
+	case sameInode(&other.Info, &ours.Info):
+		return true
+	case method == ProbeSimilar && other.name() != ours.name() && !sameTime(other, ours):
+		return false
 	}
+	// An overlay holds the names of all its layers.
+	mayHaveMore := method == ByNames || method == BeforeDeleting || other.mayBeOverlay()
+	return holdsNames(other, ours, mayHaveMore)
 }
 
-func skipTemporary(entries []fsys.Entry) []fsys.Entry {
-	first := slices.IndexFunc(entries, func(e fsys.Entry) bool { return !strings.HasPrefix(e.Name, fsys.TempPrefix) })
-	if first < 0 {
-		return nil
-	}
-	return entries[first:]
-}
-
-// List returns the sorted entries of a directory.
-func (d *Dir) List() ([]fsys.Entry, error) {
-	var cursor fsys.Cursor
-	defer cursor.Close()
-	return cursor.List(d.Ref)
-}
-
-// Probe makes a temporary name in one directory, and looks for it in another.
-// It says Unknown if it cannot write there.
-type Probe func(writeIn, lookIn *Dir) Verdict
-
-// Confirm settles whether a directory of a source is one that the sync writes in,
-// which it resembles. A nil Probe goes by their looks.
-func (probe Probe) Confirm(source, output *Dir) bool {
-	if probe == nil {
-		return source.Info.LooksLike(output.Info)
-	}
-	sourceEntries, err := source.List()
+// holdsNames reports whether a directory has the names of another and, unless it
+// may have more, no others. Types do not count, since a view may show a link as
+// its target, and nor do temporary names.
+func holdsNames(dir, other *Dir, mayHaveMore bool) bool {
+	entries, err := dir.entries()
 	if err != nil {
 		return false
 	}
-	outputEntries, err := output.List()
-	if err != nil || !SameNames(sourceEntries, outputEntries) {
+	wanted, err := other.entries()
+	if err != nil {
 		return false
 	}
-	verdict := probe(output, source)
-	if verdict == Unknown {
-		return source.Info.LooksLike(output.Info)
+	found := 0
+	for _, entry := range wanted {
+		if isLasting(entry) {
+			if fsys.Find(entries, entry.Name) == fsys.Missing {
+				return false
+			}
+			found++
+		}
 	}
-	return verdict == Same
+	if mayHaveMore && found > 0 {
+		return true
+	}
+	for i := 0; i < len(entries) && found >= 0; i++ {
+		if isLasting(entries[i]) {
+			found--
+		}
+	}
+	return found == 0
+}
+
+func isLasting(entry fsys.Entry) bool { return !strings.HasPrefix(entry.Name, fsys.TempPrefix) }
+
+// probe makes a temporary name in one directory, and looks for it in another.
+func probe(writeIn, lookIn *Dir) verdict {
+	var writing, looking fsys.Cursor
+	defer writing.Close()
+	defer looking.Close()
+	handle, err := writing.Enter(writeIn.Ref)
+	if err != nil {
+		return unknown
+	}
+	dir, isWritable := handle.(fsys.WriteDir)
+	name := fsys.TempName(writeIn.Ref.Depth)
+	if !isWritable || dir.Mkdir(name, 0o700) != nil {
+		return unknown
+	}
+	_, err = looking.Stat(lookIn.Ref, name)
+	_ = dir.RemoveDir(name) // Otherwise the next run sweeps it.
+	switch {
+	case err == nil:
+		return same
+	case fsys.Absent(err):
+		return different
+	}
+	return unknown
+}
+
+// mayBeOverlay reports whether the directory may show several, under the ID of the first.
+func (d *Dir) mayBeOverlay() bool { return d.FS != nil && !d.FS.Caps().Disk && !d.IDs.Unique() }
+
+func (d *Dir) name() string {
+	if d.Ref.At != nil {
+		return filepath.Base(d.Ref.At.Path)
+	}
+	return d.Ref.Name
+}
+
+func (d *Dir) entries() ([]fsys.Entry, error) {
+	if d.List != nil {
+		return d.List()
+	}
+	return d.read()
+}
+
+func (d *Dir) read() ([]fsys.Entry, error) {
+	var cursor fsys.Cursor
+	defer cursor.Close()
+	return cursor.List(d.Ref)
 }

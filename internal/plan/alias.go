@@ -2,6 +2,8 @@ package plan
 
 import (
 	"fmt"
+	"path/filepath"
+	"slices"
 	"sync"
 
 	"github.com/treesync/treesync/internal/fsys"
@@ -11,109 +13,135 @@ import (
 	"github.com/treesync/treesync/internal/work"
 )
 
-// This file looks out for a source among the destination's directories. A bind or
-// FUSE mount, or an fs.FS, can put one there without its path showing it.
+// This file looks out for a source, or an output such as the backup directory, among
+// the destination's directories. A mount or an afero.Fs can put one there without
+// its path showing it.
 
-// Suspect is a directory of the destination that holds the same names as a
-// source, on volumes whose IDs cannot tell whether the two are one.
-type Suspect struct {
-	Root         *source.Root
-	Source, Dest *identity.Dir
-	// Stale says that no source gives the directory, and Changed that the plan changes something in it.
-	Stale, Changed bool
-}
-
+// aliasSearch gathers what is settled once the walk has ended.
 type aliasSearch struct {
-	sources *source.Tree
-	roots   []rootDir
-
 	mu       sync.Mutex
-	suspects []Suspect
+	suspects []suspect
 	// visited is kept only if a followed link may turn out to lead to one of them.
 	visited []*identity.Dir
 }
 
-type rootDir struct {
+// suspect is a directory that may be a source or, for a source that is a file, may hold it.
+type suspect struct {
 	root *source.Root
-	dir  *identity.Dir
-	list func() ([]fsys.Entry, error)
+	*visit
 }
 
-func (s *aliasSearch) begin(sources *source.Tree) {
-	s.sources = sources
-	for _, root := range sources.Roots {
-		dir := root.Holder()
-		s.roots = append(s.roots, rootDir{root: root, dir: dir, list: sync.OnceValues(dir.List)})
-	}
-}
-
-// refuseIfSource reports whether a directory is known to be a source, or to hold one that is a file.
-func (s *aliasSearch) refuseIfSource(dest *identity.Dir) bool {
-	for _, r := range s.roots {
-		if identity.Compare(r.dir, dest) == identity.Same {
-			s.sources.Log.Refuse(r.root.InsideDest())
-			return true
+// noteSuspects compares a directory that exists with the sources.
+func (p *planner) noteSuspects(v *visit, method identity.Method) {
+	for _, root := range p.sources.Roots {
+		if identity.Same(root.Holder, &v.self, method) {
+			p.aliases.mu.Lock()
+			p.aliases.suspects = append(p.aliases.suspects, suspect{root: root, visit: v})
+			p.aliases.mu.Unlock()
 		}
 	}
-	if s.sources.FollowsLinks() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.visited = append(s.visited, dest)
+	if p.sources.FollowsLinks() {
+		p.aliases.mu.Lock()
+		defer p.aliases.mu.Unlock()
+		p.aliases.visited = append(p.aliases.visited, &identity.Dir{FS: v.self.FS, Ref: v.Ref, Info: v.self.Info, IDs: v.self.IDs})
 	}
-	return false
 }
 
-// noteSuspect is called once the directory has been planned.
-func (s *aliasSearch) noteSuspect(dest *identity.Dir, v *visit, found []fsys.Entry) {
-	for _, r := range s.roots {
-		if identity.Compare(r.dir, dest) != identity.Unknown {
-			continue
+// isOutput reports whether a directory is the backup directory, the trash or the cache.
+func (p *planner) isOutput(v *visit) bool {
+	method := identity.ProbeSimilar
+	if v.isStale() {
+		method = identity.BeforeDeleting
+	}
+	isThis := func(output *identity.Dir) bool { return identity.Same(output, &v.self, method) }
+	return v.Ref.Parent != nil && slices.ContainsFunc(p.sources.SideOutputs(), isThis)
+}
+
+// refuseAliases refuses a plan that would harm a source. It comes last, since a
+// run that is refused anyway should not probe.
+func (p *planner) refuseAliases(w *work.Worker, plan *Plan) {
+	for _, dest := range p.aliases.visited {
+		p.sources.CheckNotFollowed(dest)
+	}
+	for _, s := range p.aliases.suspects {
+		if p.log.Refusal() == nil && p.harms(w, s) {
+			p.log.Refuse(s.root.InsideDest())
 		}
-		entries, err := r.list()
-		hasSameNames := err == nil && identity.SameNames(entries, found)
-		// An overlay has the identity of its top layer, and more names.
-		if !hasSameNames && !r.dir.Info.LooksLike(dest.Info) {
-			continue
-		}
-		isStale := v.wanted == nil && v.Ref.Parent != nil
-		s.mu.Lock()
-		s.suspects = append(s.suspects, Suspect{Root: r.root, Source: r.dir, Dest: dest, Stale: isStale, Changed: isStale || v.Below&Visible != 0})
-		s.mu.Unlock()
 	}
-}
-
-// refuseIfFollowed is called once every link has been met.
-func (s *aliasSearch) refuseIfFollowed() {
-	for _, dest := range s.visited {
-		s.sources.CheckNotFollowed(dest)
+	if p.Limits.NoRemovals {
+		return
 	}
-}
-
-// refuseSharedMounts refuses if the plan changes a directory that a source has
-// too, through a mount below the top of either tree.
-func (p *planner) refuseSharedMounts(w *work.Worker, plan *Plan) {
-	hasMounts := p.sources.HasMounts()
 	for parent, node := range plan.All() {
-		dir := node.Dir
-		isChanged := dir != nil && !dir.IsNew() && node.Involves(Visible)
-		mayBeShared := isChanged && (hasMounts || dir.isMount)
-		if !mayBeShared {
-			continue
-		}
-		info, err := w.Dest.Stat(parent.Ref, node.Name)
-		if err != nil {
-			continue // The change will fail too.
-		}
-		info.Mount = dir.isMount
-		alias := p.sources.FindAlias(w, &identity.Dir{FS: p.sources.Dest.FS, Ref: dir.Ref, Info: info, IDs: dir.Volume.IDs})
-		if alias != nil {
-			p.log.Refuse(oneDirectory(dir.Ref.Label(""), alias.Ref.Label("")))
+		if p.log.Refusal() != nil {
 			return
 		}
+		if node.Op != Create && node.Involves(Visible) {
+			p.refuseIfShared(w, parent, node)
+		}
+	}
+}
+
+// harms reports whether a suspect is its source, and may not be. A run that deletes
+// nothing may have one below its root, if it writes nothing in it or over it.
+func (p *planner) harms(w *work.Worker, s suspect) bool {
+	isFile := s.root.At.Info.Type != fsys.Directory
+	isChanged := s.isStale() || (s.op|s.Below)&Visible != 0
+	isSpared := !isChanged && s.Ref.Parent != nil
+	if isFile {
+		isSpared = !s.isStale() && !s.changesFile(w, s.root.At)
+	}
+	method := identity.ProbeAlike
+	switch {
+	case p.Keep.NoDelete && isSpared:
+		return false
+	case s.isStale():
+		method = identity.BeforeDeleting
+	case isChanged && !p.DryRun:
+		method = identity.BeforeWriting
+	}
+	return identity.Same(s.root.Holder, &s.self, method)
+}
+
+// changesFile reports whether the plan changes a file, supposing that it lies in the directory.
+func (v *visit) changesFile(w *work.Worker, file *fsys.Location) bool {
+	name := filepath.Base(file.Path)
+	return slices.ContainsFunc(v.Nodes, func(node Node) bool {
+		if node.Name == name || fold(node.Name) != fold(name) {
+			return node.Name == name && (node.Op != Create || node.Blocker() != nil)
+		}
+		info, err := w.Dest.Stat(v.Ref, node.Name) // The volume may take the two names for one.
+		return err == nil && info.ID.Inode == file.Info.ID.Inode
+	})
+}
+
+// refuseIfShared refuses a change to an entry that a source reaches from below its
+// top: through a mount in either tree, or through a filesystem that hides the way.
+func (p *planner) refuseIfShared(w *work.Worker, parent *Dir, node *Node) {
+	dest := identity.Dir{FS: p.sources.Dest.FS, IDs: parent.Volume.IDs}
+	mayBeShared := p.sources.HidesLinks()
+	if node.Dir != nil {
+		dest.Ref, dest.IDs = node.Dir.Ref, node.Dir.Volume.IDs
+		mayBeShared = node.Dir.isMount || p.sources.HasMounts()
+	}
+	if !mayBeShared {
+		return
+	}
+	var err error
+	dest.Info, err = w.Dest.Stat(parent.Ref, node.Name)
+	if err != nil {
+		return // The change will fail too.
+	}
+	if node.Dir == nil {
+		p.sources.CheckNotFollowed(&dest)
+		return
+	}
+	dest.Info.Mount = node.Dir.isMount
+	if alias := p.sources.FindAlias(w, &dest); alias != nil {
+		p.log.Refuse(oneDirectory(dest.Ref.Label(""), alias.Ref.Label("")))
 	}
 }
 
 func oneDirectory(inDest, inSource string) *report.Refusal {
 	return report.Refuse(report.ErrOverlap, inDest,
-		fmt.Sprintf("%q and %q are one directory, so the sync would delete from its source", inDest, inSource), "exclude it")
+		fmt.Sprintf("%s and %s are one directory, so the sync would change its source", report.Quote(inDest), report.Quote(inSource)), "exclude it")
 }

@@ -23,7 +23,6 @@ type Guards struct {
 // check judges the finished plan as a whole.
 func (p *planner) check(plan *Plan) {
 	p.sources.CheckPresent()
-	p.aliases.refuseIfFollowed()
 	deletions, _ := plan.Count(Delete)
 	if deletions == 0 || p.log.Failed() {
 		return // After a failure nothing is deleted.
@@ -93,7 +92,7 @@ func (p *planner) inTheWay(label string, have, want fsys.Type, kept keepReason) 
 	nouns := map[fsys.Type]string{fsys.File: "a file", fsys.Directory: "a directory", fsys.Symlink: "a link", fsys.Other: "a special file"}
 	advice := "move it away, or stop preserving it"
 	if kept.kind == byNoDelete {
-		advice = "move it away, or drop " + p.log.Terms.Spell(option.NoDelete)
+		advice = "move it away, drop " + p.log.Terms.Spell(option.NoDelete) + ", or let " + p.log.Terms.Spell(option.Force) + " replace it"
 	}
 	return report.Refuse(report.ErrInTheWay, label,
 		fmt.Sprintf("%q is %s and must become %s, but %v", label, nouns[have], nouns[want], kept), advice)

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 
 	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/identity"
 	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/record"
 	"github.com/treesync/treesync/internal/work"
@@ -83,7 +84,7 @@ func (p *planner) compareBytes(w *work.Worker, v *visit, node *Node, files *file
 		return sameAsBefore, nil
 	}
 	isVerbatim := !node.File.Transformed()
-	if isVerbatim && src.ID == dst.ID && v.Volume.IDs.Unique() {
+	if isVerbatim && identity.SameFile(src, dst, v.Volume.IDs) {
 		return sameInode, nil
 	}
 	hasStamps := isVerbatim && src.Size == dst.Size && !src.Modified.IsZero()

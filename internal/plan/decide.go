@@ -38,7 +38,7 @@ func (p *planner) unwanted(w *work.Worker, v *visit, have fsys.Entry) Node {
 		}
 		return Node{}
 	}
-	node, _ := p.stale(w, v, have)
+	node, _ := p.stale(w, v, &v.keep, have)
 	return node
 }
 
@@ -67,7 +67,9 @@ func (p *planner) changeKind(w *work.Worker, v *visit, want *source.Entry, have 
 		p.postponed.Add(1)
 		return Node{}
 	}
-	blocker, kept := p.stale(w, v, have)
+	rules := v.keep
+	rules.noDelete = rules.noDelete && !p.Keep.ChangesKind
+	blocker, kept := p.stale(w, v, &rules, have)
 	if kept.keeps() {
 		if kept.kind != unreadable {
 			p.log.Refuse(p.inTheWay(v.Ref.Label(have.Name), have.Type, want.Type, kept))
@@ -87,10 +89,7 @@ func (p *planner) wantedDir(w *work.Worker, v *visit, want *source.Entry, have f
 		return Node{}
 	}
 	below := v.enter(w, want.Name, info)
-	if !below.IsNew() && want.Dir.Reads(w, &below.self) {
-		p.log.Refuse(oneDirectory(v.Ref.Label(have.Name), want.Dir.Label(w)))
-		return Node{}
-	}
+	isSource := !below.IsNew() && want.Dir.Reads(w, &below.self)
 	below.wanted, below.ObeysUmask = want.Dir, p.Attributes.NoPerms
 	below.keep = p.Keep.stateBelow(w, &v.keep, want.Name, have)
 	node := Node{Name: want.Name, Type: fsys.Directory, Dir: below.Dir}
@@ -100,7 +99,11 @@ func (p *planner) wantedDir(w *work.Worker, v *visit, want *source.Entry, have f
 	if v.isTraced(want.Name) {
 		p.Trace.record(v, node, want.Dir.Label(w), string(why))
 	}
+	below.op = node.Op
 	p.directory(w, below)
+	if isSource && (!p.Keep.NoDelete || node.Involves(Visible)) {
+		p.log.Refuse(oneDirectory(v.Ref.Label(have.Name), want.Dir.Label(w)))
+	}
 	return node
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/glob"
+	"github.com/treesync/treesync/internal/identity"
 	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/pathtree"
 	"github.com/treesync/treesync/internal/source"
@@ -19,6 +20,8 @@ type KeepRules struct {
 	// Protected holds the paths of the files that the sync itself uses.
 	Protected pathtree.Tree
 	NoDelete  bool
+	// ChangesKind lets an entry change between file and directory in spite of NoDelete.
+	ChangesKind bool
 	// Excluded keeps what the sources' excludes and ignore files match.
 	Excluded bool
 	// Hook, unless nil, is asked about what nothing else keeps.
@@ -77,17 +80,19 @@ type keepState struct {
 	include, exclude  glob.State
 	protected, backup pathtree.Tree
 	excluder          source.Excluder
-	// all keeps everything in the directory.
-	all keepReason
+	// all keeps everything in the directory, and so does noDelete.
+	all      keepReason
+	noDelete bool
+	// hasLostFound says that the directory has its volume's.
+	hasLostFound bool
 	// exposedBy is the preserve exclude that matched a stale directory above.
 	exposedBy *glob.Pattern
 }
 
 func (k *KeepRules) top(w *work.Worker, sources *source.Tree) keepState {
-	s := keepState{include: k.Preserve.Root(), exclude: k.PreserveExclude.Root(), protected: k.Protected}
-	if k.NoDelete {
-		s.all.kind = byNoDelete
-	} else if k.Excluded && sources != nil {
+	s := keepState{include: k.Preserve.Root(), exclude: k.PreserveExclude.Root(), protected: k.Protected, noDelete: k.NoDelete}
+	mayDelete := !k.NoDelete || k.ChangesKind
+	if mayDelete && k.Excluded && sources != nil {
 		s.excluder = sources.Excluder(w, source.ToKeep)
 	}
 	return s
@@ -98,7 +103,7 @@ func (p *planner) topState(w *work.Worker) keepState {
 	if p.sources.Backup == nil {
 		return s
 	}
-	if path, inside := p.sources.Backup.MayBeWithin(p.sources.Dest); inside {
+	if path, inside := identity.MayBeWithin(p.sources.Backup, p.sources.Dest); inside {
 		s.backup = pathtree.Tree{}
 		s.backup.Add(path)
 	}
@@ -114,6 +119,7 @@ func (k *KeepRules) stateBelow(w *work.Worker, s *keepState, name string, have f
 		backup:    s.backup[name],
 		excluder:  s.excluder.Enter(w, name),
 		all:       k.fixedReason(s, name),
+		noDelete:  s.noDelete,
 		exposedBy: s.exposedBy,
 	}
 	if have.Type != fsys.Missing && have.Name != name {
@@ -130,6 +136,9 @@ func (k *KeepRules) fixedReason(s *keepState, name string) keepReason {
 	if listed := k.DefaultExcludes.Match(name); listed != "" {
 		return keepReason{kind: byDefaultExclude, rule: listed}
 	}
+	if s.hasLostFound && name == fsys.LostFound {
+		return keepReason{kind: byDefaultExclude, rule: name}
+	}
 	if s.protected.Ends(name) {
 		return keepReason{kind: byProtection}
 	}
@@ -141,6 +150,9 @@ func (k *KeepRules) fixedReason(s *keepState, name string) keepReason {
 func (k *KeepRules) reasonToKeep(s *keepState, entry fsys.Entry) (keepReason, *glob.Pattern) {
 	if fixed := k.fixedReason(s, entry.Name); fixed.keeps() {
 		return fixed, nil
+	}
+	if s.noDelete {
+		return keepReason{kind: byNoDelete}, nil
 	}
 	if why := s.excluder.Match(entry.Name, entry.Type == fsys.Directory); why.Excludes() {
 		return keepReason{kind: byExclusion, rule: why.String()}, nil
@@ -171,7 +183,7 @@ func (k *KeepRules) WouldKeep(w *work.Worker, sources *source.Tree, names []stri
 	s := k.top(w, sources)
 	for i, name := range names {
 		if name == "" {
-			return s.all.keeps() || !s.include.Dead() || len(s.excluder) > 0 || k.Hook != nil || k.hasOnlyExcludes()
+			return s.all.keeps() || s.noDelete || !s.include.Dead() || len(s.excluder) > 0 || k.Hook != nil || k.hasOnlyExcludes()
 		}
 		step := fsys.Entry{Name: name, Type: fsys.Directory}
 		isLast := i == len(names)-1

@@ -23,8 +23,6 @@ type Plan struct {
 	Postponed int
 	// Found counts the destination's files and links that were met.
 	Found int
-	// Suspects must be cleared before anything is written.
-	Suspects []Suspect
 }
 
 // Op is what to do with an entry. Ops can be or-ed into a set.

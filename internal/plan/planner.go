@@ -30,6 +30,8 @@ type Options struct {
 	Attributes Attributes
 	Record     *record.Session
 
+	// DryRun says that the plan will not be applied.
+	DryRun bool
 	// TryReading tries each file to be copied, so that the plan knows of those that cannot be.
 	TryReading bool
 	// Measure asks for the size of every copy, at the price of a look at each new file.
@@ -67,7 +69,6 @@ type planner struct {
 // Make plans a sync. Refusals, failures and warnings go to the sources' log.
 func Make(w *work.Worker, sources *source.Tree, options Options) *Plan {
 	p := &planner{Options: options, sources: sources, log: sources.Log}
-	p.aliases.begin(sources)
 	top := &visit{
 		Dir:    &Dir{Ref: fsys.RootRef(sources.Dest, options.Into), Volume: sources.Dest.Volume, ObeysUmask: p.Attributes.NoPerms},
 		wanted: sources.Top(w),
@@ -76,7 +77,7 @@ func Make(w *work.Worker, sources *source.Tree, options Options) *Plan {
 		traced: options.Trace.names(),
 	}
 	top.setExisting(sources.Dest.FS, sources.Dest.Info)
-	rootOp := p.rootOp(w, top)
+	top.op = p.rootOp(w, top)
 	p.directory(w, top)
 	if n := int(p.foreignDirs.Load()); n > 0 {
 		dirs := report.Count(n, "directory", "directories")
@@ -84,16 +85,17 @@ func Make(w *work.Worker, sources *source.Tree, options Options) *Plan {
 	}
 	plan := &Plan{
 		Root:      top.Dir,
-		Top:       Node{Op: rootOp, Type: fsys.Directory, Dir: top.Dir},
+		Top:       Node{Op: top.op, Type: fsys.Directory, Dir: top.Dir},
 		Unchanged: int(p.unchanged.Load()),
 		Preserved: int(p.preserved.Load()),
 		Postponed: int(p.postponed.Load()),
 		Found:     int(p.found.Load()),
-		Suspects:  p.aliases.suspects,
 	}
 	if w.Err() == nil && !p.Limits.NoRemovals {
-		p.refuseSharedMounts(w, plan)
 		p.check(plan)
+	}
+	if w.Err() == nil {
+		p.refuseAliases(w, plan)
 	}
 	return plan
 }
@@ -103,6 +105,8 @@ type visit struct {
 	*Dir
 	// self has the zero Info if the directory is new.
 	self identity.Dir
+	// op is what a wanted directory itself needs.
+	op Op
 	// wanted is nil in a stale directory.
 	wanted *source.Dir
 	keep   keepState
@@ -117,6 +121,8 @@ type visit struct {
 	// holdsKept says that something stale in the directory stays.
 	holdsKept atomic.Bool
 }
+
+func (v *visit) isStale() bool { return v.wanted == nil && v.Ref.Parent != nil }
 
 // setExisting is called once the volume is known.
 func (v *visit) setExisting(on fsys.Filesystem, info fsys.Info) {
@@ -160,13 +166,17 @@ func (p *planner) directory(w *work.Worker, v *visit) bool {
 		p.log.Refuse(source.TooDeep(p.Into))
 		return false
 	}
-	if !v.IsNew() && p.aliases.refuseIfSource(&v.self) {
-		return false
-	}
 	wanted, found, err := p.list(w, v)
 	if err != nil {
 		p.log.Fail("read", v.Ref.Label(""), err)
 		return false
+	}
+	if !v.IsNew() {
+		p.identify(w, v, found)
+	}
+	if v.isStale() && !v.leftover && v.keep.all.kind == byProtection {
+		v.holdsKept.Store(true)
+		return true
 	}
 	if len(found) == 0 || len(wanted) == 0 {
 		v.Nodes = make([]Node, 0, len(wanted)+len(found)) // Nearly all will change.
@@ -183,9 +193,6 @@ func (p *planner) directory(w *work.Worker, v *visit) bool {
 	if !slices.IsSortedFunc(v.Nodes, byName) {
 		slices.SortFunc(v.Nodes, byName)
 	}
-	if !v.IsNew() && !p.looksUpByName(v) {
-		p.aliases.noteSuspect(&v.self, v, found)
-	}
 	p.unchanged.Add(v.unchanged.Load())
 	p.preserved.Add(v.preserved.Load())
 	p.found.Add(countFiles(found))
@@ -193,10 +200,24 @@ func (p *planner) directory(w *work.Worker, v *visit) bool {
 	return true
 }
 
+// identify finds out whether a directory with these entries is more than it seems.
+func (p *planner) identify(w *work.Worker, v *visit, found []fsys.Entry) {
+	if p.looksUpByName(v) {
+		p.noteSuspects(v, identity.ByLooks)
+		return
+	}
+	v.self.List = func() ([]fsys.Entry, error) { return found, nil }
+	p.noteSuspects(v, identity.ByNames)
+	if p.isOutput(v) {
+		v.keep.all = keepReason{kind: byProtection}
+	}
+	v.keep.hasLostFound = p.Keep.DefaultExcludes != option.DefaultExcludesNone && w.Dest.HasLostFound(v.Ref, found)
+}
+
 // looksUpByName reports whether the plan can do without the directory's listing,
 // so that its cost follows the names that matter.
 func (p *planner) looksUpByName(v *visit) bool {
-	return v.scope != nil || (p.Keep.NoDelete && p.sources.Listed())
+	return v.scope != nil || (v.keep.noDelete && p.sources.Listed())
 }
 
 // list returns what the sources give in a directory, and what the destination has there.

@@ -8,12 +8,13 @@ import (
 
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/glob"
+	"github.com/treesync/treesync/internal/identity"
 	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/internal/work"
 )
 
 // stale plans an entry that no source gives, and says why it stays, if it does.
-func (p *planner) stale(w *work.Worker, v *visit, have fsys.Entry) (Node, keepReason) {
+func (p *planner) stale(w *work.Worker, v *visit, rules *keepState, have fsys.Entry) (Node, keepReason) {
 	node := Node{Name: have.Name, Type: have.Type, Op: Delete}
 	var kept keepReason
 	var exposedBy *glob.Pattern
@@ -26,7 +27,7 @@ func (p *planner) stale(w *work.Worker, v *visit, have fsys.Entry) (Node, keepRe
 			kept.kind = inUse
 		}
 	default:
-		kept, exposedBy = p.Keep.reasonToKeep(&v.keep, have)
+		kept, exposedBy = p.Keep.reasonToKeep(rules, have)
 		if !kept.keeps() && p.Keep.Hook != nil && p.Keep.Hook(v.Ref.PathOf(have.Name), have.Type) {
 			kept.kind = byHook
 		}
@@ -35,9 +36,9 @@ func (p *planner) stale(w *work.Worker, v *visit, have fsys.Entry) (Node, keepRe
 		}
 	}
 	if have.Type == fsys.Directory && !kept.isWhole() {
-		kept = p.staleDir(w, v, &node, kept, exposedBy)
+		kept = p.staleDir(w, v, rules, &node, kept, exposedBy)
 	}
-	if !kept.keeps() && v.keep.protected[have.Name] != nil {
+	if !kept.keeps() && rules.protected[have.Name] != nil {
 		kept.kind = byProtection // It is on the way to something that is, or will be, in use.
 	}
 	if kept.keeps() {
@@ -79,9 +80,9 @@ func (p *planner) isInUse(v *visit, name string) bool {
 }
 
 // staleDir plans what is in a stale directory, unless all of it is preserved.
-func (p *planner) staleDir(w *work.Worker, v *visit, node *Node, kept keepReason, exposedBy *glob.Pattern) keepReason {
+func (p *planner) staleDir(w *work.Worker, v *visit, rules *keepState, node *Node, kept keepReason, exposedBy *glob.Pattern) keepReason {
 	have := fsys.Entry{Name: node.Name, Type: fsys.Directory}
-	state := p.Keep.stateBelow(w, &v.keep, node.Name, have)
+	state := p.Keep.stateBelow(w, rules, node.Name, have)
 	state.exposedBy = exposedBy
 	if kept.keeps() && state.exclude.Dead() {
 		return kept
@@ -93,7 +94,7 @@ func (p *planner) staleDir(w *work.Worker, v *visit, node *Node, kept keepReason
 	below := v.enter(w, node.Name, info)
 	if info.Mount {
 		label := v.Ref.Label(node.Name)
-		p.aliases.refuseIfSource(&below.self)
+		p.noteSuspects(below, identity.Certain)
 		p.log.Warn(report.Left, label, fmt.Sprintf("left %q whole: it is a mount point", label))
 		return keepReason{kind: mountPoint}
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/identity"
 	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/pathtree"
 	"github.com/treesync/treesync/internal/plan"
@@ -56,8 +57,8 @@ func (f *Finder) willExist(w *work.Worker, p *plan.Plan, target string) bool {
 		if err != nil {
 			return !fsys.Absent(err)
 		}
-		_, holdsDest := dest.Within(at)
-		below, inside := at.Within(dest)
+		_, holdsDest := identity.Within(dest, at)
+		below, inside := identity.Within(at, dest)
 		if !inside {
 			return at.Exists() || holdsDest
 		}

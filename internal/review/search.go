@@ -5,6 +5,7 @@ import (
 
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/glob"
+	"github.com/treesync/treesync/internal/identity"
 	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/source"
 	"github.com/treesync/treesync/internal/work"
@@ -115,7 +116,7 @@ func (d *sourceDir) enter(entry fsys.Entry) searchDir {
 	below.filters = d.filters.Enter(entry.Name)
 	if isFollowed {
 		target, err := d.filters.Resolve(entry.Name)
-		if err != nil || target.Info.Type != fsys.Directory || d.filters.Ref.Loops(target) {
+		if err != nil || target.Info.Type != fsys.Directory || identity.Loops(d.filters.Ref, target) {
 			return nil
 		}
 		below.filters.Ref.At = target

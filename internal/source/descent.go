@@ -6,6 +6,7 @@ import (
 	"maps"
 
 	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/identity"
 	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/pathtree"
 )
@@ -47,6 +48,7 @@ func (f *Filters) pick(cursor *fsys.Cursor, names iter.Seq[string]) (entries []f
 	if err != nil {
 		return nil, err
 	}
+	f.hasLostFound = f.root.tree.DefaultExcludes != option.DefaultExcludesNone && cursor.HasLostFound(f.Ref, entries)
 	if err := f.ReadGitignore(cursor); err != nil {
 		return entries, &RulesError{Err: err}
 	}
@@ -111,7 +113,7 @@ func (f *Filters) follow(s *Step) {
 		return
 	}
 	s.Excluded = f.Exclusion(s.Name, true) // Some rules match only directories.
-	if !s.Excluded.Excludes() && f.Ref.Loops(target) {
+	if !s.Excluded.Excludes() && identity.Loops(f.Ref, target) {
 		s.Err = errLoop
 	}
 }

@@ -118,15 +118,7 @@ func (f *Filters) perm(w *work.Worker, perm fs.FileMode) fs.FileMode {
 func (d *Dir) Reads(w *work.Worker, dest *identity.Dir) bool {
 	for ; d != nil; d = d.next {
 		d.load(w)
-		if d.self == nil {
-			continue
-		}
-		verdict := identity.Compare(d.self, dest)
-		if verdict == identity.Same {
-			return true
-		}
-		isSuspect := verdict == identity.Unknown && d.self.Info.LooksLike(dest.Info)
-		if isSuspect && d.root().tree.Probe.Confirm(d.self, dest) {
+		if d.self != nil && identity.Same(d.self, dest, identity.ProbeAlike) {
 			return true
 		}
 	}

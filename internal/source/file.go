@@ -10,6 +10,7 @@ import (
 
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/glob"
+	"github.com/treesync/treesync/internal/identity"
 	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/internal/transform"
 	"github.com/treesync/treesync/internal/work"
@@ -114,7 +115,7 @@ func (f File) sameAs(w *work.Worker, other File) bool {
 		return errA == nil && errB == nil && textA == textB
 	}
 	isVerbatim := !f.Transformed() && !other.Transformed()
-	if isVerbatim && f.Volume(w, a).IDs.Unique() {
+	if isVerbatim && identity.SameFile(&b, &a, f.Volume(w, a).IDs) {
 		return true
 	}
 	return f.sameContent(w, other)

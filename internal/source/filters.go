@@ -22,6 +22,8 @@ type Filters struct {
 	git    gitView
 	// hasRules says that ReadGitignore has added the rules of this directory.
 	hasRules bool
+	// hasLostFound says that the directory has been listed, and has its volume's.
+	hasLostFound bool
 }
 
 type matchingState struct{ include, exclude glob.State }
@@ -85,7 +87,7 @@ func (f *Filters) Exclusion(name string, isDir bool) Exclusion {
 	if listed := tree.DefaultExcludes.Match(name); listed != "" && name != f.root.File {
 		return Exclusion{Other: fmt.Sprintf("the default exclude %q", listed)}
 	}
-	if f.isFinderMetadata(name) {
+	if f.isFinderMetadata(name) || (f.hasLostFound && name == fsys.LostFound) {
 		return Exclusion{Other: fmt.Sprintf("the default exclude %q", name)}
 	}
 	if f.listed != nil && f.listed[name] == nil {

@@ -64,9 +64,7 @@ func (d *Dir) list(w *work.Worker) (listing []fsys.Entry, err error) {
 	case ref.Depth > fsys.MaxDepth:
 		return nil, TooDeep(root.Label)
 	}
-	if d.isMountPoint() {
-		root.tree.mounts.add(d.self)
-	}
+	d.noteDetour()
 	if d.scope != nil && !root.renamesFiles() {
 		// Without the listing, a directory on the way to the output may hold nothing else.
 		d.explicit = d.explicit && !root.tree.onlyLeadsToOutput(d.self, nil)
@@ -82,11 +80,6 @@ func (d *Dir) list(w *work.Worker) (listing []fsys.Entry, err error) {
 		d.explicit = false
 	}
 	return listing, nil
-}
-
-// isMountPoint says no for a source's top and for a followed link, which are checked apart.
-func (d *Dir) isMountPoint() bool {
-	return d.filters.Ref.At == nil && (d.self.Info.Mount || d.self.Info.ID.Device != d.parentDevice)
 }
 
 // refuseMissing refuses each path in the source's list of files that the directory lacks.

@@ -21,11 +21,11 @@ import (
 type Inputs struct {
 	// Dest, and Backup and Cache unless they are nil, are never read as part of a source.
 	Dest, Backup, Cache *fsys.Location
-	// Probe, unless nil, tells whether a directory is one of those through another view.
-	Probe identity.Probe
+	// MayLieInDest admits a source below the destination's root, which the planner then guards.
+	MayLieInDest bool
 	// Scope, unless nil, names the only paths of the destination that matter.
 	Scope pathtree.Tree
-	// FiltersOnly leaves archives closed, for a look at the sources that reads no file.
+	// FiltersOnly leaves archives closed, for a look at the sources that reads no file and writes nothing.
 	FiltersOnly bool
 	// OnOmit, unless nil, is told of what is left out. It is called concurrently.
 	OnOmit func(Omission)
@@ -42,9 +42,7 @@ type Tree struct {
 	Roots    []*Root
 	archives []*archive.Archive
 	outputs  outputs
-	mounts   mounts
-	// followed maps the inode number of each directory that a link led to, to a followedLink.
-	followed sync.Map
+	detours  detours
 	// utf16 holds the labels of the files that transform passed over.
 	utf16 sync.Map
 }
@@ -54,6 +52,8 @@ type Root struct {
 	*Source
 	// At is the source as it was named: for an archive, its file.
 	At *fsys.Location
+	// Holder is its directory or, for a file or an archive, the one that holds it.
+	Holder *identity.Dir
 	// Filters are those of the top directory or, for a single file, of the one that holds it.
 	Filters Filters
 	// File is the name of a source that is a single file.
@@ -64,15 +64,17 @@ type Root struct {
 
 	tree *Tree
 	// dotted is the source's archive, if a "." in its paths counts towards Strip.
-	dotted   *archive.Archive
-	docker   []*glob.DockerFile
-	usesGit  bool
-	selected atomic.Bool
+	dotted     *archive.Archive
+	docker     []*glob.DockerFile
+	usesGit    bool
+	liesInDest bool
+	selected   atomic.Bool
 }
 
 // Open finds the sources. It reads no directory yet.
 func Open(ctx context.Context, config *Config, inputs Inputs) (*Tree, error) {
 	t := &Tree{Config: config, Inputs: inputs, outputs: newOutputs(inputs.Outputs())}
+	t.detours.followed, t.detours.shown = map[uint64]followedLink{}, map[uint64]*identity.Dir{}
 	if err := t.openAll(ctx); err != nil {
 		t.Close()
 		return nil, err
@@ -121,10 +123,15 @@ func (t *Tree) open(ctx context.Context, source *Source) error {
 	if at == nil {
 		return source.Missing()
 	}
-	if _, inside := at.Within(t.Dest); inside {
+	below, liesInDest := identity.Within(at, t.Dest)
+	if liesInDest && (below == "" || !t.MayLieInDest) {
 		return source.InsideDest()
 	}
-	root := &Root{Source: source, At: at, tree: t}
+	holder := at
+	if at.Info.Type != fsys.Directory {
+		holder, _ = at.Parent()
+	}
+	root := &Root{Source: source, At: at, Holder: identity.At(holder), liesInDest: liesInDest, tree: t}
 	top := fsys.RootRef(at, source.Label)
 	switch {
 	case source.Unpack:
@@ -136,8 +143,7 @@ func (t *Tree) open(ctx context.Context, source *Source) error {
 		return report.Refuse(report.ErrBadSource, source.Label,
 			fmt.Sprintf("the source %q has a list of files, but is no directory", source.Label), "name the directory that they are in")
 	case at.Info.Type != fsys.Directory:
-		parent, _ := at.Parent()
-		top = fsys.RootRef(parent, filepath.Dir(filepath.Clean(source.Label)))
+		top = fsys.RootRef(holder, filepath.Dir(filepath.Clean(source.Label)))
 		root.File = filepath.Base(source.Path)
 	}
 	root.Filters = root.topFilters(top)
@@ -162,15 +168,6 @@ func (s *Source) InsideDest() *report.Refusal {
 	return report.Refuse(report.ErrOverlap, s.Label,
 		fmt.Sprintf("the source %q is the destination or lies inside it, so the sync would destroy it", s.Label),
 		"sync into another directory")
-}
-
-// Holder returns the source's directory or, for a file or an archive, the one that holds it.
-func (r *Root) Holder() *identity.Dir {
-	if r.At.Info.Type == fsys.Directory {
-		return identity.At(r.At)
-	}
-	parent, _ := r.At.Parent()
-	return identity.At(parent)
 }
 
 // IsLoneFile reports whether the only source is one plain file.

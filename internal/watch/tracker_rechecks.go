@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/identity"
 )
 
 // This file looks after what changes without an event: where a followed link
@@ -69,7 +70,7 @@ func (t *tracker) adoptLink(parent *watched, name string) (matters bool) {
 		t.summary.distrust() // No event would tell that the target has come.
 		return true
 	}
-	_, isInDest := target.Within(t.tree.Dest)
+	_, isInDest := identity.Within(target, t.tree.Dest)
 	switch {
 	case isInDest:
 		return true

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/identity"
 	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/source"
 )
@@ -68,7 +69,7 @@ func (t *tracker) adoptDir(parent *watched, name string, target *fsys.Location) 
 	}
 	filters := parent.filters.Enter(name)
 	filters.Ref.At = target
-	if target != nil && parent.filters.Ref.Loops(target) {
+	if target != nil && identity.Loops(parent.filters.Ref, target) {
 		t.summary.distrust() // The pass will be refused.
 	} else if !filters.NothingSelectable() && filters.Ref.Depth <= fsys.MaxDepth {
 		parent.children[name] = t.watchDir(parent.root, filters)

@@ -1,7 +1,10 @@
 package filesystems_test
 
 import (
+	"io/fs"
+	"path/filepath"
 	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/spf13/afero"
@@ -99,4 +102,37 @@ func TestVirtualDirectoriesAreASourceAsAnFS(t *testing.T) {
 	spec.From = []treesync.Source{{FS: afero.NewIOFS(filesystems.VirtualDirs{Fs: afero.NewBasePathFs(box.Files, box.Path("src"))})}}
 	mustSync(t, spec)
 	box.Require("dst", box.Read("src"))
+}
+
+func TestALayerInTheDestinationIsRefused(t *testing.T) {
+	treetest.Each(t, []treetest.Backend{treetest.Native, treetest.Memory}, func(t *testing.T, box *sandbox) {
+		box.Write(tree{"site/index": "i", "site/style": "overridden", "dst/old/theme/style": "s"})
+		site, theme := afero.NewBasePathFs(box.Files, box.Path("site")), afero.NewBasePathFs(box.Files, box.Path("dst/old/theme"))
+		for _, overlay := range []afero.Fs{afero.NewCopyOnWriteFs(theme, site), afero.NewCopyOnWriteFs(site, theme)} {
+			spec := box.Spec()
+			spec.From = []treesync.Source{{Filesystem: overlay}}
+			mustRefuse(t, box, spec, treesync.ErrOverlap, "lies inside it")
+		}
+	})
+}
+
+// grafted shows one directory under another's path, as Hugo's mounts do.
+type grafted struct {
+	afero.Fs
+	at, shown string
+}
+
+func (g grafted) resolve(name string) string {
+	return strings.Replace(filepath.FromSlash(name), g.at, g.shown, 1)
+}
+func (g grafted) Open(name string) (afero.File, error)  { return g.Fs.Open(g.resolve(name)) }
+func (g grafted) Stat(name string) (fs.FileInfo, error) { return g.Fs.Stat(g.resolve(name)) }
+
+func TestADirectoryOfTheDestinationThatIsShownInASourceIsRefused(t *testing.T) {
+	treetest.NeedModes(t) // Windows shows no change times through afero.
+	box := treetest.New(t, treetest.Native)
+	box.Write(tree{"src/index": "i", "src/assets/": "", "dst/theme/style": "s"})
+	spec := box.Spec()
+	spec.From = []treesync.Source{{Path: box.Path("src"), Filesystem: grafted{box.Files, box.Path("src/assets"), box.Path("dst/theme")}}}
+	mustRefuse(t, box, spec, treesync.ErrOverlap, "one directory")
 }

@@ -1,6 +1,7 @@
 package filesystems_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -119,4 +120,16 @@ func TestALoopOfDirectoriesIsRefusedAtOnce(t *testing.T) {
 	spec := box.Spec()
 	spec.Symlinks = treesync.SymlinksFollow
 	mustRefuse(t, box, spec, treesync.ErrBadSource, "in a loop")
+}
+
+func TestALinkToAFileOfTheDestinationIsRefused(t *testing.T) {
+	eachWithLinks(t, func(t *testing.T, box *sandbox) {
+		box.Write(tree{"src/link": link + "../dst/data/file", "dst/data/file": "the only copy"})
+		if strings.HasSuffix(t.Name(), "sftp") {
+			t.Skip("it shows neither a link's text nor a file's ID")
+		}
+		spec := box.Spec()
+		spec.Symlinks = treesync.SymlinksFollow
+		mustRefuse(t, box, spec, treesync.ErrOverlap, "leads into the destination")
+	})
 }

@@ -227,3 +227,52 @@ func TestAFileUnderALeaseIsWaitedFor(t *testing.T) {
 	require.NoError(t, command.Wait())
 	p.Require("dst", treetest.Tree{"f": "leased"})
 }
+
+func TestAnOutputBehindAViewIsNeitherSweptNorCopied(t *testing.T) {
+	for name, tool := range map[string][]string{"bindfs": {"bindfs"}, "bind": {"mount", "--bind"}} {
+		for _, tree := range []string{"src", "dst"} {
+			t.Run(name+" in "+tree, func(t *testing.T) {
+				p := newProcess(t)
+				p.Write(treetest.Tree{"src/f": "f", "dst/stale": "s", tree + "/a/old/earlier/x": "saved", tree + "/b/records/x": "cached"})
+				p.mount("backups", append(tool, p.Path(tree+"/a/old"))...)
+				p.mount("cache", append(tool, p.Path(tree+"/b/records"))...)
+				for range 2 {
+					p.sync(0, "--backup-dir", "backups")
+				}
+				require.Equal(t, "saved", p.Read("backups")["earlier/x"])
+				require.Equal(t, "cached", p.Read("cache")["x"])
+				require.NotContains(t, p.Read("dst"), "stale")
+				if tree == "src" {
+					p.Require("dst", treetest.Tree{"f": "f", "a/": "", "b/": ""})
+				}
+			})
+		}
+	}
+}
+
+func TestABackupInADestinationBehindAViewIsNotSwept(t *testing.T) {
+	p := newProcess(t)
+	p.Write(treetest.Tree{"src/a/f": "f", "back/a/old/earlier/x": "saved", "back/stale": "s"})
+	p.mount("dst", "rclone", "mount", "--daemon", "--config", p.Path("rclone.conf"), "--cache-dir", p.Path("rclone"), p.Path("back"))
+	p.sync(0, "--backup-dir", "back/a/old")
+	require.Equal(t, "saved", p.Read("back")["a/old/earlier/x"])
+	require.NotContains(t, p.Read("back"), "stale")
+}
+
+func TestALayerOfAMountedOverlayIsNotSwept(t *testing.T) {
+	p := newProcess(t)
+	p.Write(treetest.Tree{"site/index": "i", "dst/theme/style": "s"})
+	p.mount("src", "mount", "-t", "overlay", "-o", "lowerdir="+p.Path("site")+":"+p.Path("dst/theme"), "overlay")
+	require.Contains(t, p.sync(2), "lies inside it")
+	p.Require("dst", treetest.Tree{"theme/style": "s"})
+}
+
+func TestASourceInTheDestinationIsSafeThroughAView(t *testing.T) {
+	p := newProcess(t)
+	p.Write(treetest.Tree{"above/dots/rc": "rc"})
+	p.mount("view", "bindfs", p.Path("above"))
+	p.syncPaths(0, "view/dots", "above", "--no-delete")
+	p.Write(treetest.Tree{"above/dots/dots/rc": "another"})
+	p.syncPaths(2, "view/dots", "above", "--no-delete", "--force")
+	p.Require("above", treetest.Tree{"rc": "rc", "dots/rc": "rc", "dots/dots/rc": "another"})
+}

@@ -324,3 +324,21 @@ func TestOnlyAMountPointMayBeBusy(t *testing.T) {
 	p.wrapper = []string{"strace", "-f", "-o", p.Path("trace"), "-e", "trace=unlinkat", "-e", "inject=unlinkat:error=EBUSY"}
 	require.Contains(t, p.sync(1, "--no-trash"), "dst/open: device or resource busy")
 }
+
+func TestLostAndFoundBelongsToItsVolume(t *testing.T) {
+	p := newProcess(t)
+	p.mount("volume", "mount", "-o", "loop", p.format("16M", "mkfs.ext4", "-q"))
+	p.Write(treetest.Tree{"src/d/lost+found/f": "a folder like any other", "volume/d/e/lost+found/": ""})
+	p.dropRoot()
+	p.tool("chown", "0", p.Path("volume/lost+found"))
+	p.syncPaths(0, "src", "volume")
+	p.Require("volume", treetest.Tree{"lost+found/": "", "d/lost+found/f": "a folder like any other"})
+	p.syncPaths(0, "volume", "dst")
+	p.Require("dst", p.Read("src"))
+
+	p.user = nil
+	p.syncPaths(0, "volume", "all", "--default-excludes", "none")
+	require.Contains(t, p.Read("all"), "lost+found/")
+	p.syncPaths(0, "src", "volume", "--default-excludes", "none")
+	p.Require("volume", p.Read("src"))
+}

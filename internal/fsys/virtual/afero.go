@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
@@ -110,15 +109,3 @@ func (a *aferoFS) MkdirAll(path string, perm fs.FileMode) error {
 }
 
 func (*aferoFS) TryLock(string) (io.Closer, error) { return fsys.NoLock{}, nil }
-
-// ShowsDiskPath reports whether a location on an afero.Fs is what a path of the
-// disk leads to. On Windows, where afero passes on no identity, only this tells.
-func ShowsDiskPath(l *fsys.Location, diskPath string) bool {
-	on, ok := l.FS.(*aferoFS)
-	if !ok {
-		return false
-	}
-	shown, shownErr := on.fs.Stat(filepath.ToSlash(l.Path))
-	onDisk, diskErr := os.Stat(diskPath)
-	return shownErr == nil && diskErr == nil && os.SameFile(shown, onDisk)
-}

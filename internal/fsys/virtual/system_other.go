@@ -5,6 +5,7 @@ package virtual
 import (
 	"io/fs"
 	"path/filepath"
+	"syscall"
 
 	"github.com/spf13/afero"
 
@@ -27,6 +28,14 @@ func (*osDisk) RealPath(path string) (string, error) {
 	return filepath.Abs(resolved)
 }
 
-func addSystemFacts(*fsys.Info, fs.FileInfo) bool { return false }
-func volumeOf(uintptr) fsys.VolumeCaps            { return fsys.VolumeCaps{} }
-func tolerateUnflushable(error) error             { return nil }
+// addSystemFacts finds the ID by which the guards know the root behind an afero.Fs.
+func addSystemFacts(info *fsys.Info, file fs.FileInfo) bool {
+	stat, ok := file.Sys().(*syscall.Stat_t)
+	if ok {
+		info.ID = fsys.ID{Device: uint64(stat.Dev), Inode: stat.Ino}
+	}
+	return ok
+}
+
+func volumeOf(uintptr) fsys.VolumeCaps { return fsys.VolumeCaps{} }
+func tolerateUnflushable(error) error  { return nil }

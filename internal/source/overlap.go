@@ -1,0 +1,244 @@
+package source
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/identity"
+	"github.com/treesync/treesync/internal/option"
+	"github.com/treesync/treesync/internal/report"
+	"github.com/treesync/treesync/internal/work"
+)
+
+// This file keeps a source's walk out of the directories that the sync writes in,
+// and notes the ways by which the walk may have entered the destination all the
+// same: links, mounts, and filesystems that show one directory under another's path.
+
+// outputs is the destination, and then the other directories that the sync writes in.
+type outputs struct {
+	dirs []*identity.Dir
+	// steps are the directories above them.
+	steps []step
+}
+
+// step is a directory, and the name in it that leads to an output.
+type step struct {
+	dir  *identity.Dir
+	name string
+}
+
+// detours is what the walk has reached by more than a name in its parent.
+type detours struct {
+	mu     sync.Mutex
+	mounts []*identity.Dir
+	// followed has, by inode number, where each link led.
+	followed map[uint64]followedLink
+	// shown has, by inode number, the disk's directories that an afero.Fs or fs.FS showed.
+	shown map[uint64]*identity.Dir
+	// hidesLinks says that some link led to a file in an unknown directory.
+	hidesLinks bool
+}
+
+type followedLink struct {
+	label  string
+	target *identity.Dir
+}
+
+// Outputs returns the directories that are never read as part of a source. They need not exist.
+func (i *Inputs) Outputs() []*fsys.Location {
+	all := []*fsys.Location{i.Dest, i.Backup, i.Cache}
+	return slices.DeleteFunc(all, func(at *fsys.Location) bool { return at == nil })
+}
+
+func newOutputs(locations []*fsys.Location) (o outputs) {
+	for _, at := range locations {
+		o.dirs = append(o.dirs, identity.At(at))
+		for len(at.Ancestors) > 0 {
+			parent, name := at.Parent()
+			o.steps = append(o.steps, step{dir: identity.At(parent), name: name})
+			at = parent
+		}
+	}
+	return o
+}
+
+// SideOutputs returns the outputs other than the destination.
+func (t *Tree) SideOutputs() []*identity.Dir { return t.outputs.dirs[1:] }
+
+// IsOutput reports whether a directory of a source is one that the sync writes in.
+func (t *Tree) IsOutput(dir *identity.Dir) bool {
+	method := identity.ProbeSimilar
+	if dir.Ref.Parent == nil {
+		method = identity.Certain // Whether a source's root is the destination is for the planner to refuse.
+	} else if t.FiltersOnly {
+		method = identity.ByLooks
+	}
+	return slices.ContainsFunc(t.outputs.dirs, func(output *identity.Dir) bool { return identity.Same(dir, output, method) })
+}
+
+// onlyLeadsToOutput reports whether a directory holds nothing but the way to an
+// output. It would otherwise show up, empty, in its own copy.
+func (t *Tree) onlyLeadsToOutput(dir *identity.Dir, listing []fsys.Entry) bool {
+	var leading []string
+	for _, step := range t.outputs.steps {
+		if identity.Same(dir, step.dir, identity.Certain) {
+			leading = append(leading, step.name)
+		}
+	}
+	leadsElsewhere := func(e fsys.Entry) bool { return !slices.Contains(leading, e.Name) }
+	return leading != nil && !slices.ContainsFunc(listing, leadsElsewhere)
+}
+
+// Identify describes the directory.
+func (f *Filters) Identify(w *work.Worker) (*identity.Dir, error) {
+	if f.Ref.At != nil {
+		return &identity.Dir{FS: f.Ref.At.FS, Ref: f.Ref, Info: f.Ref.At.Info, IDs: f.Ref.At.Volume.IDs}, nil
+	}
+	info, err := w.Source.Stat(f.Ref.Parent, f.Ref.Name)
+	if err != nil {
+		return nil, err
+	}
+	volume := w.Source.Volume(f.Ref, info.ID.Device)
+	return &identity.Dir{FS: f.root.Filters.Ref.At.FS, Ref: f.Ref, Info: info, IDs: volume.IDs}, nil
+}
+
+// noteDetour leaves out a source's top and a followed link, which are checked apart.
+func (d *Dir) noteDetour() {
+	self, all := d.self, &d.root().tree.detours
+	isMount := self.Info.Mount || self.Info.ID.Device != d.parentDevice
+	isShown := !d.root().Unpack && !self.FS.Caps().Disk && !self.Info.Changed.IsZero()
+	if self.Ref.At != nil || (!isMount && !isShown) {
+		return
+	}
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if isMount {
+		all.mounts = append(all.mounts, self)
+	} else {
+		all.shown[self.Info.ID.Inode] = self
+	}
+}
+
+// HasMounts reports whether the finished walk has met a directory that may be mounted where it is.
+func (t *Tree) HasMounts() bool { return len(t.detours.mounts)+len(t.detours.shown) > 0 }
+
+// FindAlias returns the directory of a source that is dest under another path, or nil.
+// If dest is a mount point, that could be any, so the sources are walked again.
+func (t *Tree) FindAlias(w *work.Worker, dest *identity.Dir) *identity.Dir {
+	if shown := t.detours.shown[dest.Info.ID.Inode]; shown != nil && identity.Same(shown, dest, identity.ProbeAlike) {
+		return shown
+	}
+	for _, mount := range t.detours.mounts {
+		if identity.Same(mount, dest, identity.ProbeSimilar) {
+			return mount
+		}
+	}
+	for _, root := range t.Roots {
+		if !dest.Info.Mount || root.File != "" || root.Unpack {
+			continue
+		}
+		if found := t.findAliasBelow(w, root.Filters, dest); found != nil {
+			return found
+		}
+	}
+	return nil
+}
+
+// findAliasBelow passes over what cannot be read, which the walk has reported.
+func (t *Tree) findAliasBelow(w *work.Worker, filters Filters, dest *identity.Dir) *identity.Dir {
+	if w.Err() != nil || filters.NothingSelectable() {
+		return nil
+	}
+	dir, err := filters.Identify(w)
+	if err != nil || t.IsOutput(dir) {
+		return nil
+	}
+	if identity.Same(dir, dest, identity.ProbeSimilar) {
+		return dir
+	}
+	for _, below := range filters.subdirs(&w.Source) {
+		if found := t.findAliasBelow(w, below, dest); found != nil {
+			return found
+		}
+	}
+	return nil
+}
+
+// mayFollow refuses a link that cannot be followed, and notes where any other leads.
+func (d *Dir) mayFollow(step *Step) bool {
+	root, label := d.root(), d.filters.Ref.Label(step.Name)
+	isDir := step.Type == fsys.Directory
+	if step.Target != nil {
+		if !isDir && !step.Included {
+			return true
+		}
+		_, inDest := identity.Within(step.Target, root.tree.Dest)
+		if inDest && !root.holds(step.Target) {
+			root.tree.Log.Refuse(root.tree.cannotFollow(report.ErrOverlap, label, intoDest))
+			return false
+		}
+	}
+	switch err := step.Err; {
+	case errors.Is(err, errDangling), errors.Is(err, errLoop), fsys.BadPath(err):
+		root.tree.Log.Refuse(root.tree.cannotFollow(report.ErrBadSource, label, report.Cause(err).Error()))
+		return false
+	case err != nil:
+		root.tree.Log.Fail("follow", label, err)
+		return false
+	}
+	if root.tree.OnFollow != nil && !root.Optional {
+		root.tree.OnFollow(d.filters.Ref, step.Name, step.Target)
+	}
+	if !root.holds(step.Target) {
+		root.tree.detours.noteFollowed(label, step.Target)
+	}
+	return true
+}
+
+// holds reports whether a link stays within a source that lies in the destination.
+func (r *Root) holds(target *fsys.Location) bool {
+	if !r.liesInDest || target.FS.Caps().LinksInPaths {
+		return false
+	}
+	_, inside := identity.Within(target, r.At)
+	return inside
+}
+
+// noteFollowed takes a file by its directory, unless the filesystem hides which that is.
+func (d *detours) noteFollowed(label string, target *fsys.Location) {
+	isFile, isHidden := target.Info.Type != fsys.Directory, target.FS.Caps().LinksInPaths
+	if isFile && !isHidden {
+		target, _ = target.Parent()
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.hidesLinks = d.hidesLinks || (isFile && isHidden)
+	d.followed[target.Info.ID.Inode] = followedLink{label: label, target: identity.At(target)}
+}
+
+// HidesLinks reports whether the finished walk has followed a link to a file that is known only by its ID.
+func (t *Tree) HidesLinks() bool { return t.detours.hidesLinks }
+
+// FollowsLinks reports whether any source follows links.
+func (t *Tree) FollowsLinks() bool {
+	return slices.ContainsFunc(t.Roots, func(r *Root) bool { return r.Symlinks == option.SymlinksFollow })
+}
+
+// CheckNotFollowed refuses if a link led to an entry of the destination, or into it. Only
+// this tells where the link leads through another view, or the filesystem hides it.
+func (t *Tree) CheckNotFollowed(dest *identity.Dir) {
+	link, ok := t.detours.followed[dest.Info.ID.Inode]
+	if ok && identity.Same(link.target, dest, identity.Cautious) {
+		t.Log.Refuse(t.cannotFollow(report.ErrOverlap, link.label, intoDest))
+	}
+}
+
+const intoDest = "it leads into the destination"
+
+func (t *Tree) cannotFollow(reason error, label, problem string) *report.Refusal {
+	return report.Refuse(reason, label, fmt.Sprintf("cannot follow the link %q: %s", label, problem),
+		"exclude it, or use "+t.Log.Terms.Set(option.SymlinkRule, "keep")+" or skip")
+}
