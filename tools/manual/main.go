@@ -1,10 +1,13 @@
-// Command manual writes treesync's man page, from the command itself, into a directory.
+// Command manual writes treesync's man page, from the command itself and the task
+// file's schema, into a directory. Run it from the module's root.
 package main
 
 import (
 	_ "embed"
+	"encoding/json"
 	"log"
 	"os"
+	"path"
 	"path/filepath"
 	"strings"
 	"text/template"
@@ -45,6 +48,7 @@ type contents struct {
 	Root     *cobra.Command
 	Intro    string
 	Sections []section
+	Keys     []keyGroup
 }
 
 // section describes one command.
@@ -65,11 +69,15 @@ func render(root *cobra.Command) (string, error) {
 		}
 		sections = append(sections, newSection(command, described))
 	}
+	keys, err := readKeys("docs/treesync.schema.json")
+	if err != nil {
+		return "", err
+	}
 	intro, _, _ := strings.Cut(root.Long, "\n\n")
 	funcs := template.FuncMap{"escape": escape, "prose": prose, "option": option, "upper": strings.ToUpper, "join": strings.Join}
 	var page strings.Builder
-	err := template.Must(template.New("page").Funcs(funcs).Parse(pageTemplate)).
-		Execute(&page, contents{Root: root, Intro: intro, Sections: sections})
+	err = template.Must(template.New("page").Funcs(funcs).Parse(pageTemplate)).
+		Execute(&page, contents{Root: root, Intro: intro, Sections: sections, Keys: keys})
 	return page.String(), err
 }
 
@@ -89,6 +97,47 @@ func newSection(command *cobra.Command, described map[string]bool) section {
 		}
 	}
 	return s
+}
+
+// keyGroup describes, by key, the keys of one place in a task file.
+type keyGroup struct {
+	Title string
+	Keys  map[string]string
+}
+
+type schema struct {
+	Ref                     string `json:"$ref"`
+	Description             string
+	Properties, Definitions map[string]schema
+}
+
+func readKeys(schemaPath string) ([]keyGroup, error) {
+	text, err := os.ReadFile(schemaPath)
+	if err != nil {
+		return nil, err
+	}
+	var root schema
+	if err := json.Unmarshal(text, &root); err != nil {
+		return nil, err
+	}
+	// The keys that several places share are references to one definition.
+	group := func(title string, place schema, shared bool) keyGroup {
+		keys := map[string]string{}
+		for key, property := range place.Properties {
+			if property.Ref != "" && shared {
+				keys[key] = root.Definitions[path.Base(property.Ref)].Description
+			} else if property.Ref == "" && !shared {
+				keys[key] = property.Description
+			}
+		}
+		return keyGroup{title, keys}
+	}
+	return []keyGroup{
+		group("At the top level", root, false),
+		group("In a task", root.Definitions["task"], false),
+		group("In a source", root.Definitions["source"], false),
+		group("In a task or a source", root.Definitions["task"], true),
+	}, nil
 }
 
 // escape keeps roff from turning what is to be typed into typography.

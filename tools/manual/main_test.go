@@ -14,7 +14,17 @@ import (
 	"github.com/treesync/treesync/test/treetest"
 )
 
+func TestTheKeysOfEachPlaceAreDescribed(t *testing.T) {
+	t.Chdir("../..")
+	page, err := render(cli.Command())
+	require.NoError(t, err)
+	for _, key := range []string{"vars", "into", "dependsOn", "unpack", "rename", "caseSensitive"} {
+		assert.Regexp(t, "\n.B "+key+"\n[A-Z]", page)
+	}
+}
+
 func TestEveryFlagIsDescribedOnce(t *testing.T) {
+	t.Chdir("../..")
 	root := cli.Command()
 	page, err := render(root)
 	require.NoError(t, err)
@@ -28,6 +38,7 @@ func TestEveryFlagIsDescribedOnce(t *testing.T) {
 }
 
 func TestWhatIsToBeTypedSurvivesTypesetting(t *testing.T) {
+	t.Chdir("../..")
 	dir := filepath.Join(t.TempDir(), "man")
 	require.NoError(t, write(dir))
 	page := filepath.Join(dir, "treesync.1")
