@@ -172,3 +172,25 @@ func ExampleWatch() {
 	// create second
 	// <nil>
 }
+
+func ExampleGroup() {
+	memory := inMemory("site/index.html", "manual/intro.html")
+	site := treesync.Spec{From: []treesync.Source{{Path: "site"}}, Into: "public", Filesystem: memory}
+	docs := treesync.Spec{From: []treesync.Source{{Path: "manual"}}, Into: "public/docs", Filesystem: memory}
+	group := treesync.Group{Tasks: []treesync.Task{
+		{Name: "site", Spec: site},
+		{Name: "docs", Spec: docs, DependsOn: []string{"site"}},
+	}}
+	options := treesync.GroupOptions{
+		OnChange: func(task string, change treesync.Change) { fmt.Println(task, change.Op, change.Path) },
+	}
+	fmt.Println(group.Run(context.Background(), options))
+
+	group.Tasks[0].Spec.Preserve.Include = []string{"docs/**"}
+	fmt.Println(group.Run(context.Background(), options))
+	// Output:
+	// the task "site" would delete the output of the task "docs"; in "site", preserve 'docs/**'
+	// site create index.html
+	// docs create intro.html
+	// <nil>
+}
