@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
-	"iter"
 	"os"
 	"path/filepath"
 	"slices"
@@ -163,36 +162,20 @@ const MaxLinks = 40
 // would break it.
 func LinksOn(on Filesystem, given string) []*Location {
 	var links []*Location
-	paths := []string{given}
-	for len(paths) > 0 && len(links) < MaxLinks {
-		for dir, name := range steps(paths[0]) {
-			target, isLink := readLink(on, dir, name)
+	for paths := []string{given}; len(paths) > 0 && len(links) < MaxLinks; paths = paths[1:] {
+		dir, name := filepath.Split(trimSeparators(paths[0]))
+		for ; name != ""; dir, name = filepath.Split(trimSeparators(dir)) {
+			target, isLink := readLink(on, Join(dir, "."), name)
 			if !isLink {
 				continue
 			}
-			parent, err := Locate(on, dir)
-			if err != nil {
-				continue
+			if parent, err := Locate(on, Join(dir, ".")); err == nil {
+				links = append(links, parent.entry(name))
+				paths = append(paths, Join(parent.Path, target))
 			}
-			links = append(links, parent.entry(name))
-			paths = append(paths, Join(parent.Path, target))
 		}
-		paths = paths[1:]
 	}
 	return links
-}
-
-// steps yields each name in a path, from the last, after the directory that holds it.
-func steps(path string) iter.Seq2[string, string] {
-	return func(yield func(dir, name string) bool) {
-		for {
-			dir, name := filepath.Split(trimSeparators(path))
-			if name == "" || !yield(Join(dir, "."), name) {
-				return
-			}
-			path = dir
-		}
-	}
 }
 
 // Dangles reports whether the way to a missing location ends at a link to nothing.

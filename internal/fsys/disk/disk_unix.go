@@ -34,8 +34,8 @@ type native struct {
 	noStatx atomic.Bool //nolint:unused,nolintlint // Only Linux has statx.
 	// renaming makes a look and a rename one step, for volumes that cannot do both at once.
 	renaming sync.Mutex
-
-	noClone, noRange pairSet //nolint:unused,nolintlint // Only some systems copy within the kernel.
+	// noClone and noRange hold each volumePair for which that kind of copy has failed.
+	noClone, noRange sync.Map //nolint:unused,nolintlint // Only some systems copy within the kernel.
 }
 
 func (*native) Caps() fsys.FSCaps {

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"io"
 	"io/fs"
-	"slices"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -139,26 +138,13 @@ func (f *nativeFile) exchange(makeFile func(dir int, name string) error) error {
 // volumePair is the devices of a source and of its copy.
 type volumePair struct{ from, to uint64 }
 
-// pairSet holds the pairs of volumes between which a kind of copy has failed.
-type pairSet struct {
-	mu    sync.RWMutex
-	pairs []volumePair
-}
-
-func (s *pairSet) add(pair volumePair) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.pairs = append(s.pairs, pair)
-}
-
 // kernelSource returns src as a native file, if a copy within the kernel is worth a try.
-func (f *nativeFile) kernelSource(src io.Reader, failed *pairSet) (*nativeFile, volumePair, bool) {
+func (f *nativeFile) kernelSource(src io.Reader, failed *sync.Map) (*nativeFile, volumePair, bool) {
 	from, ok := src.(*nativeFile)
 	if !ok || f.dir.fs.posixOnly {
 		return nil, volumePair{}, false
 	}
 	pair := volumePair{from: from.device, to: f.device}
-	failed.mu.RLock()
-	defer failed.mu.RUnlock()
-	return from, pair, !slices.Contains(failed.pairs, pair)
+	_, hasFailed := failed.Load(pair)
+	return from, pair, !hasFailed
 }

@@ -37,7 +37,7 @@ func (f *nativeFile) Clone(src io.Reader) bool {
 		return unix.Fclonefileat(from.fd, dir, name, unix.CLONE_NOOWNERCOPY)
 	})
 	if errors.Is(err, errors.ErrUnsupported) {
-		f.dir.fs.noClone.add(volumes)
+		f.dir.fs.noClone.Store(volumes, true)
 	}
 	return err == nil
 }

@@ -14,50 +14,11 @@ import (
 	"github.com/treesync/treesync/internal/fsys"
 )
 
-// The calls made for every file are spelt out here, because the wrappers in
-// x/sys copy each name to the heap to end it with a NUL.
-
 const (
 	statFlags = unix.AT_SYMLINK_NOFOLLOW | unix.AT_NO_AUTOMOUNT
 	// searchOnly opens a directory without the right to list it.
 	searchOnly = unix.O_PATH
 )
-
-// cName is room on the stack for a name as the kernel takes it.
-type cName [256]byte
-
-// of returns the name with a NUL after it. Some volumes allow longer ones, as
-// they count characters and not bytes.
-func (c *cName) of(name string) unsafe.Pointer {
-	if len(name) >= len(c) {
-		return unsafe.Pointer(unsafe.StringData(name + "\x00"))
-	}
-	copy(c[:], name)
-	return unsafe.Pointer(c)
-}
-
-// open never follows a link.
-func (d *nativeDir) open(name string, flags int, perm fs.FileMode) (int, error) {
-	if d.fs.posixOnly {
-		return d.posixOpen(name, flags, perm)
-	}
-	var c cName
-	flags |= unix.O_NOFOLLOW | unix.O_CLOEXEC | unix.O_LARGEFILE
-	return retry(func() (int, error) {
-		return result(syscall.Syscall6(unix.SYS_OPENAT, uintptr(d.fd), uintptr(c.of(name)), uintptr(flags), uintptr(perm), 0, 0))
-	})
-}
-
-func (d *nativeDir) unlink(name string, flags int) error {
-	if d.fs.posixOnly {
-		return d.posixUnlink(name, flags)
-	}
-	var c cName
-	_, err := retry(func() (int, error) {
-		return result(syscall.Syscall(unix.SYS_UNLINKAT, uintptr(d.fd), uintptr(c.of(name)), uintptr(flags)))
-	})
-	return err
-}
 
 func (f *nativeFile) setModified(modified time.Time) error {
 	if f.dir.fs.posixOnly {
@@ -69,10 +30,14 @@ func (f *nativeFile) setModified(modified time.Time) error {
 	}
 	// exfat-fuse sets neither time if the access time is left out.
 	times := [2]unix.Timespec{unix.NsecToTimespec(time.Now().UnixNano()), spec}
-	_, err = retry(func() (int, error) {
-		return result(syscall.Syscall6(unix.SYS_UTIMENSAT, uintptr(f.fd), 0, uintptr(unsafe.Pointer(&times)), 0, 0, 0))
-	})
-	return err
+	errno := unix.EINTR
+	for errno == unix.EINTR {
+		_, _, errno = syscall.Syscall6(unix.SYS_UTIMENSAT, uintptr(f.fd), 0, uintptr(unsafe.Pointer(&times)), 0, 0, 0)
+	}
+	if errno != 0 {
+		return errno
+	}
+	return nil
 }
 
 // Stat prefers statx, which also tells a bind mount. It makes a FUSE or network mount
@@ -81,12 +46,14 @@ func (d *nativeDir) Stat(name string) (info fsys.Info, err error) {
 	if d.fs.posixOnly || d.fs.noStatx.Load() {
 		return d.posixStat(name)
 	}
-	var c cName
+	// The wrapper in x/sys would copy the name to the heap, to end it with a NUL.
+	var room [256]byte
+	cName := append(append(room[:0], name...), 0)
 	var stat unix.Statx_t
 	const flags = statFlags | unix.AT_STATX_FORCE_SYNC
 	errno := unix.EINTR
 	for errno == unix.EINTR {
-		_, _, errno = syscall.Syscall6(unix.SYS_STATX, uintptr(d.fd), uintptr(c.of(name)), flags, unix.STATX_BASIC_STATS, uintptr(unsafe.Pointer(&stat)), 0)
+		_, _, errno = syscall.Syscall6(unix.SYS_STATX, uintptr(d.fd), uintptr(unsafe.Pointer(&cName[0])), flags, unix.STATX_BASIC_STATS, uintptr(unsafe.Pointer(&stat)), 0)
 	}
 	if errno == unix.ENOSYS || errno == unix.EPERM {
 		d.fs.noStatx.Store(true)
@@ -111,13 +78,6 @@ func (d *nativeDir) renameExclusive(from, to string) error {
 }
 
 func flush(fd int) error { return retryCall(func() error { return unix.Fsync(fd) }) }
-
-func result(value, _ uintptr, errno unix.Errno) (int, error) {
-	if errno != 0 {
-		return -1, errno
-	}
-	return int(value), nil
-}
 
 const zfsMagic = 0x2fc12fc1
 
@@ -194,7 +154,7 @@ func (f *nativeFile) Clone(src io.Reader) bool {
 	}
 	err := unix.IoctlFileClone(f.fd, from.fd)
 	if err != nil {
-		f.dir.fs.noClone.add(volumes)
+		f.dir.fs.noClone.Store(volumes, true)
 	}
 	return err == nil
 }
@@ -208,7 +168,7 @@ func (f *nativeFile) CopyRange(src io.Reader, length int64) int64 {
 	}
 	n, err := retry(func() (int, error) { return unix.CopyFileRange(from.fd, nil, f.fd, nil, int(length), 0) })
 	if err != nil {
-		f.dir.fs.noRange.add(volumes)
+		f.dir.fs.noRange.Store(volumes, true)
 		return 0
 	}
 	return int64(n)

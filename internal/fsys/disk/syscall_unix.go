@@ -17,8 +17,8 @@ import (
 // This file has the calls that every Unix system shares. Linux has faster ones
 // for those whose names start with "posix".
 
-// posixOpen never follows a link.
-func (d *nativeDir) posixOpen(name string, flags int, perm fs.FileMode) (int, error) {
+// open never follows a link.
+func (d *nativeDir) open(name string, flags int, perm fs.FileMode) (int, error) {
 	flags |= unix.O_NOFOLLOW | unix.O_CLOEXEC
 	fd, err := retry(func() (int, error) { return unix.Openat(d.fd, name, flags, uint32(perm)) })
 	if errors.Is(err, unix.EMLINK) {
@@ -27,7 +27,7 @@ func (d *nativeDir) posixOpen(name string, flags int, perm fs.FileMode) (int, er
 	return fd, err
 }
 
-func (d *nativeDir) posixUnlink(name string, flags int) error {
+func (d *nativeDir) unlink(name string, flags int) error {
 	err := retryCall(func() error { return unix.Unlinkat(d.fd, name, flags) })
 	if flags == 0 && errors.Is(err, unix.EPERM) {
 		// POSIX gives a directory no error of its own here.
@@ -70,12 +70,7 @@ func (d *nativeDir) posixStat(name string) (fsys.Info, error) {
 // Go 1.26.0 looks an entry of unknown type up by the directory's name, and drops
 // it if it is not there. A name that no path can have makes that an error instead.
 func (d *nativeDir) posixList() ([]fsys.Entry, error) {
-	dir, err := d.reopen("\x00")
-	if err != nil {
-		return nil, err
-	}
-	defer fsys.CloseQuietly(dir)
-	listing, err := dir.ReadDir(-1)
+	listing, err := readAgain(d, "\x00", (*os.File).ReadDir)
 	if err != nil {
 		return d.listByNames()
 	}
@@ -88,12 +83,7 @@ func (d *nativeDir) posixList() ([]fsys.Entry, error) {
 
 // listByNames costs a call for each entry.
 func (d *nativeDir) listByNames() ([]fsys.Entry, error) {
-	dir, err := d.reopen(".")
-	if err != nil {
-		return nil, err
-	}
-	defer fsys.CloseQuietly(dir)
-	names, err := dir.Readdirnames(-1)
+	names, err := readAgain(d, ".", (*os.File).Readdirnames)
 	if err != nil {
 		return nil, err
 	}
@@ -104,13 +94,15 @@ func (d *nativeDir) listByNames() ([]fsys.Entry, error) {
 	return d.fillTypes(entries)
 }
 
-// reopen gives the os package a descriptor of its own.
-func (d *nativeDir) reopen(label string) (*os.File, error) {
-	fd, err := d.posixOpen(".", unix.O_DIRECTORY, 0)
+// readAgain reads a whole directory through the os package, which needs a descriptor of its own.
+func readAgain[T any](d *nativeDir, label string, read func(*os.File, int) ([]T, error)) ([]T, error) {
+	fd, err := d.open(".", unix.O_DIRECTORY, 0)
 	if err != nil {
 		return nil, err
 	}
-	return os.NewFile(uintptr(fd), label), nil
+	dir := os.NewFile(uintptr(fd), label)
+	defer fsys.CloseQuietly(dir)
+	return read(dir, -1)
 }
 
 // fillTypes asks for the types that a volume's listing leaves unknown.

@@ -45,11 +45,27 @@ func (d aferoDir) Create(name string, perm fs.FileMode) (fsys.Writer, error) {
 		return nil, d.afero.nameTakenOr(err, at)
 	}
 	d.afero.writesToMemory.Store(memoryFile(file) != nil)
-	return aferoWriter{File: file, dir: d, path: at}, nil
+	return aferoWriter{File: file, dir: d, name: name}, nil
 }
 
+// Symlink reads the link back, because BasePathFs rewrites its text.
 func (d aferoDir) Symlink(target, name string) error {
-	return d.afero.Symlink(target, d.pathOf(name))
+	linker, ok := d.afero.fs.(afero.Linker)
+	if !ok {
+		return errors.ErrUnsupported
+	}
+	err := linker.SymlinkIfPossible(target, d.pathOf(name))
+	if errors.Is(err, afero.ErrNoSymlink) {
+		return errors.ErrUnsupported
+	}
+	if err != nil {
+		return err
+	}
+	d.afero.links = nil
+	if text, err := d.ReadLink(name); err == nil && text == target {
+		return nil
+	}
+	return cmp.Or(d.afero.fs.Remove(d.pathOf(name)), errors.ErrUnsupported)
 }
 
 func (d aferoDir) Rename(from, to string) error {
@@ -107,15 +123,32 @@ func (d aferoDir) Retouch(name string, meta fsys.Meta) error {
 	if info.Shared {
 		return fsys.ErrReplaced
 	}
-	err = d.setMeta(d.pathOf(name), meta, false)
+	err = d.setMeta(name, meta, false)
 	if err != nil || !meta.Flush {
 		return err
 	}
 	return d.flush(d.pathOf(name))
 }
 
+// Chown leaves a link as it is, since afero's would follow it.
 func (d aferoDir) Chown(name string, owner fsys.Owner) error {
-	return d.afero.Lchown(d.pathOf(name), owner)
+	at := d.pathOf(name)
+	file, err := d.tree.Lstat(at)
+	if err != nil || fsys.TypeOf(file.Mode()) == fsys.Symlink {
+		return err
+	}
+	user, group := owner.Numbers()
+	if isInMemory(file) {
+		// MemMapFs would store the -1 that means "as it is".
+		old := d.tree.describe(file, at).Owner
+		if user < 0 {
+			user = int(old.User)
+		}
+		if group < 0 {
+			group = int(old.Group)
+		}
+	}
+	return d.afero.fs.Chown(at, user, group)
 }
 
 func (d aferoDir) SetPerm(perm fs.FileMode) error {
@@ -144,35 +177,27 @@ func (d aferoDir) flush(path string) error {
 type aferoWriter struct {
 	afero.File
 	dir  aferoDir
-	path string
+	name string
 }
 
 func (w aferoWriter) Control(do func(fd uintptr)) { control(w.File, do) }
 
 // Finish sets the metadata after closing, because MemMapFs renews the time on
 // Close. To be flushed with the bytes, it is also set before.
-func (w aferoWriter) Finish(meta fsys.Meta) error {
-	var flushErr error
+func (w aferoWriter) Finish(meta fsys.Meta) (err error) {
 	if meta.Flush {
-		flushErr = w.flush(meta)
+		err = cmp.Or(w.dir.setMeta(w.name, meta, true), w.Sync())
 	}
-	closeErr := w.Close()
-	if err := cmp.Or(flushErr, closeErr); err != nil {
+	if err := cmp.Or(err, w.Close()); err != nil {
 		return err
 	}
-	return w.dir.setMeta(w.path, meta, true)
+	return w.dir.setMeta(w.name, meta, true)
 }
 
-func (w aferoWriter) flush(meta fsys.Meta) error {
-	if err := w.dir.setMeta(w.path, meta, true); err != nil {
-		return err
-	}
-	return w.Sync()
-}
-
-func (d aferoDir) setMeta(path string, meta fsys.Meta, isNew bool) (err error) {
+func (d aferoDir) setMeta(name string, meta fsys.Meta, isNew bool) (err error) {
+	path := d.pathOf(name)
 	if meta.Owner != (fsys.Owner{}) {
-		err = d.afero.Lchown(path, meta.Owner)
+		err = d.Chown(name, meta.Owner)
 	}
 	if err == nil && !meta.Modified.IsZero() {
 		err = fsys.Tolerate(d.afero.fs.Chtimes(path, time.Now(), meta.Modified), d.Volume, isNew)

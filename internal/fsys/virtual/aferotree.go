@@ -179,28 +179,6 @@ func (t *aferoTree) nameTakenOr(err error, at string) error {
 	return err
 }
 
-// Symlink reads the link back, because BasePathFs rewrites its text.
-func (t *aferoTree) Symlink(target, at string) error {
-	linker, ok := t.fs.(afero.Linker)
-	if !ok {
-		return errors.ErrUnsupported
-	}
-	err := linker.SymlinkIfPossible(target, at)
-	if errors.Is(err, afero.ErrNoSymlink) {
-		return errors.ErrUnsupported
-	}
-	if err != nil {
-		return err
-	}
-	t.links = nil
-	text, err := t.ReadLink(at)
-	if err == nil && text == target {
-		return nil
-	}
-	err = t.fs.Remove(at)
-	return cmp.Or(err, errors.ErrUnsupported)
-}
-
 // Remove looks afterwards. A layered filesystem says "done", or "does not exist",
 // of a file that lives on in a lower layer.
 func (t *aferoTree) Remove(at string) error {
@@ -208,15 +186,12 @@ func (t *aferoTree) Remove(at string) error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	t.forgetLink(at)
+	delete(t.links, path.Base(at))
 	if t.exists(at) {
 		return errStillThere
 	}
 	return err
 }
-
-// forgetLink keeps the listing true after a name was removed or replaced.
-func (t *aferoTree) forgetLink(at string) { delete(t.links, path.Base(at)) }
 
 func (t *aferoTree) Chmod(at string, mode fs.FileMode) error {
 	err := t.fs.Chmod(at, mode)
@@ -224,26 +199,6 @@ func (t *aferoTree) Chmod(at string, mode fs.FileMode) error {
 		return t.fs.Chmod(native, mode) // In afero 1.15, MemMapFs's Chmod alone needs backslashes on Windows.
 	}
 	return err
-}
-
-// Lchown leaves a link as it is, since afero's Chown would follow it.
-func (t *aferoTree) Lchown(at string, owner fsys.Owner) error {
-	file, err := t.Lstat(at)
-	if err != nil || fsys.TypeOf(file.Mode()) == fsys.Symlink {
-		return err
-	}
-	user, group := owner.Numbers()
-	if isInMemory(file) {
-		// MemMapFs would store the -1 that means "as it is".
-		old := t.describe(file, at).Owner
-		if user < 0 {
-			user = int(old.User)
-		}
-		if group < 0 {
-			group = int(old.Group)
-		}
-	}
-	return t.fs.Chown(at, user, group)
 }
 
 // Rename replaces whatever has the new name, on every filesystem.
@@ -261,7 +216,7 @@ func (t *aferoTree) Rename(from, to string) error {
 	if err := t.renameOver(from, to); err != nil {
 		return err
 	}
-	t.forgetLink(to)
+	delete(t.links, path.Base(to))
 	if fsys.TypeOf(file.Mode()) == fsys.Symlink {
 		t.links = nil
 	}
