@@ -1,6 +1,8 @@
 package filesystems_test
 
 import (
+	"archive/tar"
+	"archive/zip"
 	"io/fs"
 	"path/filepath"
 	"regexp"
@@ -8,8 +10,12 @@ import (
 	"testing"
 
 	"github.com/spf13/afero"
+	"github.com/spf13/afero/tarfs"
+	"github.com/spf13/afero/zipfs"
 	"github.com/stretchr/testify/require"
 
+	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/fsys/disk"
 	"github.com/treesync/treesync/pkg/treesync"
 	"github.com/treesync/treesync/test/filesystems"
 	"github.com/treesync/treesync/test/treetest"
@@ -135,4 +141,26 @@ func TestADirectoryOfTheDestinationThatIsShownInASourceIsRefused(t *testing.T) {
 	spec := box.Spec()
 	spec.From = []treesync.Source{{Path: box.Path("src"), Filesystem: grafted{box.Files, box.Path("src/assets"), box.Path("dst/theme")}}}
 	mustRefuse(t, box, spec, treesync.ErrOverlap, "one directory")
+}
+
+func TestAferosArchivesAreNoSource(t *testing.T) {
+	box := treetest.New(t, treetest.Memory)
+	box.Write(tree{"dst/d/f": "its directory has no entry"})
+	for _, on := range []afero.Fs{zipfs.New(&zip.Reader{}), tarfs.New(tar.NewReader(strings.NewReader("")))} {
+		spec := box.Spec()
+		spec.From = []treesync.Source{{Filesystem: on}}
+		mustRefuse(t, box, spec, treesync.ErrInvalidSpec, "Source.Unpack")
+	}
+}
+
+func TestAWrapperOfTheDiskTakesItsLock(t *testing.T) {
+	box := treetest.New(t, treetest.Native)
+	box.Write(tree{"src/f": "f", "dst/": ""})
+	for on, root := range map[afero.Fs]string{afero.NewBasePathFs(box.Files, box.Root): "", filesystems.Embedding(box.Files): box.Root} {
+		plan, err := treesync.Prepare(t.Context(), treesync.Spec{Filesystem: on, Dir: root, From: []treesync.Source{{Path: "src"}}, Into: "dst"})
+		require.NoError(t, err)
+		_, err = disk.New().TryLock(box.Path("dst"))
+		require.ErrorIs(t, err, fsys.ErrLocked)
+		plan.Close()
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -41,12 +42,16 @@ func (p *process) format(size string, mkfs ...string) (image string) {
 	return image
 }
 
-func (p *process) mountExFAT(at string) {
-	image := p.format("64M", "mkfs.exfat")
-	treetest.NeedProgram(p.t, "mount.exfat-fuse")
+func (p *process) loopDevice(image string) string {
 	device := p.tool("losetup", "--find", "--show", image)
 	p.t.Cleanup(func() { p.tool("losetup", "--detach", device) })
-	p.mount(at, "mount.exfat-fuse", device)
+	return device
+}
+
+func (p *process) mountExFAT(at string, options ...string) {
+	image := p.format("64M", "mkfs.exfat")
+	treetest.NeedProgram(p.t, "mount.exfat-fuse")
+	p.mount(at, slices.Concat([]string{"mount.exfat-fuse"}, options, []string{p.loopDevice(image)})...)
 }
 
 func (p *process) freeBytes(at string) int64 {
@@ -341,4 +346,25 @@ func TestLostAndFoundBelongsToItsVolume(t *testing.T) {
 	require.Contains(t, p.Read("all"), "lost+found/")
 	p.syncPaths(0, "src", "volume", "--default-excludes", "none")
 	p.Require("volume", p.Read("src"))
+}
+
+func TestFUSEOnABlockDeviceMayStoreModes(t *testing.T) {
+	p := newProcess(t)
+	p.Write(treetest.Tree{"src/key": "key", "back/": ""})
+	device := p.loopDevice(p.format("1M", "true"))
+	p.mount("dst", "bindfs", "-o", "blkdev,fsname="+device, p.Path("back"))
+	p.sync(0)
+	p.Chmod("src/key", 0o600)
+	p.sync(0)
+	p.RequireMode("back/key", 0o600)
+}
+
+func TestExFATUnderAUmaskSettles(t *testing.T) {
+	p := newProcess(t)
+	p.mountExFAT("dst", "-o", "umask=022")
+	p.Write(treetest.Tree{"src/d/key": "key"})
+	p.Chmod("src/d", 0o700)
+	p.Chmod("src/d/key", 0o600)
+	p.sync(0)
+	require.Equal(t, "up to date, 2 unchanged\n", p.sync(0, "--check"))
 }

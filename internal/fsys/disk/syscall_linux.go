@@ -123,6 +123,8 @@ func capsOfType(magic uint32, fd uintptr) fsys.VolumeCaps {
 		if err == nil && unix.Major(wide(stat.Dev)) != 0 {
 			caps := fsys.FATCaps(time.Second)
 			caps.ChangeTime = fsys.ChangeTimeUnsure
+			// NTFS can store modes. Where it does not, it shows every directory as open to all.
+			caps.FixedModes = stat.Mode&0o777 == 0o777
 			return caps
 		}
 	}

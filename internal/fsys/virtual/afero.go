@@ -4,7 +4,9 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"os"
 	"path/filepath"
+	"runtime"
 	"sync"
 	"sync/atomic"
 
@@ -108,4 +110,18 @@ func (a *aferoFS) MkdirAll(path string, perm fs.FileMode) error {
 	return a.fs.MkdirAll(filepath.ToSlash(path), perm&0o755) // Most have no umask.
 }
 
-func (*aferoFS) TryLock(string) (io.Closer, error) { return fsys.NoLock{}, nil }
+// TryLock takes the disk's lock, if the filesystem hands out the disk's own directory.
+func (a *aferoFS) TryLock(path string) (io.Closer, error) {
+	dir, err := a.fs.Open(filepath.ToSlash(path))
+	if err != nil {
+		return fsys.NoLock{}, nil // Reading it will fail too, and say more.
+	}
+	defer fsys.CloseQuietly(dir)
+	onDisk, ok := unwrapBasePath(dir).(*os.File)
+	if ok && runtime.GOARCH != "wasm" { // There, the disk is an afero.Fs itself.
+		if diskPath, err := newDisk().RealPath(onDisk.Name()); err == nil {
+			return newDisk().TryLock(diskPath)
+		}
+	}
+	return fsys.NoLock{}, nil
+}
