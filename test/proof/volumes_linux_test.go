@@ -350,13 +350,12 @@ func TestLostAndFoundBelongsToItsVolume(t *testing.T) {
 
 func TestFUSEOnABlockDeviceMayStoreModes(t *testing.T) {
 	p := newProcess(t)
-	p.Write(treetest.Tree{"src/key": "key", "back/": ""})
-	device := p.loopDevice(p.format("1M", "true"))
-	p.mount("dst", "bindfs", "-o", "blkdev,fsname="+device, p.Path("back"))
-	p.sync(0)
+	p.mount("volume", "ntfs-3g", "-o", "permissions", p.loopDevice(p.format("16M", "mkntfs", "-qFQ")))
+	p.Write(treetest.Tree{"src/key": "key"})
+	p.syncPaths(0, "src", "volume/dst")
 	p.Chmod("src/key", 0o600)
-	p.sync(0)
-	p.RequireMode("back/key", 0o600)
+	p.syncPaths(0, "src", "volume/dst")
+	p.RequireMode("volume/dst/key", 0o600)
 }
 
 func TestExFATUnderAUmaskSettles(t *testing.T) {
