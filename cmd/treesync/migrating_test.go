@@ -72,7 +72,7 @@ func TestRsyncRowsGiveOneResult(t *testing.T) {
 				setup = "echo 1 >src/same; echo 2 >dst/same; touch -t 202002020000 src/same dst/same; "
 			}
 			if !strings.HasPrefix(theirs, "rsync ") {
-				theirs, ours = plainRsync+" "+theirs, plainTreesync+" "+ours
+				theirs, ours = plainRsync+" "+theirs, plainTreesync+" --max-delete 100 "+ours
 			}
 			want := destinationAfter(t, setup+theirs)
 			assert.Equal(t, want, destinationAfter(t, setup+ours))

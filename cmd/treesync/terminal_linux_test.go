@@ -19,9 +19,8 @@ import (
 )
 
 const (
-	countdownText = "Enter goes on now"
-	ctrlC         = "\x03"
-	letters       = 12
+	ctrlC   = "\x03"
+	letters = 12
 )
 
 // terminal runs a shell line on a terminal of its own, beside a destination full of unrelated files.
@@ -102,45 +101,18 @@ func (term *terminal) ends(code, files int) string {
 	return term.shown()
 }
 
-func TestCtrlCAtTheCountdownLeavesAllAsItWas(t *testing.T) {
-	for _, arguments := range []string{"sync src dst", "sync src dst -q </dev/null", "sync src dst --watch", "run", "run --watch"} {
+func TestALikelyMistakeIsRefusedInATerminalToo(t *testing.T) {
+	for _, arguments := range []string{"sync src dst", "sync src dst --watch", "run", "run --watch"} {
 		t.Run(arguments, func(t *testing.T) {
-			term := startInTerminal(t, "exec treesync "+arguments)
-			term.answer(countdownText, ctrlC)
-			screen := term.ends(130, letters)
-			assert.Contains(t, screen, "nothing was changed")
-			assert.NotContains(t, screen, "run it again")
-			assert.Empty(t, term.box.Read("cache"), "the next run must warn again")
+			assert.Contains(t, startInTerminal(t, "exec treesync "+arguments).ends(2, letters), "12 of the 12 files")
 		})
 	}
 }
 
-func TestEnterEndsTheCountdown(t *testing.T) {
-	term := startInTerminal(t, "exec treesync sync src dst")
-	term.answer(countdownText, "\n")
-	assert.NotContains(t, term.ends(0, 1), "in 1 s")
-}
-
-func TestTheCountdownRunsOutIfOnlyTextIsTyped(t *testing.T) {
-	term := startInTerminal(t, "exec treesync sync src dst")
-	term.answer(countdownText, "make deploy\n")
-	assert.Contains(t, term.ends(0, 1), "in 1 s")
-}
-
-func TestNoCountdownWhereItWouldNotHelp(t *testing.T) {
-	for line, files := range map[string]int{
-		"treesync sync src dst --dry-run":         letters,
-		"treesync sync src dst --check || true":   letters,
-		"echo y | treesync sync src dst -i":       1,
-		"treesync sync src dst 2>&1 | cat":        1,
-		"set -m; treesync sync src dst & wait $!": 1,
-	} {
-		t.Run(line, func(t *testing.T) {
-			screen := startInTerminal(t, line).ends(0, files)
-			assert.Contains(t, screen, "no record of an earlier one")
-			assert.NotContains(t, screen, countdownText)
-		})
-	}
+func TestAYesLetsALikelyMistakeThrough(t *testing.T) {
+	term := startInTerminal(t, "exec treesync sync src dst -i --quiet")
+	term.answer("[y/N]", "y\n")
+	assert.Regexp(t, `likely mistake: .*12 of the 12 files.*\s+Make these changes`, term.ends(0, 1))
 }
 
 func TestCtrlCAtTheQuestion(t *testing.T) {

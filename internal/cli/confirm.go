@@ -20,14 +20,18 @@ var (
 	errNoAnswer = errors.New("standard input gave no answer, so nothing was changed; answer y, or drop --interactive")
 )
 
-// confirm lists a plan and asks whether to apply it, unless it is empty.
+// confirm lists a plan and asks whether to apply it, unless there is nothing to ask.
 func (s *session) confirm(task string, plan *treesync.Plan) error {
-	if !hasChanges(plan.Result()) {
+	mistakes := plan.Mistakes()
+	if !hasChanges(plan.Result()) && len(mistakes) == 0 {
 		return nil
 	}
 	s.outputOf(task).warnings.end()
 	if err := s.showPlan(task, plan); err != nil {
 		return fmt.Errorf("cannot list the changes, so none was made: %w", err)
+	}
+	for _, mistake := range mistakes {
+		s.out.warn(task, "likely mistake", mistake.Error())
 	}
 	fmt.Fprint(s.out.rawErr, "Make these changes? [y/N] ")
 	answer, err := untilCancelled(s.ctx, func() (string, error) { return readLine(os.Stdin) })

@@ -31,7 +31,7 @@ type taskOutput struct {
 	hadFullPass bool
 	// planShown says that the changes were listed before they were made.
 	planShown bool
-	// heldBack says that the run was interrupted at a question or a countdown.
+	// heldBack says that the run was interrupted at a question.
 	heldBack bool
 }
 
@@ -117,17 +117,7 @@ func (s *session) warned(task string, warning treesync.Warning) {
 	case treesync.WarnNote:
 		label = "note"
 	}
-	warnings := &s.outputOf(task).warnings
-	if warning.Kind == treesync.WarnWrongPlace {
-		warnings.end() // The countdown's reason is to be the last line above it.
-	}
-	warnings.write(label, warning.Message, warning.Message)
-
-	writesUnasked := !s.isDryRun() && !s.interactive && s.explain == ""
-	if warning.Kind == treesync.WarnWrongPlace && writesUnasked {
-		s.out.countDown(s.ctx)
-		s.noteIfHeldBack(task)
-	}
+	s.outputOf(task).warnings.write(label, warning.Message, warning.Message)
 }
 
 // endWarnings counts the warnings that were hidden, where no summary has done so.

@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -115,7 +114,6 @@ func (f *syncFlags) toSpec(command *cobra.Command, from, into string) (treesync.
 	spec := f.spec
 	spec.From = append([]treesync.Source{first}, spec.From...)
 	spec.Into, spec.Terms = into, treesync.TermsFlags
-	spec.RefuseLoneFile = true
 	for _, list := range f.fileLists {
 		if list != standardInput {
 			spec.Protect = append(spec.Protect, list)
@@ -144,17 +142,12 @@ func parseFrom(text string) (treesync.Source, error) {
 	return treesync.Source{Path: text}, nil
 }
 
-// remotePath matches user@host:dir, host:/dir and URLs, but no drive letter.
-var remotePath = regexp.MustCompile(`^([\w.-]+@[\w.-]+:|[\w.-]{2,}:[/~])`)
-
 func checkPaths(_ *cobra.Command, args []string) error {
 	switch {
 	case len(args) < 2:
 		return errors.New("sync needs two paths; use: treesync sync FROM INTO")
 	case len(args) > 2:
 		return fmt.Errorf("sync takes two paths, FROM and INTO, but got %d; quote patterns so that the shell leaves them, and add further sources with --from", len(args))
-	case remotePath.MatchString(args[1]):
-		return fmt.Errorf("%q looks remote, and treesync is local only; for a directory of that name, put ./ in front", args[1])
 	}
 	return nil
 }

@@ -5,8 +5,24 @@ import (
 	"slices"
 
 	"github.com/treesync/treesync/internal/option"
+	"github.com/treesync/treesync/internal/plan"
 	"github.com/treesync/treesync/internal/report"
+	"github.com/treesync/treesync/internal/review"
 )
+
+func (r *Run) newReviewer(keep plan.KeepRules) *review.Reviewer {
+	j := r.job
+	reviewer := &review.Reviewer{
+		Sources: r.sources, Keep: keep, Guards: j.Guards,
+		Into: j.Into, BackupDir: j.BackupDir, Variables: j.Command.Env,
+		Force: j.Force, Hints: r.Hints,
+	}
+	if r.Scope == nil {
+		hasRun := r.record != nil && r.record.Exists()
+		reviewer.History = review.History{IsReversed: !hasRun && r.hasReverseRecord(), LostVolume: r.session.LostVolume(r.sources.Dest)}
+	}
+	return reviewer
+}
 
 // check has the last word on a plan, and passes its warnings on.
 func (r *Run) check() error {
@@ -16,25 +32,43 @@ func (r *Run) check() error {
 	if refusal := r.refuseEmptySource(); refusal != nil {
 		return refusal
 	}
-	warnings := r.log.TakeWarnings()
 	if refusal := r.log.Refusal(); refusal != nil {
-		// Only a hint can bear on a run that is refused: it often names the real cause.
-		r.warn(slices.DeleteFunc(warnings, func(w report.Warning) bool { return w.Kind != report.Hint })...)
-		return refusal
+		for _, mistake := range r.log.Mistakes() {
+			if !r.job.Force {
+				r.log.Warn(report.Hint, mistake.Path, mistake.Error())
+			}
+		}
+		return r.refuse(refusal)
 	}
-	if mistake := r.log.LikelyMistake(); mistake != nil && !r.job.Force {
-		return mistake
+	if !r.job.Force {
+		r.mistake = r.log.LikelyMistake()
 	}
-	if warning, isSuspect := r.wrongPlace(); isSuspect {
-		warnings = append(warnings, warning)
+	isMistaken := r.mistake != nil && !r.Policy.Asks
+	if isMistaken && !r.Policy.ReadOnly { // A dry run first lists what would happen.
+		return r.refuse(r.mistake)
 	}
-	if r.job.Strict && len(warnings) > 0 {
+	warnings := r.log.TakeWarnings()
+	if r.job.Strict && len(warnings) > 0 && !isMistaken {
 		r.warn(warnings[1:]...)
 		return report.Refuse(report.ErrStrict, warnings[0].Path, warnings[0].Message,
 			"nothing was changed, because of "+r.job.Terms.Spell(option.Strict))
 	}
 	r.warn(warnings...)
 	return nil
+}
+
+// refuse passes on the hints, which often name the real cause, and no other warning.
+func (r *Run) refuse(refusal *report.Refusal) error {
+	r.warn(slices.DeleteFunc(r.log.TakeWarnings(), func(w report.Warning) bool { return w.Kind != report.Hint })...)
+	return refusal
+}
+
+// Mistakes returns the likely mistakes that applying the plan would overrule.
+func (r *Run) Mistakes() []*report.Refusal {
+	if r.mistake == nil {
+		return nil
+	}
+	return r.log.Mistakes()
 }
 
 // refuseEmptySource comes before the hints, since no rule matches in an empty source.

@@ -67,6 +67,9 @@ func (j *Job) Explain(ctx context.Context, path string) (_ Explanation, hasChang
 	if failures := r.log.Failures(); err == nil && len(failures) > 0 {
 		err = failures
 	}
+	if err == nil && r.mistake != nil {
+		err = r.mistake
+	}
 	slices.Sort(omitted)
 	return r.explain(clean, slices.Compact(omitted)), r.Result().Changed, err
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/plan"
 	"github.com/treesync/treesync/internal/report"
+	"github.com/treesync/treesync/internal/review"
 	"github.com/treesync/treesync/internal/shell"
 	"github.com/treesync/treesync/internal/source"
 )
@@ -36,7 +37,7 @@ type Job struct {
 
 	Sources source.Config
 	Keep    plan.KeepRules
-	Guards  plan.Guards
+	Guards  review.Guards
 	// Force lets likely mistakes through.
 	Strict, Force bool
 

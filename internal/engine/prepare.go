@@ -9,7 +9,6 @@ import (
 	"github.com/treesync/treesync/internal/plan"
 	"github.com/treesync/treesync/internal/record"
 	"github.com/treesync/treesync/internal/report"
-	"github.com/treesync/treesync/internal/review"
 	"github.com/treesync/treesync/internal/source"
 	"github.com/treesync/treesync/internal/work"
 )
@@ -34,6 +33,8 @@ type Run struct {
 	record       *record.Record
 	session      *record.Session
 	planningTime time.Duration
+	// mistake is the refusal that a dry run ends with, or that someone is asked to overrule.
+	mistake *report.Refusal
 	// makesRoot says that the destination did not exist when the plan was made.
 	makesRoot bool
 	// applied says that the plan's nodes tell what was done.
@@ -117,14 +118,14 @@ func (r *Run) makePlan(ctx context.Context) error {
 		r.others = r.job.Others(ctx, r.log)
 		options.Keep.OtherTasks = r.others.Need
 	}
-	hints := &review.Finder{Sources: r.sources, Keep: options.Keep, Into: r.job.Into}
+	reviewer := r.newReviewer(options.Keep)
 	if r.Hints {
-		options.OnKept, options.OnLink = hints.NoteKept, hints.NoteLink
+		options.OnKept, options.OnLink = reviewer.NoteKept, reviewer.NoteLink
 	}
 	work.Run(ctx, r.Jobs, func(w *work.Worker) {
 		r.plan = plan.Make(w, r.sources, options)
-		if r.Hints && w.Err() == nil {
-			hints.Find(w, r.plan)
+		if w.Err() == nil {
+			reviewer.Review(w, r.plan)
 		}
 		if r.job.Diff && r.log.Refusal() == nil {
 			r.findDifferences(w)
@@ -138,7 +139,6 @@ func (r *Run) planOptions(dest *fsys.Location) (options plan.Options, err error)
 	options = plan.Options{
 		Into:       j.into(),
 		Keep:       j.Keep,
-		Guards:     j.Guards,
 		Limits:     r.Policy.Limits,
 		Compare:    j.Compare,
 		Attributes: j.Attributes,

@@ -93,7 +93,7 @@ func (r *Run) hasReverseRecord() bool {
 }
 
 // closeRecord keeps what a run has learnt, even if some entries failed. But a record
-// silences the warning about the wrong place, so only a run that succeeds starts one.
+// says that the direction is meant, so only a run that succeeds starts one.
 func (r *Run) closeRecord(ctx context.Context) {
 	if r.record == nil || !r.applied {
 		return

@@ -40,6 +40,8 @@ type Policy struct {
 	NoWaiting bool
 	// NeedsFiles refuses if a required source selects no file, even with nothing to delete.
 	NeedsFiles bool
+	// Asks marks a plan that is applied only if someone agrees, which overrules its likely mistakes.
+	Asks bool
 	// Exact marks a plan that someone is shown: nothing that it does not list is overwritten.
 	Exact bool
 	// DeleteDelay is how long to wait before deleting, in case a source is being removed.

@@ -63,6 +63,9 @@ func (r *Run) Finish(ctx context.Context) (Result, error) {
 	if failures := r.log.Failures(); len(failures) > 0 && ctx.Err() == nil {
 		return result, failures
 	}
+	if r.mistake != nil && r.Policy.ReadOnly && ctx.Err() == nil {
+		return result, r.mistake
+	}
 	return result, ctx.Err()
 }
 

@@ -44,7 +44,7 @@ func (t *turn) sync(ctx context.Context) (engine.Result, error) {
 	if t.Confirm == nil || t.Job.DryRun {
 		return t.Job.Sync(ctx, request)
 	}
-	request.Policy.Exact = true
+	request.Policy.Exact, request.Policy.Asks = true, true
 	run, err := t.Job.Prepare(ctx, request)
 	if err != nil {
 		return engine.Result{}, err

@@ -1,6 +1,11 @@
 package option
 
-import "strings"
+import (
+	"runtime"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+)
 
 // Terms says how messages spell an option. The zero Terms spells fields of a Spec.
 type Terms string
@@ -42,6 +47,8 @@ const (
 	Include
 	KeepExcluded
 	Matching
+	MatchingExclude
+	MatchingInclude
 	MaxDelete
 	NoDelete
 	NoEmptyDirs
@@ -51,6 +58,7 @@ const (
 	Preserve
 	PreserveExclude
 	Restart
+	SourceName
 	Strict
 	Strip
 	SymlinkRule
@@ -90,6 +98,8 @@ var spellings = [...]spelling{
 	Include:            {"--include", "include", "Spec.Include"},
 	KeepExcluded:       {"--keep-excluded", "keepExcluded: true", "Spec.KeepExcluded"},
 	Matching:           {"", "matching", "Spec.Matching"},
+	MatchingExclude:    {"", "matching: {exclude: [...]}", "Matching.Exclude"},
+	MatchingInclude:    {"", "matching: {include: [...]}", "Matching.Include"},
 	MaxDelete:          {"--max-delete", "maxDelete:", "Spec.MaxDelete"},
 	NoDelete:           {"--no-delete", "delete: false", "Spec.NoDelete"},
 	NoEmptyDirs:        {"--no-empty-dirs", "includeEmptyDirs: false", "Spec.NoEmptyDirs"},
@@ -99,6 +109,7 @@ var spellings = [...]spelling{
 	Preserve:           {"--preserve", "preserve", "Spec.Preserve"},
 	PreserveExclude:    {"--preserve-exclude", "preserve: {exclude: [...]}", "Spec.Preserve.Exclude"},
 	Restart:            {"--restart", "restart: true", "Spec.Restart"},
+	SourceName:         {"", "name:", "Source.Name"},
 	Strict:             {"--strict", "", "Spec.Strict"},
 	Strip:              {"--strip", "strip:", "Source.Strip"},
 	SymlinkRule:        {"--symlinks", "symlinks:", "Spec.Symlinks"},
@@ -118,6 +129,32 @@ func (t Terms) Set(name Name, value string) string {
 		return form + " = " + value
 	}
 	return form + " " + value
+}
+
+// Add returns the option with a text among its values, such as "--exclude '*.log'".
+func (t Terms) Add(name Name, text string) string {
+	form := t.form(name)
+	switch {
+	case strings.HasPrefix(form, "--"), strings.HasSuffix(form, ":"):
+		return form + " " + t.Literal(text)
+	case strings.Contains(form, "..."):
+		return strings.Replace(form, "...", t.Literal(text), 1)
+	}
+	return t.Literal(text) + " in " + form
+}
+
+// Literal quotes a text so that it can be pasted into a shell, a task file or a Go program.
+func (t Terms) Literal(text string) string {
+	isPrintable := utf8.ValidString(text) && !strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsPrint(r) })
+	switch {
+	case t == TermsFlags && runtime.GOOS == "windows" && isPrintable:
+		return `"` + text + `"`
+	case t == TermsFlags && isPrintable:
+		return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+	case t == TermsKeys && isPrintable:
+		return "'" + strings.ReplaceAll(text, "'", "''") + "'"
+	}
+	return strconv.Quote(text)
 }
 
 func (t Terms) form(name Name) string {

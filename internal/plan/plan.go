@@ -21,8 +21,6 @@ type Plan struct {
 	Unchanged, Preserved int
 	// Postponed counts the entries that Options.Limits left to a later plan.
 	Postponed int
-	// Found counts the destination's files and links that were met.
-	Found int
 }
 
 // Op is what to do with an entry. Ops can be or-ed into a set.

@@ -120,21 +120,13 @@ func TestRefusals(t *testing.T) {
 		adjust func(*plan.Options)
 		want   error
 	}{
-		"nothing selected": {tree{"src/d/": "", "dst/f": ""}, func(*plan.Options) {}, report.ErrNothingSelected},
-		"allowed":          {tree{"src/d/": "", "dst/f": ""}, func(o *plan.Options) { o.Guards.AllowEmpty = true }, nil},
-		"over the limit":   {tree{"src/f": "", "dst/d/g": ""}, func(o *plan.Options) { o.Guards.MaxDelete = new(1) }, report.ErrTooManyDeletions},
-		"at the limit":     {tree{"src/f": "", "dst/d/g": ""}, func(o *plan.Options) { o.Guards.MaxDelete = new(2) }, nil},
-		"kept in the way":  {tree{"src/x": "", "dst/x/.git/": ""}, func(*plan.Options) {}, report.ErrInTheWay},
-		"no deleting":      {tree{"src/x/": "", "dst/x": ""}, func(o *plan.Options) { o.Keep.NoDelete = true }, report.ErrInTheWay},
+		"kept in the way": {tree{"src/x": "", "dst/x/.git/": ""}, func(*plan.Options) {}, report.ErrInTheWay},
+		"no deleting":     {tree{"src/x/": "", "dst/x": ""}, func(o *plan.Options) { o.Keep.NoDelete = true }, report.ErrInTheWay},
 	} {
 		options := plantest.Options()
 		c.adjust(&options)
 		_, log := plantest.Make(t, ofOneDate(t, c.files), options)
-		if c.want == nil {
-			assert.False(t, log.Failed(), name)
-		} else {
-			assert.ErrorIs(t, log.Refusal(), c.want, name)
-		}
+		assert.ErrorIs(t, log.Refusal(), c.want, name)
 	}
 }
 

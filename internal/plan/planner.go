@@ -23,7 +23,6 @@ type Options struct {
 	// Into is the destination as the user gave it.
 	Into   string
 	Keep   KeepRules
-	Guards Guards
 	Limits Limits
 
 	Compare    option.Compare
@@ -63,7 +62,7 @@ type planner struct {
 	log     *report.Log
 	aliases aliasSearch
 
-	unchanged, preserved, postponed, found, foreignDirs atomic.Int64
+	unchanged, preserved, postponed, foreignDirs atomic.Int64
 }
 
 // Make plans a sync. Refusals, failures and warnings go to the sources' log.
@@ -89,10 +88,9 @@ func Make(w *work.Worker, sources *source.Tree, options Options) *Plan {
 		Unchanged: int(p.unchanged.Load()),
 		Preserved: int(p.preserved.Load()),
 		Postponed: int(p.postponed.Load()),
-		Found:     int(p.found.Load()),
 	}
 	if w.Err() == nil && !p.Limits.NoRemovals {
-		p.check(plan)
+		p.sources.CheckPresent()
 	}
 	if w.Err() == nil {
 		p.refuseAliases(w, plan)
@@ -195,7 +193,6 @@ func (p *planner) directory(w *work.Worker, v *visit) bool {
 	}
 	p.unchanged.Add(v.unchanged.Load())
 	p.preserved.Add(v.preserved.Load())
-	p.found.Add(countFiles(found))
 	p.Progress.Entries.Add(int64(len(pairs)))
 	return true
 }
@@ -245,13 +242,4 @@ func (p *planner) list(w *work.Worker, v *visit) (wanted []source.Entry, found [
 		found, err = w.Dest.Pick(v.Ref, names)
 	}
 	return wanted, found, err
-}
-
-func countFiles(entries []fsys.Entry) (files int64) {
-	for _, entry := range entries {
-		if entry.Type != fsys.Directory {
-			files++
-		}
-	}
-	return files
 }

@@ -86,7 +86,6 @@ const (
 	Waiting     Kind = "waiting"
 	Polling     Kind = "polling"
 	Hint        Kind = "hint"
-	WrongPlace  Kind = "wrong-place"
 	Owner       Kind = "owner"
 	Note        Kind = "note"
 )
@@ -137,14 +136,31 @@ func (l *Log) Mistake(path, cause, advice string) {
 	l.mistakes = append(l.mistakes, Refuse(ErrLikelyMistake, path, cause, advice))
 }
 
-// LikelyMistake returns the refusal for the first mistake in path order, or nil.
-func (l *Log) LikelyMistake() *Refusal {
+// Mistakes returns the distinct likely mistakes in path order.
+func (l *Log) Mistakes() []*Refusal {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if len(l.mistakes) == 0 {
+	sorted := slices.SortedFunc(slices.Values(l.mistakes), compareRefusals)
+	return slices.CompactFunc(sorted, func(a, b *Refusal) bool { return compareRefusals(a, b) == 0 })
+}
+
+// mistakesShown is how many likely mistakes one refusal spells out.
+const mistakesShown = 5
+
+// LikelyMistake returns one refusal for all the mistakes, since overruling one overrules all. It is nil if there are none.
+func (l *Log) LikelyMistake() *Refusal {
+	mistakes := l.Mistakes()
+	if len(mistakes) == 0 {
 		return nil
 	}
-	return slices.MinFunc(l.mistakes, compareRefusals).Overrulable(l.Terms)
+	all := *mistakes[0]
+	for _, other := range mistakes[1:min(len(mistakes), mistakesShown)] {
+		all.Advice += ". Also, " + other.Error()
+	}
+	if len(mistakes) > mistakesShown {
+		all.Advice += fmt.Sprintf(" (and %d more)", len(mistakes)-mistakesShown)
+	}
+	return all.Overrulable(l.Terms)
 }
 
 // Overrulable returns the refusal as a likely mistake, with the way to overrule it.

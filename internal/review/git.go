@@ -1,10 +1,7 @@
 package review
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/plan"
@@ -54,20 +51,4 @@ func checkSparseCheckout(w *work.Worker, log *report.Log, root *source.Root, p *
 			return
 		}
 	}
-}
-
-// deletes reports whether the plan deletes a slash-separated path.
-func deletes(p *plan.Plan, path string) bool {
-	node := &plan.Node{Dir: p.Root}
-	for name := range strings.SplitSeq(path, "/") {
-		if node.Dir == nil {
-			return false
-		}
-		i, found := slices.BinarySearchFunc(node.Dir.Nodes, name, func(n plan.Node, name string) int { return cmp.Compare(n.Name, name) })
-		if !found {
-			return false
-		}
-		node = &node.Dir.Nodes[i]
-	}
-	return node.Op == plan.Delete
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/treesync/treesync/internal/fsys"
@@ -12,6 +11,7 @@ import (
 	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/pathtree"
 	"github.com/treesync/treesync/internal/plan"
+	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/internal/source"
 	"github.com/treesync/treesync/internal/work"
 )
@@ -19,39 +19,39 @@ import (
 // This file finds the links that work in a source, and would dangle in the destination.
 
 type wantedLink struct {
-	destEntry
+	dir  *fsys.DirRef
 	file source.File
 }
 
 // NoteLink is the planner's OnLink.
-func (f *Finder) NoteLink(dir *fsys.DirRef, name string, file source.File) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if len(f.links) < maxNoted {
-		f.links = append(f.links, wantedLink{destEntry{dir: dir, name: name}, file})
+func (r *Reviewer) NoteLink(dir *fsys.DirRef, _ string, file source.File) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.links) < maxNoted {
+		r.links = append(r.links, wantedLink{dir, file})
 	}
 }
 
-func (f *Finder) hintAtLinks(w *work.Worker, p *plan.Plan) {
-	w.Each(len(f.links), func(w *work.Worker, i int) {
-		link := f.links[i]
+func (r *review) hintAtLinks() {
+	r.w.Each(len(r.links), func(w *work.Worker, i int) {
+		link := r.links[i]
 		text, err := link.file.ReadLink(w)
 		if err != nil || filepath.IsAbs(text) {
 			return
 		}
 		target := path.Join(link.dir.Path(), filepath.ToSlash(text))
-		if f.willExist(w, p, target) || !link.file.Resolves() {
+		if r.willExist(w, target) || !link.file.Resolves() {
 			return
 		}
-		f.hint(link.file.Label(), fmt.Sprintf("the link %q works in its source, but its copy would point to nothing; %s copies what it points to",
-			link.file.Label(), f.Sources.Log.Terms.Set(option.SymlinkRule, "follow")))
+		r.hint(link.file.Label(), fmt.Sprintf("the link %s works in its source, but its copy would point to nothing; %s copies what it points to",
+			report.Quote(link.file.Label()), r.terms.Set(option.SymlinkRule, "follow")))
 	})
 }
 
 // willExist reports whether there may be something at a path, relative to the
 // destination, once the plan is carried out.
-func (f *Finder) willExist(w *work.Worker, p *plan.Plan, target string) bool {
-	dest := f.Sources.Dest
+func (r *review) willExist(w *work.Worker, target string) bool {
+	dest := r.Sources.Dest
 	if target == ".." || strings.HasPrefix(target, "../") {
 		at, err := fsys.Locate(dest.FS, filepath.Join(dest.Path, target))
 		if err != nil {
@@ -64,7 +64,7 @@ func (f *Finder) willExist(w *work.Worker, p *plan.Plan, target string) bool {
 		}
 		target = below
 	}
-	planned, ref := p.Root, p.Root.Ref
+	planned, ref := r.plan.Root, r.plan.Root.Ref
 	for _, name := range pathtree.Split(target) {
 		node := find(planned, name)
 		entryType := fsys.Missing
@@ -86,15 +86,4 @@ func (f *Finder) willExist(w *work.Worker, p *plan.Plan, target string) bool {
 		}
 	}
 	return true
-}
-
-func find(dir *plan.Dir, name string) *plan.Node {
-	if dir == nil {
-		return nil
-	}
-	i, found := slices.BinarySearchFunc(dir.Nodes, name, func(node plan.Node, name string) int { return strings.Compare(node.Name, name) })
-	if !found {
-		return nil
-	}
-	return &dir.Nodes[i]
 }

@@ -1,18 +1,18 @@
-// Package review points out rules that probably do not say what was meant. It
-// works on a finished plan, and reads the trees again where it must.
+// Package review judges a finished plan. It refuses one that deletes too much, notes
+// the likely mistakes, which can be overruled, and gives hints for what loses nothing.
 package review
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"regexp"
+	"iter"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/treesync/treesync/internal/fsys"
-	"github.com/treesync/treesync/internal/glob"
 	"github.com/treesync/treesync/internal/option"
+	"github.com/treesync/treesync/internal/pathtree"
 	"github.com/treesync/treesync/internal/plan"
 	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/internal/source"
@@ -22,135 +22,183 @@ import (
 // maxNoted bounds the kept entries, and the links, that are held for a later look.
 const maxNoted = 10_000
 
-// Finder finds the hints of one run, and adds them to the sources' log.
-type Finder struct {
+// Reviewer reviews one run, and adds what it finds to the sources' log.
+type Reviewer struct {
 	Sources *source.Tree
 	Keep    plan.KeepRules
-	// Into is the destination as the user gave it, without the spec's Dir.
-	Into string
+	Guards  Guards
+	History History
+	// Into and BackupDir are as the user gave them, without the spec's Dir.
+	Into, BackupDir string
+	// Variables are the job's own, as NAME=value.
+	Variables []string
+	// Force says that likely mistakes do not matter, and Hints that hints do.
+	Force, Hints bool
 
 	mu    sync.Mutex
-	kept  []destEntry
+	kept  []string
 	links []wantedLink
 }
 
-type destEntry struct {
-	dir  *fsys.DirRef
-	name string
+// Guards says which deletions are meant.
+type Guards struct {
+	AllowEmpty bool
+	// MaxDelete is nil if there is no limit.
+	MaxDelete *int
+}
+
+// History is what is known of earlier runs.
+type History struct {
+	// IsReversed says that this sync has no record, and the opposite one has.
+	IsReversed bool
+	// LostVolume, unless empty, is where the destination's volume was mounted, and is no longer.
+	LostVolume string
+}
+
+// review is a Reviewer at work.
+type review struct {
+	*Reviewer
+	w     *work.Worker
+	plan  *plan.Plan
+	log   *report.Log
+	terms option.Terms
+	// into is the destination as messages name it.
+	into string
 }
 
 // NoteKept is the planner's OnKept.
-func (f *Finder) NoteKept(dir *fsys.DirRef, name string) {
-	if f.Keep.PreserveExclude.Empty() {
+func (r *Reviewer) NoteKept(dir *fsys.DirRef, name string) {
+	if r.Keep.PreserveExclude.Empty() {
 		return
 	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if len(f.kept) < maxNoted {
-		f.kept = append(f.kept, destEntry{dir: dir, name: name})
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.kept) < maxNoted {
+		r.kept = append(r.kept, dir.PathOf(name))
 	}
 }
 
-// Find is called once the plan is made. Hints are given for some refused runs
-// too, where they often name the real cause.
-func (f *Finder) Find(w *work.Worker, p *plan.Plan) {
-	log := f.Sources.Log
-	if refusal := log.Refusal(); refusal != nil && !mayComeOfASlip(refusal) {
+// Review judges a plan. Of one with a scope it judges only the copies.
+func (reviewer *Reviewer) Review(w *work.Worker, p *plan.Plan) {
+	log := reviewer.Sources.Log
+	if log.Refusal() != nil {
+		return // The plan is incomplete.
+	}
+	r := &review{Reviewer: reviewer, w: w, plan: p, log: log, terms: log.Terms, into: p.Root.Ref.Label("")}
+	isWhole := r.Sources.Scope == nil
+	// After a failure nothing is deleted, and a source may hold more than was seen.
+	isComplete := isWhole && !log.Failed()
+	var deleted deletions
+	if isComplete {
+		deleted = r.deletions()
+		r.limitDeletions(deleted.entries)
+	}
+	if r.Force && !r.Hints {
 		return
 	}
-	f.hintAtRemoteDest()
-	f.hintAtSourcePatterns(w)
-	f.hintAtPreserve(w, p)
-	for _, root := range f.Sources.Roots {
-		f.hintAtStrip(root)
-		f.hintAtGit(w, root)
-	}
-	for _, label := range f.Sources.PassedOverAsUTF16() {
-		f.hint(label, fmt.Sprintf("nothing is replaced in %q, since it is UTF-16; save it as UTF-8", label))
-	}
-	if log.Failed() {
+	r.checkPatterns()
+	r.checkGitignoreAbove()
+	checkGitGaps(w, r.Sources, p)
+	if !isWhole {
 		return
 	}
-	checkGitGaps(w, f.Sources, p)
-	f.hintAtLinks(w, p)
-	if !f.Keep.Excluded && p.Root.Below&plan.Delete != 0 {
-		f.hintAtExcludedDeletion(w, p.Root, f.Sources.Excluder(w, source.ToHint))
-	}
-}
-
-func mayComeOfASlip(refusal *report.Refusal) bool {
-	return errors.Is(refusal, report.ErrNothingSelected) || errors.Is(refusal, report.ErrTooManyDeletions)
-}
-
-func (f *Finder) hint(path, message string) { f.Sources.Log.Warn(report.Hint, path, message) }
-
-// remotePath matches host:dir, user@host:dir and URLs, but no drive letter.
-var remotePath = regexp.MustCompile(`^([\w.-]+@[\w.-]+|\w[\w.-]+):`)
-
-func (f *Finder) hintAtRemoteDest() {
-	if remotePath.MatchString(f.Into) {
-		f.hint(f.Into, fmt.Sprintf("the destination %q looks remote, but is taken for a local directory; if that is meant, put ./ in front", f.Into))
-	}
-}
-
-func (f *Finder) hintAtStrip(root *source.Root) {
-	if root.File != "" && root.Strip > 0 {
-		terms := f.Sources.Log.Terms
-		f.hint(root.Label, fmt.Sprintf("%s leaves nothing of %q, which is one file; for an archive's entries, add %s",
-			terms.Spell(option.Strip), root.Label, terms.Spell(option.Unpack)))
-	}
-}
-
-// hintAtGit looks for something that a .gitignore above the source would have left out.
-func (f *Finder) hintAtGit(w *work.Worker, root *source.Root) {
-	isOnDisk := root.FS.Caps().Disk && root.At.Info.Type == fsys.Directory
-	if !f.Sources.Gitignore || f.Sources.Git || !isOnDisk || root.Files != nil {
+	r.checkPaths()
+	r.checkTokens()
+	r.checkDirection(deleted)
+	r.hintAtStrip()
+	if !isComplete || log.Refusal() != nil {
 		return
 	}
-	budget := forVariants
-	var find func(searchDir, glob.Ignores) bool
-	find = func(dir searchDir, above glob.Ignores) bool {
-		if dir == nil || len(above) == 0 || budget <= 0 {
-			return false
-		}
-		entries := dir.list()
-		budget -= len(entries)
-		for _, entry := range entries {
-			rule := above.Match(entry.Name, entry.Type == fsys.Directory)
-			if rule != nil && isSelected(dir, entry) {
-				label, terms := dir.ref().Label(entry.Name), f.Sources.Log.Terms
-				f.hint(label, fmt.Sprintf("%q is copied although Git ignores it by %v, which %s does not read; %s does",
-					label, rule, terms.Spell(option.Gitignore), terms.Spell(option.Git)))
-				return true
+	r.checkDeletions(deleted)
+	r.checkSelection()
+	if r.Hints {
+		r.hintAtLinks()
+		r.hintAtExcludedDeletion()
+	}
+}
+
+func (r *review) hint(path, message string) {
+	if r.Hints {
+		r.log.Warn(report.Hint, path, message)
+	}
+}
+
+// copiesFrom yields the paths in a source of the files and links that the plan copies.
+func (r *review) copiesFrom(root *source.Root) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for _, node := range r.plan.All() {
+			isCopy := node.Op&(plan.Create|plan.Update|plan.Metadata) != 0 && node.Dir == nil
+			if isCopy && node.File.IsFrom(root) && !yield(node.File.SourcePath()) {
+				return
 			}
 		}
-		return slices.ContainsFunc(entries, func(e fsys.Entry) bool { return find(dir.enter(e), above.Enter(e.Name)) })
 	}
-	find(&sourceDir{w: w, tree: f.Sources, root: root, filters: root.Filters}, root.GitRulesAbove())
 }
 
-// hintAtExcludedDeletion is for those who come from rsync, whose --exclude also
-// protects. It stops at the first, and reports whether there was one.
-func (f *Finder) hintAtExcludedDeletion(w *work.Worker, dir *plan.Dir, excluder source.Excluder) bool {
-	for i := 0; i < len(dir.Nodes) && len(excluder) > 0; i++ {
+// deletionsIn yields the paths that the plan deletes, from a directory of the destination on.
+func (r *review) deletionsIn(top string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for dir, node := range r.plan.All() {
+			if node.Op != plan.Delete {
+				continue
+			}
+			if below, isInside := pathtree.Cut(dir.Ref.PathOf(node.Name), top); isInside && below != "" && !yield(below) {
+				return
+			}
+		}
+	}
+}
+
+func (r *review) isDeleted(path string) bool { return deletes(r.plan, path) }
+
+// deletes reports whether the plan deletes a slash-separated path.
+func deletes(p *plan.Plan, path string) bool {
+	node := &plan.Node{Dir: p.Root}
+	for _, name := range pathtree.Split(path) {
+		node = find(node.Dir, name)
+		if node == nil {
+			return false
+		}
+		node = cmp.Or(node.Blocker(), node)
+	}
+	return node.Op == plan.Delete
+}
+
+func find(dir *plan.Dir, name string) *plan.Node {
+	if dir == nil {
+		return nil
+	}
+	i, found := slices.BinarySearchFunc(dir.Nodes, name, func(node plan.Node, name string) int { return strings.Compare(node.Name, name) })
+	if !found {
+		return nil
+	}
+	return &dir.Nodes[i]
+}
+
+// hintAtExcludedDeletion is for those who come from rsync, whose --exclude also protects.
+func (r *review) hintAtExcludedDeletion() {
+	if r.Keep.Excluded || r.plan.Root.Below&plan.Delete == 0 {
+		return
+	}
+	if path, why := r.findExcludedDeletion(r.plan.Root, r.Sources.Excluder(r.w, source.ToHint)); path != "" {
+		r.hint(path, fmt.Sprintf("%s is excluded by %v, but that does not stop its deletion; %s or %s is what protects",
+			report.Quote(path), why, r.terms.Spell(option.KeepExcluded), r.terms.Spell(option.Preserve)))
+	}
+}
+
+func (r *review) findExcludedDeletion(dir *plan.Dir, excluder source.Excluder) (path string, why source.Exclusion) {
+	for i := 0; i < len(dir.Nodes) && len(excluder) > 0 && path == ""; i++ {
 		node := cmp.Or(dir.Nodes[i].Blocker(), &dir.Nodes[i])
 		if !node.Involves(plan.Delete) {
 			continue
 		}
-		why := excluder.Match(node.Name, node.Type == fsys.Directory)
+		why = excluder.Match(node.Name, node.Type == fsys.Directory)
 		if why.Excludes() && node.Op == plan.Delete {
-			path, terms := dir.Ref.PathOf(node.Name), f.Sources.Log.Terms
-			f.hint(path, fmt.Sprintf("%q is excluded by %v, but that does not stop its deletion; %s or %s is what protects",
-				path, why, terms.Spell(option.KeepExcluded), terms.Spell(option.Preserve)))
-			return true
+			return dir.Ref.PathOf(node.Name), why
 		}
-		if node.Dir == nil {
-			continue
-		}
-		found := f.hintAtExcludedDeletion(w, node.Dir, excluder.Enter(w, node.Name))
-		if found {
-			return true
+		if node.Dir != nil {
+			path, why = r.findExcludedDeletion(node.Dir, excluder.Enter(r.w, node.Name))
 		}
 	}
-	return false
+	return path, why
 }

@@ -2,144 +2,323 @@ package review_test
 
 import (
 	"fmt"
+	"maps"
 	"strings"
 	"testing"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/pkg/treesync"
 	"github.com/treesync/treesync/test/treetest"
 )
 
+type (
+	spec = treesync.Spec
+	tree = treetest.Tree
+)
+
+// files returns a tree of empty files, whose paths are separated by "|". A path with %d stands for 20.
+func files(paths string) tree {
+	all := tree{}
+	for path := range strings.SplitSeq(paths, "|") {
+		if !strings.Contains(path, "%d") {
+			all[path] = ""
+			continue
+		}
+		for i := range 20 {
+			all[fmt.Sprintf(path, i)] = ""
+		}
+	}
+	return all
+}
+
+// sandbox returns a sandbox in memory with some files, and its spec.
+func sandbox(t *testing.T, paths string) (*treetest.Sandbox, spec) {
+	box := treetest.New(t, treetest.Memory)
+	box.Write(files(paths))
+	return box, box.Spec()
+}
+
+// requireMistake checks that a sync is refused with some texts in the message and
+// changes nothing, and that it can be forced. It returns the message.
+func requireMistake(t *testing.T, box *treetest.Sandbox, s spec, texts ...string) string {
+	t.Helper()
+	before := box.Fingerprint("")
+	_, err := treesync.Sync(t.Context(), s)
+	require.ErrorIs(t, err, treesync.ErrLikelyMistake)
+	require.Equal(t, before, box.Fingerprint(""))
+	for _, text := range append(texts, "Spec.Force") {
+		require.Contains(t, strings.ReplaceAll(err.Error(), `\`, "/"), text)
+	}
+	s.Force = true
+	_, forced := treesync.Sync(t.Context(), s)
+	require.NoError(t, forced)
+	return err.Error()
+}
+
+// requireSilence checks that a sync succeeds without so much as a hint.
+func requireSilence(t *testing.T, s spec) {
+	t.Helper()
+	s.Strict = true
+	_, err := treesync.Sync(t.Context(), s)
+	require.NoError(t, err)
+}
+
 // hintsOf returns the hints of a dry run.
-func hintsOf(t *testing.T, spec treesync.Spec) (hints []string) {
-	spec.DryRun = true
-	spec.OnWarning = func(warning treesync.Warning) {
+func hintsOf(t *testing.T, s spec) (hints []string) {
+	s.DryRun = true
+	s.OnWarning = func(warning treesync.Warning) {
 		if warning.Kind == treesync.WarnHint {
 			hints = append(hints, warning.Message)
 		}
 	}
-	_, err := treesync.Sync(t.Context(), spec)
+	_, err := treesync.Sync(t.Context(), s)
 	require.NoError(t, err)
 	return hints
 }
 
-// withStale returns a spec for a destination that holds some paths, which are separated by "|".
-func withStale(t *testing.T, paths string) treesync.Spec {
-	box := treetest.New(t, treetest.Memory)
-	box.Write(treetest.Tree{"src/wanted": ""})
-	for path := range strings.SplitSeq(paths, "|") {
-		box.Write(treetest.Tree{"site/out/" + path: ""})
-	}
-	spec := box.Spec()
-	spec.Into = "site/out"
-	return spec
-}
+func from(path string) func(*spec) { return func(s *spec) { s.From[0].Path = path } }
+func into(path string) func(*spec) { return func(s *spec) { s.Into = path } }
 
-func TestNearMisses(t *testing.T) {
-	for _, c := range []struct{ pattern, stale, variant, example string }{
-		{"*.log", "z/a.log|d/b.log|d/c.log", "**/*.log", "d/b.log"},
-		{"cache/", "d/cache", "**/cache/", "d/cache"},
-		{"cache/**", "d/cache", "**/cache/**", "d/cache"},
-
-		{"out/keep", "keep", "keep", "keep"},
-		{"./site/out/*.txt", "a.txt", "*.txt", "a.txt"},
-		{"/sandbox/site/out/keep", "keep", "keep", "keep"},
-		{`site\out\d\keep`, "d/keep", "d/keep", "d/keep"},
-
-		{"readme.md", "README.md", "README.md", "README.md"},
-		{"docs/**/*.jpg", "Docs/a/b.JPG", "Docs/**/*.JPG", "Docs/a/b.JPG"},
-		{"*.{jpg,png}", "a.PNG", "*.{jpg,PNG}", "a.PNG"},
-		{"été", "Été", "Été", "Été"},
-		{"**/lib/*.js", "library/Lib/a.js", "**/Lib/*.js", "library/Lib/a.js"},
-		{"[a-c]*.txt", "B.txt", "B.txt", "B.txt"},
-		{"a\xff", "A\xff", "A\xff", "A\xff"},
-
-		{"a.log", "d/a.log|A.log", "**/a.log", "d/a.log"}, // One hint is enough.
-	} {
-		spec := withStale(t, c.stale)
-		spec.Preserve.Include = []string{c.pattern}
-		want := fmt.Sprintf("the preserve pattern %q matches nothing; did you mean %q, which would keep %q?", c.pattern, c.variant, c.example)
-		assert.Equal(t, []string{report.Readable(want)}, hintsOf(t, spec))
-	}
-}
-
-func TestNoNearMiss(t *testing.T) {
-	for _, c := range []struct{ why, pattern, stale string }{
-		{"it matched", "*.log", "d/a.log|A.LOG|z.log"},
-		{"it matched", "out/keep", "keep|out/keep"},
-		{"no variant matches", "*.log", "a.txt|d/b.txt"},
-		{"the top level is meant", "/a.log", "d/a.log"},
-		{"the top level is meant", "./a.log", "d/a.log"},
-		{"a path is meant", "d/a.log", "e/d/a.log"},
-		{"it is no tail of the root", "site/keep", "keep"},
-		{"it is the root alone", "out/", "keep"},
-	} {
-		spec := withStale(t, c.stale)
-		spec.Preserve.Include = []string{c.pattern}
-		assert.Empty(t, hintsOf(t, spec), "%q: %s", c.pattern, c.why)
-	}
-}
-
-func TestNearMissesIgnoreCaseIfThePatternsDo(t *testing.T) {
-	spec := withStale(t, "d/A.LOG|A.TXT|d/a.txt")
-	spec.IgnoreCase, spec.Preserve.Include = true, []string{"*.log", "*.txt"}
-	hints := hintsOf(t, spec)
-	require.Len(t, hints, 1)
-	require.Contains(t, hints[0], `did you mean "**/*.log", which would keep "d/A.LOG"?`)
-}
-
-func TestRulesThatDoNothing(t *testing.T) {
-	tokens := map[string]string{"V": "1"}
-	matching := func(pattern string) []treesync.Matching {
-		return []treesync.Matching{{Include: []string{pattern}, Tokens: tokens}}
+func TestLikelyMistakes(t *testing.T) {
+	lone := func(to string) func(*spec) { return func(s *spec) { s.From[0].Path, s.Into = "a.html", to } }
+	optional := func(path string) func(*spec) {
+		return func(s *spec) { s.From = append(s.From, treesync.Source{Path: path, Optional: true}) }
 	}
 	for name, c := range map[string]struct {
-		adjust func(*treesync.Spec)
+		files  string
+		adjust func(*spec)
+		// says is empty if the run is to pass in silence.
+		says string
+	}{
+		"unrelated folder":         {"src/index.html|dst/%d.jpg", nil, `20 of the 20 files|"0.jpg"|Spec.MaxDelete = 20`},
+		"unrelated, and larger":    {"src/%d.go|src/d/%d.go|dst/%d.jpg", nil, "20 of the 20"},
+		"two files stay":           {"src/a|src/b|dst/a|dst/b|dst/d/%d.jpg", nil, "20 of the 22"},
+		"someone's repository":     {"src/a|dst/%d.go|dst/.git/objects/%d", nil, "20 of the 20"},
+		"three files stay":         {"src/a|src/b|src/c|dst/a|dst/b|dst/c|dst/%d.jpg", nil, ""},
+		"nine files":               {"src/a|dst/1.c|dst/2.c|dst/3.c|dst/4.c|dst/5.c|dst/6.c|dst/7.c|dst/8.c|dst/9.c", nil, ""},
+		"hashed assets":            {"src/new-%d.js|dst/old-%d.js", nil, ""},
+		"hashes at the end":        {"src/%d.js.0a1b2c3d|dst/%d.js.9f8e7d6c", nil, ""},
+		"versioned libraries":      {"src/lib%d.so.1.3|dst/lib%d.so.1.2", nil, ""},
+		"renamed top folder":       {"src/v2/%d.jar|dst/v1/%d.jar", nil, ""},
+		"most is preserved":        {"src/a|dst/%d.js|dst/uploads/%d.jpg", func(s *spec) { s.Preserve.Include = []string{"uploads"} }, ""},
+		"a limit says it is meant": {"src/a|dst/%d.jpg", func(s *spec) { s.MaxDelete = new(20) }, ""},
+		"so does AllowEmpty":       {"src/a|dst/%d.jpg", func(s *spec) { s.AllowEmpty = true }, ""},
+
+		"one file into a folder":    {"a.html|dst/notes", from("a.html"), `a.html" is one file|"notes"|Spec.NoDelete`},
+		"one file, added":           {"a.html|dst/notes", func(s *spec) { s.From[0].Path, s.NoDelete = "a.html", true }, ""},
+		"one file, updated":         {"a.html|dst/a.html", from("a.html"), ""},
+		"file into a file name":     {"a.html", lone("out/index.HTML"), `"index.HTML" in Source.Name|"out/index.HTML/"`},
+		"with a slash":              {"a.html", lone("out/index.html/"), ""},
+		"that directory exists":     {"a.html|site.html/", lone("site.html"), ""},
+		"another extension":         {"a.html", lone("example.com"), ""},
+		"a version is no extension": {"tool-1.2", func(s *spec) { s.From[0].Path, s.Into = "tool-1.2", "v1.2" }, ""},
+
+		"nothing to ship":       {"src/empty/", nil, "no file is selected|Spec.AllowEmpty"},
+		"nothing, into a clone": {"src/|dst/.git/HEAD", nil, "no file is selected"},
+		"nothing, allowed":      {"src/", func(s *spec) { s.AllowEmpty = true }, ""},
+		"nothing to add":        {"src/", func(s *spec) { s.NoDelete = true }, ""},
+		"nothing is required":   {"other", func(s *spec) { s.From[0].Optional = true }, ""},
+		"one of two has files":  {"src/|more/a", func(s *spec) { s.From = append(s.From, treesync.Source{Path: "more"}) }, ""},
+
+		"variable":             {"src/a", into("$DEST"), `named "$DEST"|"./$DEST"`},
+		"variable on the way":  {"src/a", into("out/app-${version}/lib"), `named "app-${version}"`},
+		"variable of cmd":      {"src/a", into("%DEST%/x"), "%DEST%"},
+		"variable of make":     {"src/a", into("$(OUT)"), "$(OUT)"},
+		"tilde":                {"src/a", into("~/site"), `named "~"`},
+		"variable for backups": {"src/a", func(s *spec) { s.BackupDir = "$OLD" }, "backup directory"},
+		"variable, meant":      {"src/a", into("./$DEST"), ""},
+		"variable that exists": {"src/a|routes/$id/", into("routes/$id/assets"), ""},
+		"dollars in names":     {"src/$id/$id.tsx", into("Outer$Inner/100%25%20off/US$5"), ""},
+
+		"glob in an optional path": {"src/a|libs/a.jar", optional("libs/*.jar"), `*.jar" in Spec.Include`},
+		"optional route":           {"src/a", optional("pages/[id]/{slug}"), ""},
+		"token with its signs":     {"src/a", func(s *spec) { s.Tokens = map[string]string{"@V@": "1"} }, `"@V@"|write "V"`},
+		"the same in a rule": {"src/a", func(s *spec) {
+			s.Matching = []treesync.Matching{{Include: []string{"a"}, Tokens: map[string]string{"@V@": "1"}}}
+		}, `write "V"`},
+
+		"every mistake is named": {"src/d/a.env|dst/%d.jpg", func(s *spec) { s.Exclude = []string{"*.env"} }, "20 of the 20|**/*.env"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			box, s := sandbox(t, c.files)
+			if c.adjust != nil {
+				c.adjust(&s)
+			}
+			if c.says == "" {
+				requireSilence(t, s)
+			} else {
+				requireMistake(t, box, s, strings.Split(c.says, "|")...)
+			}
+		})
+	}
+}
+
+func TestADestinationThatLooksRemote(t *testing.T) {
+	treetest.NeedNames(t, "server:dir")
+	for _, remote := range []string{"server:dir", "me@host:/srv/www", "s3://bucket/x", "me@[::1]:dir", "10.0.0.1:www"} {
+		box, s := sandbox(t, "src/a")
+		s.Into = remote
+		requireMistake(t, box, s, "looks remote", "./"+remote)
+	}
+	for _, local := range []string{"./server:dir", "out/a:b", "backup-2025-01-31T10:30:00", "c:d"} {
+		_, s := sandbox(t, "src/a")
+		s.Into = local
+		requireSilence(t, s)
+	}
+}
+
+func TestIgnoreFilesOfAnotherKind(t *testing.T) {
+	for text, says := range map[string]string{
+		"+ a\n- .env\n":         "rsync",
+		".env\r*.log":           "CR alone",
+		"# x\n.env\r*.log\n":    "CR alone",
+		".env export-ignore\n":  "attributes",
+		".env\r\n*.log\r\n":     "",
+		".env\nIcon\r\r\n-x\n":  "",
+		"Icon[\r]\n.env\r":      "",
+		"# not export-ignore\n": "",
+	} {
+		box, s := sandbox(t, "src/a|src/.env")
+		box.Write(tree{"rules": text})
+		s.IgnoreFiles = []string{"rules"}
+		if says == "" {
+			requireSilence(t, s)
+		} else {
+			requireMistake(t, box, s, says)
+		}
+	}
+}
+
+func TestAGitignoreAboveTheSource(t *testing.T) {
+	repository := tree{".git/HEAD": "", ".git/info/exclude": "mine\n", ".gitignore": "*.env\nnode_modules/\n", "src/a": "", "src/mine": ""}
+	for name, c := range map[string]struct {
+		more tree
+		says string
+	}{
+		"a file":             {tree{"src/d/prod.env": ""}, "prod.env"},
+		"a directory":        {tree{"src/node_modules/x/y.js": ""}, "y.js"},
+		"nothing":            {tree{}, ""},
+		"ignored inside too": {tree{"src/.gitignore": "*.env\n", "src/prod.env": ""}, ""},
+		"let in again":       {tree{"src/d/.gitignore": "!test.env\n", "src/d/test.env": ""}, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			box := treetest.New(t, treetest.Native)
+			maps.Copy(c.more, repository)
+			box.Write(c.more)
+			s := box.Spec()
+			s.Gitignore = true
+			if c.says == "" {
+				requireSilence(t, s)
+			} else {
+				requireMistake(t, box, s, c.says, "Spec.Git ")
+			}
+		})
+	}
+}
+
+func TestSwappedArguments(t *testing.T) {
+	box := treetest.New(t, treetest.Native)
+	box.Write(tree{"src/a": "old"})
+	forth := box.Spec()
+	forth.CacheDir = t.TempDir()
+	requireSilence(t, forth)
+
+	back := forth
+	back.From, back.Into = []treesync.Source{{Path: "dst"}}, "src"
+	box.Write(tree{"dst/made there": ""})
+	back.DryRun = true
+	requireSilence(t, back) // It only adds.
+
+	box.Write(tree{"src/a": "new work"})
+	back.DryRun = false
+	requireMistake(t, box, back, "goes the other way", "overwrite", "Spec.MaxDelete = 0")
+	box.Write(tree{"dst/a": "both ways"})
+	requireSilence(t, back) // Each direction has a record now.
+}
+
+func TestForceLiftsNoOtherGuard(t *testing.T) {
+	_, s := sandbox(t, "src/d/|dst/a|dst/b")
+	s.Force = true
+	_, err := treesync.Sync(t.Context(), s)
+	require.ErrorIs(t, err, treesync.ErrNothingSelected)
+
+	s.AllowEmpty, s.MaxDelete = true, new(1)
+	_, err = treesync.Sync(t.Context(), s)
+	require.ErrorIs(t, err, treesync.ErrTooManyDeletions)
+
+	s.MaxDelete = new(2)
+	requireSilence(t, s)
+}
+
+func TestAMistakeExplainsAnotherRefusal(t *testing.T) {
+	_, s := sandbox(t, "src/d/a.html|dst/d/a.html")
+	s.Include = []string{"*.html"}
+	var hints []string
+	s.OnWarning = func(warning treesync.Warning) { hints = append(hints, warning.Message) }
+	_, err := treesync.Sync(t.Context(), s)
+	require.ErrorIs(t, err, treesync.ErrNothingSelected)
+	require.Len(t, hints, 1)
+	require.Contains(t, hints[0], "**/*.html")
+}
+
+func TestLookingAtARunThatWouldBeRefused(t *testing.T) {
+	_, s := sandbox(t, "src/a|dst/%d.jpg")
+	_, err := treesync.Prepare(t.Context(), s)
+	require.ErrorIs(t, err, treesync.ErrLikelyMistake)
+
+	explanation, err := treesync.Explain(t.Context(), s, "1.jpg")
+	require.ErrorIs(t, err, treesync.ErrLikelyMistake)
+	require.Equal(t, treesync.VerdictDeleted, explanation.Verdict)
+
+	listed := 0
+	s.DryRun, s.OnChange = true, func(treesync.Change) { listed++ }
+	result, err := treesync.Sync(t.Context(), s)
+	require.ErrorIs(t, err, treesync.ErrLikelyMistake)
+	require.Equal(t, 20, result.Deleted)
+	require.Equal(t, 21, listed)
+}
+
+func TestHints(t *testing.T) {
+	matching := func(patterns ...string) func(*spec) {
+		return func(s *spec) {
+			s.Matching = []treesync.Matching{{Include: patterns, Tokens: map[string]string{"V": "1"}}}
+		}
+	}
+	for name, c := range map[string]struct {
+		adjust func(*spec)
 		// want is empty if there is to be no hint.
 		want string
 	}{
-		"anchored matching": {func(s *treesync.Spec) { s.Matching = matching("*.json") }, `did you mean "**/*.json"`},
-		"idle matching":     {func(s *treesync.Spec) { s.Matching = matching("**/*.xml") }, `"**/*.xml" matches nothing`},
-		"useful matching":   {func(s *treesync.Spec) { s.Matching = matching("**/*.json") }, ""},
-		"literal include":   {func(s *treesync.Spec) { s.Include = []string{"README", "COPYNG"} }, `"COPYNG" matches nothing`},
-		"wild include":      {func(s *treesync.Spec) { s.Include = []string{"README", "**/*.xml"} }, ""},
-		"negated include":   {func(s *treesync.Spec) { s.Include = []string{"**", "!README"} }, "negates nothing"},
-		"negated exclude":   {func(s *treesync.Spec) { s.Exclude = []string{"!README"} }, "negates nothing"},
-		"negated preserve":  {func(s *treesync.Spec) { s.Preserve.Include = []string{"!old"} }, "negates nothing"},
-		"anchored exclude":  {func(s *treesync.Spec) { s.Exclude = []string{"*.json"} }, `would exclude "sub/m.json"`},
-		"literal exclude":   {func(s *treesync.Spec) { s.Exclude = []string{"node_modules"} }, ""},
-		"excluded, deleted": {func(s *treesync.Spec) { s.Exclude = []string{"old"} }, "Spec.KeepExcluded"},
-		"excluded, kept":    {func(s *treesync.Spec) { s.Exclude, s.KeepExcluded = []string{"old"}, true }, ""},
-		"UTF-16":            {func(s *treesync.Spec) { s.Tokens = tokens }, "since it is UTF-16"},
-		"remote":            {func(s *treesync.Spec) { s.Into = "server:dir" }, "looks remote"},
+		"idle matching":     {matching("**/*.xml"), `"**/*.xml" matches nothing`},
+		"useful matching":   {matching("**/*.json", "**/*.xml"), ""},
+		"literal include":   {func(s *spec) { s.Include = []string{"README", "sub", "COPYNG"} }, `"COPYNG" matches nothing`},
+		"wild include":      {func(s *spec) { s.Include = []string{"README", "**/*.xml"} }, ""},
+		"idle negation":     {func(s *spec) { s.Include = []string{"**", "!**/*.pem"} }, "negates nothing"},
+		"literal exclude":   {func(s *spec) { s.Exclude = []string{"node_modules"} }, ""},
+		"excluded, deleted": {func(s *spec) { s.Exclude = []string{"old"} }, "Spec.KeepExcluded"},
+		"excluded, kept":    {func(s *spec) { s.Exclude, s.KeepExcluded = []string{"old"}, true }, ""},
+		"preserve exclude":  {func(s *spec) { s.Preserve.Exclude = []string{"OLD"} }, `so "old" would be kept`},
+		"its work is done":  {func(s *spec) { s.Preserve.Exclude = []string{"gone"} }, ""},
 		"strip on a file": {
-			func(s *treesync.Spec) {
-				s.From = append(s.From, treesync.Source{Path: "p.tgz", Strip: 1})
-				s.NoDelete = true
-			},
+			func(s *spec) { s.From, s.NoDelete = append(s.From, treesync.Source{Path: "p.tgz", Strip: 1}), true },
 			"Source.Unpack",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			box := treetest.New(t, treetest.Memory)
-			box.Write(treetest.Tree{"src/README": "", "src/sub/m.json": "@V@", "src/wide": "\xff\xfe@\x00", "p.tgz": "", "dst/old": ""})
-			spec := box.Spec()
-			c.adjust(&spec)
-			hints := hintsOf(t, spec)
-			spec.Strict = true
-			_, err := treesync.Sync(t.Context(), spec)
+			box, s := sandbox(t, "src/README|src/sub/m.json|p.tgz|dst/old")
+			c.adjust(&s)
 			if c.want == "" {
-				require.Empty(t, hints)
-				require.NoError(t, err)
+				requireSilence(t, s)
 				return
 			}
+			hints := hintsOf(t, s)
 			require.Len(t, hints, 1)
 			require.Contains(t, hints[0], c.want)
+			s.Strict = true
+			_, err := treesync.Sync(t.Context(), s)
 			require.ErrorIs(t, err, treesync.ErrStrict)
-			box.Require("dst", treetest.Tree{"old": ""})
+			box.Require("dst", tree{"old": ""})
 		})
 	}
 }

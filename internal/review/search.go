@@ -1,170 +1,223 @@
 package review
 
 import (
+	"iter"
 	"math"
+	"path"
+	"slices"
+	"strings"
 
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/glob"
-	"github.com/treesync/treesync/internal/identity"
-	"github.com/treesync/treesync/internal/option"
+	"github.com/treesync/treesync/internal/pathtree"
 	"github.com/treesync/treesync/internal/source"
 	"github.com/treesync/treesync/internal/work"
 )
 
-// The budgets bound the entries that a search reads.
+// This file looks for what patterns match: among some paths, or in a tree.
+
+// The budgets bound the entries that a search of a tree reads.
 const (
 	// firstLook is enough to clear most patterns that are right.
 	firstLook = 2_000
-	// forVariants is spent on what a pattern that matched nothing was meant to match.
-	forVariants = 10_000
-	// unbounded is for patterns that get a hint unless they match after all.
-	unbounded = math.MaxInt
+	// beyondPlan is spent on what a respelt pattern would change that the plan does not list.
+	beyondPlan = 10_000
+	unbounded  = math.MaxInt
 )
 
-// searchDir is a directory of a source or of the destination, as a search sees it.
-type searchDir interface {
-	ref() *fsys.DirRef
-	list() []fsys.Entry
-	// enter returns nil for an entry that is not searched.
-	enter(entry fsys.Entry) searchDir
+// hit is a spelling of a pattern, and a path that it matches.
+type hit struct {
+	glob.Respelling
+	path string
 }
 
-// search finds the first path that each of some patterns matches.
+// search finds one hit for each pattern, by any of its spellings.
 type search struct {
-	// counts, unless nil, says which entries count as a match.
-	counts   func(searchDir, fsys.Entry) bool
-	budget   int
-	examples []string
-	missing  int
+	spellings []glob.Respelling
+	// found is keyed by the text of the pattern as it was written.
+	found map[string]hit
+	// counts, unless nil, says which hits are of use. The step is nil for a path that is not walked to.
+	counts func(hit, *source.Step) bool
+	budget int
 }
 
-// firstMatches returns a path for each pattern, or "" if none was found.
-func firstMatches(top searchDir, patterns []*glob.Pattern, budget int, counts func(searchDir, fsys.Entry) bool) []string {
-	s := search{counts: counts, budget: budget, examples: make([]string, len(patterns)), missing: len(patterns)}
-	if len(patterns) > 0 {
-		s.in(top, glob.NewSet(patterns).Root())
+// start returns the state at the top of the tree, for the patterns that have no hit yet.
+func (s *search) start() glob.State {
+	s.spellings = slices.DeleteFunc(slices.Clone(s.spellings), s.isFound)
+	patterns := make([]*glob.Pattern, len(s.spellings))
+	for i, spelling := range s.spellings {
+		patterns[i] = spelling.Pattern
 	}
-	return s.examples
+	return glob.NewSet(patterns).Root()
 }
 
-func (s *search) in(dir searchDir, state glob.State) {
+func (s *search) isFound(spelling glob.Respelling) bool {
+	_, found := s.found[spelling.Of.Text]
+	return found
+}
+
+func (s *search) note(h hit, step *source.Step) {
+	if s.counts == nil || s.counts(h, step) {
+		s.found[h.Of.Text] = h
+	}
+}
+
+// among searches some slash-separated paths.
+func (s search) among(paths iter.Seq[string]) {
+	top := s.start()
+	if top.Dead() {
+		return
+	}
+	stateAt := alongPaths(top, glob.State.Enter)
+	for at := range paths {
+		state, name := stateAt(at)
+		for index := range state.Matches(name) {
+			if spelling := s.spellings[index]; !s.isFound(spelling) {
+				s.note(hit{spelling, at}, nil)
+			}
+		}
+	}
+}
+
+// alongPaths returns a function that gives the state in a path's directory, and the
+// path's last name. It does least work if the paths come directory by directory.
+func alongPaths[State any](top State, enter func(State, string) State) func(string) (State, string) {
+	lastDir, state := "", top
+	return func(at string) (State, string) {
+		dir, name := path.Split(at)
+		if dir != lastDir {
+			lastDir, state = dir, top
+			for _, name := range pathtree.Split(strings.TrimSuffix(dir, "/")) {
+				state = enter(state, name)
+			}
+		}
+		return state, name
+	}
+}
+
+// in searches a tree. It opens only the directories in which something may still be found.
+func (s search) in(top searchDir) { s.walk(top, s.start()) }
+
+func (s *search) walk(dir searchDir, state glob.State) {
+	if s.budget <= 0 || !s.mayFindMore(state) {
+		return
+	}
 	entries := dir.list()
 	s.budget -= len(entries)
 	for _, entry := range entries {
 		for index := range state.Matches(entry.Name) {
-			if s.examples[index] == "" && (s.counts == nil || s.counts(dir, entry)) {
-				s.examples[index] = dir.ref().PathOf(entry.Name)
-				s.missing--
+			if spelling := s.spellings[index]; !s.isFound(spelling) {
+				s.note(hit{spelling, dir.ref().PathOf(entry.Name)}, new(dir.step(entry)))
 			}
 		}
 	}
 	for _, entry := range entries {
-		if s.missing == 0 || s.budget <= 0 || dir.ref().Depth >= fsys.MaxDepth {
-			return
-		}
-		if entry.Type == fsys.File {
+		if entry.Type == fsys.File || s.budget <= 0 {
 			continue
 		}
-		stateBelow := state.Enter(entry.Name)
-		if !s.mayFindMore(stateBelow) {
-			continue
-		}
-		if below := dir.enter(entry); below != nil {
-			s.in(below, stateBelow)
+		if stateBelow := state.Enter(entry.Name); s.mayFindMore(stateBelow) {
+			if below := dir.enter(entry); below != nil {
+				s.walk(below, stateBelow)
+			}
 		}
 	}
 }
 
 func (s *search) mayFindMore(state glob.State) bool {
 	for index := range state.Live() {
-		if s.examples[index] == "" {
+		if !s.isFound(s.spellings[index]) {
 			return true
 		}
 	}
 	return false
 }
 
-// sourceDir leaves out the directories that are excluded. Here and in destDir, a hint is not worth an error.
+// searchDir is a directory of a source or of the destination. What cannot be read
+// counts as empty: it is for the planner to report that.
+type searchDir interface {
+	ref() *fsys.DirRef
+	list() []fsys.Entry
+	step(fsys.Entry) source.Step
+	// enter returns nil for an entry that is not searched.
+	enter(fsys.Entry) searchDir
+}
+
+// sourceDir leaves out the directories that the sync does.
 type sourceDir struct {
 	w       *work.Worker
 	tree    *source.Tree
-	root    *source.Root
 	filters source.Filters
 	// pastIncludes lets the search into directories in which no include can match.
 	pastIncludes bool
 }
 
-func (d *sourceDir) ref() *fsys.DirRef { return d.filters.Ref }
+func (d *sourceDir) ref() *fsys.DirRef                 { return d.filters.Ref }
+func (d *sourceDir) step(entry fsys.Entry) source.Step { return d.filters.Step(entry) }
 
 func (d *sourceDir) list() []fsys.Entry {
-	if d.root.File != "" {
-		return []fsys.Entry{{Name: d.root.File, Type: fsys.File}}
-	}
-	if d.w.Err() != nil || d.filters.ReadGitignore(&d.w.Source) != nil {
+	if d.w.Err() != nil {
 		return nil
 	}
-	entries, _ := d.w.Source.List(d.filters.Ref)
+	entries, _ := d.filters.List(&d.w.Source)
 	return entries
 }
 
 func (d *sourceDir) enter(entry fsys.Entry) searchDir {
-	isFollowed := entry.Type == fsys.Symlink && d.root.Symlinks == option.SymlinksFollow
-	if (entry.Type != fsys.Directory && !isFollowed) || d.filters.Exclusion(entry.Name, true).Excludes() {
+	step := d.step(entry)
+	isOpen := step.Below.Ref != nil && !step.Below.AllExcluded() && step.Below.Ref.Depth <= fsys.MaxDepth
+	if !isOpen || (!step.Enters() && !d.pastIncludes) {
+		return nil
+	}
+	if self, err := step.Below.Identify(d.w); err != nil || d.tree.IsOutput(self) {
 		return nil
 	}
 	below := *d
-	below.filters = d.filters.Enter(entry.Name)
-	if isFollowed {
-		target, err := d.filters.Resolve(entry.Name)
-		if err != nil || target.Info.Type != fsys.Directory || identity.Loops(d.filters.Ref, target) {
-			return nil
-		}
-		below.filters.Ref.At = target
-	}
-	if below.filters.AllExcluded() || (below.filters.NothingSelectable() && !d.pastIncludes) {
-		return nil
-	}
-	if self, err := below.filters.Identify(d.w); err != nil || d.tree.IsOutput(self) {
-		return nil
-	}
+	below.filters = step.Below
 	return &below
 }
 
-// isSelected and isPassedOver pick, in a source, the entries that the includes do and do not select.
-func isSelected(dir searchDir, entry fsys.Entry) bool {
-	filters := &dir.(*sourceDir).filters
-	return filters.Includes(entry.Name) && !filters.Exclusion(entry.Name, entry.Type == fsys.Directory).Excludes()
-}
-
-func isPassedOver(dir searchDir, entry fsys.Entry) bool {
-	filters := &dir.(*sourceDir).filters
-	return !filters.Includes(entry.Name) && !filters.Exclusion(entry.Name, entry.Type == fsys.Directory).Excludes()
-}
-
-func isSelectedFile(dir searchDir, entry fsys.Entry) bool {
-	return entry.Type != fsys.Directory && isSelected(dir, entry)
-}
-
+// destDir leaves out the default excludes, and what the sync itself uses.
 type destDir struct {
-	w      *work.Worker
-	dir    *fsys.DirRef
-	closed option.DefaultExcludes
+	*review
+	dir       *fsys.DirRef
+	protected pathtree.Tree
 }
 
-func (d destDir) ref() *fsys.DirRef { return d.dir }
+func (r *review) destTop() destDir { return destDir{r, r.plan.Root.Ref, r.Keep.Protected} }
+
+func (d destDir) ref() *fsys.DirRef                 { return d.dir }
+func (d destDir) step(entry fsys.Entry) source.Step { return source.Step{Entry: entry, Included: true} }
 
 func (d destDir) list() []fsys.Entry {
-	if d.w.Err() != nil {
+	if d.w.Err() != nil || !d.Sources.Dest.Exists() {
 		return nil
 	}
 	entries, _ := d.w.Dest.List(d.dir)
 	return entries
 }
 
+func (d destDir) isOffLimits(entry fsys.Entry) bool {
+	return d.Keep.DefaultExcludes.Match(entry.Name) != "" || d.protected.Ends(entry.Name)
+}
+
 func (d destDir) enter(entry fsys.Entry) searchDir {
-	if entry.Type != fsys.Directory || d.closed.Match(entry.Name) != "" {
+	if entry.Type != fsys.Directory || d.isOffLimits(entry) || d.dir.Depth >= fsys.MaxDepth {
 		return nil
 	}
-	d.dir = d.dir.Child(entry.Name)
-	return d
+	return destDir{d.review, d.dir.Child(entry.Name), d.protected[entry.Name]}
+}
+
+// countFiles counts the files and links at any depth, and stops once it has enough.
+func (d destDir) countFiles(enough int) (files int) {
+	for _, entry := range d.list() {
+		if files >= enough {
+			break
+		}
+		if below, isDir := d.enter(entry).(destDir); isDir {
+			files += below.countFiles(enough - files)
+		} else if entry.Type != fsys.Directory && !d.isOffLimits(entry) {
+			files++
+		}
+	}
+	return files
 }

@@ -35,6 +35,9 @@ func (f *Filters) List(cursor *fsys.Cursor) ([]fsys.Entry, error) {
 	return f.pick(cursor, nil)
 }
 
+// DropList lets a descent see what the source's list of files leaves out.
+func (f *Filters) DropList() { f.listed = nil }
+
 // pick is List for only some names, or for all if names is nil.
 func (f *Filters) pick(cursor *fsys.Cursor, names iter.Seq[string]) (entries []fsys.Entry, err error) {
 	switch {

@@ -2,6 +2,7 @@ package source
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/pathtree"
@@ -43,6 +44,22 @@ func (t *Tree) Excluder(w *work.Worker, purpose Purpose) (e Excluder) {
 		}
 	}
 	return e
+}
+
+// ExcluderWithRulesAbove returns one for the top of the source itself, with the ignore
+// rules that its repository has above it. It is empty if there are none.
+func (r *Root) ExcluderWithRulesAbove(w *work.Worker) Excluder {
+	if !r.FS.Caps().Disk || r.At.Info.Type != fsys.Directory || r.Files != nil {
+		return nil
+	}
+	above := r.gitAbove("", false).rules
+	if len(above) == 0 {
+		return nil
+	}
+	filters := r.Filters
+	filters.ignores = slices.Concat(above, filters.ignores)
+	filters.readGitignoreOrFail(w, ToHint)
+	return Excluder{{filters: filters}}
 }
 
 // landingFilters returns the filters of the directories whose entries land in Into.

@@ -50,6 +50,9 @@ func (f File) where() (*fsys.DirRef, string) {
 // Label names the file as messages do.
 func (f File) Label() string { return f.dir.Label(f.name) }
 
+// IsFrom reports whether a source gives the file.
+func (f File) IsFrom(root *Root) bool { return f.origin != nil && f.root == root }
+
 // SourcePath returns the slash-separated path in the file's source.
 func (f File) SourcePath() string { return f.dir.PathOf(f.name) }
 

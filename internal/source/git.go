@@ -149,10 +149,6 @@ func (g *gitView) addRulesAt(on fsys.Filesystem, path string) {
 	_ = g.addRules(path, text)
 }
 
-// GitRulesAbove returns the rules of the source's repository that lie outside the
-// source, as they stand at its top.
-func (r *Root) GitRulesAbove() glob.Ignores { return r.gitAbove("", false).rules }
-
 // gitAbove walks from the top of the repository down to the source.
 func (r *Root) gitAbove(userIgnoreFile string, foldsCase bool) gitView {
 	g := gitView{foldsCase: foldsCase}

@@ -1,7 +1,6 @@
 package source
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -18,8 +17,13 @@ import (
 // GitignoreName is the name of the files that Config.Gitignore reads.
 const GitignoreName = ".gitignore"
 
-// rsyncRule matches a line of rsync's filter rules, which as a pattern would match nothing.
-var rsyncRule = regexp.MustCompile(`(?m)^[-+] `)
+// These match the lines of other kinds of file, which as ignore rules would match nothing.
+var (
+	rsyncRule     = regexp.MustCompile(`(?m)^[-+] \S`)
+	attributeRule = regexp.MustCompile(`(?m)^[^#\n]\S*[ \t]+(export-ignore|text=auto|eol=|filter=lfs|linguist-)`)
+	// loneCR leaves out a CR at the end of a name, as in the usual rules for the Finder's "Icon\r".
+	loneCR = regexp.MustCompile(`\r[^\r\n\]]`)
+)
 
 // readIgnoreFiles gives the roots the ignore files that the config names.
 func (t *Tree) readIgnoreFiles() error {
@@ -68,7 +72,7 @@ func (t *Tree) readIgnoreFile(on fsys.Filesystem, path, label string, roots ...*
 	if err != nil {
 		return false, badIgnoreFile(label, err)
 	}
-	t.warnOfCREndings(label, text)
+	t.checkIgnoreSyntax(label, text)
 	if strings.HasSuffix(label, ".dockerignore") {
 		rules, err := glob.ParseDocker(label, text)
 		if err != nil {
@@ -79,7 +83,6 @@ func (t *Tree) readIgnoreFile(on fsys.Filesystem, path, label string, roots ...*
 		}
 		return true, nil
 	}
-	t.warnOfOtherSyntax(label, text)
 	rules, err := parseIgnore(label, text)
 	if err != nil {
 		return false, err
@@ -90,24 +93,21 @@ func (t *Tree) readIgnoreFile(on fsys.Filesystem, path, label string, roots ...*
 	return true, nil
 }
 
-func (t *Tree) warnOfOtherSyntax(label string, text []byte) {
-	var looksLike string
+// checkIgnoreSyntax notes a likely mistake if the file would let through what it names.
+func (t *Tree) checkIgnoreSyntax(label string, text []byte) {
+	var problem, advice string
 	switch {
-	case filepath.Base(label) == ".gitattributes":
-		looksLike = "lists attributes, such as export-ignore"
+	case loneCR.Match(text):
+		problem, advice = "ends lines with CR alone, so they are read as one", "save it with LF or CRLF"
 	case rsyncRule.Match(text):
-		looksLike = `has rsync's "+ " and "- " rules`
+		problem = `has rsync's "+ " and "- " rules, which match nothing here`
+		advice = `drop each "- ", write "!" for each "+ ", and reverse the order of the lines`
+	case attributeRule.Match(text) || filepath.Base(label) == ".gitattributes":
+		problem, advice = "lists attributes, such as export-ignore, which match nothing here", "give a file that has only the paths to leave out"
 	default:
 		return
 	}
-	t.Log.Warn(report.Hint, label, fmt.Sprintf("the ignore file %q %s, but is read as a .gitignore, so such lines match nothing", label, looksLike))
-}
-
-// warnOfCREndings looks for several CRs and no LF, since one CR may be part of a name.
-func (t *Tree) warnOfCREndings(label string, text []byte) {
-	if bytes.Count(text, []byte("\r")) > 1 && !bytes.Contains(text, []byte("\n")) {
-		t.Log.Warn(report.Hint, label, fmt.Sprintf("the ignore file %q ends its lines with CR alone, so it is read as one line; save it with LF or CRLF", label))
-	}
+	t.Log.Mistake(label, fmt.Sprintf("the ignore file %s %s", report.Quote(label), problem), advice)
 }
 
 func readTextAt(on fsys.Filesystem, path string) ([]byte, error) {

@@ -62,6 +62,14 @@ func hashMap(hash record.Hash, m map[string]string) record.Hash {
 	return hash
 }
 
+// TokenNames returns the names of the tokens that the recipe replaces.
+func (r *Recipe) TokenNames() (names []string) {
+	for _, tokens := range r.tokens {
+		names = slices.AppendSeq(names, maps.Keys(tokens))
+	}
+	return names
+}
+
 // With returns the recipe with another laid over it.
 func (r Recipe) With(over Recipe) Recipe {
 	r.Perm = cmp.Or(over.Perm, r.Perm)

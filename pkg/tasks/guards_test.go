@@ -157,7 +157,7 @@ func TestADryRunStillRefusesAMisspeltSourceInAChain(t *testing.T) {
 }
 
 func TestADependencysCommandMayMakeASource(t *testing.T) {
-	p := newProject(t, tree{"s/f": ""}, "b: {from: made, into: p, dependsOn: a}", "a: {from: s, into: o, exec: mkdir made}")
+	p := newProject(t, tree{"s/f": ""}, "b: {from: made, into: p, dependsOn: a, allowEmpty: true}", "a: {from: s, into: o, exec: mkdir made}")
 	require.NoError(t, p.dryRun())
 	assert.Len(t, p.logged(`may come from the command of the task "a"`), 1)
 	require.NoError(t, p.run())

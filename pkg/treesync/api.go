@@ -72,6 +72,15 @@ func (p *Plan) Changes() iter.Seq[Change] {
 // Result counts what Changes yields.
 func (p *Plan) Result() Result { return exportedResult(p.run.Result()) }
 
+// Mistakes returns the likely mistakes of a plan that is shown to GroupOptions.Confirm,
+// or made under Spec.DryRun. Any other plan is refused for them, or forced.
+func (p *Plan) Mistakes() (mistakes []error) {
+	for _, mistake := range p.run.Mistakes() {
+		mistakes = append(mistakes, exported(mistake))
+	}
+	return mistakes
+}
+
 // Apply carries the plan out, closes it, and runs Spec.Exec. It returns what
 // [Sync] would. Under Spec.DryRun it only reports.
 //

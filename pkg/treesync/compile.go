@@ -13,6 +13,7 @@ import (
 	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/plan"
 	"github.com/treesync/treesync/internal/report"
+	"github.com/treesync/treesync/internal/review"
 	"github.com/treesync/treesync/internal/shell"
 )
 
@@ -46,7 +47,7 @@ func compileOn(spec Spec, on fsys.Writable, gate *callback.Gate) (*compiled, err
 		BackupDir:   spec.BackupDir,
 		Protect:     spec.Protect,
 		AllowRoot:   spec.AllowRoot,
-		Guards:      plan.Guards{AllowEmpty: spec.AllowEmpty, MaxDelete: spec.MaxDelete, RefuseLoneFile: spec.RefuseLoneFile},
+		Guards:      review.Guards{AllowEmpty: spec.AllowEmpty, MaxDelete: spec.MaxDelete},
 		Strict:      spec.Strict,
 		Force:       spec.Force,
 		Compare:     spec.Compare,

@@ -70,7 +70,7 @@ func TestDockerignoreAgreesWithDockersMatcher(t *testing.T) {
 		}
 
 		spec := box.Spec()
-		spec.IgnoreFiles = []string{".dockerignore"}
+		spec.IgnoreFiles, spec.AllowEmpty = []string{".dockerignore"}, true
 		mustSync(t, spec)
 		require.Equal(t, want.WithParents(), box.Read("dst"), "seed %d, with %q", seed, rules)
 	}

@@ -78,8 +78,8 @@ type GroupOptions struct {
 	// OnSync is called with the outcome of each task's sync, before its command runs.
 	// Under Watch it is called as [WatchOptions] describes.
 	OnSync func(task string, result Result, err error)
-	// Confirm is shown each task's plan before Run applies it. An error stops the run.
-	// Watch refuses to start with a Confirm.
+	// Confirm is shown each task's plan before Run applies it. An error stops the run,
+	// and nil overrules the plan's Mistakes. Watch refuses to start with a Confirm.
 	Confirm func(task string, plan *Plan) error
 
 	// Debounce, Poll and Wait are those of [WatchOptions].

@@ -144,45 +144,6 @@ func manyFiles(dir string, n int) tree {
 	return files
 }
 
-func TestAFirstRunThatDeletesNearlyAllIsSuspect(t *testing.T) {
-	box := treetest.New(t, treetest.Native)
-	box.Write(tree{"src/index.html": ""})
-	box.Write(manyFiles("dst", 40))
-	spec := recording(box)
-	spec.Strict = true
-	mustRefuse(t, box, spec, treesync.ErrStrict, "40 of the 40 files", "letter0", "Spec.MaxDelete = 40")
-
-	spec.Strict, spec.DryRun = false, true
-	requireWarning(t, mustSync(t, spec), treesync.WarnWrongPlace, "40 of the 40")
-	spec.MaxDelete = new(40)
-	require.Empty(t, mustSync(t, spec).warnings)
-
-	mustSync(t, recording(box))
-	box.Write(manyFiles("dst", 40))
-	require.Empty(t, mustSync(t, recording(box)).warnings, "it has been synced before")
-}
-
-func TestFewOrAMinorityOfDeletionsAreNotSuspect(t *testing.T) {
-	for stale, wanted := range map[int]int{9: 0, 18: 2} {
-		box := treetest.New(t, treetest.Memory)
-		box.Write(tree{"src/f": ""})
-		box.Write(manyFiles("dst/old", stale))
-		box.Write(manyFiles("dst", wanted))
-		box.Write(manyFiles("src", wanted))
-		require.Empty(t, mustSync(t, box.Spec()).warnings)
-	}
-}
-
-func TestTheReverseOfAKnownSyncIsSuspect(t *testing.T) {
-	box := treetest.New(t, treetest.Native)
-	box.Write(tree{"src/f": "f"})
-	spec := recording(box)
-	mustSync(t, spec)
-	box.Write(tree{"src/new": "work"})
-	spec.From[0].Path, spec.Into, spec.Strict = "dst", "src", true
-	mustRefuse(t, box, spec, treesync.ErrStrict, "the other way", "new")
-}
-
 func TestOneFileGivenTwiceClashesOnlyIfTheCopiesDiffer(t *testing.T) {
 	treetest.Each(t, treetest.Backends, func(t *testing.T, box *sandbox) {
 		box.Write(tree{"src/plain": "text"})
@@ -279,14 +240,16 @@ func TestABackupIsWholeUnderItsName(t *testing.T) {
 	require.FileExists(t, filepath.Join(r.Backup, "big"))
 }
 
-func TestARunThatFailsLeavesTheWarningAboutTheWrongPlaceOn(t *testing.T) {
+func TestARunThatFailsDoesNotVouchForItsDirection(t *testing.T) {
 	box := treetest.New(t, treetest.Native)
-	box.Write(tree{"src/a": "a", "dst/private/x": ""})
-	for i := range 20 {
-		box.Write(tree{fmt.Sprint("dst/", i): ""})
-	}
+	box.Write(tree{"dst/a": "a", "dst/private/x": ""})
 	spec := box.Spec()
-	spec.CacheDir, spec.Strict = t.TempDir(), true
+	spec.CacheDir = t.TempDir()
+	forth := spec
+	forth.From, forth.Into = []treesync.Source{{Path: "dst"}}, "src"
+	mustSync(t, forth)
+
+	box.Write(tree{"dst/new work": ""})
 	box.Intercept(func(op, path string) error {
 		if op == "list" && path == "dst/private" {
 			return fs.ErrPermission
@@ -294,7 +257,7 @@ func TestARunThatFailsLeavesTheWarningAboutTheWrongPlaceOn(t *testing.T) {
 		return nil
 	})
 	failing := spec
-	failing.Filesystem = box.Engine
+	failing.Filesystem, failing.Force = box.Engine, true
 	mustFail(t, failing, "private")
-	mustRefuse(t, box, spec, treesync.ErrStrict, "no record")
+	mustRefuse(t, box, spec, treesync.ErrLikelyMistake, "the other way")
 }

@@ -104,6 +104,7 @@ func TestASourceThatIsStrippedAwayGivesNothing(t *testing.T) {
 	box := treetest.New(t, treetest.Memory)
 	box.Write(tree{"src/f": "f"})
 	spec := box.Spec()
+	spec.AllowEmpty = true
 	for _, path := range []string{"src", "src/f"} {
 		for _, flatten := range []bool{false, true} {
 			spec.From = []treesync.Source{{Path: path, Strip: 1, Into: "a/b", Flatten: flatten}}

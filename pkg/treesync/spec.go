@@ -109,9 +109,6 @@ type Spec struct {
 	AllowEmpty bool
 	// MaxDelete, unless nil, refuses a sync that would delete more entries.
 	MaxDelete *int
-	// RefuseLoneFile refuses to delete anything if the only source is a plain
-	// file, unless MaxDelete is set. It is for paths typed out of cp habit.
-	RefuseLoneFile bool
 	// Strict refuses the sync for any hint or warning that is known before the
 	// first write, except those about waiting and polling.
 	Strict bool

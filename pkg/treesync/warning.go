@@ -29,10 +29,6 @@ const (
 	WarnWaiting = report.Waiting
 	// WarnPolling: Watch cannot get events, and polls instead.
 	WarnPolling = report.Polling
-	// WarnWrongPlace: the sync deletes so much that it looks like a slip of the
-	// hand. It is the last warning before the first write, so OnWarning can still
-	// cancel the context.
-	WarnWrongPlace = report.WrongPlace
 	// WarnOwner: replacing files changed their owners.
 	WarnOwner = report.Owner
 	// WarnNote: a dry run cannot see output that an earlier task has still to make,

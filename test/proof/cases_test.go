@@ -30,6 +30,8 @@ type recordedCase struct {
 		Why  string
 		Dest caseTree
 	}
+	// isForced says that the case does on purpose what is refused as a likely mistake.
+	isForced bool
 }
 
 type caseTree map[string]caseEntry
@@ -103,7 +105,10 @@ func TestRecordedCases(t *testing.T) {
 		cases = append(cases, some...)
 	}
 	require.Len(t, cases, 698)
+	forced, err := os.ReadFile("../../testdata/cases/forced.txt")
+	require.NoError(t, err)
 	for i, c := range cases {
+		c.isForced = slices.Contains(strings.Fields(string(forced)), c.Name)
 		if !c.Want.OK {
 			require.Contains(t, refusals, c.Want.Why)
 		}
@@ -151,6 +156,12 @@ func (c recordedCase) run(t *testing.T, box *treetest.Sandbox) {
 
 	before := box.Fingerprint("")
 	_, err = treesync.Sync(t.Context(), spec)
+	if c.isForced {
+		require.ErrorIs(t, err, treesync.ErrLikelyMistake)
+		require.Equal(t, before, box.Fingerprint(""), "a refusal changes nothing")
+		spec.Force = true
+		_, err = treesync.Sync(t.Context(), spec)
+	}
 	after := box.Fingerprint("")
 	if !c.Want.OK {
 		require.ErrorAs(t, err, new(*treesync.RefusalError))
