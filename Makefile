@@ -18,7 +18,7 @@ build:
 # The copy in scratch/ is made anew, so the demo can be run again and again.
 demo: build
 	@rm -rf scratch/demo && mkdir -p scratch && cp -R testdata/example scratch/demo
-	TREESYNC_CACHE=scratch/demo/cache bin/treesync sync scratch/demo/site scratch/demo/public --preserve uploads --no-times --verbose
+	TREESYNC_CACHE=scratch/demo/cache TREESYNC_TRASH=scratch/demo/trash bin/treesync sync scratch/demo/site scratch/demo/public --preserve uploads --no-times --verbose
 	@cd scratch/demo && find public -type f | sort
 
 test:

@@ -16,6 +16,7 @@ import (
 	"github.com/treesync/treesync/internal/plan"
 	"github.com/treesync/treesync/internal/record"
 	"github.com/treesync/treesync/internal/report"
+	"github.com/treesync/treesync/internal/trash"
 	"github.com/treesync/treesync/internal/work"
 )
 
@@ -27,7 +28,11 @@ type Options struct {
 	// Exact fails an entry where it would otherwise overwrite what the plan did not list.
 	Exact bool
 	// Backup, unless nil, saves what is deleted or overwritten.
-	Backup *Backup
+	Backup *trash.Saver
+	// Trash, unless nil, saves what is foreign among that.
+	Trash *trash.Bin
+	// RestoreFrom, unless nil, is the folder of the trash that is the plan's source.
+	RestoreFrom *fsys.Location
 	// BeforeDeleting may stop the deletions, by a failure in the log.
 	BeforeDeleting func()
 	// UnlessNeeded, unless nil, is given each deletion, and drops one whose entry another task now needs.
@@ -73,7 +78,7 @@ func Run(ctx context.Context, p *plan.Plan, options Options) {
 	a := &applier{Options: options, opened: map[*plan.Dir]bool{}}
 	// A watcher's other passes, or a backup in the destination, could take a staged directory's name.
 	dest := p.Root.Ref.At
-	a.mayStage = dest.FS.Caps().CheapRename && a.Watch == nil && !a.Backup.liesIn(dest)
+	a.mayStage = dest.FS.Caps().CheapRename && a.Watch == nil && !a.savesInside(dest)
 	a.Log.BeginWriting()
 
 	// Each phase opens its directories anew, so none acts on one that has since been moved.
@@ -141,6 +146,9 @@ func (a *applier) fail(w *work.Worker, op string, dir *plan.Dir, name string, er
 	}
 	if disk.Full(err) && !a.DeleteFirst {
 		err = fmt.Errorf("%w; free some space, or make room with %s", err, a.Log.Terms.Spell(option.DeleteFirst))
+	}
+	if disk.Full(err) && a.Trash != nil && a.Trash.Dir != nil && a.Trash.Dir.Volume.Mount == dir.Volume.Mount {
+		err = fmt.Errorf("%w; the trash may be on this volume too, and %s saves nothing in it", err, a.Log.Terms.Spell(option.NoTrash))
 	}
 	a.Log.Fail(op, dir.Ref.Label(name), err)
 }

@@ -85,6 +85,9 @@ func (a *applier) failCopy(w *work.Worker, t *target, node *plan.Node, err error
 }
 
 func (a *applier) build(w *work.Worker, t *target, in *installation) error {
+	if a.RestoreFrom != nil {
+		return a.restore(w, t, in)
+	}
 	if in.node.Type == fsys.Symlink {
 		return a.buildLink(w, t, in)
 	}

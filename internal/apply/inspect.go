@@ -17,10 +17,10 @@ const coarsestStep = 2 * time.Second
 func (a *applier) inspect(w *work.Worker, t *target, in *installation) {
 	node := in.node
 	if node.Type == fsys.Symlink {
-		a.Record.Claim(t.Link(node.Name, in.target))
+		a.claim(t.Dir, node, t.Link(node.Name, in.target))
 	}
 	isPlainLink := node.Type == fsys.Symlink && in.wish.Owner == fsys.Owner{}
-	nobodyAsks := a.Record == nil && in.old.Type == fsys.Missing
+	nobodyAsks := a.Record == nil && a.Trash == nil && in.old.Type == fsys.Missing
 	if isPlainLink || nobodyAsks {
 		return
 	}
@@ -56,7 +56,7 @@ func (a *applier) remember(w *work.Worker, t *target, in *installation, got *fsy
 	copied := t.Copy(in.node.Name, got)
 	copied.Flushed = a.Fsync
 	if !in.isAssumed || a.Record.Owns(t.Copy(in.node.Name, &in.old)) {
-		a.Record.Claim(copied)
+		a.claim(t.Dir, in.node, copied)
 	}
 	if !in.isAssumed {
 		in.node.Remember(w, a.Record, &in.source, copied)

@@ -36,6 +36,9 @@ func (a *applier) beginDirMode(w *work.Worker, node *plan.Node) error {
 	if !isNew && dir.Volume.IDs.Replaced(dir.ID, got.ID) {
 		return fsys.ErrReplaced
 	}
+	if isNew && a.RestoreFrom != nil {
+		a.restoreOwner(handle, dir)
+	}
 	if isNew && dir.ObeysUmask {
 		dir.Perm = a.Attributes.Chmod.Apply(dir.Perm&got.Perm, true)
 	}

@@ -56,8 +56,9 @@ func (a *applier) rename(w *work.Worker, t *target, node *plan.Node, built strin
 }
 
 func (a *applier) overwrite(w *work.Worker, t *target, node *plan.Node, built string) error {
-	if node.Op != plan.Metadata {
-		if err := a.Backup.save(w, t.Ref, node.Name); err != nil {
+	holdsSameBytes := node.Op == plan.Metadata && !node.Old.Assumed
+	if !holdsSameBytes {
+		if err := a.save(w, t.Dir, node); err != nil {
 			return err
 		}
 	}

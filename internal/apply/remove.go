@@ -104,7 +104,7 @@ func (a *applier) removeEntry(w *work.Worker, dir *plan.Dir, node *plan.Node) bo
 
 func (a *applier) saveAndUnlink(w *work.Worker, dir *plan.Dir, node *plan.Node) error {
 	if node.Op == plan.Delete {
-		if err := a.Backup.save(w, dir.Ref, node.Name); err != nil {
+		if err := a.save(w, dir, node); err != nil {
 			return err
 		}
 	}

@@ -35,7 +35,7 @@ func (p *textPrinter) summary(result treesync.Result) {
 		return
 	}
 	p.release()
-	line := p.prefix() + p.verdict(result) + p.counts(result) + p.takeNamed()
+	line := p.prefix() + p.verdict(result) + p.counts(result) + p.takeNamed() + trashed(result)
 	if p.watching {
 		line = time.Now().Format(time.TimeOnly) + " " + line
 	}
@@ -84,6 +84,28 @@ func (p *textPrinter) counts(result treesync.Result) string {
 	parts.add(result.Errors > 0 && result.Deleted == 0, "nothing deleted")
 	parts.add(result.Backup != "", "backup in "+result.Backup)
 	return parts.String()
+}
+
+// trashed ends a summary, so that the command is easy to copy.
+func trashed(result treesync.Result) string {
+	files := report.Count(result.Trashed, "file", "files") + " that treesync did not write"
+	switch {
+	case result.Trashed == 0:
+		return ""
+	case result.DryRun:
+		return "; " + files + " would go to the trash"
+	}
+	return "; " + files + " went to the trash: " + undoCommand(result.TrashedFrom)
+}
+
+func (p *textPrinter) trash(folders []treesync.TrashFolder) {
+	if len(folders) == 0 {
+		fmt.Fprintln(p.out, "the trash is empty")
+	}
+	for _, folder := range folders {
+		fmt.Fprintf(p.out, "%s  %s, %s, from %s\n  in %s\n", folder.Time.Format(time.DateTime),
+			report.Count(folder.Files, "file", "files"), humanize.Bytes(uint64(folder.Bytes)), printable(folder.Into), printable(folder.Path))
+	}
 }
 
 func (p *textPrinter) explanation(e treesync.Explanation) {

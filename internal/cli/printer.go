@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io/fs"
+	"time"
 	"unicode/utf8"
 
 	"github.com/treesync/treesync/pkg/treesync"
@@ -13,6 +14,7 @@ import (
 type printer interface {
 	change(treesync.Change)
 	summary(treesync.Result)
+	trash([]treesync.TrashFolder)
 	explanation(treesync.Explanation)
 	list([]treesync.Task)
 }
@@ -123,5 +125,18 @@ func (p jsonPrinter) list(listed []treesync.Task) {
 			From []string `json:"from"`
 			Into string   `json:"into"`
 		}{jsonHead{"task", task.Name}, sourcePaths(task), task.Spec.Into})
+	}
+}
+
+func (p jsonPrinter) trash(folders []treesync.TrashFolder) {
+	for _, folder := range folders {
+		_ = p.encoder.Encode(struct {
+			jsonHead
+			jsonPath
+			Into    string    `json:"into"`
+			Time    time.Time `json:"time"`
+			Trashed int       `json:"trashed"`
+			Bytes   int64     `json:"bytes"`
+		}{jsonHead{Op: "trash"}, newJSONPath(folder.Path), folder.Into, folder.Time, folder.Files, folder.Bytes})
 	}
 }

@@ -41,7 +41,7 @@ Exit codes: 0 done, 1 failed in part, 2 refused with nothing changed,
 	root.SetErr(io.Discard)
 	root.SetFlagErrorFunc(explainFlagError)
 	root.SetVersionTemplate("treesync {{.Version}}\n")
-	root.AddCommand(newSync(out), newRun(out))
+	root.AddCommand(newSync(out), newRun(out), newUndo(out))
 	for _, command := range append(root.Commands(), root) {
 		command.Version = currentVersion()
 		command.Flags().Bool("version", false, "print the version")

@@ -53,6 +53,10 @@ func (r *runner) declareFlags(command *cobra.Command, moreRunning func(*pflag.Fl
 		moreRunning(set)
 		set.VarP(countValue(&r.jobs), "jobs", "j", "parallel workers (default: suits the machine)")
 	})
+	r.declareOutputFlags(command)
+}
+
+func (r *runner) declareOutputFlags(command *cobra.Command) {
 	addFlagGroup(command, "Output", func(set *pflag.FlagSet) {
 		set.BoolVarP(&r.verbose, "verbose", "v", false, "list the changes")
 		set.BoolVarP(&r.quiet, "quiet", "q", false, "print only warnings and errors")
@@ -86,13 +90,18 @@ func (r *runner) checkFlags() error {
 
 func (r *runner) isDryRun() bool { return r.dryRun || r.diff || r.check }
 
+// newSession takes the path of the task file, if there is one.
+func (r *runner) newSession(ctx context.Context, path string) (*session, error) {
+	r.out.showsAll = r.verbose
+	return &session{runner: r, ctx: ctx, path: path, outputs: map[string]*taskOutput{}}, r.checkFlags()
+}
+
 // start does what the flags ask. The task names and the path are empty unless there is a task file.
 func (r *runner) start(ctx context.Context, on target, names []string, path string) error {
-	if err := r.checkFlags(); err != nil {
+	s, err := r.newSession(ctx, path)
+	if err != nil {
 		return err
 	}
-	r.out.showsAll = r.verbose
-	s := &session{runner: r, ctx: ctx, path: path, outputs: map[string]*taskOutput{}}
 	defer s.endWarnings()
 	options := s.options()
 	options.Names = names
@@ -102,7 +111,7 @@ func (r *runner) start(ctx context.Context, on target, names []string, path stri
 	if r.watch {
 		return on.Watch(ctx, options)
 	}
-	err := on.Run(ctx, options)
+	err = on.Run(ctx, options)
 	if isExecError(err) && diedOfInterrupt(ctx) {
 		return ctx.Err()
 	}

@@ -50,6 +50,8 @@ func (s *session) outputOf(task string) *taskOutput {
 func (s *session) options() treesync.GroupOptions {
 	options := treesync.GroupOptions{
 		CacheDir:   cacheDir(),
+		TrashDir:   trashDir(),
+		NoTrash:    s.noTrash,
 		DryRun:     s.isDryRun(),
 		Diff:       s.diff,
 		Strict:     s.strict,
@@ -61,9 +63,6 @@ func (s *session) options() treesync.GroupOptions {
 		Wait:       s.wait,
 		OnWatching: s.watching,
 		OnReload:   s.reloaded,
-	}
-	if !s.noTrash {
-		options.TrashDir = trashDir()
 	}
 	if s.json {
 		options.Stdout = s.out.rawErr

@@ -47,6 +47,9 @@ func (r *Run) check() error {
 	if isMistaken && !r.Policy.ReadOnly { // A dry run first lists what would happen.
 		return r.refuse(r.mistake)
 	}
+	if refusal := r.checkTrash(); refusal != nil && !isMistaken {
+		return r.refuse(refusal)
+	}
 	warnings := r.log.TakeWarnings()
 	if r.job.Strict && len(warnings) > 0 && !isMistaken {
 		r.warn(warnings[1:]...)

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/fsys/disk"
 	"github.com/treesync/treesync/internal/identity"
 	"github.com/treesync/treesync/internal/pathtree"
 	"github.com/treesync/treesync/internal/plan"
@@ -16,7 +17,7 @@ import (
 )
 
 // This file finds what a job names besides its destination: the sources, the
-// backup directory, and the paths to protect.
+// backup directory, the cache, the trash and the paths to protect.
 
 // OpenSources finds the sources as they are now, for a look at them that is no run.
 func (j *Job) OpenSources(ctx context.Context) (*source.Tree, error) {
@@ -33,7 +34,8 @@ func (j *Job) Open(ctx context.Context, sources *source.Config, inputs source.In
 	if err != nil {
 		return nil, err
 	}
-	inputs.Backup, inputs.Cache = backup, j.locateCache(inputs.Dest)
+	inputs.Backup = backup
+	inputs.Cache, inputs.Trash = j.locateOwnDir(j.CacheDir, inputs.Dest), j.locateOwnDir(j.TrashDir, inputs.Dest)
 	inputs.MayLieInDest = j.Keep.NoDelete
 	tree, err := source.Open(ctx, sources, inputs)
 	if err != nil || backup == nil {
@@ -70,11 +72,39 @@ func (j *Job) locateBackup(dest *fsys.Location) (*fsys.Location, error) {
 	return backup, nil
 }
 
+// onDisk returns where the cache or the trash is, which is on disk wherever the destination is.
+func (j *Job) onDisk(given string) (on fsys.Writable, path string) {
+	if j.FS.Caps().Disk {
+		return j.FS, j.Path(given)
+	}
+	return disk.New(), given // Dir is a path on another filesystem.
+}
+
+// locateOwnDir finds the cache or the trash, or returns nil if there is none that can be used.
+func (j *Job) locateOwnDir(given string, dest *fsys.Location) *fsys.Location {
+	if given == "" {
+		return nil
+	}
+	on, path := j.onDisk(given)
+	dir, err := locateDir(on, path, "")
+	if err != nil || isSame(dir, dest) {
+		return nil
+	}
+	for _, from := range j.Sources.Sources {
+		if at, _ := from.Locate(); at != nil && isSame(dir, at) {
+			return nil
+		}
+	}
+	return dir
+}
+
 // KeepRules returns the job's rules, with what the sync itself needs protected.
 func (j *Job) KeepRules(dest *fsys.Location) (plan.KeepRules, error) {
 	var needed []*fsys.Location
-	if cache := j.locateCache(dest); cache != nil {
-		needed = append(fsys.LinksOn(cache.FS, j.cachePath()), cache)
+	for _, given := range []string{j.CacheDir, j.TrashDir} {
+		if dir := j.locateOwnDir(given, dest); dir != nil {
+			needed = append(append(needed, dir), fsys.LinksOn(j.onDisk(given))...)
+		}
 	}
 	for _, from := range j.Sources.Sources {
 		if from.FS == j.FS {

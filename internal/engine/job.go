@@ -26,7 +26,9 @@ type Job struct {
 	Dir, Into string
 	BackupDir string
 	// TrashDir, unless empty, is the directory on disk that foreign entries are saved in.
+	// Under NoTrash it is only left alone.
 	TrashDir string
+	NoTrash  bool
 	// Protect lists further paths that are never deleted.
 	Protect   []string
 	AllowRoot bool

@@ -40,6 +40,7 @@ type Run struct {
 	// applied says that the plan's nodes tell what was done.
 	applied bool
 	backup  string
+	trashed int
 }
 
 // Prepare takes the lock, reads the trees and checks the outcome. The run must be closed.
@@ -98,6 +99,11 @@ func (r *Run) makePlan(ctx context.Context) error {
 		return err
 	}
 	r.makesRoot = !dest.Exists()
+	if r.undo != nil {
+		if err := r.chooseFolder(dest); err != nil {
+			return err
+		}
+	}
 	inputs := source.Inputs{Dest: dest, Scope: r.Scope, OnOmit: r.onOmit, Log: r.log}
 	// An archive may be read again when the plan is applied, by which time ctx may have ended.
 	reading, stopReading := context.WithCancel(context.WithoutCancel(ctx))
@@ -114,6 +120,9 @@ func (r *Run) makePlan(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if r.undo != nil {
+		options.Keep.Undoes = r.planUndo()
+	}
 	if r.job.Others != nil {
 		r.others = r.job.Others(ctx, r.log)
 		options.Keep.OtherTasks = r.others.Need
@@ -124,6 +133,9 @@ func (r *Run) makePlan(ctx context.Context) error {
 	}
 	work.Run(ctx, r.Jobs, func(w *work.Worker) {
 		r.plan = plan.Make(w, r.sources, options)
+		if r.job.usesTrash() || r.sources.IsLoneFile() {
+			r.plan.MarkForeign(w, r.session)
+		}
 		if w.Err() == nil {
 			reviewer.Review(w, r.plan)
 		}

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/treesync/treesync/internal/fsys"
-	"github.com/treesync/treesync/internal/fsys/disk"
 	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/record"
 	"github.com/treesync/treesync/internal/report"
@@ -20,34 +19,6 @@ type records struct {
 	mu     sync.Mutex
 	key    record.Hash
 	loaded *record.Record
-}
-
-func (j *Job) cachePath() string {
-	if j.FS.Caps().Disk {
-		return j.Path(j.CacheDir)
-	}
-	return j.CacheDir // Dir is a path on another filesystem.
-}
-
-// locateCache returns nil if there is no cache directory that can be used.
-func (j *Job) locateCache(dest *fsys.Location) *fsys.Location {
-	if j.CacheDir == "" {
-		return nil
-	}
-	on := j.FS
-	if !on.Caps().Disk {
-		on = disk.New()
-	}
-	cache, err := locateDir(on, j.cachePath(), "the cache directory")
-	if err != nil || isSame(cache, dest) {
-		return nil
-	}
-	for _, from := range j.Sources.Sources {
-		if at, _ := from.Locate(); at != nil && isSame(cache, at) {
-			return nil
-		}
-	}
-	return cache
 }
 
 func (r *Run) openRecord() {

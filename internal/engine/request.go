@@ -26,6 +26,8 @@ type Request struct {
 	// OnChecked is called once the plan has passed, before the first write to what it lists.
 	OnChecked func()
 
+	// undo is set for a run that takes another back.
+	undo *undoing
 	// trace and onOmit follow one path, for Explain.
 	trace  *plan.Trace
 	onOmit func(source.Omission)

@@ -14,11 +14,11 @@ type Result struct {
 	Created, Updated, Deleted, Metadata int
 	Unchanged, Preserved, Errors        int
 	// Postponed counts what the policy's limits left to a later run.
-	Postponed       int
-	Trashed         int
-	Bytes           int64
-	Backup          string
-	DryRun, Partial bool
+	Postponed           int
+	Trashed             int
+	Bytes               int64
+	Backup, TrashedFrom string
+	DryRun, Partial     bool
 	// Changed says that anything but times changed.
 	Changed bool
 }
@@ -59,6 +59,7 @@ func (r *Run) Result() Result {
 		Postponed: r.plan.Postponed,
 		Errors:    len(r.log.Failures()),
 		Backup:    r.backup,
+		Trashed:   r.trashed,
 		DryRun:    r.Policy.ReadOnly,
 		Partial:   r.Scope != nil,
 		Changed:   r.plan.Top.Op != 0 && (r.plan.Top.Done || !r.applied),
@@ -70,6 +71,12 @@ func (r *Run) Result() Result {
 		*counts[node.Op]++
 		result.Bytes += node.Size
 		result.Changed = result.Changed || !node.TimeOnly
+		if node.Foreign && !r.applied && r.job.usesTrash() {
+			result.Trashed++
+		}
+	}
+	if result.Trashed > 0 {
+		result.TrashedFrom = r.job.into()
 	}
 	return result
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/treesync/treesync/internal/apply"
 	"github.com/treesync/treesync/internal/report"
+	"github.com/treesync/treesync/internal/trash"
 	"github.com/treesync/treesync/internal/work"
 )
 
@@ -74,6 +75,11 @@ func (r *Run) apply(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
+	bin, err := r.openTrash(ctx)
+	if err != nil {
+		return err
+	}
+	defer r.closeTrash(bin)
 	if r.job.Command.Line != "" && r.Result().Changed {
 		r.job.debt.incur()
 	}
@@ -93,6 +99,7 @@ func (r *Run) apply(ctx context.Context) error {
 		Attributes:  j.Attributes,
 		Exact:       r.Policy.Exact,
 		Record:      r.session,
+		Trash:       bin,
 		Watch:       r.Policy.Watch,
 		Progress:    &r.progress.applying,
 		Log:         r.log,
@@ -107,7 +114,10 @@ func (r *Run) apply(ctx context.Context) error {
 		options.UnlessNeeded = r.others.UnlessNeeded
 	}
 	if r.sources.Backup != nil {
-		options.Backup = &apply.Backup{Dir: r.sources.Backup, Label: j.Path(j.BackupDir), Fsync: j.Fsync}
+		options.Backup = trash.NewBackup(r.sources.Backup, j.Path(j.BackupDir), j.Fsync)
+	}
+	if r.undo != nil {
+		options.RestoreFrom = r.sources.Roots[0].At
 	}
 	stopTicking := r.progress.tick()
 	defer stopTicking()

@@ -151,6 +151,9 @@ func (t Terms) Literal(text string) string {
 		return `"` + text + `"`
 	case t == TermsFlags && isPrintable:
 		return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+	case t == TermsFlags && runtime.GOOS != "windows":
+		quoted := strconv.Quote(text) // In double quotes, a shell would expand a $ and read no escape.
+		return "$'" + strings.ReplaceAll(quoted[1:len(quoted)-1], "'", `\'`) + "'"
 	case t == TermsKeys && isPrintable:
 		return "'" + strings.ReplaceAll(text, "'", "''") + "'"
 	}

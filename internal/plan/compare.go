@@ -39,13 +39,14 @@ func (p *planner) compareFiles(w *work.Worker, v *visit, node *Node) (reason, er
 	if err != nil || why == dataDiffers {
 		return why, err
 	}
-	if why == sameStamps {
+	isAssumed := why == sameStamps
+	if isAssumed {
 		p.Record.Renew(copied)
 	} else {
 		p.Record.Claim(copied)
 	}
 	// An ACL that is set changes the ctime, so a quick comparison need not ask each file.
-	if why == sameStamps && (src.Perm != dst.Perm || src.Changed.After(dst.Changed)) {
+	if isAssumed && (src.Perm != dst.Perm || src.Changed.After(dst.Changed)) {
 		src.Perm = node.File.Narrow(w, src.Perm)
 	}
 	wish := p.Attributes.Wish(src, dst)
@@ -67,7 +68,7 @@ func (p *planner) compareFiles(w *work.Worker, v *visit, node *Node) (reason, er
 		}
 		return why, nil
 	}
-	node.Op, node.Old = Metadata, &Old{Source: *src, Dest: *dst, Assumed: why == sameStamps}
+	node.Op, node.Old = Metadata, &Old{Source: *src, Dest: *dst, Assumed: isAssumed}
 	return why, nil
 }
 

@@ -22,6 +22,8 @@ type KeepRules struct {
 	NoDelete  bool
 	// ChangesKind lets an entry change between file and directory in spite of NoDelete.
 	ChangesKind bool
+	// Undoes, unless nil, picks out the entries that go in spite of NoDelete.
+	Undoes func(w *work.Worker, dir *Dir, entry fsys.Entry) bool
 	// Excluded keeps what the sources' excludes and ignore files match.
 	Excluded bool
 	// Hook, unless nil, is asked about what nothing else keeps.
@@ -64,7 +66,7 @@ func (k keepReason) String() string {
 		byNoExclude:      "preserve has only excludes, and none of them matches it",
 		byDefaultExclude: fmt.Sprintf("the default exclude %q covers it", k.rule),
 		byExclusion:      fmt.Sprintf("%s matches it, and what is excluded is kept", k.rule),
-		byProtection:     "the sync needs it, as its task file, ignore file, backup directory or cache, or a link to a source",
+		byProtection:     "the sync needs it, as its task file, ignore file, backup directory, cache or trash, or a link to a source",
 		byNoDelete:       "deleting is turned off",
 		byHook:           "the Keep hook keeps it",
 		byOtherTask:      "another task makes or needs it",

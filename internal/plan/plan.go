@@ -21,6 +21,9 @@ type Plan struct {
 	Unchanged, Preserved int
 	// Postponed counts the entries that Options.Limits left to a later plan.
 	Postponed int
+	// ForeignFiles and ForeignBytes count what MarkForeign has marked.
+	ForeignFiles int
+	ForeignBytes int64
 }
 
 // Op is what to do with an entry. Ops can be or-ed into a set.
@@ -45,6 +48,8 @@ type Node struct {
 	Type fsys.Type
 	// TimeOnly marks a Metadata op that only sets the time.
 	TimeOnly bool
+	// Foreign marks the deletion or update of an entry that no sync wrote. See MarkForeign.
+	Foreign bool
 	// Done is set when the op has been carried out.
 	Done bool
 	Size int64

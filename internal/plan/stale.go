@@ -28,6 +28,9 @@ func (p *planner) stale(w *work.Worker, v *visit, rules *keepState, have fsys.En
 		}
 	default:
 		kept, exposedBy = p.Keep.reasonToKeep(rules, have)
+		if p.Keep.Undoes != nil && p.Keep.Undoes(w, v.Dir, have) {
+			kept = keepReason{}
+		}
 		if !kept.keeps() && p.Keep.Hook != nil && p.Keep.Hook(v.Ref.PathOf(have.Name), have.Type) {
 			kept.kind = byHook
 		}

@@ -118,7 +118,7 @@ func (r *review) foreignBesideLoneFile() string {
 		return ""
 	}
 	for dir, node := range r.plan.All() {
-		if node.Op == plan.Delete && node.Type != fsys.Directory /*FOREIGN*/ {
+		if node.Op == plan.Delete && node.Foreign {
 			return dir.Ref.PathOf(node.Name)
 		}
 	}

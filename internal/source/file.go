@@ -43,7 +43,8 @@ func (o origin) withTarget(target *fsys.Location) *origin {
 	return &o
 }
 
-func (f File) where() (*fsys.DirRef, string) {
+// Where returns the directory and the name by which the file is read.
+func (f File) Where() (*fsys.DirRef, string) {
 	return cmp.Or(f.targetDir, f.dir), cmp.Or(f.targetName, f.name)
 }
 
@@ -61,7 +62,7 @@ func (f File) DiskPath() string {
 	if f.origin == nil || f.root.Unpack || !f.root.FS.Caps().Disk {
 		return ""
 	}
-	dir, name := f.where()
+	dir, name := f.Where()
 	return dir.RealPath(name)
 }
 
@@ -76,7 +77,7 @@ func (f File) Checksummed() bool { return f.root.Filters.Ref.At.FS.Caps().Checks
 
 // Volume describes the volume of the file, which info describes.
 func (f File) Volume(w *work.Worker, info fsys.Info) fsys.VolumeCaps {
-	dir, _ := f.where()
+	dir, _ := f.Where()
 	return w.Source.Volume(dir, info.ID.Device)
 }
 
@@ -85,19 +86,19 @@ func (f File) Fail(err error) { f.root.tree.fail("read", f.dir, f.name, err) }
 
 // Stat describes the file, with the permissions that its copy is to have.
 func (f File) Stat(w *work.Worker) (fsys.Info, error) {
-	info, err := w.Source.Stat(f.where())
+	info, err := w.Source.Stat(f.Where())
 	info.Perm = cmp.Or(f.recipe.Perm, info.Perm)
 	return info, err
 }
 
 // Narrow takes from the permissions that Stat gave what the file's ACL denies. Open does so by itself.
 func (f File) Narrow(w *work.Worker, perm fs.FileMode) fs.FileMode {
-	dir, name := f.where()
+	dir, name := f.Where()
 	return cmp.Or(f.recipe.Perm, w.Source.ACL(dir, name, perm).Narrow(perm))
 }
 
 // ReadLink returns the text of a link.
-func (f File) ReadLink(w *work.Worker) (string, error) { return w.Source.ReadLink(f.where()) }
+func (f File) ReadLink(w *work.Worker) (string, error) { return w.Source.ReadLink(f.Where()) }
 
 // Resolves reports whether a link leads to something in its source.
 func (f File) Resolves() bool {
@@ -185,7 +186,7 @@ func (f File) Try(w *work.Worker) (size int64, err error) {
 }
 
 func (f File) openPlain(w *work.Worker) (Content, error) {
-	dir, name := f.where()
+	dir, name := f.Where()
 	file, err := w.Open(&w.Source, dir, name)
 	if err != nil {
 		return Content{}, err

@@ -167,7 +167,7 @@ func (r *Root) askHook(w *work.Worker, d *Dir, dir string) (moved []Entry) {
 
 // place returns where the hook wants a file, unless it is to be left out.
 func (r *Root) place(w *work.Worker, file *File, at string) (string, bool) {
-	info, err := w.Source.Stat(file.where())
+	info, err := w.Source.Stat(file.Where())
 	if err != nil {
 		file.Fail(err)
 		return "", false

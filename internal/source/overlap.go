@@ -49,7 +49,7 @@ type followedLink struct {
 
 // Outputs returns the directories that are never read as part of a source. They need not exist.
 func (i *Inputs) Outputs() []*fsys.Location {
-	all := []*fsys.Location{i.Dest, i.Backup, i.Cache}
+	all := []*fsys.Location{i.Dest, i.Backup, i.Cache, i.Trash}
 	return slices.DeleteFunc(all, func(at *fsys.Location) bool { return at == nil })
 }
 

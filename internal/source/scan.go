@@ -56,7 +56,7 @@ func (d *Dir) list(w *work.Worker) (listing []fsys.Entry, err error) {
 	case root.tree.IsOutput(d.self):
 		d.explicit = false
 		if ref.Parent != nil {
-			root.omit(ref.Parent, ref.Name, true, because("being the destination, the backup directory or the cache"))
+			root.omit(ref.Parent, ref.Name, true, because("being the destination, the backup directory, the cache or the trash"))
 		}
 		return nil, nil
 	case d.filters.NothingSelectable() && !root.tree.onlyLeadsToOutput(d.self, nil):

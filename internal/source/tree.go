@@ -19,8 +19,8 @@ import (
 
 // Inputs is the circumstances of one run.
 type Inputs struct {
-	// Dest, and Backup and Cache unless they are nil, are never read as part of a source.
-	Dest, Backup, Cache *fsys.Location
+	// Dest, and Backup, Cache and Trash unless they are nil, are never read as part of a source.
+	Dest, Backup, Cache, Trash *fsys.Location
 	// MayLieInDest admits a source below the destination's root, which the planner then guards.
 	MayLieInDest bool
 	// Scope, unless nil, names the only paths of the destination that matter.

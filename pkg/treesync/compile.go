@@ -45,6 +45,8 @@ func compileOn(spec Spec, on fsys.Writable, gate *callback.Gate) (*compiled, err
 		Dir:         spec.Dir,
 		Into:        spec.Into,
 		BackupDir:   spec.BackupDir,
+		TrashDir:    spec.TrashDir,
+		NoTrash:     spec.NoTrash,
 		Protect:     spec.Protect,
 		AllowRoot:   spec.AllowRoot,
 		Guards:      review.Guards{AllowEmpty: spec.AllowEmpty, MaxDelete: spec.MaxDelete},
@@ -65,9 +67,6 @@ func compileOn(spec Spec, on fsys.Writable, gate *callback.Gate) (*compiled, err
 		OnChange:    callback.Through(gate, spec.OnChange, exportedChange),
 		OnWarning:   callback.Through(gate, spec.OnWarning, exportedWarning),
 		OnProgress:  callback.Through(gate, spec.OnProgress, func(p engine.Progress) Progress { return Progress(p) }),
-	}
-	if !spec.NoTrash && spec.BackupDir == "" {
-		c.job.TrashDir = spec.TrashDir
 	}
 	c.job.Sources = c.sources()
 	c.job.Keep = c.keepRules()

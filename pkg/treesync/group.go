@@ -65,9 +65,9 @@ type GroupOptions struct {
 
 	// Where set, these replace the fields of the same names in each task's [Spec]. A
 	// relative CacheDir or TrashDir starts from the current directory.
-	CacheDir, TrashDir          string
-	DryRun, Diff, Strict, Force bool
-	Jobs                        int
+	CacheDir, TrashDir                   string
+	DryRun, Diff, Strict, Force, NoTrash bool
+	Jobs                                 int
 	// Stdout and Stderr replace those of each Spec.Exec.
 	Stdout, Stderr io.Writer
 
@@ -205,6 +205,7 @@ func (c *groupCall) specOf(task Task) Spec {
 	spec.TrashDir = cmp.Or(fromWorkDir(c.TrashDir), spec.TrashDir)
 	spec.DryRun, spec.Diff = c.DryRun || spec.DryRun, c.Diff || spec.Diff
 	spec.Strict, spec.Force = c.Strict || spec.Strict, c.Force || spec.Force
+	spec.NoTrash = c.NoTrash || spec.NoTrash
 	spec.Jobs = cmp.Or(c.Jobs, spec.Jobs)
 	spec.Exec.Stdout = c.writer(cmp.Or(c.Stdout, spec.Exec.Stdout))
 	spec.Exec.Stderr = c.writer(cmp.Or(c.Stderr, spec.Exec.Stderr))

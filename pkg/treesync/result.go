@@ -26,6 +26,8 @@ type Result struct {
 	Errors int
 	// Trashed counts the files and links that were saved in Spec.TrashDir.
 	Trashed int
+	// TrashedFrom is then the destination, as [Undo] takes it.
+	TrashedFrom string
 	// Backup is the dated folder that was made in Spec.BackupDir, if any.
 	Backup string
 	// DryRun says that nothing was really done.
@@ -72,7 +74,7 @@ func exportedResult(r engine.Result) Result {
 	return Result{
 		Created: r.Created, Updated: r.Updated, Deleted: r.Deleted, Metadata: r.Metadata,
 		Unchanged: r.Unchanged, Preserved: r.Preserved, Bytes: r.Bytes, Errors: r.Errors,
-		Trashed: r.Trashed, Backup: r.Backup, DryRun: r.DryRun, Partial: r.Partial, changed: r.Changed,
+		Trashed: r.Trashed, TrashedFrom: r.TrashedFrom, Backup: r.Backup, DryRun: r.DryRun, Partial: r.Partial, changed: r.Changed,
 	}
 }
 

@@ -36,7 +36,8 @@ func (p *process) command(args ...string) *exec.Cmd {
 	line := append(append(p.wrapper, "/proc/self/fd/3", "sync"), args...)
 	command := exec.Command(line[0], line[1:]...)
 	command.Dir, command.ExtraFiles = p.Root, []*os.File{self}
-	command.Env = append(os.Environ(), asCommand+"=1", "HOME="+p.Path("home"), "TREESYNC_CACHE="+p.Path("cache"), "GORACE=atexit_sleep_ms=0")
+	command.Env = append(os.Environ(), asCommand+"=1", "HOME="+p.Path("home"), "GORACE=atexit_sleep_ms=0",
+		"TREESYNC_CACHE="+p.Path("cache"), "TREESYNC_TRASH="+p.Path("trash"))
 	command.SysProcAttr = &syscall.SysProcAttr{Credential: p.user}
 	return command
 }
