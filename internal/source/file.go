@@ -3,6 +3,7 @@ package source
 import (
 	"bytes"
 	"cmp"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +12,8 @@ import (
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/glob"
 	"github.com/treesync/treesync/internal/identity"
+	"github.com/treesync/treesync/internal/option"
+	"github.com/treesync/treesync/internal/record"
 	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/internal/transform"
 	"github.com/treesync/treesync/internal/work"
@@ -72,6 +75,11 @@ func (f File) IncludedBy() *glob.Pattern { return f.root.Include.Root().MatchPat
 // Transformed reports whether the copy's bytes may differ from the file's.
 func (f File) Transformed() bool { return f.recipe.Transforms() }
 
+// Digest stands for the file's source and its recipe in the record. There is none if a hook has a say.
+func (f File) Digest() (digest record.Hash, ok bool) {
+	return f.recipe.Digest().Number(uint64(f.root.Index)).Number(uint64(f.recipe.Perm)), f.recipe.Transform == nil
+}
+
 // Checksummed reports whether damage to the file shows only once it is read to its end.
 func (f File) Checksummed() bool { return f.root.Filters.Ref.At.FS.Caps().Checksummed }
 
@@ -122,25 +130,40 @@ func (f File) sameAs(w *work.Worker, other File) bool {
 	if isVerbatim && identity.SameFile(&b, &a, f.Volume(w, a).IDs) {
 		return true
 	}
-	return f.sameContent(w, other)
+	sumA, errA := f.checksum(w)
+	sumB, errB := other.checksum(w)
+	return errA == nil && errB == nil && sumA == sumB
 }
 
-func (f File) sameContent(w *work.Worker, other File) bool {
-	a, err := f.Open(w)
+// checksum lets two copies be compared without holding both, for which the budget may have no room.
+func (f File) checksum(w *work.Worker) (string, error) {
+	content, err := f.Open(w)
 	if err != nil {
-		return false
+		return "", err
 	}
-	defer a.Close()
-	b, err := other.Open(w)
-	if err != nil {
-		return false
-	}
-	defer b.Close()
-	return w.Copier.Equal(a.Reader, b.Reader, w.Meter)
+	defer content.Close()
+	hash := sha256.New()
+	err = w.Copier.Drain(io.TeeReader(content.Reader, hash), w.Meter)
+	return string(hash.Sum(nil)), err
 }
 
-func (f File) refusal(reason error, verb string, err error, advice string) *report.Refusal {
-	return report.Refuse(reason, f.Label(), fmt.Sprintf("cannot %s %q: %v", verb, f.Label(), err), advice)
+// refusal says that a rule or a hook has failed for the file.
+func (f File) refusal(verb string, err error, advice string) *report.Refusal {
+	label, reason := f.Label(), errors.Join(report.ErrBadSource, err)
+	if _, isLimit := errors.AsType[transform.LimitError](err); isLimit {
+		reason = report.ErrLimit
+	}
+	return report.Refuse(reason, label, fmt.Sprintf("cannot %s %s: %v", verb, report.Quote(label), err), advice)
+}
+
+// earlierLimit returns a refusal for a limit that would outrank any of the file's own.
+// To reach a limit takes time, which should not be spent again on every file.
+func (f File) earlierLimit() *report.Refusal {
+	refusal := f.root.tree.Log.Refusal()
+	if refusal == nil || !refusal.Is(report.ErrLimit) || refusal.Path > f.Label() {
+		return nil
+	}
+	return refusal
 }
 
 // Content is what a file's copy is to hold.
@@ -151,24 +174,50 @@ type Content struct {
 	// Source is the file as Stat describes it, when it was opened.
 	Source fsys.Info
 	file   fsys.Reader
+	// transformed, unless nil, is what Reader reads.
+	transformed *transform.Content
 }
 
-// Open starts to read the file, and transforms it if its recipe says so.
+// Open starts to read the file, and transforms it if its recipe says so. It may
+// wait for memory, so a worker must close one Content before it opens the next.
 func (f File) Open(w *work.Worker) (Content, error) {
 	content, err := f.openPlain(w)
 	if err != nil || !f.Transformed() {
 		return content, err
 	}
-	text, err := f.transform(content)
+	content.transformed, err = f.transform(w, content)
 	if err != nil {
 		content.Close()
-		if errors.Is(err, errBinary) {
+		if errors.Is(err, transform.ErrBinary) {
 			return f.openPlain(w)
 		}
 		return Content{}, err
 	}
+	text := content.transformed.Bytes
 	content.Reader, content.Info.Size, content.Info.Sparse = bytes.NewReader(text), int64(len(text)), false
 	return content, nil
+}
+
+func (f File) transform(w *work.Worker, plain Content) (*transform.Content, error) {
+	if refusal := f.earlierLimit(); refusal != nil {
+		return nil, refusal
+	}
+	content, err := f.recipe.Apply(w.Context(), f.root.tree.budget, plain.Reader, plain.Info.Size)
+	failed, isRuleError := errors.AsType[*transform.RuleError](err)
+	if !isRuleError {
+		return content, err
+	}
+	terms := f.root.tree.Log.Terms
+	if unknown, ok := errors.AsType[transform.UnknownNameError](err); ok {
+		return nil, report.Refuse(report.ErrBadSource, f.Label(),
+			fmt.Sprintf("%s:%d: %v", f.Label(), unknown.Line, unknown),
+			"add it to "+terms.Spell(option.Expand)+`, or write \$ for a plain dollar`)
+	}
+	advice := ""
+	if f.recipe.Transform == nil {
+		advice = "use " + terms.Spell(option.Matching) + " to transform only some files"
+	}
+	return nil, f.refusal("transform", failed.Err, advice)
 }
 
 // Try meets the errors that copying the file would meet in its source, and
@@ -214,4 +263,9 @@ func (c *Content) Verify() error {
 }
 
 // Close closes the file.
-func (c *Content) Close() { fsys.CloseQuietly(c.file) }
+func (c *Content) Close() {
+	fsys.CloseQuietly(c.file)
+	if c.transformed != nil {
+		c.transformed.Release()
+	}
+}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/pathtree"
-	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/internal/transform"
 	"github.com/treesync/treesync/internal/work"
 )
@@ -128,9 +127,12 @@ func (r *Root) renameAll(entries []Entry) []Entry {
 	renamed := entries[:0]
 	for _, entry := range entries {
 		if entry.Dir == nil {
-			name, err := rename(entry.File.recipe.Renames, entry.Name)
+			if entry.File.earlierLimit() != nil {
+				continue
+			}
+			name, err := r.newName(entry.File.recipe.Renames, entry.Name)
 			if err != nil {
-				r.tree.Log.Refuse(entry.File.refusal(report.ErrBadSource, "rename", err, "change the rename rule"))
+				r.tree.Log.Refuse(entry.File.refusal("rename", err, "change the rename rule"))
 				continue
 			}
 			entry = r.nest(name, entry)
@@ -184,7 +186,7 @@ func (r *Root) place(w *work.Worker, file *File, at string) (string, bool) {
 		p.Path, err = cleanFilePath(p.Path)
 	}
 	if err != nil {
-		r.tree.Log.Refuse(file.refusal(errors.Join(report.ErrBadSource, err), "place", err, ""))
+		r.tree.Log.Refuse(file.refusal("place", err, ""))
 		return "", false
 	}
 	if p.Mode != 0 || p.Transform != nil {
@@ -217,9 +219,14 @@ func cleanFilePath(given string) (string, error) {
 	return clean, err
 }
 
-func rename(rules []transform.Rename, name string) (string, error) {
-	if renamed := transform.NewName(rules, name); renamed != name {
-		return cleanFilePath(renamed)
+// newName returns the slash-separated path under which a file lands in its directory.
+func (s *Source) newName(rules []transform.Rename, name string) (string, error) {
+	if s.Name != "" {
+		return s.Name, nil
 	}
-	return name, nil
+	renamed, err := transform.NewName(rules, name)
+	if err != nil || renamed == name {
+		return renamed, err
+	}
+	return cleanFilePath(renamed)
 }

@@ -48,6 +48,8 @@ type Source struct {
 
 	Strip   int
 	Flatten bool
+	// Name, unless empty, is the name of a single file's copy, whatever the rename rules say.
+	Name string
 	// Into is clean and slash-separated; the destination's root is "".
 	Into       string
 	Duplicates option.Duplicates
@@ -89,7 +91,7 @@ func (s *Source) Target(sourcePath string, isDir bool) (string, bool) {
 	}
 	if !isDir {
 		var err error
-		name, err = rename(s.renamesOf(sourcePath), name)
+		name, err = s.newName(s.renamesOf(sourcePath), name)
 		if err != nil {
 			return "", false
 		}
@@ -119,5 +121,6 @@ func (s *Source) IsPlain() bool {
 
 // renamesFiles reports whether any file may land under another name than its own.
 func (s *Source) renamesFiles() bool {
-	return len(s.Recipe.Renames) > 0 || slices.ContainsFunc(s.Matching, func(m Matching) bool { return len(m.Recipe.Renames) > 0 })
+	hasRenames := func(m Matching) bool { return len(m.Recipe.Renames) > 0 }
+	return s.Name != "" || len(s.Recipe.Renames) > 0 || slices.ContainsFunc(s.Matching, hasRenames)
 }

@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 
 	"github.com/treesync/treesync/internal/archive"
@@ -15,6 +14,7 @@ import (
 	"github.com/treesync/treesync/internal/identity"
 	"github.com/treesync/treesync/internal/pathtree"
 	"github.com/treesync/treesync/internal/report"
+	"github.com/treesync/treesync/internal/transform"
 )
 
 // Inputs is the circumstances of one run.
@@ -43,8 +43,7 @@ type Tree struct {
 	archives []*archive.Archive
 	outputs  outputs
 	detours  detours
-	// utf16 holds the labels of the files that transform passed over.
-	utf16 sync.Map
+	budget   transform.Budget
 }
 
 // Root is a source that has been found.
@@ -73,7 +72,7 @@ type Root struct {
 
 // Open finds the sources. It reads no directory yet.
 func Open(ctx context.Context, config *Config, inputs Inputs) (*Tree, error) {
-	t := &Tree{Config: config, Inputs: inputs, outputs: newOutputs(inputs.Outputs())}
+	t := &Tree{Config: config, Inputs: inputs, budget: transform.NewBudget(), outputs: newOutputs(inputs.Outputs())}
 	t.detours.followed, t.detours.shown = map[uint64]followedLink{}, map[uint64]*identity.Dir{}
 	if err := t.openAll(ctx); err != nil {
 		t.Close()
@@ -134,6 +133,10 @@ func (t *Tree) open(ctx context.Context, source *Source) error {
 	root := &Root{Source: source, At: at, Holder: identity.At(holder), liesInDest: liesInDest, tree: t}
 	top := fsys.RootRef(at, source.Label)
 	switch {
+	case source.Name != "" && (source.Unpack || at.Info.Type == fsys.Directory):
+		return report.Refuse(report.ErrBadSource, source.Label,
+			fmt.Sprintf("the source %s has a name for its copy, but is not a single file", report.Quote(source.Label)),
+			"use into to give it a directory of that name")
 	case source.Unpack:
 		top.At, err = root.openArchive(ctx)
 		if err != nil {

@@ -3,21 +3,12 @@ package transform
 
 import (
 	"cmp"
-	"fmt"
 	"io/fs"
 	"maps"
 	"slices"
 
 	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/record"
-)
-
-// MaxSize bounds a file that is transformed, before and after, since
-// that is done in memory.
-const MaxSize = 64 << 20
-
-var (
-	ErrTooLarge = fmt.Errorf("it is, or would become, larger than the limit of %d MiB", MaxSize>>20)
 )
 
 // Recipe says how a file's copy differs from the file.
@@ -46,7 +37,7 @@ func TextRecipe(expand, tokens map[string]string, replace []Replace, eol option.
 		r.digest = hashMap(r.digest.Text("tokens"), tokens)
 	}
 	for _, rule := range replace {
-		r.digest = r.digest.Text("replace").Text(rule.match.String()).Text(rule.template)
+		r.digest = r.digest.Text("match").Text(rule.match.String()).Text(rule.to)
 	}
 	if eol != "" {
 		r.digest = r.digest.Text("eol").Text(string(eol))
@@ -89,46 +80,8 @@ func (r Recipe) With(over Recipe) Recipe {
 	return r
 }
 
+// Transforms reports whether the copy's bytes may differ from the file's.
 func (r *Recipe) Transforms() bool { return r.digest != 0 || r.Transform != nil }
-
-// editText applies the rules on text, in their fixed order.
-func (r *Recipe) editText(text []byte) (_ []byte, err error) {
-	if len(r.expand) > 0 {
-		text, err = expand(text, r.expand)
-		if err != nil {
-			return nil, err
-		}
-	}
-	if len(r.tokens) > 0 {
-		text, err = replaceTokens(text, r.tokens)
-		if err != nil {
-			return nil, err
-		}
-	}
-	for _, rule := range r.replace {
-		text, err = rule.apply(text)
-		if err != nil {
-			return nil, err
-		}
-	}
-	return setLineEndings(text, r.eol), nil
-}
-
-func (r *Recipe) Apply(content []byte, isText bool) (_ []byte, err error) {
-	if len(content) > MaxSize {
-		return nil, ErrTooLarge
-	}
-	if isText {
-		content, err = r.editText(content)
-	}
-	if err == nil && r.Transform != nil {
-		content, err = r.Transform(content)
-	}
-	if err == nil && len(content) > MaxSize {
-		return nil, ErrTooLarge
-	}
-	return content, err
-}
 
 // Digest stands for the rules on text in the record. It is zero if there are none.
 func (r *Recipe) Digest() record.Hash { return r.digest }

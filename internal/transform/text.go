@@ -2,11 +2,38 @@ package transform
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"sync"
+
+	"github.com/treesync/treesync/internal/option"
 )
+
+// This file has the rules on text. Each gives up once its result is longer than a limit.
+
+var lf, crlf = []byte("\n"), []byte("\r\n")
+
+// editText applies the rules in their fixed order, within so many bytes of room.
+func (r *Recipe) editText(text []byte, room int) (_ []byte, err error) {
+	if len(r.expand) > 0 {
+		text, err = expand(text, r.expand, room)
+	}
+	if err == nil && len(r.tokens) > 0 {
+		text, err = replaceTokens(text, r.tokens, room)
+	}
+	if err == nil && len(r.replace) > 0 {
+		text, err = replaceAll(text, r.replace, room)
+	}
+	if err == nil && r.eol != "" {
+		text = setLineEndings(text, r.eol)
+	}
+	if err == nil && len(text) > room {
+		err = errTooLarge
+	}
+	return text, err
+}
 
 // values is maps of names to replacements, of which the later override the earlier.
 type values []map[string]string
@@ -20,6 +47,7 @@ func (v values) lookup(name []byte) (string, bool) {
 	return "", false
 }
 
+// UnknownNameError reports a name for which expand has no value.
 type UnknownNameError struct {
 	name string
 	Line int
@@ -34,9 +62,9 @@ var reference = sync.OnceValue(func() *regexp.Regexp {
 })
 
 // expand replaces ${name} and $name, and reads \$ as a dollar.
-func expand(text []byte, known values) ([]byte, error) {
+func expand(text []byte, known values, limit int) ([]byte, error) {
 	result := make([]byte, 0, len(text))
-	for rest := text; len(result) <= MaxSize; {
+	for rest := text; len(result) <= limit; {
 		at := bytes.IndexByte(rest, '$')
 		if at < 0 {
 			return append(result, rest...), nil
@@ -58,14 +86,14 @@ func expand(text []byte, known values) ([]byte, error) {
 		}
 		result, rest = append(result, value...), rest[len(found):]
 	}
-	return nil, ErrTooLarge
+	return nil, errTooLarge
 }
 
 // replaceTokens replaces @NAME@, and leaves a name that it does not know.
-func replaceTokens(text []byte, known values) ([]byte, error) {
+func replaceTokens(text []byte, known values, limit int) ([]byte, error) {
 	marker := []byte("@")
 	result := make([]byte, 0, len(text))
-	for len(result) <= MaxSize {
+	for len(result) <= limit {
 		before, after, _ := bytes.Cut(text, marker)
 		name, rest, closed := bytes.Cut(after, marker)
 		if !closed {
@@ -78,5 +106,30 @@ func replaceTokens(text []byte, known values) ([]byte, error) {
 			result, text = append(result, '@'), after // The closing marker may open a token.
 		}
 	}
-	return nil, ErrTooLarge
+	return nil, errTooLarge
+}
+
+func replaceAll(text []byte, rules []Replace, room int) (_ []byte, err error) {
+	given := int64(len(text))
+	for _, rule := range rules {
+		given += int64(len(rule.to))
+	}
+	limit := int(min(maxGrowth*given+freeGrowth, int64(room)))
+	for i := 0; i < len(rules) && err == nil; i++ {
+		text, err = rules[i].apply(text, limit, room)
+	}
+	if errors.Is(err, errTooLarge) && limit < room {
+		err = errGrowsTooFar
+	}
+	return text, err
+}
+
+func setLineEndings(text []byte, eol option.EOL) []byte {
+	if bytes.Contains(text, crlf) {
+		text = bytes.ReplaceAll(text, crlf, lf)
+	}
+	if eol == option.EOLCRLF {
+		return bytes.ReplaceAll(text, lf, crlf)
+	}
+	return text
 }
