@@ -2,10 +2,23 @@ package archive
 
 import (
 	"archive/tar"
+	"bufio"
 	"bytes"
+	"compress/bzip2"
+	"context"
+	"encoding/binary"
 	"errors"
+	"hash/crc32"
 	"io"
+	"sync"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+	"github.com/ulikunitz/xz"
+	"github.com/ulikunitz/xz/lzma"
 )
+
+// This file tells the formats apart, and decompresses a tar.
 
 // format is a kind of archive.
 type format struct {
@@ -87,4 +100,130 @@ func isTarHeader(block []byte) bool {
 func hasTarMagic(block []byte) bool {
 	const magicOffset = 257
 	return len(block) > magicOffset && bytes.HasPrefix(block[magicOffset:], []byte("ustar"))
+}
+
+// chunkSize is how much is read, or passed between goroutines, at a time.
+const chunkSize = 256 << 10
+
+// decompressor writes out all that a file holds, and verifies its checksums.
+type decompressor func(ctx context.Context, out io.Writer, file *io.SectionReader) error
+
+// readCompressedTar indexes a tar while it spools it. Decompressing is most of
+// the work, so it has a goroutine to itself.
+func (a *Archive) readCompressedTar(ctx context.Context, file *io.SectionReader, format *format) error {
+	ctx, cancel := context.WithCancel(ctx)
+	pipeOut, pipeIn := io.Pipe()
+	var decompressing sync.WaitGroup
+	decompressing.Go(func() {
+		chunks := bufio.NewWriterSize(pipeIn, chunkSize)
+		err := format.decompress(ctx, chunks, file)
+		if err == nil {
+			err = chunks.Flush()
+		}
+		pipeIn.CloseWithError(noEOF(err))
+	})
+	defer func() {
+		cancel()
+		pipeOut.CloseWithError(context.Canceled)
+		decompressing.Wait()
+	}()
+
+	spooled := a.newSpool()
+	a.content = spooled
+	stream := bufio.NewReaderSize(io.TeeReader(pipeOut, spooled), chunkSize)
+	head, err := stream.Peek(blockSize)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	if !isTarHeader(head) && !hasTarMagic(head) {
+		return &problem{cause: "it is " + format.name + ", but what it holds is no tar", advice: "give " + knownFormats}
+	}
+	return a.indexTar(ctx, stream, true)
+}
+
+func buffered(ctx context.Context, file io.Reader) *bufio.Reader {
+	return bufio.NewReaderSize(&stoppable{ctx: ctx, reader: file}, chunkSize)
+}
+
+// gunzip reads one member after another. Zeros may follow the last, as bsdtar writes them to a pipe.
+func gunzip(ctx context.Context, out io.Writer, file *io.SectionReader) error {
+	input := buffered(ctx, file)
+	var member gzip.Reader
+	for {
+		if err := member.Reset(input); err != nil {
+			return err
+		}
+		member.Multistream(false)
+		if _, err := io.Copy(out, &member); err != nil {
+			return err
+		}
+		next, _ := input.Peek(1) // skipPadding meets any error again.
+		if len(next) == 0 || next[0] == 0 {
+			return skipPadding(input)
+		}
+	}
+}
+
+// bunzip2 ignores what follows the last stream, as bzip2 does.
+func bunzip2(ctx context.Context, out io.Writer, file *io.SectionReader) error {
+	const trailingBytes = bzip2.StructuralError("bad magic value in continuation file")
+	_, err := io.Copy(out, bzip2.NewReader(buffered(ctx, file)))
+	if errors.Is(err, trailingBytes) {
+		return nil
+	}
+	return err
+}
+
+var errXZFilter = &problem{cause: "it uses an xz filter other than LZMA2, such as BCJ, which cannot be read", advice: useAnotherTool}
+
+func unxz(ctx context.Context, out io.Writer, file *io.SectionReader) error {
+	if err := checkXZFooter(file); err != nil {
+		return err
+	}
+	reader, err := xz.ReaderConfig{DictCap: maxWindow}.NewReader(buffered(ctx, file))
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(out, reader)
+	if _, ok := errors.AsType[*lzma.ErrDictSize](err); ok {
+		return errWindowTooLarge
+	}
+	if err != nil && err.Error() == "xz: unsupported filter count" { // This error has no type.
+		return errXZFilter
+	}
+	return err
+}
+
+// checkXZFooter fails unless the file ends with a stream's footer, and perhaps
+// zeros. The decoder takes a file that is cut between two blocks for complete.
+func checkXZFooter(file *io.SectionReader) error {
+	const footerSize, longestTail = 12, 4 << 20
+	length := min(file.Size(), longestTail)
+	tail, err := readAt(file, file.Size()-length, int(length))
+	if err != nil {
+		return err
+	}
+	tail = bytes.TrimRight(tail, "\x00")
+	if len(tail) < footerSize {
+		return io.ErrUnexpectedEOF
+	}
+	footer := tail[len(tail)-footerSize:]
+	checksum, fields, magic := footer[:4], footer[4:10], footer[10:]
+	if string(magic) != "YZ" || binary.LittleEndian.Uint32(checksum) != crc32.ChecksumIEEE(fields) {
+		return io.ErrUnexpectedEOF
+	}
+	return nil
+}
+
+func unzstd(ctx context.Context, out io.Writer, file *io.SectionReader) error {
+	reader, err := zstd.NewReader(buffered(ctx, file), zstd.WithDecoderMaxWindow(maxWindow), zstd.WithDecoderMaxMemory(maxWindow))
+	if err != nil {
+		return err
+	}
+	defer reader.Close()
+	_, err = io.Copy(out, reader)
+	if errors.Is(err, zstd.ErrWindowSizeExceeded) || errors.Is(err, zstd.ErrDecoderSizeExceeded) {
+		return errWindowTooLarge
+	}
+	return err
 }
