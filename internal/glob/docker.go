@@ -19,12 +19,16 @@ type DockerFile struct {
 }
 
 // ParseDocker reads a file in .dockerignore syntax.
-func ParseDocker(name string, text []byte) (*DockerFile, error) {
+func ParseDocker(name string, text []byte, budget *Budget) (*DockerFile, error) {
 	lines, err := ignorefile.ReadAll(strings.NewReader(Compose(string(text))))
 	if err != nil {
 		return nil, err
 	}
 	for _, line := range lines {
+		// Docker's matcher makes a regular expression of a line, which costs far more than a segment.
+		if err := budget.spend(20 + len(line)); err != nil {
+			return nil, err
+		}
 		if err := checkDockerPattern(line); err != nil {
 			return nil, fmt.Errorf("bad pattern %q: %w", line, err)
 		}

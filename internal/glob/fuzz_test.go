@@ -55,7 +55,7 @@ func checkQuote(t require.TestingT, path string) {
 
 // checkIgnore walks down a path, which drops the file once it is dead.
 func checkIgnore(t require.TestingT, text, path string) {
-	file, err := ParseIgnore("ignore", []byte(text))
+	file, err := ParseIgnore("ignore", []byte(text), new(Budget))
 	if err != nil {
 		require.Greater(t, len(text), MaxLength)
 		return

@@ -25,7 +25,7 @@ type IgnoreFile struct {
 
 // ParseIgnore reads text with LF line ends. As in Git, a line that is not well
 // formed matches nothing.
-func ParseIgnore(fileName string, text []byte) (*IgnoreFile, error) {
+func ParseIgnore(fileName string, text []byte, budget *Budget) (*IgnoreFile, error) {
 	file := &IgnoreFile{}
 	var patterns []*Pattern
 	// Git ends the last line itself, and so drops a CR there too.
@@ -41,10 +41,15 @@ func ParseIgnore(fileName string, text []byte) (*IgnoreFile, error) {
 		rule := IgnoreRule{File: fileName, Line: i + 1, Text: line}
 		line, rule.negated = strings.CutPrefix(line, "!")
 		line, rule.dirOnly = strings.CutSuffix(line, "/")
-		if segments, ok := parseIgnorePattern(line); ok {
-			file.rules = append(file.rules, rule)
-			patterns = append(patterns, &Pattern{Text: rule.Text, alternatives: [][]*segment{segments}})
+		segments, ok := parseIgnorePattern(line)
+		if !ok {
+			continue
 		}
+		pattern := &Pattern{Text: rule.Text, alternatives: [][]*segment{segments}}
+		if err := budget.Spend(pattern); err != nil {
+			return nil, err
+		}
+		file.rules, patterns = append(file.rules, rule), append(patterns, pattern)
 	}
 	file.set = NewSet(patterns)
 	return file, nil

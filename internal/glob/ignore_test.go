@@ -10,7 +10,7 @@ import (
 
 func parseIgnore(t testing.TB, text string) *IgnoreFile {
 	t.Helper()
-	file, err := ParseIgnore("ignore", []byte(text))
+	file, err := ParseIgnore("ignore", []byte(text), new(Budget))
 	require.NoError(t, err)
 	return file
 }

@@ -68,7 +68,7 @@ func TestPastTheLimits(t *testing.T) {
 func TestIgnoreLineLimit(t *testing.T) {
 	long := repeat("a", MaxLength)
 	assert.NotNil(t, Ignores{}.With(parseIgnore(t, long)).Match(long, false))
-	_, err := ParseIgnore("ignore", []byte("a\n"+long+"a\n"))
+	_, err := ParseIgnore("ignore", []byte("a\n"+long+"a\n"), new(Budget))
 	assert.EqualError(t, err, "line 2 is longer than the limit of 4096 bytes")
 }
 
@@ -115,4 +115,18 @@ func TestIgnoreFilesCostNoMoreThanTheirSize(t *testing.T) {
 		require.NotEmpty(t, file.rules)
 		assert.Less(t, bytes, 600*len(text), "bytes for lines of %.40q", line)
 	}
+}
+
+func TestPatternsAndIgnoreFilesShareALimit(t *testing.T) {
+	wide, err := Parse(repeat("{a,b}", 10), Dialect{})
+	require.NoError(t, err)
+	var budget Budget
+	for range MaxTotal / (MaxAlternatives + 1) {
+		require.NoError(t, budget.Spend(wide))
+	}
+	_, err = ParseIgnore("ignore", []byte(repeat("a\n", 1000)), new(budget))
+	assert.ErrorIs(t, err, ErrTooMany)
+	_, err = ParseDocker(".dockerignore", []byte(repeat("a\n", 100)), new(budget))
+	assert.ErrorIs(t, err, ErrTooMany)
+	assert.ErrorIs(t, budget.Spend(wide), ErrTooMany)
 }

@@ -18,6 +18,36 @@ const (
 	MaxExpanded = 128 << 10
 )
 
+// MaxTotal bounds many patterns together, in segments. Each takes some hundred
+// bytes of memory, and braces make a thousand of them from a short line.
+const MaxTotal = 400_000
+
+// Budget counts segments towards MaxTotal. Its zero value has spent nothing.
+type Budget int
+
+// Spend counts a pattern, and fails once the limit is passed.
+func (b *Budget) Spend(p *Pattern) error {
+	const bytesPerSegment = 64 // A long one counts as several.
+	segments := 0
+	for _, alternative := range p.alternatives {
+		for _, s := range alternative {
+			segments += 1 + (len(s.literal)+len(s.glob))/bytesPerSegment
+		}
+	}
+	return b.spend(max(segments, len(p.alternatives)))
+}
+
+func (b *Budget) spend(segments int) error {
+	*b += Budget(segments)
+	if *b > MaxTotal {
+		return ErrTooMany
+	}
+	return nil
+}
+
+// ErrTooMany reports patterns past MaxTotal.
+var ErrTooMany = fmt.Errorf("the patterns together pass the limit of %d segments, counting each alternative of braces", MaxTotal)
+
 // Reach says whether a pattern that matches a directory covers what is in it.
 type Reach uint8
 

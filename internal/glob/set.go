@@ -48,7 +48,13 @@ func bucket(b byte) int {
 
 // NewSet lays the patterns out.
 func NewSet(patterns []*Pattern) *Set {
-	s := &Set{patterns: patterns}
+	count := 0
+	for _, pattern := range patterns {
+		for _, segments := range pattern.alternatives {
+			count += len(segments) + 1
+		}
+	}
+	s := &Set{patterns: patterns, positions: make([]position, 0, count), words: make([]masks, 0, count/64+1)}
 	for index, pattern := range patterns {
 		for _, segments := range pattern.alternatives {
 			for i := range len(segments) + 1 {

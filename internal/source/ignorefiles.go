@@ -74,7 +74,7 @@ func (t *Tree) readIgnoreFile(on fsys.Filesystem, path, label string, roots ...*
 	}
 	t.checkIgnoreSyntax(label, text)
 	if strings.HasSuffix(label, ".dockerignore") {
-		rules, err := glob.ParseDocker(label, text)
+		rules, err := glob.ParseDocker(label, text, new(glob.Budget))
 		if err != nil {
 			return false, report.Refuse(report.ErrInvalidSpec, label, fmt.Sprintf("the ignore file %q: %v", label, err), "correct it")
 		}
@@ -136,7 +136,7 @@ func readText(cursor *fsys.Cursor, dir *fsys.DirRef, name string) ([]byte, error
 }
 
 func parseIgnore(label string, text []byte) (*glob.IgnoreFile, error) {
-	rules, err := glob.ParseIgnore(label, text)
+	rules, err := glob.ParseIgnore(label, text, new(glob.Budget))
 	if err != nil {
 		return nil, report.Refuse(report.ErrLimit, label, fmt.Sprintf("the ignore file %q: %v", label, err), "shorten it")
 	}
