@@ -166,7 +166,7 @@ func (t *watcher) configure(config watch.Config) watch.Config {
 		close(t.passed)
 		t.yield(nil)
 	})
-	config.Command, config.Restart, config.Owed = t.Job.Command, t.Job.Restart, &t.isOwed
+	config.Owed = &t.isOwed
 	config.OnPass, config.OnReady = t.OnSync, pass
 	config.OnWaiting = func() { t.yield(nil) }
 	if !t.hasDependants || !t.hasCommand() || t.Job.DryRun {

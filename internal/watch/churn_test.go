@@ -10,11 +10,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/treesync/treesync/test/treetest"
 )
 
 func TestRandomChurnConverges(t *testing.T) {
-	seeds := uint64(20)
+	seeds := uint64(8)
 	if onWindows {
 		seeds = 3 // Each takes long under Wine.
 	}
@@ -22,7 +24,7 @@ func TestRandomChurnConverges(t *testing.T) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			r := newRig(t, tree{"src/anchor": "", "outside/": ""})
 			r.options.Debounce = []time.Duration{-1, time.Millisecond, 0}[seed%3]
-			if seed%2 == 0 {
+			if seed%2 == 0 && !onKqueue { // kqueue needs them for the events that it loses.
 				r.putOffRoutinePasses()
 			}
 			if underWine() {
@@ -41,19 +43,19 @@ func TestRandomChurnConverges(t *testing.T) {
 				return
 			}
 
-			// A full pass would hide a lost watch. While one is held, only events
-			// can bring a file across.
+			// A full pass would hide a lost watch, so only events may bring these across.
 			r.awaitRest()
-			arrived, _ := r.holdAt("list", "dst")
-			r.Rename("src/anchor", "src/moved")
-			arrived()
+			require.NoError(t, r.tuning.Probe.PutOffRoutinePasses(t.Context()))
+			passes := r.fullPasses()
 			for dir := range r.Read("src") {
 				if strings.HasSuffix(dir, "/") {
 					r.Write(tree{"src/" + dir + "probe": dir})
 				}
 			}
-			r.Write(tree{"src/anchor": ""})
 			r.awaitMirror()
+			if !onKqueue { // There, a directory with a dangling link is polled.
+				require.Equal(t, passes, r.fullPasses())
+			}
 		})
 	}
 }

@@ -3,7 +3,18 @@ package watch
 import (
 	"context"
 	"errors"
+	"fmt"
+	"regexp"
+	"time"
+
+	"github.com/treesync/treesync/internal/report"
 )
+
+// debt is where a command that is owed is remembered from one process to the next.
+type debt interface {
+	WasOwed() bool
+	SettleLater() (settle func())
+}
 
 // command runs the user's command beside the passes, and never twice at once.
 // Only the watcher's goroutine uses it.
@@ -11,11 +22,15 @@ type command struct {
 	// run is nil if there is no command.
 	run      func(context.Context) error
 	isServer bool
+	debt     debt
+	loop     restartLoop
 
 	// changed says that the destination has changed since the command last
 	// started, and due that it has been in sync since.
 	changed, due bool
 	everStarted  bool
+	// unsettled says that a pass has run since the debt was last settled.
+	unsettled bool
 
 	// ended is nil unless the command is running, and is closed when it ends.
 	ended  chan struct{}
@@ -24,6 +39,15 @@ type command struct {
 	stopping bool
 	// lastError is how the command last ended. It may be read only while ended is nil.
 	lastError error
+}
+
+// notePass takes in what a pass has changed.
+func (c *command) notePass(pass outcome) {
+	isInherited := !c.everStarted && c.debt.WasOwed()
+	c.changed, c.unsettled = c.changed || pass.changed || isInherited, true
+	if c.isServer && c.everStarted && pass.cause != "" {
+		c.loop.noteChange(pass.cause)
+	}
 }
 
 // noteInSync lets the command run if it has a reason to. A server needs none the first time.
@@ -44,6 +68,14 @@ func (c *command) isDone() bool { return !c.changed && c.lastError == nil }
 func (c *command) isOwed() bool {
 	wasStopped := errors.Is(c.lastError, context.Canceled)
 	return c.run != nil && (c.changed || wasStopped)
+}
+
+// settleIfDone also covers the changes that were no reason to run the command.
+func (c *command) settleIfDone() {
+	if c.unsettled && c.isIdle() && c.isDone() {
+		c.debt.SettleLater()()
+		c.unsettled = false
+	}
 }
 
 // awaitsRestart reports whether a server is due to be stopped or started again.
@@ -71,6 +103,7 @@ func (c *command) start(ctx context.Context) {
 	ctx, c.cancel = context.WithCancel(ctx)
 	c.changed, c.due = false, false
 	c.ended, c.everStarted = ended, true
+	c.loop.started, c.loop.changes = time.Now(), 0
 	go func() {
 		defer close(ended)
 		c.lastError = c.run(ctx)
@@ -79,10 +112,53 @@ func (c *command) start(ctx context.Context) {
 
 // finish stops the command if it is still running, and waits for its end.
 func (c *command) finish() {
-	if c.ended == nil {
+	if c.ended != nil {
+		c.cancel()
+		<-c.ended
+		c.ended, c.stopping = nil, false
+	}
+	c.settleIfDone()
+}
+
+const (
+	// A file is taken for the server's own once it has caused this many restarts in a
+	// row, or has changed this often while it put one off.
+	loopRestarts = 4
+	loopChanges  = 25
+)
+
+var digits = regexp.MustCompile(`[0-9]+`)
+
+// restartLoop notices a server that writes into its own source. No system says who has
+// written a file, so the sign is that the same one changes equally long after each start.
+type restartLoop struct {
+	warn func(report.Warning)
+	// started is when the server last did, and changes counts the file's since.
+	started time.Time
+	changes int
+	// file is the first to change after a start, without the digits of a date or a process ID.
+	file     string
+	delay    time.Duration
+	restarts int
+}
+
+func (l *restartLoop) noteChange(path string) {
+	file := digits.ReplaceAllString(path, "")
+	if l.changes == 0 {
+		delay := time.Since(l.started)
+		if file != l.file || (delay-l.delay).Abs() > max(restartQuiet, delay/10) {
+			l.restarts = 0
+		}
+		l.file, l.delay = file, delay
+		l.restarts++
+	}
+	if file != l.file {
 		return
 	}
-	c.cancel()
-	<-c.ended
-	c.ended, c.stopping = nil, false
+	l.changes++
+	isLoop := l.changes == 1 && l.restarts == loopRestarts
+	if isLoop || l.changes == loopChanges {
+		l.warn(report.Warning{Kind: report.Hint, Path: path, Message: fmt.Sprintf(
+			"%s keeps changing, and each change calls for a restart; if the server writes it, exclude it", report.Quote(path))})
+	}
 }

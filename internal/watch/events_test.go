@@ -14,6 +14,7 @@ import (
 
 func TestASaveIsMirroredByAQuickPassThenAFullOne(t *testing.T) {
 	r := newRig(t, tree{"src/a": "1"})
+	r.sweeps = false // One could find the save before its event does.
 	r.start()
 	r.Write(tree{"new": "2"})
 	r.Rename("new", "src/a")

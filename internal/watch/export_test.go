@@ -1,65 +1,67 @@
 package watch
 
 import (
-	"sync"
+	"context"
 	"time"
 
-	"github.com/fsnotify/fsnotify"
-
 	"github.com/treesync/treesync/internal/engine"
+	"github.com/treesync/treesync/internal/watch/notify"
 )
 
-// Tuning is what a test changes in a watch.
+// Tuning is what a test changes in a watch, and its way to look inside.
 type Tuning struct {
 	// Spacing and ShortPass replace routineSpacing and shortPass.
 	Spacing   int
 	ShortPass time.Duration
-	// System, unless empty, names the system to behave as, which allows so many
-	// Descriptors and sweeps at this Interval.
-	System      string
-	Descriptors int
-	Interval    time.Duration
-	// BeforeWatch is called ahead of each new watch; an error replaces the watch.
-	// While reading is locked, nothing reads the kernel's queue of events.
-	BeforeWatch func(path string, reading sync.Locker) error
-	// Loses says whether an event is silently lost.
-	Loses func() bool
+	System    notify.System
+	Probe     *Probe
 }
 
 // Tune has every watch ask for its tuning, by the directory of its job.
 func Tune(find func(dir string) Tuning) {
-	adjust = func(job *engine.Job, o *options) {
+	adjust = func(job *engine.Job, w *watcher) {
 		tuning := find(job.Dir)
-		o.spacing, o.shortPass = tuning.Spacing, tuning.ShortPass
-		if tuning.System != "" {
-			o.system = systemFor(tuning.System, func() int { return tuning.Descriptors })
+		w.schedule.spacing, w.schedule.shortPass, w.syncer.(*jobSyncer).system = tuning.Spacing, tuning.ShortPass, tuning.System
+		w.inspect, tuning.Probe.watcher = tuning.Probe.inspect, w
+	}
+}
+
+// Probe reaches a watcher between two turns of its loop, when no pass is running.
+type Probe struct {
+	watcher *watcher
+	inspect chan func()
+}
+
+func NewProbe() *Probe { return &Probe{inspect: make(chan func())} }
+
+func (p *Probe) do(ctx context.Context, look func(*watcher)) error {
+	done := make(chan struct{})
+	select {
+	case p.inspect <- func() { look(p.watcher); close(done) }:
+		<-done
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// IsAtRest takes in every event that the tracker has been given, and reports whether no pass
+// or command is to come. A routine pass that is put off for good does not count.
+func (p *Probe) IsAtRest(ctx context.Context) (isAtRest bool, err error) {
+	err = p.do(ctx, func(w *watcher) {
+		if w.tracker != nil {
+			w.tracker.CatchUp(ctx)
 		}
-		// A sweep would hide a lost event, and look like a needless pass.
-		o.system.sweepInterval = min(o.system.sweepInterval, tuning.Interval)
-		open := o.system.open
-		o.system.open = func(sink eventSink) (_ notifier, err error) {
-			n := &tunedNotifier{Tuning: tuning, eventQueue: sink.(*eventQueue)}
-			n.notifier, err = open(n)
-			return n, err
-		}
-	}
+		w.takeChanges()
+		w.recheck()
+		next := w.schedule.idlePassDue()
+		owesPass := !w.schedule.current.isEmpty() || (!next.IsZero() && time.Until(next) < time.Minute)
+		isAtRest = !owesPass && (!w.command.due || w.command.ended != nil)
+	})
+	return isAtRest, err
 }
 
-type tunedNotifier struct {
-	Tuning
-	notifier
-	*eventQueue
-}
-
-func (n *tunedNotifier) Add(path string) error {
-	if err := n.BeforeWatch(path, &n.mu); err != nil {
-		return err
-	}
-	return n.notifier.Add(path)
-}
-
-func (n *tunedNotifier) add(event fsnotify.Event) {
-	if !n.Loses() {
-		n.eventQueue.add(event)
-	}
+// PutOffRoutinePasses lasts until the next full pass.
+func (p *Probe) PutOffRoutinePasses(ctx context.Context) error {
+	return p.do(ctx, func(w *watcher) { w.schedule.restedAt = time.Now().Add(time.Hour) })
 }

@@ -161,7 +161,7 @@ func TestAQuickPassKnowsWhereASaveLands(t *testing.T) {
 	} {
 		t.Run(lands, func(t *testing.T) {
 			r := newRig(t, tree{"src/a/b/f.sh": "1", "new": "2"})
-			r.spec.From[0] = from
+			r.spec.From[0], r.sweeps = from, false
 			r.start()
 			r.Rename("new", "src/a/b/f.sh")
 			r.until("the full pass", func() bool { return r.fullPasses() > 1 })

@@ -11,12 +11,16 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
+	"golang.org/x/sys/unix"
 
 	"github.com/treesync/treesync/pkg/treesync"
 	"github.com/treesync/treesync/test/treetest"
 )
 
 func TestTheKernelsQueueOverflows(t *testing.T) {
+	if onFake {
+		t.Skip("kqueue merges events, and has no limit")
+	}
 	inputs, err := os.ReadFile("/proc/sys/fs/inotify/max_queued_events")
 	require.NoError(t, err)
 	capacity, err := strconv.Atoi(strings.TrimSpace(string(inputs)))
@@ -78,4 +82,56 @@ func descriptors(t *testing.T) []string {
 
 func without(all, some []string) []string {
 	return slices.DeleteFunc(all, func(s string) bool { return slices.Contains(some, s) })
+}
+
+// The sweep is off: in a large tree it would take far longer.
+func TestAFileFilledThroughAMap(t *testing.T) {
+	r := newRig(t, tree{"src/a": ""})
+	r.sweeps, r.recent = false, patience
+	r.spec.Filesystem = nil // The rig's own cannot tell who has a file open.
+	r.start()
+	file, err := os.Create(r.Path("src/out"))
+	require.NoError(t, err)
+	require.NoError(t, file.Truncate(4))
+	mapped, err := unix.Mmap(int(file.Fd()), 0, 4, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	require.NoError(t, err)
+	r.awaitFile("dst/out", "\x00\x00\x00\x00")
+	r.awaitRest()
+
+	copy(mapped, "ab")
+	r.awaitFile("dst/out", "ab\x00\x00")
+	r.awaitRest()
+
+	copy(mapped, "abcd") // The page is dirty already, so not even the times move.
+	require.NoError(t, unix.Munmap(mapped))
+	require.NoError(t, file.Close())
+	r.awaitFile("dst/out", "abcd")
+}
+
+func TestAVolumeThatIsMountedAgainIsWatchedAgain(t *testing.T) {
+	r := newRig(t, tree{"src/m/": "", "src/keep": ""})
+	mount := func() error { return unix.Mount("volume", r.Path("src/m"), "tmpfs", 0, "") }
+	unmount := func() { require.NoError(t, unix.Unmount(r.Path("src/m"), unix.MNT_DETACH)) }
+	if err := mount(); err != nil {
+		t.Skipf("cannot mount: %v", err)
+	}
+	t.Cleanup(unmount)
+	r.Write(tree{"src/m/d/f": "1"})
+	r.sweeps = true
+	r.start()
+	unmount()
+	require.NoError(t, mount())
+	r.Write(tree{"src/m/d/f": "2"})
+	r.settle(tree{"m/d/f": "2", "keep": ""})
+	require.Contains(t, r.notifier.Load().WatchList(), r.Path("src/m/d"))
+}
+
+// A disk that is mounted again looks just as it did, but the kernel has dropped its watches.
+func TestAWatchThatIsSilentlyDroppedIsPlacedAgain(t *testing.T) {
+	r := newRig(t, tree{"src/d/f": "1"})
+	r.sweeps = true
+	r.start()
+	require.NoError(t, r.notifier.Load().Remove(r.Path("src/d")))
+	r.awaitRest()
+	require.Contains(t, r.notifier.Load().WatchList(), r.Path("src/d"))
 }

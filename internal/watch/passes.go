@@ -3,53 +3,63 @@ package watch
 import (
 	"context"
 	"errors"
+	"io/fs"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/treesync/treesync/internal/apply"
 	"github.com/treesync/treesync/internal/engine"
+	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/pathtree"
 	"github.com/treesync/treesync/internal/plan"
+	"github.com/treesync/treesync/internal/record"
 	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/internal/source"
+	"github.com/treesync/treesync/internal/watch/notify"
 )
 
-// maxQuickSize is the largest file that a quick pass reads, so that a small save
-// never queues behind a large one.
+// maxQuickSize is the largest file that a quick pass reads, so that one that is still
+// growing is not copied over and over.
 const maxQuickSize = 8 << 20
 
 // syncer is the engine, as a watcher sees it.
 type syncer interface {
-	// sources finds the sources as they are now.
-	sources(ctx context.Context) (*source.Tree, error)
-	// describeRoots returns a text that differs whenever sources would.
-	describeRoots() string
-	// quick creates and updates some paths, possibly while full runs.
+	// track watches the sources as they are now. It returns nil if they cannot be opened.
+	track(ctx context.Context) (tracker, error)
+	// rootsFingerprint changes whenever they must be tracked anew.
+	rootsFingerprint() record.Hash
+	// destFingerprint changes when the destination is replaced.
+	destFingerprint() (_ record.Hash, isMissing bool)
+	// quick creates and updates some paths.
 	quick(ctx context.Context, scope pathtree.Tree) outcome
 	full(ctx context.Context, request fullRequest) outcome
-	warnOfPolling(reason string)
+	warnOfPolling(cause error)
 }
 
-// fullRequest is how the watcher takes part in a full pass.
+// fullRequest says why a full pass runs.
 type fullRequest struct {
+	// prompted says that it is neither a poll nor a retry.
+	prompted bool
 	// routine says that quick passes have left it nothing to do.
 	routine bool
-	// unprompted says that no event has come since the last one.
-	unprompted bool
-	// onChecked is called once the plan has passed, before the first write.
-	onChecked func()
 	// deleteDelay is how long to wait before deleting, in case a source is being removed.
 	deleteDelay time.Duration
-	// tryDefer is asked about each deletion, and may leave it to the next pass.
-	tryDefer func(path string) bool
 }
 
 // outcome is how a pass ended.
 type outcome struct {
 	status status
-	// wrote says that it changed anything, and changed that the command should run for it.
-	wrote, changed bool
+	// changed says that the command should run for it. cause, if known, names the first file why.
+	changed bool
+	cause   string
 	// lacksSource says that it was refused because a source is missing or empty.
 	lacksSource bool
+	// fatal is the refusal of a first pass, which ends the watch.
+	fatal error
 }
 
 type status uint8
@@ -58,41 +68,70 @@ const (
 	succeeded status = iota
 	// incomplete means that the pass left something to a later one.
 	incomplete
+	// failed means that some entries did.
 	failed
-	// refused holds the destination: no quick pass runs until a full one passes its check.
+	// refused means that the pass did not get past its check, for whatever reason.
 	refused
 	cancelled
-	// fatal ends the watch.
-	fatal
 )
 
-// jobSyncer runs the passes that the watcher asks for.
+// jobSyncer runs the passes that the watcher asks for, and reports what is new about them.
 type jobSyncer struct {
-	job      *engine.Job
-	reporter passReporter
-	logs     ownLogs
+	Config
+	job    *engine.Job
+	system notify.System
+	logs   notify.Logs
 
-	// The rest belongs to the full pass in progress.
-	fullPasses int
-	// checked says that some plan has passed, so the hints have been given.
-	checked bool
-	// waiting says that a source may still be missing or empty.
-	waiting      bool
-	firstRefusal error
-	// Each of these is nil once it has been called.
-	onReady, onWaiting func()
+	// hasRun says that there has been a full pass, and hasHinted that one has passed its check.
+	hasRun, hasHinted bool
+	// reportedErrors holds the errors that have been reported since the last success.
+	reportedErrors map[string]bool
+	// oldWarnings holds the warnings of the previous full pass, and newWarnings those of this one.
+	oldWarnings, newWarnings map[report.Warning]bool
+	lastResult               engine.Result
 }
 
-func callOnce(callback *func()) {
-	if call := *callback; call != nil {
-		*callback = nil
-		call()
+func (s *jobSyncer) track(ctx context.Context) (tracker, error) {
+	tree, err := s.job.OpenSources(ctx)
+	if err != nil {
+		return nil, nil // The pass will say why.
 	}
+	started, err := notify.Start(ctx, tree, s.system, s.logs)
+	if err != nil {
+		return nil, err
+	}
+	return started, nil
 }
 
-func (s *jobSyncer) sources(ctx context.Context) (*source.Tree, error) { return s.job.OpenSources(ctx) }
+// rootsFingerprint covers the sources' roots, and the files with rules for them.
+func (s *jobSyncer) rootsFingerprint() (h record.Hash) {
+	add := func(on fsys.Filesystem, path string, ofVersion bool) {
+		h = h.Number(uint64(notify.Fingerprint(on, path, ofVersion)))
+	}
+	config := &s.job.Sources
+	for _, from := range config.Sources {
+		add(from.FS, from.Path, from.Unpack)
+		for _, name := range config.IgnoreFiles {
+			add(from.FS, fsys.Join(from.Path, name), true)
+		}
+		if config.Git && from.FS.Caps().Disk {
+			h = h.Number(uint64(notify.RepositoryFingerprint(from.FS, from.Path)))
+		}
+	}
+	for _, name := range config.IgnoreFiles {
+		add(s.job.FS, s.job.Path(name), true)
+	}
+	return h
+}
 
-func (s *jobSyncer) describeRoots() string { return describeRoots(s.job) }
+func (s *jobSyncer) destFingerprint() (_ record.Hash, isMissing bool) {
+	if s.job.DryRun || !s.job.FS.Caps().Disk {
+		return 0, false
+	}
+	into := s.job.Path(s.job.Into)
+	h := notify.Fingerprint(s.job.FS, into, false)
+	return h.Number(birthTime(into)), h == 0
+}
 
 // quick keeps quiet about warnings and errors: the full pass will meet them too.
 func (s *jobSyncer) quick(ctx context.Context, scope pathtree.Tree) outcome {
@@ -103,73 +142,83 @@ func (s *jobSyncer) quick(ctx context.Context, scope pathtree.Tree) outcome {
 	request.Hints, request.OnWarning, request.OnProgress = false, nil, nil
 
 	result, err := s.job.Sync(ctx, request)
-	result.Errors = 0
-	s.reporter.quickEnded(result, changes.list)
+	s.reportPartial(result, changes)
 	return outcomeOf(request, result, changes, err)
 }
 
+func (s *jobSyncer) reportPartial(result engine.Result, changes *changeLog) {
+	if hasChanges(result) {
+		result.Errors, result.Partial = 0, true
+		s.OnPass(result, changes.list, nil)
+	}
+}
+
 func (s *jobSyncer) full(ctx context.Context, asked fullRequest) outcome {
-	isFirst := s.fullPasses == 0
-	s.fullPasses++
+	isFirst := !s.hasRun
+	s.hasRun, s.newWarnings = true, map[report.Warning]bool{}
 	request, changes := s.newRequest()
-	request.Policy.Watch.Spare = asked.tryDefer
-	request.Policy.DeleteDelay = asked.deleteDelay
-	request.Policy.NeedsFiles = s.waiting
-	request.Hints = request.Hints && (!s.checked || s.job.Strict)
-	request.OnWarning, request.OnChecked = s.reporter.warnOnce, asked.onChecked
+	request.Policy.DeleteDelay, request.Policy.NeedsFiles = asked.deleteDelay, s.Wait
+	request.Hints = request.Hints && (!s.hasHinted || s.job.Strict)
+	request.OnWarning = s.warnOnce
 	if asked.routine {
 		request.Jobs = 1 // Its share of the time is then its share of one core.
 	}
 
 	result, err := s.job.Sync(ctx, request)
 	ended := outcomeOf(request, result, changes, err)
-	isAwaited := s.waiting && ended.lacksSource
+	refusal, isRefusal := errors.AsType[*report.Refusal](err)
 	switch {
-	case ended.status == refused && isFirst && !isAwaited:
-		s.firstRefusal = err
-		return outcome{status: fatal}
-	case ctx.Err() != nil:
-		return outcome{status: cancelled}
-	case isAwaited:
-		s.reporter.stillWaiting(err)
-		callOnce(&s.onWaiting)
-		return ended
+	case isRefusal && s.Wait && ended.lacksSource:
+		s.warnOnce(report.Warning{Kind: report.Waiting, Path: refusal.Path, Message: refusal.Cause + "; waiting for it"})
+		callOnce(&s.OnWaiting)
+	case isRefusal && isFirst:
+		ended.fatal = err
+	case err != nil && ctx.Err() != nil:
+		if asked.routine {
+			s.reportPartial(result, changes)
+		}
+		maps.Copy(s.newWarnings, s.oldWarnings)
+		ended.status = cancelled
+	default:
+		// The first pass after a wait is reported like any first pass.
+		s.reportFull(result, changes, err, asked.prompted || s.Wait)
+		s.hasHinted = s.hasHinted || !isRefusal
+		s.Wait = s.Wait && err != nil
+		s.OnWaiting = nil
+		callOnce(&s.OnReady)
 	}
-	if ended.status != refused {
-		s.checked = true
-	}
-	if err == nil {
-		s.waiting = false
-	}
-	// The first pass after a wait is reported like any first pass.
-	prompted := !asked.unprompted || request.Policy.NeedsFiles
-	s.reporter.fullEnded(result, changes, err, prompted)
-	s.onWaiting = nil
-	callOnce(&s.onReady)
+	s.oldWarnings = s.newWarnings
 	return ended
 }
 
-// newRequest collects the changes, so that those of two passes are not reported mixed.
+func callOnce(callback *func()) {
+	if call := *callback; call != nil {
+		*callback = nil
+		call()
+	}
+}
+
+// newRequest collects the changes, so that they are reported together with the result.
 func (s *jobSyncer) newRequest() (engine.Request, *changeLog) {
 	request := s.job.Request()
 	changes := &changeLog{keepsList: request.OnChange != nil, logs: s.logs}
 	request.OnChange = changes.add
-	request.Policy.Watch = &apply.Watch{}
+	request.Policy.Watch = &apply.Watch{Spare: func(string) bool { return false }}
 	return request, changes
 }
 
 func outcomeOf(request engine.Request, result engine.Result, changes *changeLog, err error) outcome {
 	ended := outcome{
-		wrote:       hasChanges(result) && !result.DryRun,
-		lacksSource: lacksSource(err),
 		changed:     result.Changed && !result.DryRun && !changes.onlyNoise(),
+		cause:       changes.cause,
+		lacksSource: lacksSource(err),
 	}
-	_, isRefusal := errors.AsType[*report.Refusal](err)
+	_, entriesFailed := errors.AsType[report.Failures](err)
 	switch {
-	case isRefusal:
-		ended.status = refused
-	case err != nil:
+	case entriesFailed:
 		ended.status = failed
+	case err != nil:
+		ended.status = refused
 	case result.Postponed > 0 || request.Policy.Watch.StillChanging.Load():
 		ended.status = incomplete
 	}
@@ -180,8 +229,118 @@ func lacksSource(err error) bool {
 	return errors.Is(err, report.ErrSourceMissing) || errors.Is(err, report.ErrNothingSelected)
 }
 
-func (s *jobSyncer) warnOfPolling(reason string) {
+func hasChanges(r engine.Result) bool { return r.Changed || r.Metadata > 0 }
+
+func (s *jobSyncer) warn(warning report.Warning) {
 	if s.job.OnWarning != nil {
-		s.job.OnWarning(report.Warning{Kind: report.Polling, Message: reason + "; polling instead"})
+		s.job.OnWarning(warning)
 	}
+}
+
+func (s *jobSyncer) warnOfPolling(cause error) {
+	s.warn(report.Warning{Kind: report.Polling, Message: s.system.Explain(cause) + "; polling instead"})
+}
+
+// warnOnce leaves out a warning that this full pass, or the one before, has given.
+func (s *jobSyncer) warnOnce(warning report.Warning) {
+	if !s.oldWarnings[warning] && !s.newWarnings[warning] {
+		s.warn(warning)
+	}
+	s.newWarnings[warning] = true
+}
+
+// reportFull reports a pass that changed more than our own log, that met a new error,
+// or that succeeded when it was prompted or after an error.
+func (s *jobSyncer) reportFull(result engine.Result, changes *changeLog, err error, prompted bool) {
+	isRepeat := result.DryRun && result == s.lastResult
+	s.lastResult = result
+	isNews := hasChanges(result) && !isRepeat && !changes.onlyOwnLogs()
+	if err == nil {
+		isNews = isNews || prompted || len(s.reportedErrors) > 0
+		clear(s.reportedErrors)
+	}
+	for _, key := range s.errorKeys(err) {
+		isNews = isNews || !s.reportedErrors[key]
+		s.reportedErrors[key] = true
+	}
+	if isNews {
+		s.OnPass(result, changes.list, err)
+	}
+}
+
+// errorKeys names what is wrong, in a way that stays the same from pass to pass.
+func (s *jobSyncer) errorKeys(err error) (keys []string) {
+	failures, _ := errors.AsType[report.Failures](err)
+	if lone, isLone := err.(*fs.PathError); isLone { //nolint:errorlint // A refusal may wrap one, and is no failure.
+		failures = report.Failures{lone}
+	}
+	// A build tool that cleans its output empties it, removes it and makes it
+	// anew. That is one error, even if it fails a pass that is under way.
+	failedForSource := len(failures) > 0 && slices.ContainsFunc(s.job.Sources.Sources, isMissing)
+	if lacksSource(err) || failedForSource {
+		return []string{"no source"}
+	}
+	if refusal, ok := errors.AsType[*report.Refusal](err); ok {
+		return []string{refusal.Reason.Error() + refusal.Path}
+	}
+	for _, failure := range failures {
+		keys = append(keys, failure.Error())
+	}
+	return keys
+}
+
+func isMissing(from *source.Source) bool {
+	at, err := from.Locate()
+	return at == nil && err == nil && !from.Optional
+}
+
+// editorFile matches the names of editors' swap, backup and lock files.
+var editorFile = regexp.MustCompile(`(?s)^(` + strings.Join([]string{
+	`.*~`,                         // backups, of many editors
+	`.*\.swp|\..*\.sw([a-p]|p?x)`, // Vim's and nano's swap files
+	`4913`,                        // Vim's test of a directory
+	`#.*#|\.#.*`,                  // Emacs
+	`.*___jb_(tmp|old|bak)___`,    // JetBrains
+	`\.goutputstream-.*`,          // GNOME's editors
+	`.*\.kate-swp`,                // Kate
+	`\.subl.*\.tmp`,               // Sublime Text
+	`.*\.crswap`,                  // editors in Chrome
+	`\.~lock\..*#|~\$.*`,          // LibreOffice and Microsoft Office
+}, "|") + `)$`)
+
+// changeLog gathers the changes of one pass, and tells which are a reason to run the command.
+type changeLog struct {
+	logs notify.Logs
+	// list is filled only if keepsList is set.
+	list      []engine.Change
+	keepsList bool
+	// Each of these says that there was such a change.
+	toOwnLog, toEditorFile, toTime bool
+	// cause is the path of the first change of another kind.
+	cause string
+}
+
+func (l *changeLog) add(change engine.Change) {
+	if l.keepsList {
+		l.list = append(l.list, change)
+	}
+	switch {
+	case l.cause != "": // No other change could make a difference.
+	case l.logs.Has(change.From.DiskPath()):
+		l.toOwnLog = true
+	case change.TimeOnly:
+		l.toTime = true
+	case change.Type != fsys.Directory && editorFile.MatchString(path.Base(change.Path)):
+		l.toEditorFile = true
+	case change.From.DiskPath() != "":
+		l.cause = change.From.Label()
+	default:
+		l.cause = change.Path
+	}
+}
+
+func (l *changeLog) onlyNoise() bool { return l.cause == "" && (l.toOwnLog || l.toEditorFile) }
+
+func (l *changeLog) onlyOwnLogs() bool {
+	return l.cause == "" && l.toOwnLog && !l.toEditorFile && !l.toTime
 }

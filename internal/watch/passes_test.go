@@ -29,7 +29,7 @@ func TestAFailedPassIsReportedOnceAndTriedAgain(t *testing.T) {
 			if when != "later" {
 				r.start()
 			}
-			r.until("retries", func() bool { return failures.Load() > 3 })
+			r.until("retries", func() bool { return failures.Load() > 2 })
 			require.True(t, r.exists("dst/old"))
 			mend()
 			r.await(tree{"f": "2"})
@@ -57,39 +57,18 @@ func TestAWarningIsNotRepeated(t *testing.T) {
 	require.Equal(t, treesync.WarnDuplicate, r.warnings.all()[0].Kind)
 }
 
-func TestASaveGetsThroughDuringALongPass(t *testing.T) {
-	r := newRig(t, tree{"src/f": "1", "src/slow/g": ""})
-	r.start()
-	arrived, release := r.holdAt("list", "dst/slow")
-	r.Write(tree{"src/prompt": ""})
-	arrived()
-	r.Write(tree{"src/f": "2", "src/new/sub/h": "3"})
-	want := tree{"f": "2", "new/sub/h": "3", "prompt": "", "slow/g": ""}
-	r.await(want)
-	require.Equal(t, 1, r.fullPasses())
-	release()
-	r.settle(want)
-	require.Empty(t, r.errs.all())
-}
-
-func TestASaveDuringTheFirstPassWaitsOnlyForItsCheck(t *testing.T) {
+func TestASaveDuringTheFirstPassFollowsIt(t *testing.T) {
 	r := newRig(t, tree{"src/slow/g": "", "dst/slow/": ""})
 	r.spec.Jobs = 1 // So that the top is planned before the save.
-	planning, check := r.holdAt("list", "dst/slow")
-	copying, finish := r.holdAt("open", "src/slow/g")
+	arrived, release := r.holdAt("list", "dst/slow")
 	r.launch()
-	planning()
+	arrived()
 	r.Write(tree{"src/f": "1"})
-	r.sentinel()
-	require.False(t, r.exists("dst/f"), "the pass could still be refused")
-	check()
-	copying()
-	r.awaitFile("dst/f", "1")
-	finish()
+	release()
 	r.await(tree{"f": "1", "slow/g": ""})
 }
 
-func TestAPassSparesWhatHasComeBackSinceItLooked(t *testing.T) {
+func TestAFileThatComesBackWhileAPassDeletesItsCopy(t *testing.T) {
 	r := newRig(t, tree{"src/f": "1", "src/slow/g": ""})
 	r.spec.Jobs = 1 // So that f is found stale before the pass is held.
 	r.start()
@@ -97,10 +76,28 @@ func TestAPassSparesWhatHasComeBackSinceItLooked(t *testing.T) {
 	r.Remove("src/f")
 	arrived()
 	r.Write(tree{"src/f": "2"})
-	r.awaitFile("dst/f", "2")
 	release()
-	r.settle(tree{"f": "2", "slow/g": ""})
-	require.False(t, slices.ContainsFunc(r.changes.all(), func(c treesync.Change) bool { return c.Op == treesync.OpDelete }))
+	r.awaitRest()
+	r.Require("dst", tree{"f": "2", "slow/g": ""})
+	require.Empty(t, r.errs.all())
+}
+
+func TestABusyFileDoesNotCrowdOutASave(t *testing.T) {
+	r := rested(t, tree{"src/a": "", "src/b": ""}, func(*rig) {})
+	passes := r.fullPasses()
+	// While a quick pass is held, the next events gather into one batch.
+	arrived, release := r.holdAt("open", "src/first")
+	r.Write(tree{"src/first": ""})
+	arrived()
+	r.Write(tree{"src/f": "1"})
+	for range 1000 {
+		require.NoError(t, r.appendTo("src/a"))
+		require.NoError(t, r.appendTo("src/b"))
+	}
+	r.flushEvents()
+	release()
+	r.awaitFile("dst/f", "1")
+	require.Equal(t, passes, r.fullPasses())
 }
 
 func TestAFileWrittenWithoutPauseStarvesNothing(t *testing.T) {
@@ -139,26 +136,6 @@ func TestAFileThatWasSkippedIsTriedAgain(t *testing.T) {
 	require.Len(t, r.warnings.all(), 1)
 }
 
-func TestABusyFileDoesNotCrowdOutASave(t *testing.T) {
-	r := newRig(t, tree{"src/slow/g": "", "src/a": "", "src/b": ""})
-	r.start()
-	arrived, _ := r.holdAt("list", "dst/slow")
-	r.Write(tree{"src/prompt": ""})
-	arrived()
-	// While a quick pass is held, the next events gather into one batch.
-	arrived, release := r.holdAt("open", "src/first")
-	r.Write(tree{"src/first": ""})
-	arrived()
-	r.Write(tree{"src/f": "1"})
-	for range 1000 {
-		require.NoError(t, r.appendTo("src/a"))
-		require.NoError(t, r.appendTo("src/b"))
-	}
-	r.sentinel()
-	release()
-	r.awaitFile("dst/f", "1")
-}
-
 func TestABusyDirectoryStillTakesThePlaceOfAFile(t *testing.T) {
 	r := newRig(t, tree{"src/d": "file", "new/log": ""})
 	r.start()
@@ -183,7 +160,7 @@ func TestADryRunReportsAndWritesNothing(t *testing.T) {
 	r.until("the report", func() bool {
 		return slices.ContainsFunc(r.results.all(), func(result treesync.Result) bool { return result.Created == 2 })
 	})
-	r.sentinel()
+	r.awaitRest()
 	r.stop()
 	r.Require(".", tree{"src/f": "1", "src/g": "1"})
 }

@@ -79,7 +79,7 @@ func TestPollingTakesOverWhenWatchesRunOut(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, tree{"src/d/f": "1"})
-			r.tuning.System = "linux"
+			r.system = "linux"
 			r.failAt("watch", c.dir, c.err)
 			r.start()
 			r.Write(tree{"src/new/f": "1"})

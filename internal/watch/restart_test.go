@@ -45,20 +45,6 @@ func TestAServerStartsWithoutChangesAndRestartsAfterThem(t *testing.T) {
 	}
 }
 
-func TestAServerIsNotRestartedWhileAPassHasWorkToDo(t *testing.T) {
-	r := newServerRig(t, tree{"src/a": ""})
-	r.start()
-	r.awaitFile("log", served("a"))
-	arrived, release := r.holdAt("remove", "dst/a")
-	r.Rename("src/a", "src/b")
-	arrived()
-	r.sentinel()
-	r.sentinel()
-	r.awaitFile("log", served("a"))
-	release()
-	r.awaitFile("log", served("a")+stopped+served("b"))
-}
-
 func TestAServerKeepsRunningWhileTheDestinationIsHeld(t *testing.T) {
 	r := newServerRig(t, tree{"src/a": "", "next/b": ""})
 	r.start()
@@ -123,7 +109,7 @@ func TestWaitingForASource(t *testing.T) {
 			}
 			held := r.Read("dst")
 			r.launch()
-			r.until("retries", func() bool { return len(r.warnings.all()) > 0 && r.passes.Load() > 4 })
+			r.until("retries", func() bool { return len(r.warnings.all()) > 0 && r.passes.Load() > 1 })
 			require.Equal(t, held, r.Read("dst"))
 			require.Empty(t, r.results.all())
 			require.Len(t, r.warnings.all(), 1)

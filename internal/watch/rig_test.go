@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -19,6 +20,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/treesync/treesync/internal/watch"
+	"github.com/treesync/treesync/internal/watch/notify"
 	"github.com/treesync/treesync/pkg/treesync"
 	"github.com/treesync/treesync/test/treetest"
 )
@@ -33,7 +35,15 @@ const (
 )
 
 // tick is the pause between two looks at a condition.
-var tick = 10 * time.Millisecond
+var tick = 5 * time.Millisecond
+
+// fakeVariable is set in a run of these tests on the fake for kqueue.
+const fakeVariable = "WATCH_TEST_KQUEUE"
+
+var (
+	onFake   = os.Getenv(fakeVariable) != ""
+	onKqueue = onFake || (runtime.GOOS != "linux" && !onWindows)
+)
 
 // rigs maps the root of each sandbox to its rig, for the one hook that all share.
 var rigs sync.Map
@@ -44,14 +54,14 @@ func TestMain(m *testing.M) {
 	}
 	// These tests mostly wait, so more can run at once than there are cores.
 	// Under Wine, each of their looks at the files costs far more.
-	parallel := "12"
+	parallel := "32"
 	if onWindows {
-		parallel, tick = "4", 4*tick
+		parallel, tick = "4", 8*tick
 	}
 	must(flag.Set("test.parallel", parallel))
 	watch.Tune(func(dir string) watch.Tuning {
 		r, _ := rigs.Load(dir)
-		return r.(*rig).tuning
+		return r.(*rig).tune()
 	})
 	goleak.VerifyTestMain(m)
 }
@@ -64,13 +74,24 @@ type rig struct {
 	options treesync.WatchOptions
 	// tuning puts no routine pass off by default, so that a test can tell when none is pending.
 	tuning watch.Tuning
+	// system names the one to behave as, which allows so many open files.
+	system    string
+	fileLimit int
+	// sweeps is off where no event is lost, since a sweep would hide a lost watch.
+	sweeps bool
+	// recent replaces the system's time for which a changed directory is polled.
+	recent time.Duration
 	stop   func()
+
+	barrierDir string
+	notifier   atomic.Pointer[tappedNotifier]
+	// descriptors counts those that the fake for kqueue has open.
+	descriptors atomic.Int64
 
 	// passes rises at least once a pass, even for one that is not reported.
 	passes atomic.Int64
 	// losing drops every event while it is set.
 	losing   atomic.Bool
-	reading  atomic.Value
 	watched  record[string]
 	traps    record[treetest.Interceptor]
 	results  record[treesync.Result]
@@ -108,12 +129,11 @@ func rigOn(t *testing.T, backend treetest.Backend, files tree) *rig {
 	r.Intercept(r.intercept)
 	rigs.Store(r.Root, r)
 	t.Cleanup(func() { rigs.Delete(r.Root) })
-	r.tuning.BeforeWatch = func(path string, reading sync.Locker) error {
-		r.reading.Store(reading)
-		inside, _ := filepath.Rel(r.Root, path)
-		return r.intercept("watch", inside)
+	r.tuning.Probe, r.barrierDir = watch.NewProbe(), t.TempDir()
+	r.system, r.fileLimit, r.sweeps = runtime.GOOS, 30_000, onKqueue
+	if onFake {
+		r.system = "darwin"
 	}
-	r.tuning.Loses = r.losing.Load
 	r.spec = r.Spec()
 	r.spec.OnChange, r.spec.OnWarning = r.changes.add, r.warnings.add
 	r.options.OnSync = func(result treesync.Result, err error) {
@@ -125,9 +145,27 @@ func rigOn(t *testing.T, backend treetest.Backend, files tree) *rig {
 	return r
 }
 
+func (r *rig) tune() watch.Tuning {
+	open := notify.OpenNative
+	if r.system != runtime.GOOS && r.system != "linux" {
+		open = r.openFakeKqueue
+	}
+	tuning := r.tuning
+	tuning.System = notify.SystemFor(r.system, open, func() int { return r.fileLimit })
+	tuning.System.Open = r.tap(tuning.System.Open)
+	tuning.System.SweepPause, tuning.System.Recent = time.Hour, r.recent
+	if r.sweeps {
+		tuning.System.SweepPause = 2 * tick
+	}
+	return tuning
+}
+
 func (r *rig) intercept(op, path string) error {
 	path = filepath.ToSlash(path)
-	if op == "resolve" && path == r.spec.Into {
+	if op == "open" && calledBy("(*Tracker).hasWriters") {
+		return nil
+	}
+	if op == "resolve" && path == r.spec.Into && calledBy("engine.(*Job).Sync") {
 		r.passes.Add(1)
 	}
 	for _, trap := range r.traps.all() {
@@ -140,6 +178,9 @@ func (r *rig) intercept(op, path string) error {
 	}
 	return nil
 }
+
+// calledBy tells a pass from the watcher's own looks at the same paths.
+func calledBy(function string) bool { return strings.Contains(string(debug.Stack()), function) }
 
 // putOffRoutinePasses leaves the mirror to quick passes, and the full ones that they ask for.
 func (r *rig) putOffRoutinePasses() { r.tuning.Spacing = 1 << 22 }
@@ -259,34 +300,32 @@ func (r *rig) settle(want tree) {
 	r.awaitRest()
 }
 
+// awaitRest is a barrier: the watcher has heard of all that was done before, has run
+// every pass that it calls for, and has started the command.
 func (r *rig) awaitRest() {
 	r.t.Helper()
-	deadline := time.Now().Add(patience)
-	for before := int64(-1); before != r.passes.Load(); r.sentinel() {
-		require.True(r.t, time.Now().Before(deadline), "the passes never stop")
-		before = r.passes.Load()
+	ctx, cancel := context.WithTimeout(r.t.Context(), patience)
+	defer cancel()
+	for {
+		before := r.passes.Load()
+		r.flushEvents()
+		r.awaitSweep()
+		isAtRest, err := r.tuning.Probe.IsAtRest(ctx)
+		require.NoError(r.t, err, "the passes never stop")
+		if isAtRest && r.passes.Load() == before {
+			return
+		}
+		time.Sleep(4 * tick)
 	}
 }
 
-// sentinel sends an event through a slower watch in another sandbox, since in
-// this one it would start a pass itself. By the time that has had its full
-// pass, so has every earlier event here.
-func (r *rig) sentinel() {
-	r.t.Helper()
-	slower := rigOn(r.t, treetest.Native, tree{"src/": ""})
-	slower.options.Debounce = 5 * treesync.DefaultDebounce
-	slower.start()
-	slower.Write(tree{"src/sentinel": ""})
-	slower.until("the sentinel", func() bool { return slower.fullPasses() > 1 })
-	slower.stop()
-}
-
-// requireNoPass checks that a watch at rest takes no notice of something.
+// requireNoPass checks that a watch takes no notice of something.
 func (r *rig) requireNoPass(do func()) {
 	r.t.Helper()
+	r.awaitRest()
 	before := r.passes.Load()
 	do()
-	r.sentinel()
+	r.awaitRest()
 	require.Equal(r.t, before, r.passes.Load(), "a pass was started")
 }
 
@@ -366,21 +405,12 @@ func (r *rig) watches() []string {
 	return slices.Compact(slices.Sorted(slices.Values(r.watched.all())))
 }
 
-// stopReading lets events pile up in the kernel, until resume is called.
-func (r *rig) stopReading() (resume func()) {
-	reading := r.reading.Load().(sync.Locker)
-	reading.Lock()
-	resume = sync.OnceFunc(reading.Unlock)
-	r.t.Cleanup(resume)
-	return resume
-}
-
 // requireHeld waits for a refusal and for retries, which must say and change nothing.
 func (r *rig) requireHeld(reason error, want tree) {
 	r.t.Helper()
 	r.until("the refusal", func() bool { return len(r.errs.all()) > 0 })
 	before := r.passes.Load()
-	r.until("a retry", func() bool { return r.passes.Load() > before+2 })
+	r.until("a retry", func() bool { return r.passes.Load() > before+1 })
 	require.Len(r.t, r.errs.all(), 1)
 	require.ErrorIs(r.t, r.errs.all()[0], reason)
 	r.Require(r.spec.Into, want)

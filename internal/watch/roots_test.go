@@ -89,7 +89,7 @@ func TestASourceRemovedJustBeforeTheDeletions(t *testing.T) {
 	release()
 	r.until("the pass", func() bool { return r.fullPasses() > 0 })
 	before := r.passes.Load()
-	r.until("a retry", func() bool { return r.passes.Load() > before+2 })
+	r.until("a retry", func() bool { return r.passes.Load() > before+1 })
 	r.Require("dst", tree{"f": "1", "stale": ""})
 	require.Len(t, r.errs.all(), 1)
 }

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"os"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -17,6 +18,7 @@ func rested(t *testing.T, files tree, tune func(*rig)) *rig {
 	r := newRig(t, files)
 	r.Write(tree{"src/warm-up": ""})
 	r.putOffRoutinePasses()
+	r.sweeps = false
 	tune(r)
 	r.start()
 	r.Remove("src/warm-up")
@@ -35,20 +37,6 @@ func TestExecDoesNotWaitForARoutinePass(t *testing.T) {
 	require.Equal(t, passes, r.fullPasses())
 }
 
-func TestExecDoesNotWaitForARoutinePassThatIsRunning(t *testing.T) {
-	r := newRig(t, tree{"src/a": "", "src/slow/g": "", "one": "1", "two": "2"})
-	r.setCommand("copy-unless absent dst/a seen")
-	r.start()
-	r.awaitFile("seen", "")
-	r.awaitRest()
-	arrived, _ := r.holdAt("list", "dst/slow")
-	r.Rename("one", "src/a")
-	arrived()
-	r.awaitFile("seen", "1")
-	r.Rename("two", "src/a")
-	r.awaitFile("seen", "2")
-}
-
 func TestExecWaitsForAFullPassThatIsShort(t *testing.T) {
 	r := rested(t, tree{"src/a": "", "new": ""}, func(r *rig) {
 		r.tuning.ShortPass = time.Hour
@@ -64,19 +52,33 @@ func TestExecWaitsForAFullPassThatIsShort(t *testing.T) {
 	require.NotContains(t, string(log), "junk")
 }
 
-func TestARoutinePassGivesWayToOneThatIsNeeded(t *testing.T) {
-	r := newRig(t, tree{"src/a": "", "src/slow/g": "", "src/z/h": "", "new": ""})
+func TestASaveCancelsARoutinePass(t *testing.T) {
+	files := tree{"src/a": "", "one": "1", "two": "2"}
+	for i := range 200 {
+		files[fmt.Sprint("src/d", i/20, "/", i%20, "/")] = ""
+	}
+	r := newRig(t, files)
+	r.sweeps = false
 	r.start()
-	arrived, release := r.holdAt("list", "dst/slow")
-	r.Rename("new", "src/b")
-	arrived()
-	reached := r.count("list", "dst/z")
-	r.Rename("src/a", "src/c")
-	r.awaitFile("dst/c", "")
-	r.sentinel()
-	release()
-	r.settle(tree{"b": "", "c": "", "slow/g": "", "z/h": ""})
-	require.EqualValues(t, 1, reached.Load())
+	r.awaitRest()
+	// Without the cancellation, the save would wait for 200 slow listings, longer than we do.
+	var isSlow atomic.Bool
+	listings := new(atomic.Int64)
+	r.traps.add(func(op, path string) error {
+		if op == "list" && strings.HasPrefix(path, "dst/") && isSlow.Load() {
+			listings.Add(1)
+			time.Sleep(patience / 80)
+		}
+		return nil
+	})
+	isSlow.Store(true)
+	r.Rename("one", "src/a")
+	r.until("the routine pass", func() bool { return listings.Load() > 0 })
+	r.Rename("two", "src/a")
+	r.awaitFile("dst/a", "2")
+	require.Equal(t, 1, r.fullPasses())
+	isSlow.Store(false)
+	r.until("the routine pass's end", func() bool { return r.fullPasses() == 2 })
 	require.Empty(t, r.errs.all())
 }
 
@@ -124,6 +126,7 @@ func TestRoutinePassesRepairWhatNoEventNamed(t *testing.T) {
 func TestARenamedDirectoryAloneIsWatchedAnew(t *testing.T) {
 	needEventsAfterMoves(t)
 	r := newRig(t, tree{"src/old/sub/f": "1", "src/other/sub/f": "1"})
+	r.sweeps = false
 	r.start()
 	before := len(r.watched.all())
 	r.Rename("src/old", "src/new")
@@ -149,15 +152,15 @@ func TestAQuickPassCopiesOnlyWhatWasJustSavedInARenamedDirectory(t *testing.T) {
 
 func TestASaveDoesNotWaitForTheWatchesOfATreeThatMoved(t *testing.T) {
 	r := newRig(t, tree{"src/old/a/b/c/f": "", "src/f": "1", "saved": "2"})
+	r.options.Debounce = time.Second / 4 // So that the burst cannot end before the save.
 	r.start()
 	r.awaitRest()
 	first, releaseFirst := r.holdAt("watch", "src/new")
 	last, _ := r.holdAt("watch", "src/new/a/b/c")
-	r.holdAt("list", "dst") // No full pass gets anywhere.
 	r.Rename("src/old", "src/new")
 	first()
 	r.Rename("saved", "src/f")
-	r.sentinel()
+	r.flushEvents()
 	releaseFirst()
 	last()
 	r.awaitFile("dst/f", "2")
@@ -173,7 +176,7 @@ func TestADirectoryFoundAtItsNewPathBeforeItsMoveIsHeard(t *testing.T) {
 	arrived()
 	r.losing.Store(true)
 	r.Rename("src/old", "src/box/new")
-	r.sentinel()
+	r.flushEvents()
 	r.losing.Store(false)
 	release()
 	r.awaitRest()

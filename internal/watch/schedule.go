@@ -16,6 +16,8 @@ const (
 	routineSpacing = 10
 	// shortPass is about a tenth of the shortest burst, so such passes need no spacing.
 	shortPass = 20 * time.Millisecond
+	// routinePatience is how long saves may keep a routine pass from reaching its end.
+	routinePatience = time.Minute
 
 	firstRetry = 250 * time.Millisecond
 	lastRetry  = 10 * time.Second
@@ -45,17 +47,19 @@ func (b burst) due(wait, ceiling time.Duration) time.Time {
 //
 // A burst that quick passes could not mirror whole gets its full pass as soon as
 // it ends. Any other gets a routine pass: a full pass that only checks their work,
-// and so can be put off and shared with later bursts.
+// and so can be put off, shared with later bursts, and cancelled by a save.
 type schedule struct {
 	debounce time.Duration
-	spacing  int
+	// These are routineSpacing and shortPass, except in tests.
+	spacing   int
+	shortPass time.Duration
 
 	// sinceQuick is the events since the last quick pass, and current the whole burst.
 	sinceQuick, current burst
 	lastRemoval         time.Time
 
-	// owesRoutine says that a burst has ended without a full pass.
-	owesRoutine bool
+	// owedSince is when the first burst ended that no full pass has followed.
+	owedSince time.Time
 	// restedAt is the earliest time for a routine pass.
 	restedAt   time.Time
 	lastLength time.Duration
@@ -80,17 +84,35 @@ func (s *schedule) idlePassDue() time.Time {
 	switch {
 	case !s.current.isEmpty():
 		return time.Time{}
-	case s.owesRoutine:
+	case !s.owedSince.IsZero():
 		return earliest(s.again, s.restedAt)
 	}
 	return s.again
+}
+
+// canPutOff reports whether the full pass of a burst that ends now may be a routine one.
+// A short pass never is, since beside the command it could delete what that writes.
+func (s *schedule) canPutOff(now time.Time) bool {
+	patience := max(routinePatience, time.Duration(s.spacing)*s.lastLength)
+	isOverdue := !s.owedSince.IsZero() && now.Sub(s.owedSince) > patience
+	return s.lastLength >= s.shortPass && !isOverdue
+}
+
+// putOff ends a burst without a full pass.
+func (s *schedule) putOff(now time.Time) {
+	s.current, s.owedSince = burst{}, earliest(s.owedSince, now)
+}
+
+// passCancelled spaces the next attempt, so that those that fail take no more time in all.
+func (s *schedule) passCancelled(now time.Time, length time.Duration) {
+	s.restedAt = now.Add(time.Duration(s.spacing) * min(length, s.lastLength))
 }
 
 // passEnded plans what follows a full pass. A poll of zero means none.
 func (s *schedule) passEnded(now time.Time, length time.Duration, retry bool, poll time.Duration) {
 	// The shorter of two, since one pass may have copied much or waited for a lock.
 	usualLength := min(length, s.lastLength)
-	s.lastLength = length
+	s.lastLength, s.owedSince = length, time.Time{}
 	s.restedAt = now.Add(time.Duration(s.spacing) * usualLength)
 
 	if retry {

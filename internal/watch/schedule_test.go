@@ -75,9 +75,10 @@ func TestARetryComesNoSoonerThanAPoll(t *testing.T) {
 }
 
 func TestRoutinePassesAreSpacedByTheUsualLengthOfAPass(t *testing.T) {
-	s := schedule{spacing: routineSpacing, owesRoutine: true}
+	s := schedule{spacing: routineSpacing}
 	for _, c := range []struct{ length, pause int }{{60_000, 0}, {300, 3000}, {300, 3000}, {60_000, 3000}, {400, 4000}} {
 		s.passEnded(at(0), time.Duration(c.length)*time.Millisecond, false, 0)
+		s.putOff(at(0))
 		assert.Equal(t, at(c.pause), s.idlePassDue())
 	}
 }

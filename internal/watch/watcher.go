@@ -3,12 +3,16 @@ package watch
 import (
 	"context"
 	"time"
+
+	"github.com/treesync/treesync/internal/pathtree"
+	"github.com/treesync/treesync/internal/record"
+	"github.com/treesync/treesync/internal/watch/notify"
 )
 
-// This file is the event loop. watcher_sources.go keeps its watches up to date,
-// and watcher_passes.go runs its passes.
-
 const (
+	// recheckInterval is how often the sources' roots and the destination are looked at. No
+	// event tells that one has appeared, or that a directory above it was renamed.
+	recheckInterval = 250 * time.Millisecond
 	// minAutoPoll is the least pause between passes when polling was not asked for.
 	minAutoPoll = 250 * time.Millisecond
 	// pollDeleteDelay is how long a polled pass waits before it deletes.
@@ -19,136 +23,92 @@ const (
 	maxDirtyPaths = 1024
 )
 
-// options says how to watch.
-type options struct {
-	debounce time.Duration
-	// poll, unless zero, is the interval that the user chose.
-	poll    time.Duration
-	spacing int
-	// shortPass is the length below which a full pass is never put off.
-	shortPass time.Duration
-	// events says that some source is watched, and autoPoll that some other may change.
-	events, autoPoll bool
-	quickPasses      bool
-	system           system
-	logs             ownLogs
-	// onIdle is an engine.CommandLink's OnIdle.
-	onIdle func(isDone bool)
+// tracker is a *notify.Tracker, except in tests.
+type tracker interface {
+	Ready() <-chan struct{}
+	Take() notify.Changes
+	CatchUp(ctx context.Context)
+	Close()
 }
 
+// watcher is the loop that decides what runs when. It runs one pass at a time, on its own goroutine.
 type watcher struct {
-	options
+	// poll, unless zero, is the interval that the user chose.
+	poll time.Duration
+	// hasEvents says that some source is watched, and autoPoll that some other may change.
+	hasEvents, autoPoll bool
+	quickPasses         bool
+	onIdle              func(isDone bool)
+	// inspect lets a test act between two turns of the loop.
+	inspect chan func()
+
 	schedule schedule
 	syncer   syncer
 	command  *command
 
-	tracker *tracker // nil while there are no watches
+	tracker tracker // nil while there are no watches
 	// outdated says that the watches must be placed anew before the next full pass.
 	outdated bool
-	roots    string
+	// roots and dest are the fingerprints that recheck last saw.
+	roots, dest record.Hash
 
 	// dirtyPaths is what the next quick pass looks at.
 	dirtyPaths map[string]bool
 	// needsFull says that quick passes cannot bring the destination in sync.
 	needsFull bool
-	// approved says that a full pass has passed its check, and none was refused
-	// since. Until then no quick pass may write.
-	approved bool
-	// lastChange is when a source was last seen to change.
-	lastChange time.Time
-
-	// running is the full pass in progress, if there is one, and began the start of the latest.
-	running *fullPass
-	began   time.Time
-	deletes deferredDeletes
-}
-
-func newWatcher(passes syncer, command *command, how options) *watcher {
-	return &watcher{
-		options:    how,
-		schedule:   schedule{debounce: how.debounce, spacing: how.spacing},
-		syncer:     passes,
-		command:    command,
-		outdated:   true,
-		dirtyPaths: map[string]bool{},
-	}
+	// held says that the last full pass did not get past its check, so no quick pass may write.
+	held bool
+	// lastChange is when a source was last seen to change, and lastFull when the last full pass began.
+	lastChange, lastFull time.Time
 }
 
 // run syncs until the context ends or the first pass is refused. It leaves nothing running.
-func (w *watcher) run(ctx context.Context) {
+func (w *watcher) run(ctx context.Context) error {
 	defer w.command.finish()
 	defer w.dropWatches()
 	recheck := time.NewTicker(recheckInterval)
 	defer recheck.Stop()
 
-	w.startFull(ctx, fullRequest{})
-	for w.await(ctx, recheck.C) {
-		w.takeEvents()
-		w.runDuePasses(ctx)
-		w.takeEvents() // The sources may not have been quiet during a quick pass.
+	w.outdated, w.dirtyPaths = true, map[string]bool{}
+	if first := w.runFull(ctx, fullRequest{prompted: true}); first.fatal != nil {
+		return first.fatal
+	}
+	for ctx.Err() == nil {
+		w.takeChanges() // The sources may not have been quiet during the pass.
 		w.runDueCommand(ctx)
-		if w.onIdle != nil && w.running == nil && w.command.isIdle() {
+		w.command.settleIfDone()
+		if w.onIdle != nil && w.command.isIdle() {
 			w.onIdle(w.command.isDone())
 		}
+		w.sleep(ctx, recheck.C)
+		w.takeChanges()
+		w.runDuePass(ctx)
 	}
-	if w.running != nil {
-		<-w.running.ended
-	}
+	return nil
 }
 
-// await sleeps until something happens or is due, and reports whether to go on.
-func (w *watcher) await(ctx context.Context, recheck <-chan time.Time) bool {
+// sleep returns when something has happened or is due.
+func (w *watcher) sleep(ctx context.Context, recheck <-chan time.Time) {
 	var alarm <-chan time.Time
-	if due := earliest(w.quickDue(), w.burstEnd(), w.idlePassDue(), w.restartDue()); !due.IsZero() {
+	if due := earliest(w.schedule.quickDue(), w.schedule.burstEnd(), w.idlePassDue(), w.restartDue()); !due.IsZero() {
 		alarm = time.After(time.Until(due))
-	}
-	var events <-chan struct{}
-	if w.tracker != nil {
-		events = w.tracker.ready
-	}
-	var checked <-chan struct{}
-	var ended <-chan outcome
-	if w.running != nil {
-		checked, ended = w.running.checked, w.running.ended
 	}
 	select {
 	case <-ctx.Done():
 	case <-alarm:
-	case <-events:
+	case <-w.changesReady():
 	case <-recheck:
-		w.recheckRoots()
+		w.recheck()
 	case <-w.command.ended:
 		w.command.finish()
-	case <-checked:
-		w.approved = true
-	case result := <-ended:
-		if result.status == fatal {
-			w.running = nil
-			return false
-		}
-		w.fullEnded(result)
+	case look := <-w.inspect:
+		look()
 	}
-	return ctx.Err() == nil
 }
 
-// quickDue leaves the dirty paths waiting while the destination is not approved.
-func (w *watcher) quickDue() time.Time {
-	if !w.approved {
-		return time.Time{}
-	}
-	return w.schedule.quickDue()
-}
-
-// burstEnd lets a burst last until the running pass has ended, unless neither needs the other.
-func (w *watcher) burstEnd() time.Time {
-	if w.isCatchingUp() || (w.running != nil && w.needsFull) {
-		return time.Time{}
-	}
-	return w.schedule.burstEnd()
-}
-
+// idlePassDue lets a server's restart go first, since it would have to wait for the pass.
 func (w *watcher) idlePassDue() time.Time {
-	if w.running != nil {
+	if !w.restartDue().IsZero() {
 		return time.Time{}
 	}
 	return w.schedule.idlePassDue()
@@ -156,73 +116,223 @@ func (w *watcher) idlePassDue() time.Time {
 
 // restartDue has no ceiling, so that a server is never restarted in the middle of a build.
 func (w *watcher) restartDue() time.Time {
-	isBusy := !w.schedule.current.isEmpty() || w.isCatchingUp() || (w.running != nil && w.polls())
-	if isBusy || !w.command.awaitsRestart() {
+	if !w.schedule.current.isEmpty() || !w.command.awaitsRestart() {
 		return time.Time{}
 	}
 	return w.lastChange.Add(restartQuiet)
 }
 
-// isCatchingUp reports whether a full pass is running that may have work to do.
-func (w *watcher) isCatchingUp() bool { return w.running != nil && !w.running.request.routine }
-
 func (w *watcher) polls() bool { return w.poll > 0 || w.autoPoll }
 
-func (w *watcher) sweeps() bool { return w.events && w.system.sweepInterval > 0 }
+func (w *watcher) changesReady() <-chan struct{} {
+	if w.tracker == nil {
+		return nil
+	}
+	return w.tracker.Ready()
+}
+
+func (w *watcher) takeChanges() {
+	if w.tracker != nil {
+		w.note(w.tracker.Take())
+	}
+}
 
 // note takes in what has happened in the sources.
-func (w *watcher) note(events eventSummary) {
-	if !events.relevant {
+func (w *watcher) note(changes notify.Changes) {
+	if !changes.Any() {
 		return
+	}
+	if changes.Err != nil {
+		w.fallBackToPolling(changes.Err)
 	}
 	now := time.Now()
 	w.lastChange = now
 	w.schedule.current.note(now)
-	if events.removing {
+	if changes.Removing {
 		w.schedule.lastRemoval = now
 	}
-	w.outdated = w.outdated || events.outdated
-	w.needsFull = w.needsFull || events.needsFull || !w.quickPasses
-	if w.running != nil {
-		w.deletes.touch(events.paths)
+	w.outdated = w.outdated || changes.Outdated || changes.Err != nil
+	if changes.NeedsFull || w.outdated || w.held || !w.quickPasses {
+		w.needsFull = true
 	}
-	if w.quickPasses && len(events.paths) > 0 {
-		w.schedule.sinceQuick.note(now)
-		w.markDirty(events.paths)
+	if w.held || !w.quickPasses {
+		return
 	}
-}
-
-func (w *watcher) markDirty(paths []string) {
-	for _, path := range paths {
+	for _, path := range changes.Paths {
 		if len(w.dirtyPaths) == maxDirtyPaths && !w.dirtyPaths[path] {
 			clear(w.dirtyPaths)
 			w.needsFull = true
 		}
 		w.dirtyPaths[path] = true
 	}
+	if len(changes.Paths) > 0 {
+		w.schedule.sinceQuick.note(now)
+	}
+}
+
+// recheck looks for a root or a file of rules that has changed, and for a destination that has gone.
+func (w *watcher) recheck() {
+	if w.poll > 0 {
+		return
+	}
+	roots := w.syncer.rootsFingerprint()
+	dest, isMissing := w.syncer.destFingerprint()
+	// While a full pass is due anyway, as after a refusal, the destination may well be missing.
+	isLost := (dest != w.dest || isMissing) && !w.needsFull
+	w.note(notify.Changes{Outdated: roots != w.roots, NeedsFull: isLost})
+	w.roots = roots
+}
+
+// placeWatches is always followed by a full pass, which covers the gap.
+func (w *watcher) placeWatches(ctx context.Context) {
+	w.dropWatches()
+	w.roots = w.syncer.rootsFingerprint()
+	if w.hasEvents {
+		var err error
+		if w.tracker, err = w.syncer.track(ctx); err != nil {
+			w.fallBackToPolling(err)
+		}
+	}
+	// A root that went meanwhile could come back with the same identity.
+	w.outdated = w.hasEvents && (w.tracker == nil || w.syncer.rootsFingerprint() != w.roots)
+}
+
+func (w *watcher) dropWatches() {
+	if w.tracker != nil {
+		w.tracker.Close()
+		w.tracker = nil
+	}
+}
+
+func (w *watcher) fallBackToPolling(err error) {
+	w.dropWatches()
+	w.hasEvents, w.autoPoll = false, true
+	w.syncer.warnOfPolling(err)
+}
+
+func (w *watcher) runDuePass(ctx context.Context) {
+	switch {
+	case ctx.Err() != nil:
+	case isDue(w.schedule.burstEnd()):
+		w.endBurst(ctx)
+	case isDue(w.schedule.quickDue()):
+		w.runQuick(ctx)
+	case !isDue(w.idlePassDue()):
+	case w.needsFull || isDue(w.schedule.again):
+		w.runFull(ctx, fullRequest{prompted: !w.schedule.owedSince.IsZero()})
+	default:
+		w.runRoutine(ctx)
+	}
+}
+
+func (w *watcher) endBurst(ctx context.Context) {
+	w.runQuick(ctx)
+	w.recheck() // The burst may have been an edit of an ignore file.
+	if now := time.Now(); !w.needsFull && w.schedule.canPutOff(now) {
+		w.schedule.putOff(now)
+		w.command.noteInSync()
+		return
+	}
+	w.runFull(ctx, fullRequest{prompted: true})
+}
+
+func (w *watcher) runQuick(ctx context.Context) {
+	scope := pathtree.Tree{}
+	for path := range w.dirtyPaths {
+		scope.Add(path)
+	}
+	clear(w.dirtyPaths)
+	w.schedule.sinceQuick = burst{}
+	if len(scope) > 0 {
+		result := w.syncer.quick(ctx, scope)
+		w.needsFull = w.needsFull || result.status != succeeded
+		w.command.notePass(result)
+	}
+}
+
+// runRoutine cancels the pass as soon as a save, or the command, would have to wait for it.
+func (w *watcher) runRoutine(ctx context.Context) {
+	ctx, cancel := context.WithCancel(ctx)
+	saved, cancelled := w.changesReady(), make(chan struct{})
+	var commandCanStart <-chan struct{}
+	if w.command.due {
+		commandCanStart = w.command.ended
+	}
+	go func() {
+		defer close(cancelled)
+		select {
+		case <-saved:
+		case <-commandCanStart:
+		case <-ctx.Done():
+		}
+		cancel()
+	}()
+	w.runFull(ctx, fullRequest{prompted: true, routine: true})
+	cancel()
+	<-cancelled
+}
+
+func (w *watcher) runFull(ctx context.Context, request fullRequest) outcome {
+	if w.outdated {
+		w.placeWatches(ctx)
+	} else if w.tracker != nil {
+		w.tracker.CatchUp(ctx)
+	}
+	if w.polls() && !w.lastFull.IsZero() {
+		request.deleteDelay = pollDeleteDelay
+	}
+	w.schedule.current, w.lastFull = burst{}, time.Now()
+	destBefore, wasMissing := w.syncer.destFingerprint()
+
+	result := w.syncer.full(ctx, request)
+
+	now := time.Now()
+	length := now.Sub(w.lastFull)
+	w.command.notePass(result)
+	if result.status == cancelled {
+		w.schedule.passCancelled(now, length)
+		return result
+	}
+	w.dest = destBefore
+	if wasMissing {
+		w.dest, _ = w.syncer.destFingerprint()
+	}
+	w.held = result.status == refused
+	// With no watches in place, no event could come to prompt the pass that places them.
+	w.needsFull = result.status != succeeded || w.outdated
+	if result.lacksSource && w.polls() {
+		w.schedule.backoff = 0 // Only a pass can see the source come, and it costs little.
+	}
+	w.schedule.passEnded(now, length, w.needsFull, w.pollInterval(length))
+	if result.changed && (w.polls() || !request.prompted) {
+		w.lastChange = now
+	}
+	if result.status == succeeded || result.status == incomplete {
+		w.command.noteInSync()
+	} else {
+		w.command.noteOutOfSync()
+	}
+	return result
+}
+
+// pollInterval is the pause before a pass that no event prompts, or zero for none.
+func (w *watcher) pollInterval(passLength time.Duration) time.Duration {
+	if w.poll == 0 && w.autoPoll {
+		return max(minAutoPoll, min(4*passLength, lastRetry)) // About a fifth of the time.
+	}
+	return w.poll
 }
 
 func (w *watcher) runDueCommand(ctx context.Context) {
-	if ctx.Err() != nil {
-		return
-	}
-	w.command.startIfDue(ctx)
 	quietAt := w.restartDue()
-	if !isDue(quietAt) {
-		return
-	}
-	if w.polls() && w.began.Before(quietAt) {
+	switch {
+	case ctx.Err() != nil:
+	case !isDue(quietAt):
+		w.command.startIfDue(ctx)
+	case w.polls() && w.lastFull.Before(quietAt):
 		// Without events, only another pass can tell that the sources are quiet.
-		w.startFull(ctx, fullRequest{unprompted: true})
-		return
-	}
-	w.command.restart(ctx)
-}
-
-// signal leaves a token in a channel that holds one, unless it is there already.
-func signal(channel chan<- struct{}) {
-	select {
-	case channel <- struct{}{}:
+		w.runFull(ctx, fullRequest{})
 	default:
+		w.command.restart(ctx)
 	}
 }

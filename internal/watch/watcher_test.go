@@ -3,149 +3,341 @@ package watch
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
+	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
-	"github.com/fsnotify/fsnotify"
 	"github.com/stretchr/testify/assert"
 
 	"github.com/treesync/treesync/internal/pathtree"
+	"github.com/treesync/treesync/internal/record"
+	"github.com/treesync/treesync/internal/report"
+	"github.com/treesync/treesync/internal/watch/notify"
+	"github.com/treesync/treesync/internal/work"
 )
 
-// passLog is a syncer that only lists its passes.
-type passLog struct {
-	syncer
-	passes []string
-	// quickEnds is the outcome of each quick pass.
-	quickEnds outcome
+// These tests run the watcher's loop on a fake clock, and compare what it starts when.
+
+const ms = time.Millisecond
+
+// simulation stands for the engine, the tracker and the command.
+type simulation struct {
+	*watcher
+	ready chan struct{}
+
+	mu      sync.Mutex
+	began   time.Time
+	log     []string
+	pending []notify.Changes
+	// A full pass takes passLength. The next passes of each kind end as listed, and then succeed.
+	passLength          time.Duration
+	quickEnds, fullEnds []outcome
+	// commandLength is how long a command that is no server runs.
+	commandLength time.Duration
 }
 
-func (l *passLog) describeRoots() string { return "" }
-
-func (l *passLog) quick(context.Context, pathtree.Tree) outcome {
-	l.passes = append(l.passes, "quick")
-	return l.quickEnds
+// simulate lets setUp adjust a watcher, and runs the script 10 s after its first pass.
+func simulate(t *testing.T, setUp, script func(*simulation), want ...string) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) {
+		s := &simulation{passLength: 500 * ms, ready: make(chan struct{}, 1)}
+		s.watcher = &watcher{
+			quickPasses: true, hasEvents: true, syncer: s,
+			schedule: schedule{debounce: 25 * ms, spacing: routineSpacing, shortPass: shortPass},
+			command:  &command{debt: s, loop: restartLoop{warn: func(w report.Warning) { s.record("warning of " + w.Path) }}},
+		}
+		if setUp != nil {
+			setUp(s)
+		}
+		ctx, cancel := context.WithCancel(t.Context())
+		var running sync.WaitGroup
+		running.Go(func() { assert.NoError(t, s.run(ctx)) })
+		time.Sleep(10 * time.Second)
+		s.change(func() { s.began, s.log = time.Now(), nil })
+		script(s)
+		s.change(func() { assert.Equal(t, strings.Join(want, ", "), strings.Join(s.log, ", ")) })
+		cancel()
+		running.Wait()
+	})
 }
 
-func (l *passLog) full(_ context.Context, request fullRequest) outcome {
-	l.passes = append(l.passes, map[bool]string{false: "full", true: "routine"}[request.routine])
-	return outcome{}
+func (s *simulation) change(do func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	do()
 }
 
-// inSync returns a watcher as it is after its first pass. No time in it passes by itself.
-func inSync(log *passLog, c *command) *watcher {
-	c.run = func(context.Context) error { return nil }
-	w := newWatcher(log, c, options{debounce: time.Hour, quickPasses: true})
-	w.outdated, w.approved = false, true
-	w.schedule.restedAt = time.Now().Add(time.Hour)
-	return w
+func (s *simulation) record(what string) {
+	s.change(func() { s.log = append(s.log, fmt.Sprint(time.Since(s.began).Milliseconds(), " ", what)) })
 }
 
-// endBurstOf has a burst of events happen long enough ago to have ended.
-func (w *watcher) endBurstOf(ctx context.Context, events eventSummary) {
-	w.schedule.current.note(time.Now().Add(-5 * time.Hour))
-	events.relevant = true
-	w.note(events)
-	w.runDuePasses(ctx)
+func (s *simulation) tell(changes notify.Changes) {
+	s.change(func() {
+		s.pending = append(s.pending, changes)
+		select {
+		case s.ready <- struct{}{}:
+		default:
+		}
+	})
 }
 
-func TestWhatTheEndOfABurstLeadsTo(t *testing.T) {
-	var many []string
-	for i := range maxDirtyPaths + 1 {
-		many = append(many, fmt.Sprint(i))
+func (s *simulation) save(path string) { s.tell(notify.Changes{Paths: []string{path}}) }
+
+func (s *simulation) withCommand() {
+	s.command.run = func(ctx context.Context) error {
+		s.record("command")
+		return work.Pause(ctx, s.commandLength)
+	}
+}
+
+func (s *simulation) withServer() {
+	s.withCommand()
+	s.command.isServer, s.commandLength = true, time.Hour
+}
+
+func (s *simulation) warnOfPolling(error)                    {}
+func (s *simulation) track(context.Context) (tracker, error) { return s, nil }
+func (s *simulation) rootsFingerprint() record.Hash          { return 0 }
+func (s *simulation) destFingerprint() (record.Hash, bool)   { return 0, false }
+func (s *simulation) Ready() <-chan struct{}                 { return s.ready }
+func (s *simulation) CatchUp(context.Context)                {}
+func (s *simulation) Close()                                 {}
+func (s *simulation) WasOwed() bool                          { return false }
+func (s *simulation) SettleLater() func()                    { return func() {} }
+
+func (s *simulation) Take() (all notify.Changes) {
+	s.change(func() {
+		select {
+		case <-s.ready:
+		default:
+		}
+		for _, changes := range s.pending {
+			all.Paths = append(all.Paths, changes.Paths...)
+			all.NeedsFull = all.NeedsFull || changes.NeedsFull
+		}
+		s.pending = nil
+	})
+	return all
+}
+
+func (s *simulation) next(ends *[]outcome, usual outcome) outcome {
+	s.change(func() {
+		if len(*ends) > 0 {
+			usual, *ends = (*ends)[0], (*ends)[1:]
+		}
+	})
+	return usual
+}
+
+func (s *simulation) quick(_ context.Context, scope pathtree.Tree) outcome {
+	s.record("quick")
+	return s.next(&s.quickEnds, outcome{changed: true, cause: scope.First()})
+}
+
+func (s *simulation) full(ctx context.Context, request fullRequest) outcome {
+	s.record(map[bool]string{false: "full", true: "routine"}[request.routine])
+	if work.Pause(ctx, s.passLength) != nil {
+		s.record("cancelled")
+		return outcome{status: cancelled}
+	}
+	return s.next(&s.fullEnds, outcome{})
+}
+
+// keep drops the lines of the log that are of other kinds.
+func (s *simulation) keep(kind string) {
+	s.change(func() {
+		s.log = slices.DeleteFunc(s.log, func(line string) bool { return !strings.Contains(line, kind) })
+	})
+}
+
+func TestAnIdleWatcherRunsNothing(t *testing.T) {
+	simulate(t, (*simulation).withCommand, func(*simulation) { time.Sleep(time.Hour) })
+}
+
+func TestTheCommandDoesNotWaitForARoutinePass(t *testing.T) {
+	simulate(t, nil, func(s *simulation) {
+		s.save("f")
+		time.Sleep(time.Minute)
+	}, "25 quick", "175 routine")
+
+	simulate(t, (*simulation).withCommand, func(s *simulation) {
+		s.save("f")
+		time.Sleep(time.Second)
+		s.save("f")
+		time.Sleep(time.Minute)
+		s.keep("command")
+	}, "175 command", "1175 command")
+}
+
+func TestRoutinePassesTakeATenthOfTheTime(t *testing.T) {
+	simulate(t, nil, func(s *simulation) {
+		for range 3 {
+			s.save("f")
+			time.Sleep(time.Second)
+		}
+		time.Sleep(time.Minute)
+	}, "25 quick", "175 routine", "1025 quick", "2025 quick", "5675 routine")
+}
+
+func TestASaveCancelsARoutinePassWhichThenRunsAgain(t *testing.T) {
+	simulate(t, nil, func(s *simulation) {
+		s.save("f")
+		time.Sleep(275 * ms)
+		s.save("g")
+		time.Sleep(time.Minute)
+	}, "25 quick", "175 routine", "275 cancelled", "300 quick", "1275 routine")
+}
+
+func TestSavesCannotCancelRoutinePassesForEver(t *testing.T) {
+	simulate(t, nil, func(s *simulation) {
+		for range 250 {
+			s.save("f")
+			time.Sleep(310 * ms)
+		}
+		s.keep("full")
+	}, "60315 full")
+}
+
+func TestACommandThatIsDueCancelsARoutinePass(t *testing.T) {
+	simulate(t, func(s *simulation) {
+		s.withCommand()
+		s.commandLength = 5600 * ms
+	}, func(s *simulation) {
+		for range 2 {
+			s.save("f")
+			time.Sleep(time.Second)
+		}
+		time.Sleep(time.Minute)
+		s.keep("command")
+	}, "175 command", "5775 command") // A routine pass has begun at 5675.
+}
+
+func TestWhatAQuickPassCannotDoHoldsTheCommandForAFullOne(t *testing.T) {
+	many := make([]string, maxDirtyPaths+1)
+	for i := range many {
+		many[i] = fmt.Sprint(i)
 	}
 	for name, c := range map[string]struct {
-		events    eventSummary
+		changes   notify.Changes
 		quickEnds status
-		needsFull bool
 	}{
-		"a save":                   {events: eventSummary{paths: []string{"f"}}},
-		"something left to delete": {events: eventSummary{paths: []string{"f"}}, quickEnds: incomplete, needsFull: true},
-		"a failure":                {events: eventSummary{paths: []string{"f"}}, quickEnds: failed, needsFull: true},
-		"a refusal":                {events: eventSummary{paths: []string{"f"}}, quickEnds: refused, needsFull: true},
-		"more than was named":      {events: eventSummary{paths: []string{"f"}, needsFull: true}, needsFull: true},
-		"too many paths":           {events: eventSummary{paths: many}, needsFull: true},
+		"something left to delete": {notify.Changes{Paths: []string{"f"}}, incomplete},
+		"a failure":                {notify.Changes{Paths: []string{"f"}}, failed},
+		"a refusal":                {notify.Changes{Paths: []string{"f"}}, refused},
+		"more than was named":      {notify.Changes{Paths: []string{"f"}, NeedsFull: true}, succeeded},
+		"too many paths":           {notify.Changes{Paths: many}, succeeded},
 	} {
 		t.Run(name, func(t *testing.T) {
-			log := &passLog{quickEnds: outcome{status: c.quickEnds, changed: true}}
-			w := inSync(log, &command{})
-			w.endBurstOf(t.Context(), c.events)
-			assert.Equal(t, !c.needsFull, w.command.due)
-			if c.needsFull {
-				w.fullEnded(<-w.running.ended)
-				assert.Equal(t, []string{"quick", "full"}, log.passes)
-				assert.True(t, w.command.due)
-				assert.Zero(t, w.idlePassDue())
-				return
-			}
-			w.runDuePasses(t.Context())
-			assert.Nil(t, w.running, "the routine pass is not due yet")
-			w.schedule.restedAt = time.Now()
-			w.runDuePasses(t.Context())
-			w.fullEnded(<-w.running.ended)
-			assert.Equal(t, []string{"quick", "routine"}, log.passes)
-			assert.Zero(t, w.idlePassDue())
+			simulate(t, func(s *simulation) {
+				s.withCommand()
+				s.quickEnds = []outcome{{status: c.quickEnds, changed: true}}
+			}, func(s *simulation) {
+				s.tell(c.changes)
+				time.Sleep(time.Minute)
+			}, "25 quick", "175 full", "675 command")
 		})
 	}
 }
 
-func TestAPassThatWroteBesideAQuickOneIsCheckedAtOnce(t *testing.T) {
-	w := inSync(&passLog{}, &command{})
-	w.startFull(t.Context(), fullRequest{routine: true})
-	<-w.running.ended
-	w.endBurstOf(t.Context(), eventSummary{paths: []string{"f"}})
-	w.fullEnded(outcome{wrote: true})
-	assert.True(t, w.needsFull)
-	assert.NotZero(t, w.burstEnd())
+func TestAShortPassIsNeverPutOff(t *testing.T) {
+	simulate(t, func(s *simulation) {
+		s.withCommand()
+		s.passLength = 5 * ms
+	}, func(s *simulation) {
+		s.save("f")
+		time.Sleep(time.Minute)
+	}, "25 quick", "175 full", "180 command")
+}
+
+func TestARefusalStopsQuickPassesUntilAFullOnePasses(t *testing.T) {
+	simulate(t, nil, func(s *simulation) {
+		s.change(func() { s.fullEnds = []outcome{{status: refused}} })
+		s.tell(notify.Changes{NeedsFull: true})
+		time.Sleep(700 * ms)
+		s.save("f")
+		time.Sleep(1300 * ms)
+		s.save("f")
+		time.Sleep(time.Second)
+	}, "175 full", "875 full", "2025 quick")
+}
+
+func TestAFailedPassIsRetriedAndHoldsTheCommand(t *testing.T) {
+	simulate(t, (*simulation).withCommand, func(s *simulation) {
+		s.change(func() { s.fullEnds = []outcome{{status: failed, changed: true}, {status: failed}} })
+		s.tell(notify.Changes{NeedsFull: true})
+		time.Sleep(time.Minute)
+	}, "175 full", "925 full", "1925 full", "2425 command")
 }
 
 func TestARestartWaitsForQuietWithoutACeiling(t *testing.T) {
-	w := inSync(&passLog{quickEnds: outcome{changed: true}}, &command{isServer: true, everStarted: true})
-	assert.Zero(t, w.restartDue())
-	before := time.Now()
-	w.endBurstOf(t.Context(), eventSummary{paths: []string{"f"}})
-	assert.WithinRange(t, w.restartDue(), before.Add(300*time.Millisecond), time.Now().Add(300*time.Millisecond))
-	w.note(eventSummary{relevant: true, paths: []string{"g"}})
-	assert.Zero(t, w.restartDue())
+	simulate(t, (*simulation).withServer, func(s *simulation) {
+		for i := range 20 {
+			s.save(string(rune('a' + i)))
+			time.Sleep(250 * ms)
+		}
+		time.Sleep(time.Minute)
+		s.keep("command")
+	}, "5050 command")
+}
+
+func TestARestartWaitsForAPassThatHasWorkToDo(t *testing.T) {
+	simulate(t, (*simulation).withServer, func(s *simulation) {
+		s.tell(notify.Changes{Paths: []string{"f"}, NeedsFull: true})
+		time.Sleep(time.Minute)
+	}, "25 quick", "175 full", "675 command")
 }
 
 func TestAPolledRestartWaitsForAPassThatFindsQuiet(t *testing.T) {
-	log := &passLog{}
-	w := inSync(log, &command{isServer: true, everStarted: true, changed: true, due: true})
-	w.poll, w.began, w.lastChange = time.Hour, time.Now().Add(-time.Minute), time.Now().Add(-time.Second)
-	w.runDueCommand(t.Context())
-	assert.Nil(t, w.command.ended)
-	w.fullEnded(<-w.running.ended)
-	w.runDueCommand(t.Context())
-	assert.NotNil(t, w.command.ended)
-	assert.Equal(t, []string{"full"}, log.passes)
-	w.command.finish()
+	simulate(t, func(s *simulation) {
+		s.withServer()
+		s.poll, s.hasEvents = 10*time.Second, false
+	}, func(s *simulation) {
+		s.change(func() { s.fullEnds = []outcome{{changed: true}} })
+		time.Sleep(5 * time.Second)
+	}, "500 full", "1300 full", "1800 command")
 }
 
 func TestPollingDoesNotBackOffWhileASourceIsMissing(t *testing.T) {
-	w := inSync(&passLog{}, &command{})
-	w.poll = time.Millisecond
-	for range 5 {
-		w.running = &fullPass{}
-		w.fullEnded(outcome{status: refused, lacksSource: true})
-	}
-	assert.Equal(t, firstRetry, w.schedule.backoff)
+	simulate(t, func(s *simulation) {
+		s.poll, s.hasEvents, s.passLength = ms, false, 50*ms
+		s.fullEnds = slices.Repeat([]outcome{{status: refused, lacksSource: true}}, 100)
+	}, func(*simulation) { time.Sleep(time.Second) }, "200 full", "500 full", "800 full")
 }
 
-func TestTooManyQueuedEventsCountAsLost(t *testing.T) {
-	q := newEventQueue()
-	for i := range maxQueued + 1 {
-		q.add(fsnotify.Event{Op: fsnotify.Op(1 + i%2)})
+func TestAFileThatKeepsRestartingTheServerIsNamedOnce(t *testing.T) {
+	for delay, want := range map[time.Duration]string{50 * ms: "1475", 20 * time.Second: "101225"} {
+		simulate(t, (*simulation).withServer, func(s *simulation) {
+			for i := range 10 {
+				time.Sleep(delay)
+				s.save(fmt.Sprint("log-", i))
+				time.Sleep(restartQuiet)
+			}
+			s.keep("warning")
+		}, want+" warning of log-4")
 	}
-	events, lost := q.take()
-	assert.Len(t, events, maxQueued)
-	assert.True(t, lost)
+}
 
-	q.add(fsnotify.Event{Op: fsnotify.Write})
-	q.add(fsnotify.Event{Op: fsnotify.Write})
-	events, lost = q.take()
-	assert.Len(t, events, 1, "a repeated event is queued once")
-	assert.False(t, lost)
+func TestAFileThatKeepsPuttingTheRestartOffIsNamedOnce(t *testing.T) {
+	simulate(t, (*simulation).withServer, func(s *simulation) {
+		for range 100 {
+			s.save("log")
+			time.Sleep(100 * ms)
+		}
+		s.keep("warning")
+	}, "2425 warning of log")
+}
+
+func TestSavingOneFileAgainAndAgainIsNoLoop(t *testing.T) {
+	simulate(t, (*simulation).withServer, func(s *simulation) {
+		for _, seconds := range []time.Duration{3, 5, 2, 2, 9, 4, 6, 3} {
+			s.save("f")
+			time.Sleep(seconds * time.Second)
+		}
+		s.keep("warning")
+	})
 }
 
 func TestEditorsFilesAreKnownByName(t *testing.T) {

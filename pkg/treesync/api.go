@@ -127,7 +127,7 @@ func Watch(ctx context.Context, spec Spec, options WatchOptions) error {
 	if err != nil {
 		return exported(err)
 	}
-	config.Command, config.Restart, config.OnPass = c.job.Command, c.job.Restart, c.reporter(options.OnSync)
+	config.OnPass = c.reporter(options.OnSync)
 	config.OnReady, config.OnWaiting = c.gate.Func(options.OnReady), c.gate.Func(options.OnWaiting)
 	return exported(watch.Watch(ctx, c.job, config))
 }

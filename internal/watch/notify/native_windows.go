@@ -1,4 +1,4 @@
-package watch
+package notify
 
 import (
 	"encoding/binary"
@@ -35,12 +35,13 @@ var actions = map[uint32]fsnotify.Op{
 
 // treeNotifier is for one goroutine at a time.
 type treeNotifier struct {
-	sink eventSink
+	sink Sink
 	// trees has the open trees by their tops, and dirs the tree that serves each added directory.
 	trees, dirs map[string]*treeWatch
 }
 
-func openNative(sink eventSink) (notifier, error) {
+// OpenNative opens this system's notifier.
+func OpenNative(sink Sink) (Notifier, error) {
 	return &treeNotifier{sink: sink, trees: map[string]*treeWatch{}, dirs: map[string]*treeWatch{}}, nil
 }
 
@@ -109,7 +110,7 @@ func (n *treeNotifier) Close() error {
 type treeWatch struct {
 	top   string
 	users int
-	sink  eventSink
+	sink  Sink
 
 	dir, closing windows.Handle
 	reading      sync.WaitGroup
@@ -119,7 +120,7 @@ type treeWatch struct {
 }
 
 // watchTree returns once changes are being gathered.
-func watchTree(top string, sink eventSink) (*treeWatch, error) {
+func watchTree(top string, sink Sink) (*treeWatch, error) {
 	t := &treeWatch{top: top, sink: sink, buffer: make([]byte, changesBuffer)}
 	if err := t.open(); err != nil {
 		closeHandles(t.dir, t.request.HEvent, t.closing)
@@ -169,7 +170,7 @@ func (t *treeWatch) read() {
 			err = t.ask()
 		}
 		if err != nil {
-			t.sink.noteLoss()
+			t.sink.NoteLoss()
 			return
 		}
 	}
@@ -194,7 +195,7 @@ func (t *treeWatch) awaitAnswer() (size uint32, err error) {
 // action, the size of the name, and the name. None at all means an overflow.
 func (t *treeWatch) deliver(records []byte) {
 	if len(records) == 0 {
-		t.sink.noteLoss()
+		t.sink.NoteLoss()
 		return
 	}
 	for {
@@ -217,7 +218,7 @@ func (t *treeWatch) deliverOne(below string, op fsnotify.Op) {
 	if strings.Contains(below, "~") {
 		path = withLongNames(path)
 	}
-	t.sink.add(fsnotify.Event{Name: path, Op: op})
+	t.sink.Note(fsnotify.Event{Name: path, Op: op})
 }
 
 // withLongNames undoes the 8.3 names by which a program may have reached a file,
