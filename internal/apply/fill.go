@@ -56,15 +56,18 @@ func (a *applier) write(w *work.Worker, t *target, node *plan.Node) {
 	}
 }
 
-// updateDir fills a directory that exists. Nothing is copied into one that cannot be closed as asked.
+// updateDir fills a directory that exists, unless it stays readable to more people than was asked.
 func (a *applier) updateDir(w *work.Worker, node *plan.Node) {
+	dir := node.Dir
 	if node.Op != 0 {
 		if err := a.beginDirMode(w, node); err != nil {
-			a.fail(w, "set the mode of", node.Dir, "", err)
-			return
+			a.fail(w, "set the mode of", dir, "", err)
+			if node.Op == plan.Create || dir.OldPerm&^dir.Perm&0o055 != 0 {
+				return
+			}
 		}
 	}
-	a.fill(w, node.Dir, false)
+	a.fill(w, dir, false)
 }
 
 func (a *applier) createDir(w *work.Worker, t *target, node *plan.Node) {

@@ -14,8 +14,8 @@ type ACL string
 
 // Descriptor is a handle that may have a file descriptor, which ACLs need.
 type Descriptor interface {
-	// Control calls do with the descriptor, if there is one.
-	Control(do func(fd uintptr))
+	// Borrow returns the descriptor, or -1. It is valid until release is called.
+	Borrow() (fd int, release func())
 }
 
 // Narrow returns the permissions under which a copy with no ACL is as closed as
@@ -42,21 +42,25 @@ func GroupOnly(perm fs.FileMode) fs.FileMode { return perm & 0o070 &^ (perm << 3
 
 // ReadACL returns the ACL of an entry of a Dir or, for ".", of the handle itself.
 // An entry with these permissions may need no look.
-func ReadACL(handle io.Closer, name string, perm fs.FileMode) (acl ACL) {
+func ReadACL(handle io.Closer, name string, perm fs.FileMode) ACL {
 	holder, ok := handle.(Descriptor)
 	if !ok || !hasACLs || perm&0o070 == 0 {
 		return ""
 	}
-	holder.Control(func(fd uintptr) { acl = readACL(int(fd), name) })
-	return acl
+	fd, release := holder.Borrow()
+	defer release()
+	return readACL(fd, name)
 }
 
 // WriteACL gives a new file or a directory an ACL, or removes the one that it has.
-func WriteACL(handle io.Closer, acl ACL) (err error) {
-	if holder, ok := handle.(Descriptor); ok && hasACLs {
-		holder.Control(func(fd uintptr) { err = writeACL(int(fd), acl) })
+func WriteACL(handle io.Closer, acl ACL) error {
+	holder, ok := handle.(Descriptor)
+	if !ok || !hasACLs {
+		return nil
 	}
-	return err
+	fd, release := holder.Borrow()
+	defer release()
+	return writeACL(fd, acl)
 }
 
 // ACL is ReadACL for an entry of a ref.

@@ -12,6 +12,9 @@ const (
 )
 
 func readACL(fd int, name string) ACL {
+	if fd < 0 {
+		return ""
+	}
 	read := func(into []byte) (int, error) {
 		if name == "." {
 			return unix.Fgetxattr(fd, aclAttribute, into)

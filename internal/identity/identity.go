@@ -21,15 +21,15 @@ type Dir struct {
 	Ref  *fsys.DirRef
 	Info fsys.Info
 	IDs  fsys.IDKind
-	// List, unless nil, returns its sorted entries without reading them again.
-	List func() ([]fsys.Entry, error)
+
+	listOnce sync.Once
+	entries  []fsys.Entry
+	listErr  error
 }
 
-// At returns the directory at a location. It is listed once at most.
+// At returns the directory at a location.
 func At(at *fsys.Location) *Dir {
-	dir := &Dir{FS: at.FS, Ref: fsys.RootRef(at, at.Path), Info: at.Info, IDs: at.Volume.IDs}
-	dir.List = sync.OnceValues(dir.read)
-	return dir
+	return &Dir{FS: at.FS, Ref: fsys.RootRef(at, at.Path), Info: at.Info, IDs: at.Volume.IDs}
 }
 
 // Method is how Same decides where IDs and paths cannot.
@@ -158,11 +158,11 @@ func isWorthProbing(other, ours *Dir, method Method) bool {
 // may have more, no others. Types do not count, since a view may show a link as
 // its target, and nor do temporary names.
 func holdsNames(dir, other *Dir, mayHaveMore bool) bool {
-	entries, err := dir.entries()
+	entries, err := dir.list()
 	if err != nil {
 		return false
 	}
-	wanted, err := other.entries()
+	wanted, err := other.list()
 	if err != nil {
 		return false
 	}
@@ -223,15 +223,14 @@ func (d *Dir) name() string {
 	return d.Ref.Name
 }
 
-func (d *Dir) entries() ([]fsys.Entry, error) {
-	if d.List != nil {
-		return d.List()
-	}
-	return d.read()
-}
+// SetEntries spares the directory a second listing. They must be sorted.
+func (d *Dir) SetEntries(entries []fsys.Entry) { d.listOnce.Do(func() { d.entries = entries }) }
 
-func (d *Dir) read() ([]fsys.Entry, error) {
-	var cursor fsys.Cursor
-	defer cursor.Close()
-	return cursor.List(d.Ref)
+func (d *Dir) list() ([]fsys.Entry, error) {
+	d.listOnce.Do(func() {
+		var cursor fsys.Cursor
+		defer cursor.Close()
+		d.entries, d.listErr = cursor.List(d.Ref)
+	})
+	return d.entries, d.listErr
 }

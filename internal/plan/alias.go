@@ -65,7 +65,7 @@ func (p *planner) refuseAliases(w *work.Worker, plan *Plan) {
 	}
 	for _, s := range p.aliases.suspects {
 		if p.log.Refusal() == nil && p.harms(w, s) {
-			p.log.Refuse(s.root.InsideDest())
+			p.log.Refuse(p.insideDest(s))
 		}
 	}
 	if p.Limits.NoRemovals {
@@ -85,7 +85,7 @@ func (p *planner) refuseAliases(w *work.Worker, plan *Plan) {
 // nothing may have one below its root, if it writes nothing in it or over it.
 func (p *planner) harms(w *work.Worker, s suspect) bool {
 	isFile := s.root.At.Info.Type != fsys.Directory
-	isChanged := s.isStale() || (s.op|s.Below)&Visible != 0
+	isChanged := (s.op|s.Below)&Visible != 0
 	isSpared := !isChanged && s.Ref.Parent != nil
 	if isFile {
 		isSpared = !s.isStale() && !s.changesFile(w, s.root.At)
@@ -94,12 +94,21 @@ func (p *planner) harms(w *work.Worker, s suspect) bool {
 	switch {
 	case p.Keep.NoDelete && isSpared:
 		return false
-	case s.isStale():
+	case isChanged && s.isStale():
 		method = identity.BeforeDeleting
 	case isChanged && !p.DryRun:
 		method = identity.BeforeWriting
 	}
 	return identity.Same(s.root.Holder, &s.self, method)
+}
+
+func (p *planner) insideDest(s suspect) *report.Refusal {
+	if !p.Keep.NoDelete || (s.Ref.Parent == nil && s.root.At.Info.Type == fsys.Directory) {
+		return s.root.InsideDest()
+	}
+	return report.Refuse(report.ErrOverlap, s.root.Label,
+		fmt.Sprintf("the source %s lies inside the destination, and the sync would write in it or over it", report.Quote(s.root.Label)),
+		"exclude or rename what would land there")
 }
 
 // changesFile reports whether the plan changes a file, supposing that it lies in the directory.

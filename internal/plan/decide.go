@@ -130,12 +130,6 @@ func (p *planner) dirOp(w *work.Worker, v *visit, perm fs.FileMode, isMirrored b
 	if !gap.Any() {
 		return 0, isRight
 	}
-	// Setting the mode will fail. That is right if the directory would show its copies to more people.
-	showsMore := found.Perm&^wish.Perm&0o055 != 0
-	if found.Foreign && !gap.Owner && !showsMore {
-		p.foreignDirs.Add(1)
-		return 0, isRight
-	}
 	v.Perm = wish.Perm
 	if gap.Mode {
 		return Metadata, modeDiffers

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -62,7 +61,7 @@ type planner struct {
 	log     *report.Log
 	aliases aliasSearch
 
-	unchanged, preserved, postponed, foreignDirs atomic.Int64
+	unchanged, preserved, postponed atomic.Int64
 }
 
 // Make plans a sync. Refusals, failures and warnings go to the sources' log.
@@ -78,10 +77,6 @@ func Make(w *work.Worker, sources *source.Tree, options Options) *Plan {
 	top.setExisting(sources.Dest.FS, sources.Dest.Info)
 	top.op = p.rootOp(w, top)
 	p.directory(w, top)
-	if n := int(p.foreignDirs.Load()); n > 0 {
-		dirs := report.Count(n, "directory", "directories")
-		p.log.Warn(report.Left, p.Into, fmt.Sprintf("left the mode of %s in %q, which someone else owns", dirs, p.Into))
-	}
 	plan := &Plan{
 		Root:      top.Dir,
 		Top:       Node{Op: top.op, Type: fsys.Directory, Dir: top.Dir},
@@ -103,7 +98,7 @@ type visit struct {
 	*Dir
 	// self has the zero Info if the directory is new.
 	self identity.Dir
-	// op is what a wanted directory itself needs.
+	// op is what the directory itself needs.
 	op Op
 	// wanted is nil in a stale directory.
 	wanted *source.Dir
@@ -203,7 +198,7 @@ func (p *planner) identify(w *work.Worker, v *visit, found []fsys.Entry) {
 		p.noteSuspects(v, identity.ByLooks)
 		return
 	}
-	v.self.List = func() ([]fsys.Entry, error) { return found, nil }
+	v.self.SetEntries(found)
 	p.noteSuspects(v, identity.ByNames)
 	if p.isOutput(v) {
 		v.keep.all = keepReason{kind: byProtection}

@@ -110,5 +110,8 @@ func (p *planner) staleDir(w *work.Worker, v *visit, rules *keepState, node *Nod
 	if !kept.keeps() && below.holdsKept.Load() {
 		return keepReason{kind: byContents}
 	}
+	if !kept.keeps() {
+		below.op = node.Op
+	}
 	return kept
 }

@@ -98,9 +98,11 @@ func TestADestinationThatIsSomeoneElses(t *testing.T) {
 	p.Write(treetest.Tree{"dst/d/same": "same", "dst/d/edited": "old", "dst/d/stale": "s"})
 	p.Chmod("dst", 0o777)
 	p.Chmod("dst/d", 0o777)
-	require.Contains(t, p.sync(0), "someone else owns")
+	require.Contains(t, p.sync(1), "set the mode of dst/d: operation not permitted")
+	require.Subset(t, p.Read("dst"), p.Read("src"), "the copies go on")
+	p.sync(0, "--no-perms")
 	p.Require("dst", p.Read("src"))
-	p.sync(0, "--check")
+	p.sync(0, "--no-perms", "--check")
 	require.Equal(t, p.Info("src/d/same").Modified, p.Info("dst/d/same").Modified)
 }
 

@@ -149,13 +149,13 @@ func TestWholeSeconds(t *testing.T) {
 	p.Touch("src/f", withFraction)
 	p.sync(0)
 	before := p.Fingerprint("dst")
-	require.Equal(t, "up to date, 1 unchanged\n", p.sync(0))
+	require.Equal(t, "up to date, 1 unchanged, 1 preserved\n", p.sync(0), "that is lost+found")
 	require.Equal(t, before, p.Fingerprint("dst"))
 
 	p.Write(treetest.Tree{"src/f": "BBBB"})
 	p.Touch("src/f", withFraction.Add(time.Millisecond))
 	p.sync(0)
-	p.Require("dst", treetest.Tree{"f": "BBBB"})
+	p.Require("dst", treetest.Tree{"f": "BBBB", "lost+found/": ""})
 }
 
 func TestClones(t *testing.T) {

@@ -106,7 +106,7 @@ func (d *nativeDir) Volume() fsys.VolumeCaps { return VolumeOf(uintptr(d.fd)) }
 func (d *nativeDir) Close() error            { return unix.Close(d.fd) }
 func (d *nativeDir) Sync() error             { return TolerateUnflushable(flush(d.fd)) }
 
-func (d *nativeDir) Control(do func(fd uintptr)) { do(uintptr(d.fd)) }
+func (d *nativeDir) Borrow() (int, func()) { return d.fd, func() {} }
 
 func (d *nativeDir) Self() (fsys.Info, error) { return d.fs.fstat(d.fd) }
 

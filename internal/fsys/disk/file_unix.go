@@ -100,7 +100,7 @@ func (f *nativeFile) setMeta(meta fsys.Meta) error {
 	return nil
 }
 
-func (f *nativeFile) Control(do func(fd uintptr)) { do(uintptr(f.fd)) }
+func (f *nativeFile) Borrow() (int, func()) { return f.fd, func() {} }
 
 func (f *nativeFile) Close() error { return unix.Close(f.fd) }
 

@@ -180,7 +180,7 @@ type aferoWriter struct {
 	name string
 }
 
-func (w aferoWriter) Control(do func(fd uintptr)) { control(w.File, do) }
+func (w aferoWriter) Borrow() (int, func()) { return descriptor(w.File), func() {} }
 
 // Finish sets the metadata after closing, because MemMapFs renews the time on
 // Close. To be flushed with the bytes, it is also set before.

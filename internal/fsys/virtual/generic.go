@@ -92,8 +92,11 @@ func (d genericDir) Volume() fsys.VolumeCaps {
 		return fsys.VolumeCaps{}
 	}
 	defer fsys.CloseQuietly(file)
-	var volume fsys.VolumeCaps
-	control(file, func(fd uintptr) { volume = volumeOf(fd) })
+	fd := descriptor(file)
+	if fd < 0 {
+		return fsys.VolumeCaps{}
+	}
+	volume := volumeOf(uintptr(fd))
 	// A BasePathFs may hold an overlay, and on Windows a wrapped fs.FileInfo has no identity.
 	_, isBasePath := file.(*afero.BasePathFile)
 	if volume.IDs.Unique() && (isBasePath || runtime.GOOS == "windows") {
@@ -102,18 +105,20 @@ func (d genericDir) Volume() fsys.VolumeCaps {
 	return volume
 }
 
-func (d genericDir) Control(do func(fd uintptr)) {
-	if file, err := d.tree.Open(d.path); err == nil {
-		defer fsys.CloseQuietly(file)
-		control(file, do)
+func (d genericDir) Borrow() (int, func()) {
+	file, err := d.tree.Open(d.path)
+	if err != nil {
+		return -1, func() {}
 	}
+	return descriptor(file), func() { fsys.CloseQuietly(file) }
 }
 
-// control calls do if the file is one of the disk's.
-func control(file fs.File, do func(fd uintptr)) {
+// descriptor returns -1 unless the file is one of the disk's.
+func descriptor(file fs.File) int {
 	if system, ok := unwrapBasePath(file).(interface{ Fd() uintptr }); ok {
-		do(system.Fd())
+		return int(system.Fd())
 	}
+	return -1
 }
 
 // unwrapBasePath returns the file that a BasePathFs passes every call on to.
@@ -172,7 +177,7 @@ func (r genericReader) Info() (fsys.Info, error) {
 	return r.tree.describe(file, r.path), nil
 }
 
-func (r genericReader) Control(do func(fd uintptr)) { control(r.File, do) }
+func (r genericReader) Borrow() (int, func()) { return descriptor(r.File), func() {} }
 
 func (r genericReader) Seek(offset int64, whence int) (int64, error) {
 	if seeker, ok := r.File.(io.Seeker); ok {
