@@ -122,8 +122,8 @@ func (a *applier) mayDelete(ctx context.Context) bool { return ctx.Err() == nil 
 
 func (a *applier) warnOfOwners(dest string) {
 	if n := int(a.newOwners.Load()); n > 0 {
-		a.Log.Warn(report.Owner, dest, fmt.Sprintf("replacing %s in %q changed the owner or group; %s chooses them",
-			report.Count(n, "file", "files"), dest, a.Log.Terms.Spell(option.Chown)))
+		a.Log.Warn(report.Owner, dest, fmt.Sprintf("replacing %s in %s changed the owner or group; %s chooses them",
+			report.Count(n, "file", "files"), report.Quote(dest), a.Log.Terms.Spell(option.Chown)))
 	}
 }
 

@@ -78,7 +78,7 @@ func (a *applier) failCopy(w *work.Worker, t *target, node *plan.Node, err error
 		a.fail(w, "copy "+label+" to", t.Dir, node.Name, errFolds)
 	case a.Watch != nil && errors.Is(err, fsys.ErrChanged):
 		a.Watch.StillChanging.Store(true)
-		a.Log.Warn(report.Skipped, label, fmt.Sprintf("skipped %q for now: it is still being written", label))
+		a.Log.Warn(report.Skipped, label, fmt.Sprintf("skipped %s for now: it is still being written", report.Quote(label)))
 	default:
 		a.fail(w, "copy "+label+" to", t.Dir, node.Name, err)
 	}

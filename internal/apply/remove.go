@@ -88,7 +88,7 @@ func (a *applier) removeEntry(w *work.Worker, dir *plan.Dir, node *plan.Node) bo
 	err := a.saveAndUnlink(w, dir, node)
 	if problem := whyLeft(err); problem != "" {
 		label := dir.Ref.Label(node.Name)
-		a.Log.Warn(report.Left, label, fmt.Sprintf("left %q: %s", label, problem))
+		a.Log.Warn(report.Left, label, fmt.Sprintf("left %s: %s", report.Quote(label), problem))
 		return false
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {

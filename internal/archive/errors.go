@@ -37,7 +37,7 @@ func (a *Archive) explain(err error) error {
 	if !isProblem {
 		p = damaged(err)
 	}
-	cause := fmt.Sprintf("cannot unpack %q: %s", a.Label, p.cause)
+	cause := fmt.Sprintf("cannot unpack %s: %s", report.Quote(a.Label), p.cause)
 	return report.Refuse(cmp.Or(p.reason, report.ErrBadSource), a.Label, cause, p.advice)
 }
 
@@ -57,7 +57,7 @@ func badEntry(name, fault, advice string) *problem {
 	if len(name) > longestShown {
 		name = name[:longestShown] + "..."
 	}
-	return &problem{cause: fmt.Sprintf("the entry %q %s", name, fault), advice: advice}
+	return &problem{cause: fmt.Sprintf("the entry %s %s", report.Quote(name), fault), advice: advice}
 }
 
 // docs/archives.md states these limits.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/report"
 )
 
 const (
@@ -108,7 +109,7 @@ func (a *Archive) makeParents(path string, names []string, dots dotCounts) (*ent
 			dir.setChild(name, child)
 		}
 		if child.kind != fsys.Directory {
-			fault := fmt.Sprintf("lies below %q, which is a %s and no directory", strings.Join(names[:i+1], "/"), child.noun())
+			fault := fmt.Sprintf("lies below %s, which is a %s and no directory", report.Quote(strings.Join(names[:i+1], "/")), child.noun())
 			return nil, badEntry(path, fault, packAgain)
 		}
 		dir = child

@@ -55,8 +55,8 @@ func (s *spool) moveToFile() (err error) {
 
 // spoolFailure hides the cause from errors.Is, where it would pass for the source's or the destination's.
 func spoolFailure(err error) error {
-	return &ioError{fmt.Errorf("cannot keep a temporary copy in %q: %s; set %s to a directory with room for it",
-		spoolDir(), report.Cause(err).Error(), spoolDirVariable)}
+	return &ioError{fmt.Errorf("cannot keep a temporary copy in %s: %s; set %s to a directory with room for it",
+		report.Quote(spoolDir()), report.Cause(err).Error(), spoolDirVariable)}
 }
 
 func (s *spool) ReadAt(buffer []byte, offset int64) (int, error) {

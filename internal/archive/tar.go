@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/report"
 )
 
 const blockSize = 512
@@ -100,11 +101,11 @@ func lastWins(_, _ *entry) (bool, error) { return true, nil }
 func (a *Archive) findOriginal(link *tar.Header) (*entry, error) {
 	names, err := splitPath(link.Linkname)
 	if err != nil {
-		return nil, badEntry(link.Name, fmt.Sprintf("is a hard link to %q, outside the archive", link.Linkname), packAgain)
+		return nil, badEntry(link.Name, fmt.Sprintf("is a hard link to %s, outside the archive", report.Quote(link.Linkname)), packAgain)
 	}
 	original := a.find(names)
 	if original == nil || original.kind == fsys.Directory {
-		return nil, badEntry(link.Name, fmt.Sprintf("is a hard link to %q, which is no earlier file of the archive", link.Linkname), packAgain)
+		return nil, badEntry(link.Name, fmt.Sprintf("is a hard link to %s, which is no earlier file of the archive", report.Quote(link.Linkname)), packAgain)
 	}
 	return original, nil
 }

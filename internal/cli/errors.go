@@ -7,7 +7,6 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/pkg/treesync"
 )
 
@@ -31,7 +30,7 @@ func (l *errorLog) report(err error) {
 	}
 	failed, hasFailures := errors.AsType[*treesync.FailureError](err)
 	if !hasFailures {
-		l.sayOnce(&gate, readable(err), "")
+		l.sayOnce(&gate, err.Error(), "")
 		return
 	}
 	for _, failure := range failed.Failures {
@@ -109,15 +108,4 @@ func (g *floodGate) end() {
 		g.out.warn(g.task, first.label, line)
 	}
 	g.seen, g.overflowed = nil, nil
-}
-
-// readable returns an error's text. The library's own errors have been through
-// report.Readable already, and a second time could change a path.
-func readable(err error) string {
-	_, isRefusal := errors.AsType[*treesync.RefusalError](err)
-	_, isExec := errors.AsType[*treesync.ExecError](err)
-	if isRefusal || isExec {
-		return err.Error()
-	}
-	return report.Readable(err.Error())
 }

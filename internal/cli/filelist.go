@@ -28,7 +28,7 @@ func readFileLists(ctx context.Context, names []string) ([]string, error) {
 	for _, name := range names {
 		text, err := untilCancelled(ctx, func() (string, error) { return readFileList(name) })
 		if err != nil {
-			return nil, fmt.Errorf("cannot read the list %q of --files-from: %w", name, report.Cause(err))
+			return nil, fmt.Errorf("cannot read the list %s of --files-from: %w", report.Quote(name), report.Cause(err))
 		}
 		paths = append(paths, splitFileList(text)...)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/internal/taskfile"
 	"github.com/treesync/treesync/pkg/tasks"
 	"github.com/treesync/treesync/pkg/treesync"
@@ -88,7 +89,7 @@ func (f *runFlags) load() (*tasks.File, error) {
 	}
 	file, err := tasks.Load(f.path, f.vars)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("there is no task file %q; name one with -f, or use: treesync sync FROM INTO", f.path)
+		return nil, fmt.Errorf("there is no task file %s; name one with -f, or use: treesync sync FROM INTO", report.Quote(f.path))
 	}
 	return file, err
 }

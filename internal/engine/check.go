@@ -85,7 +85,7 @@ func (r *Run) refuseEmptySource() *report.Refusal {
 	}
 	for _, root := range r.sources.Roots {
 		if !root.Optional && !root.Selected() {
-			return report.Refuse(report.ErrNothingSelected, root.Label, fmt.Sprintf("the source %q selects no file", root.Label), "")
+			return report.Refuse(report.ErrNothingSelected, root.Label, fmt.Sprintf("the source %s selects no file", report.Quote(root.Label)), "")
 		}
 	}
 	return nil

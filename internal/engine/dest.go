@@ -39,7 +39,7 @@ func (j *Job) locateDest() (*fsys.Location, error) {
 		return dest, nil
 	}
 	return nil, report.Refuse(report.ErrDangerousInto, into,
-		fmt.Sprintf("the destination %q is %s, and all else in it would be deleted", into, danger), advice)
+		fmt.Sprintf("the destination %s is %s, and all else in it would be deleted", report.Quote(into), danger), advice)
 }
 
 func isRoot(dest *fsys.Location) bool {
@@ -104,7 +104,7 @@ func stepsTo(on fsys.Filesystem, path string) (steps []*fsys.Location) {
 // locateDir finds a directory that is to be written in, and may be missing yet.
 func locateDir(on fsys.Filesystem, path, role string) (*fsys.Location, error) {
 	refuse := func(problem, advice string) error {
-		return report.Refuse(report.ErrInvalidSpec, path, fmt.Sprintf("%s %q %s", role, path, problem), advice)
+		return report.Refuse(report.ErrInvalidSpec, path, fmt.Sprintf("%s %s %s", role, report.Quote(path), problem), advice)
 	}
 	dir, err := fsys.Locate(on, path)
 	switch {

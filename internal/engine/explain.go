@@ -40,7 +40,7 @@ func (j *Job) Explain(ctx context.Context, path string) (_ Explanation, hasChang
 	clean, err := source.CleanPath(filepath.ToSlash(path))
 	if err != nil || clean == "" {
 		return Explanation{}, false, report.Refuse(report.ErrInvalidSpec, path,
-			fmt.Sprintf("cannot explain %q", path), "give a path inside the destination, relative to it")
+			fmt.Sprintf("cannot explain %s", report.Quote(path)), "give a path inside the destination, relative to it")
 	}
 	var mu sync.Mutex
 	var omitted []string
@@ -85,14 +85,14 @@ func (r *Run) explain(path string, omitted []string) Explanation {
 			e.Verdict, e.From, e.Reasons = verdictOf(decision), decision.From, decision.Reasons
 		case e.Verdict == VerdictAbsent && decision.Sealed && r.holds(path):
 			e.Verdict = VerdictPreserved
-			e.Reasons = []string{fmt.Sprintf("it lies in %q, which is not entered: %s", decision.Path, decision.Reasons[0])}
+			e.Reasons = []string{fmt.Sprintf("it lies in %s, which is not entered: %s", report.Quote(decision.Path), decision.Reasons[0])}
 		}
 	}
 	if e.From == "" && len(omitted) == 0 {
 		omitted = []string{"no source gives it"}
 	}
 	if e.Verdict == VerdictAbsent {
-		e.Reasons = []string{fmt.Sprintf("it is not in the destination, %q, to which the path is relative", r.job.into())}
+		e.Reasons = []string{fmt.Sprintf("it is not in the destination, %s, to which the path is relative", report.Quote(r.job.into()))}
 	}
 	e.Reasons = append(omitted, e.Reasons...)
 	return e

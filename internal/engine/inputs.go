@@ -45,7 +45,7 @@ func (j *Job) Open(ctx context.Context, sources *source.Config, inputs source.In
 		if isSame(root.At, backup) {
 			tree.Close()
 			return nil, report.Refuse(report.ErrOverlap, root.Path,
-				fmt.Sprintf("the source %q is the backup directory", root.Path), "keep the backups elsewhere")
+				fmt.Sprintf("the source %s is the backup directory", report.Quote(root.Path)), "keep the backups elsewhere")
 		}
 	}
 	return tree, nil
@@ -67,7 +67,7 @@ func (j *Job) locateBackup(dest *fsys.Location) (*fsys.Location, error) {
 	}
 	if _, inside := identity.MayBeWithin(dest, backup); inside {
 		return nil, report.Refuse(report.ErrOverlap, path,
-			fmt.Sprintf("the backup directory %q is the destination or holds it", path), "keep the backups in a directory of their own")
+			fmt.Sprintf("the backup directory %s is the destination or holds it", report.Quote(path)), "keep the backups in a directory of their own")
 	}
 	return backup, nil
 }

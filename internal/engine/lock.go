@@ -69,7 +69,7 @@ func (r *Run) claimDest(ctx context.Context) (*fsys.Location, error) {
 			return nil, report.Failure("lock", into, err)
 		}
 		if tries == 1 {
-			r.warn(report.Warning{Kind: report.Waiting, Path: into, Message: fmt.Sprintf("waiting for another run on %q to finish", into)})
+			r.warn(report.Warning{Kind: report.Waiting, Path: into, Message: fmt.Sprintf("waiting for another run on %s to finish", report.Quote(into))})
 		}
 		if err := work.Pause(ctx, lockRetry); err != nil {
 			return nil, err
@@ -103,7 +103,7 @@ func (r *Run) createDest(ctx context.Context) error {
 	}
 	if len(entries) > 0 || made.Volume.IDs.Replaced(made.Info.ID, dest.Info.ID) {
 		return report.Refuse(report.ErrPlanOutdated, into,
-			fmt.Sprintf("something else has created %q since the plan was made", into), "plan again")
+			fmt.Sprintf("something else has created %s since the plan was made", report.Quote(into)), "plan again")
 	}
 	return nil
 }

@@ -8,6 +8,8 @@ import (
 
 	"github.com/moby/patternmatcher"
 	"github.com/moby/patternmatcher/ignorefile"
+
+	"github.com/treesync/treesync/internal/report"
 )
 
 // DockerFile is the rules of a .dockerignore, as Docker's own matcher reads them.
@@ -30,7 +32,7 @@ func ParseDocker(name string, text []byte, budget *Budget) (*DockerFile, error) 
 			return nil, err
 		}
 		if err := checkDockerPattern(line); err != nil {
-			return nil, fmt.Errorf("bad pattern %q: %w", line, err)
+			return nil, fmt.Errorf("bad pattern %s: %w", report.Quote(line), err)
 		}
 	}
 	matcher, err := patternmatcher.New(lines)

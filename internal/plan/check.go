@@ -16,7 +16,7 @@ func (p *planner) reserved(v *visit, name string, have fsys.Entry) *report.Refus
 	if v.keep.backup.Ends(name) {
 		label := v.Ref.Label(name)
 		return report.Refuse(report.ErrOverlap, label,
-			fmt.Sprintf("a source gives %q, which is the backup directory", label), "exclude it, or keep the backups elsewhere")
+			fmt.Sprintf("a source gives %s, which is the backup directory", report.Quote(label)), "exclude it, or keep the backups elsewhere")
 	}
 	if have.Type == fsys.Missing || have.Name == name {
 		return nil
@@ -24,7 +24,7 @@ func (p *planner) reserved(v *visit, name string, have fsys.Entry) *report.Refus
 	if p.Keep.DefaultExcludes.Match(have.Name) != "" || v.keep.protected[have.Name] != nil {
 		label := v.Ref.Label(have.Name)
 		return report.Refuse(report.ErrInTheWay, label,
-			fmt.Sprintf("a source gives %q, which this volume takes for %q", v.Ref.Label(name), label), "exclude or rename it")
+			fmt.Sprintf("a source gives %s, which this volume takes for %s", report.Quote(v.Ref.Label(name)), report.Quote(label)), "exclude or rename it")
 	}
 	return nil
 }
@@ -36,5 +36,5 @@ func (p *planner) inTheWay(label string, have, want fsys.Type, kept keepReason) 
 		advice = "move it away, drop " + p.log.Terms.Spell(option.NoDelete) + ", or let " + p.log.Terms.Spell(option.Force) + " replace it"
 	}
 	return report.Refuse(report.ErrInTheWay, label,
-		fmt.Sprintf("%q is %s and must become %s, but %v", label, nouns[have], nouns[want], kept), advice)
+		fmt.Sprintf("%s is %s and must become %s, but %v", report.Quote(label), nouns[have], nouns[want], kept), advice)
 }

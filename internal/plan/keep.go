@@ -9,6 +9,7 @@ import (
 	"github.com/treesync/treesync/internal/identity"
 	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/pathtree"
+	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/internal/source"
 	"github.com/treesync/treesync/internal/work"
 )
@@ -62,9 +63,9 @@ func (k keepReason) isWhole() bool { return k.kind >= byDefaultExclude }
 
 func (k keepReason) String() string {
 	return [...]string{
-		byPattern:        fmt.Sprintf("the preserve pattern %q covers it", k.rule),
+		byPattern:        fmt.Sprintf("the preserve pattern %s covers it", report.Quote(k.rule)),
 		byNoExclude:      "preserve has only excludes, and none of them matches it",
-		byDefaultExclude: fmt.Sprintf("the default exclude %q covers it", k.rule),
+		byDefaultExclude: fmt.Sprintf("the default exclude %s covers it", report.Quote(k.rule)),
 		byExclusion:      fmt.Sprintf("%s matches it, and what is excluded is kept", k.rule),
 		byProtection:     "the sync needs it, as its task file, ignore file, backup directory, cache or trash, or a link to a source",
 		byNoDelete:       "deleting is turned off",

@@ -98,7 +98,7 @@ func (p *planner) staleDir(w *work.Worker, v *visit, rules *keepState, node *Nod
 	if info.Mount {
 		label := v.Ref.Label(node.Name)
 		p.noteSuspects(below, identity.Certain)
-		p.log.Warn(report.Left, label, fmt.Sprintf("left %q whole: it is a mount point", label))
+		p.log.Warn(report.Left, label, fmt.Sprintf("left %s whole: it is a mount point", report.Quote(label)))
 		return keepReason{kind: mountPoint}
 	}
 	below.keep = state

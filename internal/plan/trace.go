@@ -6,6 +6,7 @@ import (
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/glob"
 	"github.com/treesync/treesync/internal/pathtree"
+	"github.com/treesync/treesync/internal/report"
 )
 
 // Trace records what the planner decides about one path, and about the
@@ -39,7 +40,7 @@ func (v *visit) isTraced(name string) bool { return len(v.traced) > 0 && v.trace
 func (t *Trace) record(v *visit, node Node, from string, reasons ...string) {
 	if from != "" && node.Dir == nil {
 		if pattern := node.File.IncludedBy(); pattern != nil {
-			reasons = append([]string{fmt.Sprintf("the include pattern %q selects it", pattern.Text)}, reasons...)
+			reasons = append([]string{fmt.Sprintf("the include pattern %s selects it", report.Quote(pattern.Text))}, reasons...)
 		}
 	}
 	sealed := node.Type == fsys.Directory && node.Dir == nil
@@ -54,7 +55,7 @@ func (t *Trace) recordStale(v *visit, node Node, kept keepReason, exposedBy *glo
 	case node.Op == Sweep:
 		reason = "it is a leftover of an interrupted run"
 	case exposedBy != nil:
-		reason = fmt.Sprintf("the preserve exclude %q exposes it", exposedBy.Text)
+		reason = fmt.Sprintf("the preserve exclude %s exposes it", report.Quote(exposedBy.Text))
 	}
 	t.record(v, node, "", reason)
 }

@@ -67,11 +67,6 @@ func (r *Refusal) Error() string {
 	return r.Cause + "; " + r.Advice
 }
 
-// Readable returns the refusal as people are to see it. See [Readable].
-func (r *Refusal) Readable() *Refusal {
-	return Refuse(r.Reason, r.Path, Readable(r.Cause), Readable(r.Advice))
-}
-
 // Is does not look inside the reason, where a hook's error could pass for the file's own.
 func (r *Refusal) Is(reason error) bool { return r.Reason == reason }
 
@@ -122,7 +117,7 @@ func (l *Log) Refuse(refusal *Refusal) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.writing {
-		l.failures = append(l.failures, &fs.PathError{Op: "copy", Path: refusal.Path, Err: errors.New(Readable(refusal.Error()))})
+		l.failures = append(l.failures, &fs.PathError{Op: "copy", Path: refusal.Path, Err: errors.New(refusal.Error())})
 	} else if l.refusal == nil || compareRefusals(refusal, l.refusal) < 0 {
 		l.refusal = refusal
 	}

@@ -10,6 +10,8 @@ import (
 	"os"
 	"os/exec"
 	"time"
+
+	"github.com/treesync/treesync/internal/report"
 )
 
 const (
@@ -44,9 +46,9 @@ type Error struct {
 
 func (e *Error) Error() string {
 	if errors.Is(e.Err, errServerEnded) {
-		return fmt.Sprintf("the server %q has ended by itself, with %v", e.Line, e.Err)
+		return fmt.Sprintf("the server %s has ended by itself, with %v", report.Quote(e.Line), e.Err)
 	}
-	return fmt.Sprintf("the command %q failed: %v", e.Line, e.Err)
+	return fmt.Sprintf("the command %s failed: %v", report.Quote(e.Line), e.Err)
 }
 
 // Check says why this system's shell cannot run the job as it is written.

@@ -188,7 +188,7 @@ func mergeRivals(w *work.Worker, at *fsys.DirRef, rivals []Entry) Entry {
 	}
 	if dir.Dir.Given(w) {
 		file.File.root.tree.Log.Refuse(report.Refuse(report.ErrDuplicate, at.PathOf(file.Name),
-			fmt.Sprintf("%q is given as a file by %q and as a directory by %q", at.PathOf(file.Name), file.File.Label(), dir.Dir.Label(w)),
+			fmt.Sprintf("%s is given as a file by %s and as a directory by %s", report.Quote(at.PathOf(file.Name)), report.Quote(file.File.Label()), report.Quote(dir.Dir.Label(w))),
 			"exclude or rename one of them"))
 	}
 	return file
@@ -204,7 +204,7 @@ func contest(w *work.Worker, at *fsys.DirRef, earlier, later Entry) Entry {
 	if earlier.File.sameAs(w, later.File) {
 		return winner
 	}
-	both := fmt.Sprintf("%q is given by both %q and %q", target, earlier.File.Label(), later.File.Label())
+	both := fmt.Sprintf("%s is given by both %s and %s", report.Quote(target), report.Quote(earlier.File.Label()), report.Quote(later.File.Label()))
 	switch {
 	case root.Duplicates == option.DuplicatesWarn:
 		root.tree.Log.Warn(report.Duplicate, target, both+"; the last is used")

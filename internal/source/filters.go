@@ -7,6 +7,7 @@ import (
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/glob"
 	"github.com/treesync/treesync/internal/pathtree"
+	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/internal/transform"
 )
 
@@ -71,7 +72,7 @@ func (e Exclusion) Excludes() bool { return e.Pattern != nil || e.Rule != nil ||
 func (e Exclusion) String() string {
 	switch {
 	case e.Pattern != nil:
-		return fmt.Sprintf("the exclude pattern %q", e.Pattern.Text)
+		return fmt.Sprintf("the exclude pattern %s", report.Quote(e.Pattern.Text))
 	case e.Rule != nil:
 		return "the ignore rule at " + e.Rule.String()
 	}
@@ -88,7 +89,7 @@ func (f *Filters) Exclusion(name string, isDir bool) Exclusion {
 		return Exclusion{Other: fmt.Sprintf("the default exclude %q", listed)}
 	}
 	if f.isFinderMetadata(name) || (f.hasLostFound && name == fsys.LostFound) {
-		return Exclusion{Other: fmt.Sprintf("the default exclude %q", name)}
+		return Exclusion{Other: fmt.Sprintf("the default exclude %s", report.Quote(name))}
 	}
 	if f.listed != nil && f.listed[name] == nil {
 		return Exclusion{Other: "the list of files, which lacks it"}
@@ -121,7 +122,7 @@ func (f *Filters) excludedByRule(name string, isDir bool) Exclusion {
 	for _, file := range f.root.docker {
 		path := f.Ref.PathOf(name)
 		if file.Ignores(path) && (!isDir || !file.ReachesInto(path)) {
-			return Exclusion{Other: fmt.Sprintf("the rules in %q", file.Name)}
+			return Exclusion{Other: fmt.Sprintf("the rules in %s", report.Quote(file.Name))}
 		}
 	}
 	return Exclusion{}

@@ -38,7 +38,7 @@ func (t *Tree) readIgnoreFiles() error {
 		}
 		if !found {
 			return report.Refuse(report.ErrInvalidSpec, path,
-				fmt.Sprintf("the ignore file %q does not exist, here or in a source", path), "check the path")
+				fmt.Sprintf("the ignore file %s does not exist, here or in a source", report.Quote(path)), "check the path")
 		}
 	}
 	return nil
@@ -76,7 +76,7 @@ func (t *Tree) readIgnoreFile(on fsys.Filesystem, path, label string, roots ...*
 	if strings.HasSuffix(label, ".dockerignore") {
 		rules, err := glob.ParseDocker(label, text, new(glob.Budget))
 		if err != nil {
-			return false, report.Refuse(report.ErrInvalidSpec, label, fmt.Sprintf("the ignore file %q: %v", label, err), "correct it")
+			return false, report.Refuse(report.ErrInvalidSpec, label, fmt.Sprintf("the ignore file %s: %v", report.Quote(label), err), "correct it")
 		}
 		for _, root := range roots {
 			root.docker = append(root.docker, rules)
@@ -138,13 +138,13 @@ func readText(cursor *fsys.Cursor, dir *fsys.DirRef, name string) ([]byte, error
 func parseIgnore(label string, text []byte) (*glob.IgnoreFile, error) {
 	rules, err := glob.ParseIgnore(label, text, new(glob.Budget))
 	if err != nil {
-		return nil, report.Refuse(report.ErrLimit, label, fmt.Sprintf("the ignore file %q: %v", label, err), "shorten it")
+		return nil, report.Refuse(report.ErrLimit, label, fmt.Sprintf("the ignore file %s: %v", report.Quote(label), err), "shorten it")
 	}
 	return rules, nil
 }
 
 func badIgnoreFile(label string, err error) *report.Refusal {
-	cause := fmt.Sprintf("the ignore file %q: %v", label, err)
+	cause := fmt.Sprintf("the ignore file %s: %v", report.Quote(label), err)
 	switch {
 	case errors.Is(err, textfile.ErrTooLarge):
 		return report.Refuse(report.ErrLimit, label, cause, "shorten it")
@@ -152,7 +152,7 @@ func badIgnoreFile(label string, err error) *report.Refusal {
 		return report.Refuse(report.ErrInvalidSpec, label, cause, "save it as UTF-8")
 	}
 	return report.Refuse(report.ErrInvalidSpec, label,
-		fmt.Sprintf("cannot read the ignore file %q: %v", label, report.Cause(err)), "check the path and its permissions")
+		fmt.Sprintf("cannot read the ignore file %s: %v", report.Quote(label), report.Cause(err)), "check the path and its permissions")
 }
 
 // ReadGitignore adds the rules of the directory's own .gitignore, if they are asked for.

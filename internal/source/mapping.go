@@ -9,6 +9,7 @@ import (
 
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/pathtree"
+	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/internal/transform"
 	"github.com/treesync/treesync/internal/work"
 )
@@ -203,9 +204,9 @@ func CleanPath(given string) (string, error) {
 	for _, name := range names {
 		switch {
 		case name == "..":
-			return "", fmt.Errorf("%q leads out of the destination", given)
+			return "", fmt.Errorf("%s leads out of the destination", report.Quote(given))
 		case !fsys.ValidName(name), strings.HasPrefix(name, fsys.TempPrefix):
-			return "", fmt.Errorf("%q cannot be used as a name", name)
+			return "", fmt.Errorf("%s cannot be used as a name", report.Quote(name))
 		}
 	}
 	return strings.Join(names, "/"), nil

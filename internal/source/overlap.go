@@ -239,6 +239,6 @@ func (t *Tree) CheckNotFollowed(dest *identity.Dir) {
 const intoDest = "it leads into the destination"
 
 func (t *Tree) cannotFollow(reason error, label, problem string) *report.Refusal {
-	return report.Refuse(reason, label, fmt.Sprintf("cannot follow the link %q: %s", label, problem),
+	return report.Refuse(reason, label, fmt.Sprintf("cannot follow the link %s: %s", report.Quote(label), problem),
 		"exclude it, or use "+t.Log.Terms.Set(option.SymlinkRule, "keep")+" or skip")
 }

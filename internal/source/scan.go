@@ -94,14 +94,14 @@ func (d *Dir) refuseMissing(entries []fsys.Entry) {
 	for name, below := range missing {
 		label := d.filters.Ref.Label(path.Join(name, below.First()))
 		d.root().tree.Log.Refuse(report.Refuse(report.ErrSourceMissing, label,
-			fmt.Sprintf("the listed file %q does not exist", label), "list paths relative to the source, that lead through no link"))
+			fmt.Sprintf("the listed file %s does not exist", report.Quote(label)), "list paths relative to the source, that lead through no link"))
 	}
 }
 
 // TooDeep is the refusal for a tree that passes the limit of depth.
 func TooDeep(root string) *report.Refusal {
 	return report.Refuse(report.ErrLimit, root,
-		fmt.Sprintf("%q is deeper than the limit of %d directories", root, fsys.MaxDepth),
+		fmt.Sprintf("%s is deeper than the limit of %d directories", report.Quote(root), fsys.MaxDepth),
 		"exclude or preserve the deep part")
 }
 
@@ -168,7 +168,7 @@ func (d *Dir) chooseFile(found fsys.Entry, included bool, from *origin) (Entry, 
 	case found.Type == fsys.Other:
 		label := ref.Label(found.Name)
 		root.omit(ref, found.Name, false, because("its type: it is a FIFO, socket or device"))
-		root.tree.Log.Warn(report.Skipped, label, fmt.Sprintf("skipped %q: it is a FIFO, socket or device", label))
+		root.tree.Log.Warn(report.Skipped, label, fmt.Sprintf("skipped %s: it is a FIFO, socket or device", report.Quote(label)))
 	default:
 		if recipe := d.filters.recipe(found.Name); recipe != nil {
 			from = from.withRecipe(recipe)
@@ -182,7 +182,7 @@ func (d *Dir) chooseFile(found fsys.Entry, included bool, from *origin) (Entry, 
 func (t *Tree) fail(op string, ref *fsys.DirRef, name string, err error) {
 	label := ref.Label(name)
 	if errors.Is(err, fs.ErrNotExist) {
-		t.Log.Warn(report.Skipped, label, fmt.Sprintf("skipped %q: it vanished during the run", label))
+		t.Log.Warn(report.Skipped, label, fmt.Sprintf("skipped %s: it vanished during the run", report.Quote(label)))
 		return
 	}
 	t.Log.Fail(op, label, err)

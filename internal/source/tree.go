@@ -107,7 +107,7 @@ func (s *Source) Locate() (*fsys.Location, error) {
 		return nil, report.Failure("read", s.Label, err)
 	case err != nil:
 		return nil, report.Refuse(report.ErrBadSource, s.Label,
-			fmt.Sprintf("the source %q cannot be reached: %v", s.Label, report.Cause(err)), "check the path")
+			fmt.Sprintf("the source %s cannot be reached: %v", report.Quote(s.Label), report.Cause(err)), "check the path")
 	case !at.Exists():
 		return nil, nil
 	}
@@ -144,7 +144,7 @@ func (t *Tree) open(ctx context.Context, source *Source) error {
 		}
 	case at.Info.Type != fsys.Directory && source.Files != nil:
 		return report.Refuse(report.ErrBadSource, source.Label,
-			fmt.Sprintf("the source %q has a list of files, but is no directory", source.Label), "name the directory that they are in")
+			fmt.Sprintf("the source %s has a list of files, but is no directory", report.Quote(source.Label)), "name the directory that they are in")
 	case at.Info.Type != fsys.Directory:
 		top = fsys.RootRef(holder, filepath.Dir(filepath.Clean(source.Label)))
 		root.File = filepath.Base(source.Path)
@@ -163,13 +163,13 @@ func (s *Source) Missing() *report.Refusal {
 	if strings.ContainsAny(s.Path, "*?") {
 		advice = "a path is no pattern, so name the directory, and choose its files with include"
 	}
-	return report.Refuse(report.ErrSourceMissing, s.Label, fmt.Sprintf("the source %q does not exist", s.Label), advice)
+	return report.Refuse(report.ErrSourceMissing, s.Label, fmt.Sprintf("the source %s does not exist", report.Quote(s.Label)), advice)
 }
 
 // InsideDest is the refusal for a source that the sync would delete or overwrite.
 func (s *Source) InsideDest() *report.Refusal {
 	return report.Refuse(report.ErrOverlap, s.Label,
-		fmt.Sprintf("the source %q is the destination or lies inside it, so the sync would destroy it", s.Label),
+		fmt.Sprintf("the source %s is the destination or lies inside it, so the sync would destroy it", report.Quote(s.Label)),
 		"sync into another directory")
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/treesync/treesync/internal/fsys/virtual"
 	"github.com/treesync/treesync/internal/glob"
 	"github.com/treesync/treesync/internal/pathtree"
+	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/internal/source"
 	"github.com/treesync/treesync/internal/transform"
 )
@@ -162,7 +163,7 @@ func (c *compiler) files(paths []string) pathtree.Tree {
 	for _, given := range paths {
 		clean := path.Clean(filepath.ToSlash(given))
 		leadsOut := path.IsAbs(clean) || filepath.IsAbs(given) || slices.Contains(pathtree.Split(clean), "..")
-		c.require(!leadsOut && given != "", fmt.Sprintf("the listed file %q is not inside its source", given), "list paths relative to the source")
+		c.require(!leadsOut && given != "", fmt.Sprintf("the listed file %s is not inside its source", report.Quote(given)), "list paths relative to the source")
 		if clean == "." {
 			isWhole = true
 		} else {

@@ -85,7 +85,7 @@ type ExecError struct {
 	Err error
 }
 
-func (e *ExecError) Error() string { return report.Readable((*shell.Error)(e).Error()) }
+func (e *ExecError) Error() string { return (*shell.Error)(e).Error() }
 
 // Unwrap returns the cause.
 func (e *ExecError) Unwrap() error { return e.Err }
@@ -111,7 +111,7 @@ func (e *TaskError) Unwrap() error { return e.Err }
 func exported(err error) error {
 	switch err := err.(type) { //nolint:errorlint // The engine does not wrap them.
 	case *report.Refusal:
-		return (*RefusalError)(err.Readable())
+		return (*RefusalError)(err)
 	case report.Failures:
 		return &FailureError{Failures: err}
 	case *group.Error:

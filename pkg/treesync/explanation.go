@@ -2,7 +2,6 @@ package treesync
 
 import (
 	"github.com/treesync/treesync/internal/engine"
-	"github.com/treesync/treesync/internal/report"
 )
 
 // Explanation says what a sync would do with one path, and why.
@@ -31,8 +30,5 @@ const (
 )
 
 func exportedExplanation(e engine.Explanation) Explanation {
-	for i, reason := range e.Reasons {
-		e.Reasons[i] = report.Readable(reason)
-	}
 	return Explanation{Path: e.Path, Verdict: Verdict(e.Verdict), From: e.From, Reasons: e.Reasons}
 }

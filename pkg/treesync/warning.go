@@ -39,5 +39,5 @@ const (
 )
 
 func exportedWarning(w report.Warning) Warning {
-	return Warning{Kind: w.Kind, Path: w.Path, Message: report.Readable(w.Message)}
+	return Warning{Kind: w.Kind, Path: w.Path, Message: w.Message}
 }
