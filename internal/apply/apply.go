@@ -37,19 +37,12 @@ type Options struct {
 	BeforeDeleting func()
 	// UnlessNeeded, unless nil, is given each deletion, and drops one whose entry another task now needs.
 	UnlessNeeded func(path string, entryType fsys.Type, remove func())
-	// Watch is set for a pass that others accompany and follow.
-	Watch    *Watch
+	// PostponeUnsteady leaves a file that keeps changing to a later run, instead of failing it.
+	PostponeUnsteady bool
+
 	Record   *record.Session
 	Progress *Progress
 	Log      *report.Log
-}
-
-// Watch adapts a run to sources that are being edited.
-type Watch struct {
-	// Spare names the stale paths that are left to the next pass.
-	Spare func(path string) bool
-	// StillChanging is set if a file was skipped because it kept changing.
-	StillChanging atomic.Bool
 }
 
 // Progress counts the work that is done.
@@ -69,6 +62,8 @@ type applier struct {
 	hidesTorn atomic.Bool
 	// unstored counts the changes of metadata that the volume ignored.
 	unstored atomic.Int64
+	// postponed counts the files that kept changing.
+	postponed atomic.Int64
 	// newOwners counts the files whose replacement has another owner.
 	newOwners atomic.Int64
 }
@@ -76,9 +71,9 @@ type applier struct {
 // Run applies a plan to a destination that exists, and marks what was done.
 func Run(ctx context.Context, p *plan.Plan, options Options) {
 	a := &applier{Options: options, opened: map[*plan.Dir]bool{}}
-	// A watcher's other passes, or a backup in the destination, could take a staged directory's name.
+	// A backup in the destination could take a staged directory's name.
 	dest := p.Root.Ref.At
-	a.mayStage = dest.FS.Caps().CheapRename && a.Watch == nil && !a.savesInside(dest)
+	a.mayStage = dest.FS.Caps().CheapRename && !a.savesInside(dest)
 	a.Log.BeginWriting()
 
 	// Each phase opens its directories anew, so none acts on one that has since been moved.
@@ -109,6 +104,7 @@ func Run(ctx context.Context, p *plan.Plan, options Options) {
 		a.applyDirModes(w)
 	})
 	p.Unchanged += int(a.unstored.Load())
+	p.Postponed += int(a.postponed.Load())
 	a.warnOfOwners(p.Root.Ref.Label(""))
 }
 

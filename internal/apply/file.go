@@ -76,8 +76,8 @@ func (a *applier) failCopy(w *work.Worker, t *target, node *plan.Node, err error
 		}
 	case errors.Is(err, fs.ErrExist):
 		a.fail(w, "copy "+label+" to", t.Dir, node.Name, errFolds)
-	case a.Watch != nil && errors.Is(err, fsys.ErrChanged):
-		a.Watch.StillChanging.Store(true)
+	case a.PostponeUnsteady && errors.Is(err, fsys.ErrChanged):
+		a.postponed.Add(1)
 		a.Log.Warn(report.Skipped, label, fmt.Sprintf("skipped %s for now: it is still being written", report.Quote(label)))
 	default:
 		a.fail(w, "copy "+label+" to", t.Dir, node.Name, err)

@@ -72,9 +72,6 @@ func (a *applier) remove(w *work.Worker, dir *plan.Dir, node *plan.Node, op plan
 	if node.Op != op {
 		return true
 	}
-	if a.Watch != nil && a.Watch.Spare(dir.Ref.PathOf(node.Name)) {
-		return false
-	}
 	if op != plan.Delete || a.UnlessNeeded == nil {
 		return a.removeEntry(w, dir, node)
 	}

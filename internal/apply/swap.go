@@ -56,8 +56,8 @@ func (a *applier) clearWay(w *work.Worker, s swap) bool {
 		if isGone {
 			continue
 		}
-		// A failure has been reported where it arose, and a watcher tries again.
-		if w.Err() == nil && a.Watch == nil && !a.Log.Failed() {
+		// A failure has been reported where it arose.
+		if w.Err() == nil && !a.Log.Failed() {
 			a.fail(w, "replace", s.dir, s.node.Name, errGrown)
 		}
 		return false

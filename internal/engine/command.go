@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
-	"sync"
 
 	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/record"
@@ -19,13 +18,12 @@ func (j *Job) RunCommand(ctx context.Context, result Result) error {
 		return nil
 	}
 	if !j.Restart {
-		settle := j.SettleLater()
 		var err error
 		if result.Changed || j.WasOwed() {
 			err = j.Command.Run(ctx)
 		}
 		if err == nil {
-			settle()
+			j.Settle()
 		}
 		return err
 	}
@@ -41,7 +39,6 @@ func (j *Job) RunCommand(ctx context.Context, result Result) error {
 // debt is a note in the cache that the job's command is owed: from before the first
 // change until the command has succeeded.
 type debt struct {
-	mu   sync.Mutex
 	note *record.File
 	// token is the note's text, or nil if there is no note. Each run that makes changes
 	// writes a new one, so a command that was started earlier cannot settle for them.
@@ -56,8 +53,6 @@ func (r *Run) findDebt(key record.Hash) {
 	if j.Command.Line == "" || j.Restart || r.sources.Cache == nil {
 		return
 	}
-	j.debt.mu.Lock()
-	defer j.debt.mu.Unlock()
 	isFirstRun := j.debt.note == nil
 	j.debt.note = r.cacheFile(0, key.Text("owed").Text(j.Name))
 	if isFirstRun {
@@ -67,8 +62,6 @@ func (r *Run) findDebt(key record.Hash) {
 }
 
 func (d *debt) incur() {
-	d.mu.Lock()
-	defer d.mu.Unlock()
 	if d.note != nil {
 		d.token = []byte(rand.Text())
 		d.note.WriteNote(d.token)
@@ -77,25 +70,13 @@ func (d *debt) incur() {
 
 // WasOwed reports whether an earlier process left the command owed, and it has not
 // succeeded since. That is known once the job has planned a run.
-func (j *Job) WasOwed() bool {
-	j.debt.mu.Lock()
-	defer j.debt.mu.Unlock()
-	return j.debt.isInherited
-}
+func (j *Job) WasOwed() bool { return j.debt.isInherited }
 
-// SettleLater is called before the command starts, or when it turns out not to be
-// needed. It returns what to call once it has succeeded.
-func (j *Job) SettleLater() (settle func()) {
+// Settle notes that the command has succeeded, or is not needed, for all of this job's runs so far.
+func (j *Job) Settle() {
 	d := &j.debt
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	token := d.token
-	return func() {
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		d.isInherited = false
-		if token != nil && bytes.Equal(token, d.note.ReadNote()) {
-			d.note.Remove()
-		}
+	d.isInherited = false
+	if d.token != nil && bytes.Equal(d.token, d.note.ReadNote()) {
+		d.note.Remove()
 	}
 }

@@ -16,8 +16,8 @@ import (
 	"github.com/treesync/treesync/internal/source"
 )
 
-// Job is a compiled spec. A sync runs it once, and a watcher many times. Its
-// hooks and callbacks may be called from any goroutine.
+// Job is a compiled spec. A sync runs it once, and a watcher many times, one
+// run at a time. Its hooks and callbacks may be called from any goroutine.
 type Job struct {
 	// Name tells the job from others with the same sources and destination. It may be empty.
 	Name string
@@ -64,7 +64,6 @@ type Job struct {
 	OnWarning  func(report.Warning)
 	OnProgress func(Progress)
 
-	lock    destLock
 	records records
 	debt    debt
 }

@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"sync"
 	"time"
 
 	"github.com/treesync/treesync/internal/fsys"
@@ -19,39 +17,6 @@ import (
 // lockRetry is how often a waiting run tries the lock. A blocking call could not be cancelled.
 const lockRetry = 20 * time.Millisecond
 
-// destLock is a job's hold on its destination. The passes of a watcher share it.
-type destLock struct {
-	mu      sync.Mutex
-	held    io.Closer
-	on      fsys.ID
-	holders int
-}
-
-func (l *destLock) try(on fsys.Writable, dest *fsys.Location) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.holders == 0 {
-		held, err := on.TryLock(dest.Path)
-		if err != nil {
-			return err
-		}
-		l.held, l.on = held, dest.Info.ID
-	} else if dest.Volume.IDs.Replaced(l.on, dest.Info.ID) {
-		return fsys.ErrLocked
-	}
-	l.holders++
-	return nil
-}
-
-func (l *destLock) release() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.holders--
-	if l.holders == 0 {
-		_ = l.held.Close() // The lock goes with the descriptor in any case.
-	}
-}
-
 // claimDest locates the destination and, if it exists and may be written, waits for its turn on it.
 func (r *Run) claimDest(ctx context.Context) (*fsys.Location, error) {
 	into := r.job.into()
@@ -60,9 +25,9 @@ func (r *Run) claimDest(ctx context.Context) (*fsys.Location, error) {
 		if err != nil || !dest.Exists() || r.Policy.ReadOnly {
 			return dest, err
 		}
-		err = r.job.lock.try(r.job.FS, dest)
+		lock, err := r.job.FS.TryLock(dest.Path)
 		if err == nil {
-			r.locked = true
+			r.lock = lock
 			return dest, nil
 		}
 		if !errors.Is(err, fsys.ErrLocked) || r.Policy.NoWaiting {

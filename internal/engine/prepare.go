@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"io"
 	"time"
 
 	"github.com/treesync/treesync/internal/fsys"
@@ -18,7 +19,8 @@ type Run struct {
 	job *Job
 	Request
 
-	locked   bool
+	// lock is nil unless the destination is held.
+	lock     io.Closer
 	log      *report.Log
 	sources  *source.Tree
 	plan     *plan.Plan
@@ -176,8 +178,8 @@ func (r *Run) Close() {
 		r.sources.Close()
 		r.sources = nil
 	}
-	if r.locked {
-		r.job.lock.release()
-		r.locked = false
+	if r.lock != nil {
+		_ = r.lock.Close() // The lock goes with the descriptor in any case.
+		r.lock = nil
 	}
 }

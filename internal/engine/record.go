@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/treesync/treesync/internal/fsys"
@@ -16,13 +15,12 @@ import (
 
 // records holds a job's record between the passes of a watcher.
 type records struct {
-	mu     sync.Mutex
 	key    record.Hash
 	loaded *record.Record
 }
 
 func (r *Run) openRecord() {
-	if r.sources.Cache == nil && r.Policy.Watch == nil {
+	if r.sources.Cache == nil && !r.Policy.Repeats {
 		return
 	}
 	dest := r.sources.Dest
@@ -37,8 +35,6 @@ func (r *Run) openRecord() {
 	}
 	r.findDebt(key)
 	held := &r.job.records
-	held.mu.Lock()
-	defer held.mu.Unlock()
 	if held.loaded == nil || held.key != key {
 		held.key, held.loaded = key, record.Load(r.cacheFile(record.Hash(0).Text(dest.Path), key))
 	}

@@ -3,7 +3,6 @@ package engine
 import (
 	"time"
 
-	"github.com/treesync/treesync/internal/apply"
 	"github.com/treesync/treesync/internal/pathtree"
 	"github.com/treesync/treesync/internal/plan"
 	"github.com/treesync/treesync/internal/report"
@@ -23,8 +22,6 @@ type Request struct {
 	OnChange   func(Change)
 	OnWarning  func(report.Warning)
 	OnProgress func(Progress)
-	// OnChecked is called once the plan has passed, before the first write to what it lists.
-	OnChecked func()
 
 	// undo is set for a run that takes another back.
 	undo *undoing
@@ -48,8 +45,9 @@ type Policy struct {
 	Exact bool
 	// DeleteDelay is how long to wait before deleting, in case a source is being removed.
 	DeleteDelay time.Duration
-	// Watch is set for a pass that others accompany and follow.
-	Watch *apply.Watch
+	// Repeats says that more runs of the job follow. So the record is kept even without a
+	// cache, and a file that keeps changing is postponed instead of failing.
+	Repeats bool
 }
 
 // Request returns the request for a whole run, as the job describes it.

@@ -88,21 +88,18 @@ func (r *Run) apply(ctx context.Context) error {
 			return err
 		}
 	}
-	if r.OnChecked != nil {
-		r.OnChecked()
-	}
 	j := r.job
 	options := apply.Options{
-		Jobs:        r.Jobs,
-		DeleteFirst: j.DeleteFirst,
-		Fsync:       j.Fsync,
-		Attributes:  j.Attributes,
-		Exact:       r.Policy.Exact,
-		Record:      r.session,
-		Trash:       bin,
-		Watch:       r.Policy.Watch,
-		Progress:    &r.progress.applying,
-		Log:         r.log,
+		Jobs:             r.Jobs,
+		DeleteFirst:      j.DeleteFirst,
+		Fsync:            j.Fsync,
+		Attributes:       j.Attributes,
+		Exact:            r.Policy.Exact,
+		Record:           r.session,
+		Trash:            bin,
+		PostponeUnsteady: r.Policy.Repeats,
+		Progress:         &r.progress.applying,
+		Log:              r.log,
 		BeforeDeleting: func() {
 			if work.Pause(ctx, r.Policy.DeleteDelay) == nil {
 				r.sources.CheckPresent()

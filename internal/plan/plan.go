@@ -19,7 +19,7 @@ type Plan struct {
 	Top Node
 	// Unchanged counts the entries that are right, and Preserved the stale ones that stay.
 	Unchanged, Preserved int
-	// Postponed counts the entries that Options.Limits left to a later plan.
+	// Postponed counts the entries that are left to a later plan, such as by Options.Limits.
 	Postponed int
 	// ForeignFiles and ForeignBytes count what MarkForeign has marked.
 	ForeignFiles int

@@ -13,7 +13,7 @@ import (
 // debt is where a command that is owed is remembered from one process to the next.
 type debt interface {
 	WasOwed() bool
-	SettleLater() (settle func())
+	Settle()
 }
 
 // command runs the user's command beside the passes, and never twice at once.
@@ -73,7 +73,7 @@ func (c *command) isOwed() bool {
 // settleIfDone also covers the changes that were no reason to run the command.
 func (c *command) settleIfDone() {
 	if c.unsettled && c.isIdle() && c.isDone() {
-		c.debt.SettleLater()()
+		c.debt.Settle()
 		c.unsettled = false
 	}
 }

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/treesync/treesync/internal/apply"
 	"github.com/treesync/treesync/internal/engine"
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/pathtree"
@@ -143,7 +142,7 @@ func (s *jobSyncer) quick(ctx context.Context, scope pathtree.Tree) outcome {
 
 	result, err := s.job.Sync(ctx, request)
 	s.reportPartial(result, changes)
-	return outcomeOf(request, result, changes, err)
+	return outcomeOf(result, changes, err)
 }
 
 func (s *jobSyncer) reportPartial(result engine.Result, changes *changeLog) {
@@ -165,7 +164,7 @@ func (s *jobSyncer) full(ctx context.Context, asked fullRequest) outcome {
 	}
 
 	result, err := s.job.Sync(ctx, request)
-	ended := outcomeOf(request, result, changes, err)
+	ended := outcomeOf(result, changes, err)
 	refusal, isRefusal := errors.AsType[*report.Refusal](err)
 	switch {
 	case isRefusal && s.Wait && ended.lacksSource:
@@ -203,11 +202,11 @@ func (s *jobSyncer) newRequest() (engine.Request, *changeLog) {
 	request := s.job.Request()
 	changes := &changeLog{keepsList: request.OnChange != nil, logs: s.logs}
 	request.OnChange = changes.add
-	request.Policy.Watch = &apply.Watch{Spare: func(string) bool { return false }}
+	request.Policy.Repeats = true
 	return request, changes
 }
 
-func outcomeOf(request engine.Request, result engine.Result, changes *changeLog, err error) outcome {
+func outcomeOf(result engine.Result, changes *changeLog, err error) outcome {
 	ended := outcome{
 		changed:     result.Changed && !result.DryRun && !changes.onlyNoise(),
 		cause:       changes.cause,
@@ -219,7 +218,7 @@ func outcomeOf(request engine.Request, result engine.Result, changes *changeLog,
 		ended.status = failed
 	case err != nil:
 		ended.status = refused
-	case result.Postponed > 0 || request.Policy.Watch.StillChanging.Load():
+	case result.Postponed > 0:
 		ended.status = incomplete
 	}
 	return ended

@@ -106,7 +106,7 @@ func (s *simulation) Ready() <-chan struct{}                 { return s.ready }
 func (s *simulation) CatchUp(context.Context)                {}
 func (s *simulation) Close()                                 {}
 func (s *simulation) WasOwed() bool                          { return false }
-func (s *simulation) SettleLater() func()                    { return func() {} }
+func (s *simulation) Settle()                                {}
 
 func (s *simulation) Take() (all notify.Changes) {
 	s.change(func() {
