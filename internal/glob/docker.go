@@ -28,7 +28,7 @@ func ParseDocker(name string, text []byte, budget *Budget) (*DockerFile, error) 
 	}
 	for _, line := range lines {
 		// Docker's matcher makes a regular expression of a line, which costs far more than a segment.
-		if err := budget.spend(20 + len(line)); err != nil {
+		if err := budget.Spend(Budget(20 + len(line))); err != nil {
 			return nil, err
 		}
 		if err := checkDockerPattern(line); err != nil {

@@ -17,6 +17,9 @@ type IgnoreRule struct {
 
 func (r *IgnoreRule) String() string { return fmt.Sprintf("%s:%d (%s)", r.File, r.Line, r.Text) }
 
+// ErrLongLine reports a rule past MaxLength.
+var ErrLongLine = fmt.Errorf("longer than the limit of %d bytes", MaxLength)
+
 // IgnoreFile is the rules of one file.
 type IgnoreFile struct {
 	rules []IgnoreRule
@@ -32,7 +35,7 @@ func ParseIgnore(fileName string, text []byte, budget *Budget) (*IgnoreFile, err
 	lines := strings.Split(Compose(strings.TrimSuffix(string(text), "\r")), "\n")
 	for i, line := range lines {
 		if len(line) > MaxLength {
-			return nil, fmt.Errorf("line %d is longer than the limit of %d bytes", i+1, MaxLength)
+			return nil, fmt.Errorf("line %d is %w", i+1, ErrLongLine)
 		}
 		line = trimTrailingSpaces(line)
 		if line == "" || line[0] == '#' {
@@ -46,7 +49,7 @@ func ParseIgnore(fileName string, text []byte, budget *Budget) (*IgnoreFile, err
 			continue
 		}
 		pattern := &Pattern{Text: rule.Text, alternatives: [][]*segment{segments}}
-		if err := budget.Spend(pattern); err != nil {
+		if err := budget.Spend(pattern.Cost()); err != nil {
 			return nil, err
 		}
 		file.rules, patterns = append(file.rules, rule), append(patterns, pattern)

@@ -122,11 +122,11 @@ func TestPatternsAndIgnoreFilesShareALimit(t *testing.T) {
 	require.NoError(t, err)
 	var budget Budget
 	for range MaxTotal / (MaxAlternatives + 1) {
-		require.NoError(t, budget.Spend(wide))
+		require.NoError(t, budget.Spend(wide.Cost()))
 	}
 	_, err = ParseIgnore("ignore", []byte(repeat("a\n", 1000)), new(budget))
 	assert.ErrorIs(t, err, ErrTooMany)
 	_, err = ParseDocker(".dockerignore", []byte(repeat("a\n", 100)), new(budget))
 	assert.ErrorIs(t, err, ErrTooMany)
-	assert.ErrorIs(t, budget.Spend(wide), ErrTooMany)
+	assert.ErrorIs(t, budget.Spend(wide.Cost()), ErrTooMany)
 }

@@ -25,20 +25,18 @@ const MaxTotal = 400_000
 // Budget counts segments towards MaxTotal. Its zero value has spent nothing.
 type Budget int
 
-// Spend counts a pattern, and fails once the limit is passed.
-func (b *Budget) Spend(p *Pattern) error {
-	const bytesPerSegment = 64 // A long one counts as several.
-	segments := 0
-	for _, alternative := range p.alternatives {
-		for _, s := range alternative {
-			segments += 1 + (len(s.literal)+len(s.glob))/bytesPerSegment
-		}
+// Parse is the function Parse, and fails once the limit is passed.
+func (b *Budget) Parse(text string, dialect Dialect) (*Pattern, error) {
+	pattern, err := Parse(text, dialect)
+	if err != nil {
+		return nil, err
 	}
-	return b.spend(max(segments, len(p.alternatives)))
+	return pattern, b.Spend(pattern.Cost())
 }
 
-func (b *Budget) spend(segments int) error {
-	*b += Budget(segments)
+// Spend adds a cost, and fails once the limit is passed.
+func (b *Budget) Spend(cost Budget) error {
+	*b += cost
 	if *b > MaxTotal {
 		return ErrTooMany
 	}
@@ -75,6 +73,18 @@ type Pattern struct {
 	Text         string
 	dialect      Dialect
 	alternatives [][]*segment
+}
+
+// Cost returns what the pattern takes of a Budget.
+func (p *Pattern) Cost() Budget {
+	const bytesPerSegment = 64 // A long one counts as several.
+	segments := 0
+	for _, alternative := range p.alternatives {
+		for _, s := range alternative {
+			segments += 1 + (len(s.literal)+len(s.glob))/bytesPerSegment
+		}
+	}
+	return Budget(max(segments, len(p.alternatives)))
 }
 
 // Parse reads a pattern: Gradle's syntax, with character classes and braces.

@@ -55,6 +55,7 @@ const (
 	NoPerms
 	NoTimes
 	NoTrash
+	Optional
 	Preserve
 	PreserveExclude
 	Restart
@@ -106,6 +107,7 @@ var spellings = [...]spelling{
 	NoPerms:            {"--no-perms", "perms: false", "Spec.NoPerms"},
 	NoTimes:            {"--no-times", "times: false", "Spec.NoTimes"},
 	NoTrash:            {"--no-trash", "trash: false", "Spec.NoTrash"},
+	Optional:           {"", "optional: true", "Source.Optional"},
 	Preserve:           {"--preserve", "preserve", "Spec.Preserve"},
 	PreserveExclude:    {"--preserve-exclude", "preserve: {exclude: [...]}", "Spec.Preserve.Exclude"},
 	Restart:            {"--restart", "restart: true", "Spec.Restart"},

@@ -52,7 +52,7 @@ func (r *Root) ExcluderWithRulesAbove(w *work.Worker) Excluder {
 	if !r.FS.Caps().Disk || r.At.Info.Type != fsys.Directory || r.Files != nil {
 		return nil
 	}
-	above := r.gitAbove("", false).rules
+	above := r.gitAbove("", false, new(r.Filters.budget)).rules
 	if len(above) == 0 {
 		return nil
 	}

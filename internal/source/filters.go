@@ -21,6 +21,8 @@ type Filters struct {
 	// listed, unless nil, has the only names that the source's list of files leaves here.
 	listed pathtree.Tree
 	git    gitView
+	// budget is what the patterns, and the ignore files down to here, have spent.
+	budget glob.Budget
 	// hasRules says that ReadGitignore has added the rules of this directory.
 	hasRules bool
 	// hasLostFound says that the directory has been listed, and has its volume's.
@@ -30,7 +32,7 @@ type Filters struct {
 type matchingState struct{ include, exclude glob.State }
 
 func (r *Root) topFilters(dir *fsys.DirRef) Filters {
-	s := Filters{Ref: dir, root: r, include: r.Include.Root(), exclude: r.Exclude.Root(), listed: r.Files}
+	s := Filters{Ref: dir, root: r, include: r.Include.Root(), exclude: r.Exclude.Root(), listed: r.Files, budget: r.tree.Budget}
 	for _, rule := range r.Matching {
 		s.matching = append(s.matching, matchingState{rule.Include.Root(), rule.Exclude.Root()})
 	}
@@ -45,6 +47,7 @@ func (f *Filters) Enter(name string) Filters {
 		include: f.include.Enter(name),
 		exclude: f.exclude.Enter(name),
 		ignores: f.ignores.Enter(name),
+		budget:  f.budget,
 	}
 	if !f.listed.Ends(name) { // A directory that is listed itself gives all that is in it.
 		below.listed = f.listed[name]

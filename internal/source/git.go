@@ -62,7 +62,7 @@ func (r *Root) askGit(ctx context.Context) error {
 	case err != nil:
 		return refuse(err.Error(), "")
 	}
-	view := r.gitAbove(listing.UserIgnoreFile, listing.IgnoresCase)
+	view := r.gitAbove(listing.UserIgnoreFile, listing.IgnoresCase, &r.Filters.budget)
 	isEmpty := len(listing.Files)+len(listing.Repositories)+len(listing.Unfetched) == 0
 	if isEmpty && top != r.At.Path && r.gitIgnoresAll(view) {
 		return nil // It was named outright, so it is read in full.
@@ -77,7 +77,7 @@ func (r *Root) askGit(ctx context.Context) error {
 // source: by a rule such as "dist" or "dist/*", or by "*" in the source's own .gitignore.
 func (r *Root) gitIgnoresAll(view gitView) bool {
 	const matchedOnlyByAStar = "\x00\x00\x00\x00\x00"
-	view.addRulesAt(r.FS, filepath.Join(r.At.Path, GitignoreName))
+	r.addGitRules(&view, filepath.Join(r.At.Path, GitignoreName), new(r.Filters.budget))
 	return view.ruleFor(matchedOnlyByAStar, false) != nil
 }
 
@@ -135,22 +135,23 @@ func (g *gitView) fold(text string) string {
 }
 
 // addRules takes an ignore file that lies in the directory.
-func (g *gitView) addRules(label string, text []byte) error {
-	rules, err := parseIgnore(label, []byte(g.fold(string(text))))
-	if err == nil {
-		g.rules = g.rules.With(rules)
+func (g *gitView) addRules(label string, text []byte, budget *glob.Budget) error {
+	rules, err := glob.ParseIgnore(label, []byte(g.fold(string(text))), budget)
+	if err != nil {
+		return badRules(label, err)
 	}
-	return err
+	g.rules = g.rules.With(rules)
+	return nil
 }
 
-// addRulesAt passes over a file that cannot be read, as Git does.
-func (g *gitView) addRulesAt(on fsys.Filesystem, path string) {
-	text, _ := readTextAt(on, path)
-	_ = g.addRules(path, text)
+// addGitRules passes over a file that cannot be read, as Git does.
+func (r *Root) addGitRules(g *gitView, path string, budget *glob.Budget) {
+	text, _ := readTextAt(r.FS, path, path)
+	_ = g.addRules(path, text, budget)
 }
 
 // gitAbove walks from the top of the repository down to the source.
-func (r *Root) gitAbove(userIgnoreFile string, foldsCase bool) gitView {
+func (r *Root) gitAbove(userIgnoreFile string, foldsCase bool, budget *glob.Budget) gitView {
 	g := gitView{foldsCase: foldsCase}
 	repository := gitfiles.Find(r.At.Path)
 	top := repository.Top
@@ -159,12 +160,12 @@ func (r *Root) gitAbove(userIgnoreFile string, foldsCase bool) gitView {
 		return g
 	}
 	if userIgnoreFile != "" {
-		g.addRulesAt(r.FS, fsys.Join(top, userIgnoreFile))
+		r.addGitRules(&g, fsys.Join(top, userIgnoreFile), budget)
 	}
-	g.addRulesAt(r.FS, repository.ExcludeFile())
+	r.addGitRules(&g, repository.ExcludeFile(), budget)
 	dir := top
 	for _, name := range pathtree.Split(filepath.ToSlash(below)) {
-		g.addRulesAt(r.FS, filepath.Join(dir, GitignoreName))
+		r.addGitRules(&g, filepath.Join(dir, GitignoreName), budget)
 		g, dir = g.enter(name), filepath.Join(dir, name)
 	}
 	return g

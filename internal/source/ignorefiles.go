@@ -65,30 +65,38 @@ func (t *Tree) readIgnoreFileInSources(name string) (foundAny bool, err error) {
 
 // readIgnoreFile adds a file's rules to some roots, and reports whether there is such a file.
 func (t *Tree) readIgnoreFile(on fsys.Filesystem, path, label string, roots ...*Root) (found bool, err error) {
-	text, err := readTextAt(on, path)
-	if fsys.Absent(err) {
+	text, err := readTextAt(on, path, label)
+	if refusal, ok := errors.AsType[*report.Refusal](err); ok {
+		return false, refusal
+	} else if fsys.Absent(err) {
 		return false, nil
-	}
-	if err != nil {
-		return false, badIgnoreFile(label, err)
+	} else if err != nil {
+		return false, report.Refuse(report.ErrInvalidSpec, label,
+			fmt.Sprintf("cannot read the ignore file %s: %v", report.Quote(label), report.Cause(err)), "check the path and its permissions")
 	}
 	t.checkIgnoreSyntax(label, text)
+	var (
+		docker *glob.DockerFile
+		rules  *glob.IgnoreFile
+		cost   glob.Budget
+	)
 	if strings.HasSuffix(label, ".dockerignore") {
-		rules, err := glob.ParseDocker(label, text, new(glob.Budget))
-		if err != nil {
-			return false, report.Refuse(report.ErrInvalidSpec, label, fmt.Sprintf("the ignore file %s: %v", report.Quote(label), err), "correct it")
-		}
-		for _, root := range roots {
-			root.docker = append(root.docker, rules)
-		}
-		return true, nil
+		docker, err = glob.ParseDocker(label, text, &cost)
+	} else {
+		rules, err = glob.ParseIgnore(label, text, &cost)
 	}
-	rules, err := parseIgnore(label, text)
 	if err != nil {
-		return false, err
+		return false, badRules(label, err)
 	}
 	for _, root := range roots {
-		root.Filters.ignores = root.Filters.ignores.With(rules)
+		if err := root.Filters.budget.Spend(cost); err != nil {
+			return false, badRules(label, err)
+		}
+		if docker != nil {
+			root.docker = append(root.docker, docker)
+		} else {
+			root.Filters.ignores = root.Filters.ignores.With(rules)
+		}
 	}
 	return true, nil
 }
@@ -110,7 +118,7 @@ func (t *Tree) checkIgnoreSyntax(label string, text []byte) {
 	t.Log.Mistake(label, fmt.Sprintf("the ignore file %s %s", report.Quote(label), problem), advice)
 }
 
-func readTextAt(on fsys.Filesystem, path string) ([]byte, error) {
+func readTextAt(on fsys.Filesystem, path, label string) ([]byte, error) {
 	at, err := fsys.Locate(on, path)
 	switch {
 	case err != nil:
@@ -123,36 +131,32 @@ func readTextAt(on fsys.Filesystem, path string) ([]byte, error) {
 	var cursor fsys.Cursor
 	defer cursor.Close()
 	parent, name := at.Parent()
-	return readText(&cursor, fsys.RootRef(parent, ""), name)
+	return readText(&cursor, fsys.RootRef(parent, ""), name, label)
 }
 
-func readText(cursor *fsys.Cursor, dir *fsys.DirRef, name string) ([]byte, error) {
+func readText(cursor *fsys.Cursor, dir *fsys.DirRef, name, label string) ([]byte, error) {
 	reader, err := cursor.Open(dir, name)
 	if err != nil {
 		return nil, err
 	}
 	defer fsys.CloseQuietly(reader)
-	return textfile.Read(reader)
-}
-
-func parseIgnore(label string, text []byte) (*glob.IgnoreFile, error) {
-	rules, err := glob.ParseIgnore(label, text, new(glob.Budget))
-	if err != nil {
-		return nil, report.Refuse(report.ErrLimit, label, fmt.Sprintf("the ignore file %s: %v", report.Quote(label), err), "shorten it")
+	text, err := textfile.Read(reader)
+	if errors.Is(err, textfile.ErrTooLarge) || errors.Is(err, textfile.ErrNotText) {
+		return nil, badRules(label, err)
 	}
-	return rules, nil
+	return text, err
 }
 
-func badIgnoreFile(label string, err error) *report.Refusal {
-	cause := fmt.Sprintf("the ignore file %s: %v", report.Quote(label), err)
+// badRules is the refusal for an ignore file that cannot be used.
+func badRules(label string, err error) *report.Refusal {
+	reason, advice := report.ErrInvalidSpec, "correct it"
 	switch {
-	case errors.Is(err, textfile.ErrTooLarge):
-		return report.Refuse(report.ErrLimit, label, cause, "shorten it")
+	case errors.Is(err, textfile.ErrTooLarge), errors.Is(err, glob.ErrTooMany), errors.Is(err, glob.ErrLongLine):
+		reason, advice = report.ErrLimit, "shorten it"
 	case errors.Is(err, textfile.ErrNotText):
-		return report.Refuse(report.ErrInvalidSpec, label, cause, "save it as UTF-8")
+		advice = "save it as UTF-8"
 	}
-	return report.Refuse(report.ErrInvalidSpec, label,
-		fmt.Sprintf("cannot read the ignore file %s: %v", report.Quote(label), report.Cause(err)), "check the path and its permissions")
+	return report.Refuse(reason, label, fmt.Sprintf("the ignore file %s: %v", report.Quote(label), err), advice)
 }
 
 // ReadGitignore adds the rules of the directory's own .gitignore, if they are asked for.
@@ -167,22 +171,19 @@ func (f *Filters) ReadGitignore(cursor *fsys.Cursor) error {
 		return nil
 	}
 	label := f.Ref.Label(GitignoreName)
-	text, err := readText(cursor, f.Ref, GitignoreName)
-	if errors.Is(err, textfile.ErrTooLarge) || errors.Is(err, textfile.ErrNotText) {
-		return badIgnoreFile(label, err)
-	}
+	text, err := readText(cursor, f.Ref, GitignoreName, label)
 	if err != nil {
 		return err
 	}
 	if f.root.tree.Gitignore {
-		rules, err := parseIgnore(label, text)
+		rules, err := glob.ParseIgnore(label, text, &f.budget)
 		if err != nil {
-			return err
+			return badRules(label, err)
 		}
 		f.ignores = f.ignores.With(rules)
 	}
 	if f.root.usesGit {
-		return f.git.addRules(label, text)
+		return f.git.addRules(label, text, &f.budget)
 	}
 	return nil
 }

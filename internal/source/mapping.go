@@ -212,6 +212,15 @@ func CleanPath(given string) (string, error) {
 	return strings.Join(names, "/"), nil
 }
 
+// CheckName fails unless a text can be a Source.Name.
+func CheckName(name string) error {
+	if strings.Contains(name, "/") || name == "." || name == ".." {
+		return fmt.Errorf("%q is a path, and not a file's name; give its directory as the source's into", name)
+	}
+	_, err := CleanPath(name)
+	return err
+}
+
 func cleanFilePath(given string) (string, error) {
 	clean, err := CleanPath(given)
 	if err == nil && (clean == "" || strings.HasSuffix(given, "/")) {

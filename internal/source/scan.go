@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"maps"
 	"path"
+	"strings"
 
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/option"
@@ -92,9 +93,15 @@ func (d *Dir) refuseMissing(entries []fsys.Entry) {
 		}
 	}
 	for name, below := range missing {
-		label := d.filters.Ref.Label(path.Join(name, below.First()))
-		d.root().tree.Log.Refuse(report.Refuse(report.ErrSourceMissing, label,
-			fmt.Sprintf("the listed file %s does not exist", report.Quote(label)), "list paths relative to the source, that lead through no link"))
+		listed := path.Join(name, below.First())
+		label, advice := d.filters.Ref.Label(listed), "list paths relative to the source, that lead through no link"
+		switch {
+		case strings.Contains(listed, "\r"):
+			advice = "it holds a carriage return (CR), so end the list's lines with LF or CRLF"
+		case strings.TrimSpace(listed) != listed:
+			advice = "it starts or ends with a space, which counts as part of the name, so take that out of the list"
+		}
+		d.root().tree.Log.Refuse(report.Refuse(report.ErrSourceMissing, label, fmt.Sprintf("the listed file %s does not exist", report.Quote(label)), advice))
 	}
 }
 

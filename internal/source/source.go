@@ -24,6 +24,8 @@ type Config struct {
 	IgnoreFiles []string
 	FS          fsys.Filesystem
 	Dir         string
+	// Budget is what the patterns have spent. The ignore files that bear on one directory share the rest.
+	Budget glob.Budget
 	// SkipDir, unless nil, excludes directories.
 	SkipDir func(source int, path string) bool
 	// EachFile, unless nil, has the last word on every file.

@@ -12,6 +12,7 @@ import (
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/glob"
 	"github.com/treesync/treesync/internal/identity"
+	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/pathtree"
 	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/internal/transform"
@@ -120,7 +121,7 @@ func (t *Tree) open(ctx context.Context, source *Source) error {
 		return err
 	}
 	if at == nil {
-		return source.Missing()
+		return t.missing(source)
 	}
 	below, liesInDest := identity.Within(at, t.Dest)
 	if liesInDest && (below == "" || !t.MayLieInDest) {
@@ -157,9 +158,12 @@ func (t *Tree) open(ctx context.Context, source *Source) error {
 	return nil
 }
 
-// Missing is the refusal for a source that is not there.
-func (s *Source) Missing() *report.Refusal {
-	advice := "check the path, or create it"
+func (t *Tree) missing(s *Source) *report.Refusal {
+	optional := t.Log.Terms.Spell(option.Optional)
+	if t.Log.Terms == option.TermsFlags {
+		optional = "a task file with " + optional
+	}
+	advice := "check the path or, if it may be missing, use " + optional
 	if strings.ContainsAny(s.Path, "*?") {
 		advice = "a path is no pattern, so name the directory, and choose its files with include"
 	}
@@ -194,7 +198,7 @@ func (t *Tree) CheckPresent() {
 		if err != nil && !fsys.Absent(err) {
 			t.Log.Fail("read", r.Label, err)
 		} else if r.isReplacedBy(now) {
-			t.Log.Refuse(r.Missing())
+			t.Log.Refuse(t.missing(r.Source))
 		}
 	}
 }

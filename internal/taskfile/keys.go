@@ -73,6 +73,7 @@ func sourceObject(source *treesync.Source) object {
 		optional("unpack", &source.Unpack, readUnpack),
 		optional("unzip", &source.Unpack, readUnpack),
 		optional("strip", &source.Strip, readCount),
+		optional("name", &source.Name, readSourceName),
 		optional("flatten", &source.Flatten, readBool),
 	}, sharedFields(source)...)}
 }

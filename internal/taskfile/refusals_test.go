@@ -41,7 +41,7 @@ func TestBadKeys(t *testing.T) {
 		{inTask("into: a\nfrom: {path: b, untar: true}"), 4, `did you mean "unpack"?`},
 		{with("form: a"), 5, `did you mean "from"?`},
 		{with("group: a"), 5, "in a task; the keys there are: allowEmpty, backupDir, "},
-		{with("name: a"), 5, "the keys there are"},
+		{with("title: a"), 5, "the keys there are"},
 		{with("rename: {from: a, to: b}"), 5, `did you mean "match"?`},
 		{with("flatten: true"), 5, "it is a key of a source"},
 		{with("preserve:\n  includes: a"), 6, `unknown key "includes" in "preserve"; did you mean "include"?`},

@@ -1,6 +1,7 @@
 package taskfile
 
 import (
+	"errors"
 	"fmt"
 	"path"
 	"path/filepath"
@@ -121,6 +122,14 @@ func readSourceInto(v value) (string, error) {
 	return into, v.badIf(err)
 }
 
+func readSourceName(v value) (string, error) {
+	name, err := readPath(v)
+	if err != nil {
+		return "", err
+	}
+	return name, v.badIf(source.CheckName(name))
+}
+
 func readPreserve(v value) (filter treesync.Filter, err error) {
 	if v.node.Kind == yaml.MappingNode {
 		err = preserveObject(&filter).read(v)
@@ -210,7 +219,9 @@ func readPattern(v value) (string, error) {
 	if err := filled.checkSegments(v); err != nil {
 		return "", err
 	}
-	if _, err := glob.Parse(filled.text, glob.Dialect{}); err != nil {
+	if _, err := v.file.patterns.Parse(filled.text, glob.Dialect{}); errors.Is(err, glob.ErrTooMany) {
+		return "", errorAt(v.line, "%v; use fewer, or wildcards in place of braces", err)
+	} else if err != nil {
 		return "", v.errorf("is the bad pattern %.80q: %v; correct or remove it", filled.text, err)
 	}
 	return filled.text, nil

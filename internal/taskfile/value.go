@@ -6,6 +6,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/treesync/treesync/internal/glob"
 	"github.com/treesync/treesync/pkg/treesync"
 )
 
@@ -22,6 +23,8 @@ type value struct {
 // fileState is what the reader of one value needs to know of the whole file.
 type fileState struct {
 	taskNames []string
+	// patterns limits those of all tasks together.
+	patterns glob.Budget
 	// set holds the values that outrank the file's own.
 	set map[string]string
 	// vars is nil in a file without "vars".

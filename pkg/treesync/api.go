@@ -160,7 +160,7 @@ func CheckOverlap(ctx context.Context, spec, other Spec) error {
 	if err != nil {
 		return exported(err)
 	}
-	theirs, err := compileOn(other, ours.job.FS, ours.gate)
+	theirs, err := compileOn(other, ours.job.FS, ours.gate, newParsedPatterns())
 	if err != nil {
 		return exported(err)
 	}

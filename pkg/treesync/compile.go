@@ -1,6 +1,7 @@
 package treesync
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"strings"
@@ -28,16 +29,31 @@ type compiled struct {
 // compiler makes a compiled. It keeps the first mistake.
 type compiler struct {
 	*compiled
-	err error
+	parsed *parsedPatterns
+	err    error
 }
+
+// parsedPatterns is the patterns of all the specs of one call, which share a limit.
+// A list that several sources or tasks have is parsed, and counted, once.
+type parsedPatterns struct {
+	budget glob.Budget
+	sets   map[patternList]*glob.Set
+}
+
+type patternList struct {
+	quoted  string
+	dialect glob.Dialect
+}
+
+func newParsedPatterns() *parsedPatterns { return &parsedPatterns{sets: map[patternList]*glob.Set{}} }
 
 func compile(spec Spec) (*compiled, error) {
-	return compileOn(spec, virtual.FromAfero(spec.Filesystem, 0), &callback.Gate{})
+	return compileOn(spec, virtual.FromAfero(spec.Filesystem, 0), &callback.Gate{}, newParsedPatterns())
 }
 
-// compileOn lets several specs share a filesystem and a gate.
-func compileOn(spec Spec, on fsys.Writable, gate *callback.Gate) (*compiled, error) {
-	c := &compiler{compiled: &compiled{spec: &spec, gate: gate}}
+// compileOn lets several specs share a filesystem, a gate and their patterns.
+func compileOn(spec Spec, on fsys.Writable, gate *callback.Gate, parsed *parsedPatterns) (*compiled, error) {
+	c := &compiler{compiled: &compiled{spec: &spec, gate: gate}, parsed: parsed}
 	c.checkValues()
 	c.checkFilesystems()
 	c.job = &engine.Job{
@@ -70,6 +86,7 @@ func compileOn(spec Spec, on fsys.Writable, gate *callback.Gate) (*compiled, err
 	}
 	c.job.Sources = c.sources()
 	c.job.Keep = c.keepRules()
+	c.job.Sources.Budget = parsed.budget
 	return c.compiled, c.err
 }
 
@@ -117,16 +134,29 @@ func (c *compiler) keepRules() plan.KeepRules {
 }
 
 func (c *compiler) patterns(role string, texts []string, dialect glob.Dialect) *glob.Set {
+	key := patternList{fmt.Sprintf("%q", texts), dialect}
+	if set := c.parsed.sets[key]; set != nil {
+		return set
+	}
 	var patterns []*glob.Pattern
 	for _, text := range texts {
-		pattern, err := glob.Parse(text, dialect)
-		if err != nil {
-			c.refuse(fmt.Sprintf("bad %s pattern %.80q: %v", role, text, err), "correct or remove it")
+		if c.err != nil {
 			break
+		}
+		pattern, err := c.parsed.budget.Parse(text, dialect)
+		switch {
+		case errors.Is(err, glob.ErrTooMany):
+			c.err = report.Refuse(report.ErrLimit, "", err.Error(), "use fewer, or wildcards in place of braces")
+		case err != nil:
+			c.refuse(fmt.Sprintf("bad %s pattern %.80q: %v", role, text, err), "correct or remove it")
 		}
 		patterns = append(patterns, pattern)
 	}
-	return glob.NewSet(patterns)
+	if c.err != nil {
+		return glob.NewSet(nil)
+	}
+	c.parsed.sets[key] = glob.NewSet(patterns)
+	return c.parsed.sets[key]
 }
 
 func (c *compiler) mode(mode fs.FileMode) fs.FileMode {

@@ -62,6 +62,7 @@ func (c *compiler) source(index int) *source.Source {
 
 		Strip:      from.Strip,
 		Flatten:    from.Flatten,
+		Name:       from.Name,
 		Duplicates: cmp.Or(from.Duplicates, spec.Duplicates),
 
 		Recipe:  shared.With(own),
@@ -78,6 +79,9 @@ func (c *compiler) source(index int) *source.Source {
 	s.Into, err = source.CleanPath(strings.ReplaceAll(from.Into, `\`, "/"))
 	if err != nil {
 		c.refuse("a source's subdirectory: "+err.Error(), "give a path inside the destination")
+	}
+	if err := source.CheckName(from.Name); err != nil {
+		c.refuse("a source's name: "+err.Error(), "")
 	}
 	for _, rule := range slices.Concat(spec.Matching, from.Matching) {
 		s.Matching = append(s.Matching, source.Matching{
@@ -161,8 +165,8 @@ func (c *compiler) files(paths []string) pathtree.Tree {
 	}
 	tree, isWhole := pathtree.Tree{}, false
 	for _, given := range paths {
-		clean := path.Clean(filepath.ToSlash(given))
-		leadsOut := path.IsAbs(clean) || filepath.IsAbs(given) || slices.Contains(pathtree.Split(clean), "..")
+		clean := path.Clean(strings.TrimLeft(filepath.ToSlash(given), "/"))
+		leadsOut := filepath.VolumeName(given) != "" || slices.Contains(pathtree.Split(clean), "..")
 		c.require(!leadsOut && given != "", fmt.Sprintf("the listed file %s is not inside its source", report.Quote(given)), "list paths relative to the source")
 		if clean == "." {
 			isWhole = true

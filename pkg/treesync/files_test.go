@@ -20,7 +20,7 @@ func TestFilesAreLiteralPaths(t *testing.T) {
 			"src/whole/e/z": "4", "src/whole/z.log": "", "dst/d/y": "", "dst/stale": "",
 		})
 		spec := box.Spec()
-		spec.From[0].Files = []string{"[id].js", "{a,b}", "./d//x", "d/x", "whole/e/z", "whole/"}
+		spec.From[0].Files = []string{"/[id].js", "{a,b}", "./d//x", "d/x", "whole/e/z", "whole/"}
 		spec.Exclude = []string{"**/*.log"}
 		mustSync(t, spec)
 		box.Require("dst", tree{"[id].js": "1", "{a,b}": "2", "d/x": "3", "whole/e/z": "4"})
@@ -31,13 +31,13 @@ func TestBadListsOfFilesAreRefused(t *testing.T) {
 	box := treetest.New(t, treetest.Memory)
 	box.Write(tree{"src/d/a": "a", "secret": "", "dst/stale": ""})
 	for path, reason := range map[string]error{
-		"d/typo":    treesync.ErrSourceMissing,
-		"typo/a":    treesync.ErrSourceMissing,
-		"d/a/below": treesync.ErrSourceMissing,
-		"d/*":       treesync.ErrSourceMissing,
-		"../secret": treesync.ErrInvalidSpec,
-		"/d/a":      treesync.ErrInvalidSpec,
-		"":          treesync.ErrInvalidSpec,
+		"d/typo":     treesync.ErrSourceMissing,
+		"typo/a":     treesync.ErrSourceMissing,
+		"d/a/below":  treesync.ErrSourceMissing,
+		"d/*":        treesync.ErrSourceMissing,
+		"../secret":  treesync.ErrInvalidSpec,
+		"/../secret": treesync.ErrInvalidSpec,
+		"":           treesync.ErrInvalidSpec,
 	} {
 		spec := box.Spec()
 		spec.From[0].Files = []string{path}
@@ -45,6 +45,11 @@ func TestBadListsOfFilesAreRefused(t *testing.T) {
 	}
 
 	spec := box.Spec()
+	for path, cause := range map[string]string{"d/a ": "with a space", "d/a\r": "carriage return", "d/a\rd/b": "carriage return"} {
+		spec.From[0].Files = []string{path}
+		mustRefuse(t, box, spec, treesync.ErrSourceMissing, cause)
+	}
+
 	spec.From[0].Files = []string{}
 	mustRefuse(t, box, spec, treesync.ErrNothingSelected)
 	spec.NoDelete = true

@@ -161,6 +161,7 @@ type groupCall struct {
 
 func (c *groupCall) compile(tasks []Task) (*group.Group, error) {
 	var filesystems sharedFilesystems
+	parsed := newParsedPatterns()
 	compiled := make([]*group.Task, len(tasks))
 	for i, task := range tasks {
 		compiled[i] = &group.Task{Name: task.Name, DependsOn: task.DependsOn}
@@ -168,15 +169,15 @@ func (c *groupCall) compile(tasks []Task) (*group.Group, error) {
 		if hasNoSync && len(task.DependsOn) > 0 {
 			continue
 		}
-		if err := c.compileTask(task, filesystems.of(task.Spec), compiled[i]); err != nil {
+		if err := c.compileTask(task, filesystems.of(task.Spec), parsed, compiled[i]); err != nil {
 			return nil, &group.Error{Task: task.Name, Err: err}
 		}
 	}
 	return group.New(compiled, c.Names)
 }
 
-func (c *groupCall) compileTask(task Task, on fsys.Writable, into *group.Task) error {
-	compiled, err := compileOn(c.specOf(task), on, &c.gate)
+func (c *groupCall) compileTask(task Task, on fsys.Writable, parsed *parsedPatterns, into *group.Task) error {
+	compiled, err := compileOn(c.specOf(task), on, &c.gate, parsed)
 	if err != nil {
 		return err
 	}

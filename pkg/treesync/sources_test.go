@@ -174,7 +174,7 @@ func TestLinksInAnArchive(t *testing.T) {
 func TestBadArchivesAreNamed(t *testing.T) {
 	sound := zipOf(t, tree{"entry": "the content"})
 	for mention, archive := range map[string]string{
-		`"../evil"`: zipOf(t, tree{"../evil": ""}), `"/evil"`: zipOf(t, tree{"/evil": ""}), `"a/../../evil"`: zipOf(t, tree{`a\..\..\evil`: ""}),
+		`"../evil"`: zipOf(t, tree{"../evil": ""}), `"/../evil"`: zipOf(t, tree{"/../evil": ""}), `"a/../../evil"`: zipOf(t, tree{`a\..\..\evil`: ""}),
 		`"l/evil"`: zipOf(t, tree{"l": link + "..", "l/evil": ""}), "stands twice": zipOf(t, tree{"f": "1", "f again": "2"}),
 		"not a valid zip": sound[:len(sound)/2],
 	} {

@@ -171,10 +171,13 @@ type Source struct {
 	// Spec.Dir does not apply to it.
 	Filesystem afero.Fs
 	// Files, unless nil, selects only these literal paths below Path, at a cost
-	// that follows the list. A missing one is refused.
+	// that follows the list. A leading slash is dropped, and a missing path is refused.
 	Files []string
 	// Into is the subdirectory of the destination that the source lands in.
 	Into string
+	// Name, unless empty, is the literal name under which a Path that is one file
+	// lands, whatever Rename says.
+	Name string
 	// Optional lets Path be missing.
 	Optional bool
 	// Unpack reads Path as an archive, which gives its entries: a zip, or a tar
