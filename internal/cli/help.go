@@ -89,7 +89,7 @@ func printUsage(command *cobra.Command) error {
 // helpLine returns no label for the second flag of a pair.
 func helpLine(flags *pflag.FlagSet, flag *pflag.Flag) (label, text string) {
 	index := slices.IndexFunc(flagPairs, func(pair flagPair) bool { return pair.first == flag.Name || pair.second == flag.Name })
-	if index < 0 {
+	if index < 0 || flags.Lookup(flagPairs[index].second) == nil {
 		return flagLabel(flag), flag.Usage
 	}
 	pair := flagPairs[index]

@@ -35,7 +35,7 @@ func (p *textPrinter) summary(result treesync.Result) {
 		return
 	}
 	p.release()
-	line := p.prefix() + p.verdict(result) + p.counts(result) + p.takeNamed() + trashed(result)
+	line := p.prefix() + p.verdict(result) + p.counts(result) + p.takeNamed() + p.trashed(result)
 	if p.watching {
 		line = time.Now().Format(time.TimeOnly) + " " + line
 	}
@@ -87,12 +87,12 @@ func (p *textPrinter) counts(result treesync.Result) string {
 }
 
 // trashed ends a summary, so that the command is easy to copy.
-func trashed(result treesync.Result) string {
+func (p *textPrinter) trashed(result treesync.Result) string {
 	files := report.Count(result.Trashed, "file", "files") + " that treesync did not write"
 	switch {
 	case result.Trashed == 0:
 		return ""
-	case result.DryRun:
+	case result.DryRun || p.asking:
 		return "; " + files + " would go to the trash"
 	}
 	return "; " + files + " went to the trash: " + undoCommand(result.TrashedFrom)

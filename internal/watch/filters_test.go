@@ -3,6 +3,7 @@ package watch_test
 import (
 	"archive/zip"
 	"bytes"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -66,7 +67,7 @@ func TestEditsOfIgnoreRules(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, tree{c.file: "a/\n", "src/d/a/f": "1", "src/d/b/f": "1"})
-			r.spec.Gitignore, r.spec.IgnoreFile = c.ignoreFile == "", c.ignoreFile
+			r.spec.Gitignore, r.spec.IgnoreFiles = c.ignoreFile == "", strings.Fields(c.ignoreFile)
 			r.spec.Exclude = []string{"**/.gitignore", "rules"}
 			r.start()
 			r.Require("dst", tree{"d/b/f": "1"})
@@ -194,7 +195,7 @@ func TestAnArchiveThatIsRewritten(t *testing.T) {
 		return data.String()
 	}
 	r := newRig(t, tree{"src/theme.zip": archive("top/a", "1")})
-	r.spec.From[0] = treesync.Source{Path: "src/theme.zip", Unzip: true, Strip: 1}
+	r.spec.From[0] = treesync.Source{Path: "src/theme.zip", Unpack: true, Strip: 1}
 	r.start()
 	r.Write(tree{"src/theme.zip": "half an archive"})
 	r.requireHeld(treesync.ErrBadSource, tree{"a": "1"})

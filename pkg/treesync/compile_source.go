@@ -34,9 +34,6 @@ func (c *compiler) sources() source.Config {
 		Dir:             spec.Dir,
 		EachFile:        c.eachFile(),
 	}
-	if spec.IgnoreFile != "" {
-		config.IgnoreFiles = slices.Concat([]string{spec.IgnoreFile}, spec.IgnoreFiles)
-	}
 	for i := range spec.From {
 		config.Sources = append(config.Sources, c.source(i))
 	}
@@ -52,7 +49,7 @@ func (c *compiler) source(index int) *source.Source {
 	s := &source.Source{
 		Index:    index,
 		Optional: from.Optional,
-		Unpack:   from.Unpack || from.Unzip,
+		Unpack:   from.Unpack,
 
 		Files:       c.files(from.Files),
 		Include:     c.patterns("include", slices.Concat(spec.Include, from.Include), glob.Dialect{Reach: glob.ContentsIfNamed, IgnoreCase: ignoreCase}),

@@ -64,7 +64,7 @@ func gitCompare(t *testing.T, tree treetest.Tree) {
 		spec := s.Spec()
 		spec.AllowEmpty, spec.Gitignore = true, slices.Contains(options, nested)
 		if slices.Contains(options, shared) {
-			spec.IgnoreFile = "ignore"
+			spec.IgnoreFiles = []string{"ignore"}
 		}
 		_, err := treesync.Sync(t.Context(), spec)
 		require.NoError(t, err)
@@ -218,7 +218,7 @@ func TestIgnoreFilesInAnyEncoding(t *testing.T) {
 				s := treetest.New(t, treetest.Memory)
 				s.Write(treetest.Tree{"src/.gitignore": text, "src/a.log": "", "src/keep.log": "", "src/été/a": ""})
 				spec := s.Spec()
-				spec.Gitignore, spec.IgnoreFile = ignoreFile == "", ignoreFile
+				spec.Gitignore, spec.IgnoreFiles = ignoreFile == "", strings.Fields(ignoreFile)
 				_, err := treesync.Sync(t.Context(), spec)
 				require.NoError(t, err)
 				s.Require("dst", treetest.Tree{".gitignore": text, "keep.log": ""})
@@ -276,7 +276,7 @@ func TestIgnoreRulesAndTheDestination(t *testing.T) {
 				s.Write(treetest.Tree{"src/a": "", "src/b": ""})
 				s.Write(c.tree)
 				spec := s.Spec()
-				spec.Gitignore, spec.IgnoreFile = c.gitignore, c.ignoreFile
+				spec.Gitignore, spec.IgnoreFiles = c.gitignore, strings.Fields(c.ignoreFile)
 				_, err := treesync.Sync(t.Context(), spec)
 				require.NoError(t, err)
 				s.Require("dst", c.want)
@@ -304,7 +304,7 @@ func TestIgnoreFilesThatAreRefused(t *testing.T) {
 				s.Write(c.tree)
 				before := s.Fingerprint("dst")
 				spec := s.Spec()
-				spec.Gitignore, spec.IgnoreFile = true, "ignore"
+				spec.Gitignore, spec.IgnoreFiles = true, []string{"ignore"}
 				_, err := treesync.Sync(t.Context(), spec)
 				require.ErrorIs(t, err, c.reason)
 				require.ErrorContains(t, err, c.message)

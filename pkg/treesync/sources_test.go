@@ -142,7 +142,7 @@ func TestUnzip(t *testing.T) {
 	treetest.Each(t, treetest.Backends, func(t *testing.T, box *sandbox) {
 		box.Write(tree{"src": zipOf(t, tree{"pkg/bin/run.sh": "run", "pkg/doc.txt": "v1", `pkg\win\caf` + "\x82": "w", "pkg/empty/": "", "top": "t"})})
 		spec := box.Spec()
-		spec.From[0].Unzip, spec.From[0].Strip = true, 1
+		spec.From[0].Unpack, spec.From[0].Strip = true, 1
 		mustSync(t, spec)
 		box.Require("dst", tree{"bin/run.sh": "run", "doc.txt": "v1", "win/café": "w", "empty/": ""})
 		for path, perm := range map[string]fs.FileMode{"bin": 0o755, "empty": 0o755, "bin/run.sh": 0o755, "doc.txt": 0o644} {
@@ -163,7 +163,7 @@ func TestLinksInAnArchive(t *testing.T) {
 	box := treetest.New(t, treetest.Native)
 	box.Write(tree{"src": zipOf(t, tree{"d/f": "f", "l": link + "d"})})
 	spec := box.Spec()
-	spec.From[0].Unzip = true
+	spec.From[0].Unpack = true
 	mustSync(t, spec)
 	box.Require("dst", tree{"d/f": "f", "l": link + "d"})
 	spec.Symlinks = treesync.SymlinksFollow
@@ -181,14 +181,14 @@ func TestBadArchivesAreNamed(t *testing.T) {
 		box := treetest.New(t, treetest.Native)
 		box.Write(tree{"src": archive})
 		spec := box.Spec()
-		spec.From[0].Unzip = true
+		spec.From[0].Unpack = true
 		mustRefuse(t, box, spec, treesync.ErrBadSource, "src", mention)
 	}
 
 	box := treetest.New(t, treetest.Native)
 	box.Write(tree{"src": strings.Replace(sound, "content", "CONTENT", 1), "dst/stale": "s"})
 	spec := box.Spec()
-	spec.From[0].Unzip = true
+	spec.From[0].Unpack = true
 	for _, mode := range []treesync.Spec{{}, {DeleteFirst: true}, {DryRun: true}} {
 		spec.DeleteFirst, spec.DryRun = mode.DeleteFirst, mode.DryRun
 		require.Empty(t, mustFail(t, spec, "src/entry", "checksum").changes)

@@ -45,8 +45,6 @@ type Spec struct {
 	// .dockerignore), whose rules apply from the root of each source. A relative
 	// path is looked for in Dir, then in the root of each source.
 	IgnoreFiles []string
-	// IgnoreFile is one more of them, which comes first.
-	IgnoreFile string
 	// SkipDir is asked about each directory of a source before it is read, by the
 	// source's index in From and its slash-separated path there. True excludes it.
 	// Under KeepExcluded it is also asked about the destination's directories.
@@ -183,8 +181,6 @@ type Source struct {
 	// Unpack reads Path as an archive, which gives its entries: a zip, or a tar
 	// that is plain or compressed by gzip, bzip2, xz or zstd.
 	Unpack bool
-	// Unzip is Unpack for zip and jar archives alone.
-	Unzip bool
 	// Strip removes so many leading directories, and drops files above them.
 	Strip int
 	// Flatten puts every file directly in Into.

@@ -258,7 +258,7 @@ func TestAnArchiveEntryThatWindowsCannotNameFailsAlone(t *testing.T) {
 		box := treetest.New(t, treetest.Native)
 		box.Write(tree{"src": packed.String(), "dst/stale": ""})
 		spec := box.Spec()
-		spec.From[0].Unzip = true
+		spec.From[0].Unpack = true
 		mustFail(t, spec, strings.TrimSuffix(odd, "/f"), cause)
 		box.Require("dst", tree{"d/notes": "wanted", "stale": ""})
 	}

@@ -62,7 +62,7 @@ type section struct {
 func render(root *cobra.Command) (string, error) {
 	var sections []section
 	described := map[string]bool{}
-	for _, name := range []string{"sync", "run"} {
+	for _, name := range []string{"sync", "run", "undo"} {
 		command, _, err := root.Find([]string{name})
 		if err != nil {
 			return "", err
@@ -86,10 +86,10 @@ func newSection(command *cobra.Command, described map[string]bool) section {
 	for _, group := range cli.FlagGroups(command) {
 		fresh := cli.FlagGroup{Title: group.Title}
 		for _, flag := range group.Flags {
-			if described[flag.Name] {
+			if described[option(flag)] {
 				s.Shared = append(s.Shared, "--"+flag.Name)
 			} else {
-				fresh.Flags, described[flag.Name] = append(fresh.Flags, flag), true
+				fresh.Flags, described[option(flag)] = append(fresh.Flags, flag), true
 			}
 		}
 		if fresh.Flags != nil {
