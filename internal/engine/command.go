@@ -54,7 +54,7 @@ func (r *Run) findDebt(key record.Hash) {
 		return
 	}
 	isFirstRun := j.debt.note == nil
-	j.debt.note = r.cacheFile(0, key.Text("owed").Text(j.Name))
+	j.debt.note = r.cacheFile(key.Text("owed").Text(j.Name))
 	if isFirstRun {
 		j.debt.token = j.debt.note.ReadNote()
 		j.debt.isInherited = j.debt.token != nil

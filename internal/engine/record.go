@@ -36,18 +36,18 @@ func (r *Run) openRecord() {
 	r.findDebt(key)
 	held := &r.job.records
 	if held.loaded == nil || held.key != key {
-		held.key, held.loaded = key, record.Load(r.cacheFile(record.Hash(0).Text(dest.Path), key))
+		held.key, held.loaded = key, record.Load(r.cacheFile(key))
 	}
 	r.record = held.loaded
 	r.session = r.record.Begin(dest.Volume)
 }
 
-func (r *Run) cacheFile(dest, key record.Hash) *record.File {
+func (r *Run) cacheFile(key record.Hash) *record.File {
 	cache := r.sources.Cache
 	if cache == nil {
 		return nil
 	}
-	return &record.File{FS: cache.FS.(fsys.Writable), Dir: cache.Path, Dest: dest, Key: key}
+	return &record.File{FS: cache.FS.(fsys.Writable), Dir: cache.Path, Key: key}
 }
 
 // hasReverseRecord reports whether the destination has been synced into the one source.
@@ -56,7 +56,7 @@ func (r *Run) hasReverseRecord() bool {
 		return false
 	}
 	from := record.Hash(0).Text(r.sources.Roots[0].At.Path)
-	return r.cacheFile(from, from.Text(r.sources.Dest.Path)).Exists()
+	return r.cacheFile(from.Text(r.sources.Dest.Path)).Exists()
 }
 
 // closeRecord keeps what a run has learnt, even if some entries failed. But a record

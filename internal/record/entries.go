@@ -1,7 +1,6 @@
 package record
 
 import (
-	"slices"
 	"time"
 
 	"github.com/treesync/treesync/internal/fsys"
@@ -50,15 +49,9 @@ func (s *Session) Renew(c Copy) {
 	}
 }
 
-// Owns reports whether a copy was claimed by an earlier sync into the destination,
-// from these sources or from others, as when a source has a version in its name.
-func (s *Session) Owns(c Copy) bool {
-	if s == nil {
-		return false
-	}
-	entry := c.fingerprint()
-	return s.known.has(entry) || slices.ContainsFunc(s.siblings(), func(other *set) bool { return other.has(entry) })
-}
+// Owns reports whether an earlier sync from these sources has claimed a copy. A copy
+// from other sources is foreign, since this sync may have the wrong destination.
+func (s *Session) Owns(c Copy) bool { return s != nil && s.known.has(c.fingerprint()) }
 
 // Pair is a version of a file, and one of its copy.
 type Pair struct {

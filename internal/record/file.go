@@ -1,30 +1,24 @@
 package record
 
 import (
-	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
 	"io"
 	"io/fs"
-	"maps"
 	"math/rand/v2"
 	"regexp"
-	"slices"
-	"strings"
 	"time"
+	"unsafe"
 
 	"github.com/treesync/treesync/internal/fsys"
 )
 
-// A record's file is this header, the sorted hashes and their checksum, all little-endian.
-// The header changes whenever a fingerprint comes to mean something else.
+// A file of the cache is this header, a checksum and the content: a record's sorted
+// hashes, or a note. The header changes whenever either comes to mean something else.
 const header = "treesync record 3\n"
-
-// A note is bytes that another package wants to remember. Its file lies beside the
-// records, and is this header, the bytes' checksum and the bytes.
-const noteHeader = "treesync note 1\n"
 
 const (
 	// lifetime is how long an unused file is kept.
@@ -34,32 +28,23 @@ const (
 	// sweepSample bounds the files in use that one sweep looks at, so that many
 	// tasks do not each look at all the others'.
 	sweepSample = 16
-	// maxSiblings is how many of the latest other records of a destination are asked about a copy.
-	maxSiblings = 8
+	// maxFileSize keeps a damaged file from filling the memory.
+	maxFileSize = 1 << 30
 )
 
 // ownName matches what a sweep may remove. The directory may hold other things too.
-var ownName = regexp.MustCompile(`^([0-9a-f]{16}(-[0-9a-f]{16})?|` + regexp.QuoteMeta(fsys.TempPrefix) + `.*)\.record$`)
+var ownName = regexp.MustCompile(`^([0-9a-f]{16}|` + regexp.QuoteMeta(fsys.TempPrefix) + `.*)\.record$`)
 
-// File is where a record or a note is kept. No failure to use it is reported, since it is only a cache.
+// File is where a record is kept, or a note: bytes that another package wants to
+// remember. No failure to use it is reported, since it is only a cache.
 type File struct {
 	FS fsys.Writable
 	// Dir is the real path of the cache directory, which need not exist.
 	Dir string
-	// Dest stands for a record's destination, and Key for its sources. A note has only a Key.
-	Dest, Key Hash
+	Key Hash
 }
 
-type fileState uint8
-
-const (
-	missing fileState = iota
-	unusable
-	sound
-)
-
-func (f *File) prefix() string { return fmt.Sprintf("%016x-", uint64(f.Dest)) }
-func (f *File) name() string   { return fmt.Sprintf("%s%016x.record", f.prefix(), uint64(f.Key)) }
+func (f *File) name() string { return fmt.Sprintf("%016x.record", uint64(f.Key)) }
 
 // inDir calls use with the cache directory, if that can be opened.
 func (f *File) inDir(use func(fsys.WriteDir)) {
@@ -75,104 +60,53 @@ func (f *File) Exists() bool {
 	return err == nil && info.Type == fsys.File
 }
 
-func (f *File) read() (entries []Hash, state fileState) {
-	f.inDir(func(dir fsys.WriteDir) { entries, state = readRecord(dir, f.name()) })
-	return entries, state
+// ReadNote returns nil if the note is missing or damaged.
+func (f *File) ReadNote() []byte { return read[byte](f) }
+
+// WriteNote replaces the note.
+func (f *File) WriteNote(note []byte) { _ = f.write(note) }
+
+// Remove removes the file.
+func (f *File) Remove() {
+	f.inDir(func(dir fsys.WriteDir) { _ = dir.Remove(f.name()) })
 }
 
-// readSiblings returns the latest other records of the destination. The file may be nil.
-func (f *File) readSiblings() (siblings []*set) {
-	if f == nil {
-		return nil
-	}
+// bytesOf returns the memory of a slice. A large record is most of a run's memory,
+// so it is read and written with no second copy.
+func bytesOf[T byte | Hash](items []T) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(items))), len(items)*int(unsafe.Sizeof(items[0])))
+}
+
+func prefixOf(content []byte) []byte {
+	return binary.NativeEndian.AppendUint32([]byte(header), crc32.ChecksumIEEE(content))
+}
+
+// read returns nil if the file is missing or damaged.
+func read[T byte | Hash](f *File) (content []T) {
 	f.inDir(func(dir fsys.WriteDir) {
-		entries, _ := dir.List()
-		written := map[string]time.Time{}
-		for _, entry := range entries {
-			if strings.HasPrefix(entry.Name, f.prefix()) && entry.Name != f.name() {
-				info, _ := dir.Stat(entry.Name)
-				written[entry.Name] = info.Modified
-			}
+		file, err := dir.Open(f.name())
+		if err != nil {
+			return
 		}
-		names := slices.SortedFunc(maps.Keys(written), func(a, b string) int { return written[b].Compare(written[a]) })
-		for _, name := range names[:min(len(names), maxSiblings)] {
-			sorted, _ := readRecord(dir, name)
-			siblings = append(siblings, newSet(sorted))
+		defer fsys.CloseQuietly(file)
+		prefix := prefixOf(nil)
+		info, err := file.Info()
+		size := info.Size - int64(len(prefix))
+		if err != nil || size < 0 || size > maxFileSize {
+			return
+		}
+		items := make([]T, size/int64(unsafe.Sizeof(content[0])))
+		_, prefixErr := io.ReadFull(file, prefix)
+		_, contentErr := io.ReadFull(file, bytesOf(items))
+		if prefixErr == nil && contentErr == nil && bytes.Equal(prefix, prefixOf(bytesOf(items))) {
+			content = items
 		}
 	})
-	return siblings
+	return content
 }
 
-func readRecord(dir fsys.Dir, name string) ([]Hash, fileState) {
-	file, err := dir.Open(name)
-	if fsys.Absent(err) {
-		return nil, missing
-	}
-	if err != nil {
-		return nil, unusable
-	}
-	defer fsys.CloseQuietly(file)
-	info, err := file.Info()
-	if err != nil || info.Type != fsys.File {
-		return nil, unusable
-	}
-	return decode(file, info.Size)
-}
-
-func decode(file io.Reader, size int64) ([]Hash, fileState) {
-	buffer := make([]byte, 32<<10)
-	size -= int64(len(header))
-	if size < 8 || size%8 != 0 || size/8 > 2*maxEntries {
-		return nil, unusable
-	}
-	if _, err := io.ReadFull(file, buffer[:len(header)]); err != nil || string(buffer[:len(header)]) != header {
-		return nil, unusable
-	}
-	words := make([]Hash, 0, size/8)
-	for size > 0 {
-		chunk := buffer[:min(size, int64(len(buffer)))]
-		if _, err := io.ReadFull(file, chunk); err != nil {
-			return nil, unusable
-		}
-		for i := 0; i < len(chunk); i += 8 {
-			words = append(words, Hash(binary.LittleEndian.Uint64(chunk[i:])))
-		}
-		size -= int64(len(chunk))
-	}
-	entries, stored := words[:len(words)-1], words[len(words)-1]
-	if stored != checksum(entries) || !slices.IsSorted(entries) {
-		return nil, unusable
-	}
-	return entries, sound
-}
-
-func checksum(entries []Hash) Hash {
-	var sum Hash
-	for _, entry := range entries {
-		sum += entry
-	}
-	return sum.Number(uint64(len(entries)))
-}
-
-func encode(file io.Writer, entries []Hash) error {
-	out := bufio.NewWriterSize(file, 64<<10)
-	put := func(word Hash) {
-		_, _ = out.Write(binary.LittleEndian.AppendUint64(out.AvailableBuffer(), uint64(word)))
-	}
-	_, _ = out.WriteString(header) // Flush reports the errors.
-	for _, entry := range entries {
-		put(entry)
-	}
-	put(checksum(entries))
-	return out.Flush()
-}
-
-func (f *File) write(entries []Hash) error {
-	return f.replace(func(file io.Writer) error { return encode(file, entries) })
-}
-
-// replace writes the file whole, or leaves it as it is.
-func (f *File) replace(write func(io.Writer) error) error {
+// write replaces the file whole, or leaves it as it is.
+func (f *File) write(content []byte) error {
 	if err := f.FS.MkdirAll(f.Dir, 0o777); err != nil {
 		return err
 	}
@@ -180,7 +114,11 @@ func (f *File) replace(write func(io.Writer) error) error {
 	f.inDir(func(dir fsys.WriteDir) {
 		temp := fsys.TempName(0) + ".record"
 		meta := fsys.Meta{Perm: 0o600, KeepPerm: true}
-		err = fsys.WriteFile(dir, temp, &meta, func(file fsys.Writer) error { return write(file) })
+		err = fsys.WriteFile(dir, temp, &meta, func(file fsys.Writer) error {
+			_, prefixErr := file.Write(prefixOf(content))
+			_, contentErr := file.Write(content)
+			return cmp.Or(prefixErr, contentErr)
+		})
 		if err == nil {
 			err = dir.Replace(temp, f.name())
 		}
@@ -224,37 +162,4 @@ func sweep(dir fsys.WriteDir) {
 			inUse++
 		}
 	}
-}
-
-func notePrefix(note []byte) []byte {
-	return binary.LittleEndian.AppendUint32([]byte(noteHeader), crc32.ChecksumIEEE(note))
-}
-
-// ReadNote returns nil if the note is missing or damaged.
-func (f *File) ReadNote() []byte {
-	var stored []byte
-	f.inDir(func(dir fsys.WriteDir) {
-		if file, err := dir.Open(f.name()); err == nil {
-			defer fsys.CloseQuietly(file)
-			stored, _ = io.ReadAll(file) // The checksum tells.
-		}
-	})
-	note := stored[min(len(stored), len(notePrefix(nil))):]
-	if !bytes.HasPrefix(stored, notePrefix(note)) {
-		return nil
-	}
-	return note
-}
-
-// WriteNote replaces the note.
-func (f *File) WriteNote(note []byte) {
-	_ = f.replace(func(file io.Writer) error {
-		_, err := file.Write(append(notePrefix(note), note...))
-		return err
-	})
-}
-
-// Remove removes the file.
-func (f *File) Remove() {
-	f.inDir(func(dir fsys.WriteDir) { _ = dir.Remove(f.name()) })
 }

@@ -45,9 +45,8 @@ func Load(file *File) *Record {
 	}
 	r := &Record{file: file, known: newSet(nil), boot: Hash(0).Text(boot)}
 	if file != nil {
-		entries, state := file.read()
-		r.known = newSet(entries)
-		r.exists, r.unsaved = state != missing, state != sound
+		entries := read[Hash](file)
+		r.known, r.exists, r.unsaved = newSet(entries), file.Exists(), entries == nil
 	}
 	return r
 }
@@ -67,10 +66,8 @@ type Session struct {
 	// writtenBack is the time before which all that was written has reached its device.
 	writtenBack time.Time
 	// isNewMount says that no run has used the record since the destination's volume was mounted.
-	isNewMount bool
-	known      *set
-	// siblings loads the records of other syncs into the destination.
-	siblings     func() []*set
+	isNewMount   bool
+	known        *set
 	unrecordable atomic.Int64
 	// met has a bit for each known entry that the run has asked about.
 	met []atomic.Uint64
@@ -91,7 +88,6 @@ func (r *Record) Begin(volume fsys.VolumeCaps) *Session {
 		began:       now,
 		writtenBack: now.Add(-fsys.WritebackTime),
 		known:       r.known,
-		siblings:    sync.OnceValue(r.file.readSiblings),
 		met:         make([]atomic.Uint64, len(r.known.sorted)/64+1),
 	}
 	if volume.ChangeTime != fsys.ChangeTimeKept {
@@ -202,7 +198,7 @@ func (s *Session) Save() {
 		return
 	}
 	if r.unsaved || !r.file.KeepAlive() {
-		r.unsaved = r.file.write(r.known.sorted) != nil
+		r.unsaved = r.file.write(bytesOf(r.known.sorted)) != nil
 	}
 	// Until the clock has moved on, an edit of a new copy that restored its time would not show.
 	time.Sleep(min(ClockTick, ClockTick-time.Since(s.newestCopy)))

@@ -101,10 +101,6 @@ func TestOurOwnCopiesAreNeverSaved(t *testing.T) {
 		"compared quickly":       func(_ *sandbox, spec *treesync.Spec) { spec.Compare = treesync.CompareQuick },
 		"given another mode":     func(_ *sandbox, spec *treesync.Spec) { spec.Compare, spec.FileMode = treesync.CompareQuick, 0o400 },
 		"after a change of type": func(box *sandbox, _ *treesync.Spec) { box.Remove("src/d"); box.Write(tree{"src/d": "file"}) },
-		"from another source": func(box *sandbox, spec *treesync.Spec) {
-			box.Write(tree{"v2/a": "two", "v2/b": "b"})
-			spec.From[0].Path = "v2"
-		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			box := treetest.New(t, treetest.Native)
@@ -121,6 +117,17 @@ func TestOurOwnCopiesAreNeverSaved(t *testing.T) {
 			require.Nil(t, box.Read("trash"))
 		})
 	}
+}
+
+func TestAnotherJobsCopiesAreSaved(t *testing.T) {
+	box := treetest.New(t, treetest.Native)
+	box.Write(tree{"src/photo": "the last copy", "other/page": "page"})
+	mustSync(t, trashing(box))
+	box.Remove("src")
+
+	mistaken := trashing(box)
+	mistaken.From[0].Path = "other"
+	require.Equal(t, 1, mustSync(t, mistaken).Trashed)
 }
 
 func TestWhatWasOnlyAssumedToBeRightIsForeign(t *testing.T) {
