@@ -33,6 +33,7 @@ func TestASaveIsMirroredByAQuickPassThenAFullOne(t *testing.T) {
 
 func TestNestedDirectoriesWithAFileAtOnce(t *testing.T) {
 	r := newRig(t, tree{"src/": ""})
+	r.spec.AllowEmpty = true
 	r.start()
 	r.Write(tree{"src/a/b/c/f": "1"})
 	r.settle(tree{"a/b/c/f": "1"})

@@ -67,13 +67,12 @@ func TestKqueueLeaksNothingWhenADirectoryMoves(t *testing.T) {
 	r := newKqueueRig(t, manyFiles("src/0", 20))
 	r.fileLimit = 90 // A second set of descriptors would pass the budget.
 	r.start()
-	r.awaitRest()
-	before := r.descriptors.Load()
 	for i := range 3 {
 		r.Rename(fmt.Sprint("src/", i), fmt.Sprint("src/", i+1))
 		r.settle(r.Read("src"))
 	}
-	r.until("the descriptors to be given back", func() bool { return r.descriptors.Load() == before })
+	const needed = 20 + 3 // The files, their directory, the source and the rig's barrier.
+	r.until("the descriptors to be given back", func() bool { return r.descriptors.Load() == needed })
 	require.Empty(t, r.warnings.all())
 	r.stop()
 	require.Zero(t, r.descriptors.Load())
