@@ -53,9 +53,10 @@ type applier struct {
 	// mayStage says that a new directory may be built under a temporary name and
 	// renamed once, which spares each file in it a rename of its own.
 	mayStage bool
+	batch    batch
 
 	mu     sync.Mutex
-	swaps  []swap
+	swaps  []installation
 	opened map[*plan.Dir]bool
 	modes  []pendingMode
 	// hidesTorn says that some staged directory holds part of a file, so none may get its name.
@@ -76,19 +77,28 @@ func Run(ctx context.Context, p *plan.Plan, options Options) {
 	a.mayStage = dest.FS.Caps().CheapRename && !a.savesInside(dest)
 	a.Log.BeginWriting()
 
+	defer a.openBatch(p)()
 	// Each phase opens its directories anew, so none acts on one that has since been moved.
-	phase := func(ctx context.Context, do func(*work.Worker)) { work.Run(ctx, a.Jobs, do) }
+	phase := func(ctx context.Context, do func(*work.Worker)) {
+		work.Run(ctx, a.Jobs, func(w *work.Worker) {
+			do(w)
+			a.flushVolume(w)
+		})
+	}
 	deleteStale := func(w *work.Worker) { a.prune(w, p.Root, plan.Delete) }
 	deletes := p.Root.Below&plan.Delete != 0
 
-	phase(ctx, func(w *work.Worker) { a.prune(w, p.Root, plan.Sweep) })
+	work.Run(ctx, a.Jobs, func(w *work.Worker) { a.prune(w, p.Root, plan.Sweep) })
 	if deletes && a.DeleteFirst {
 		a.beforeDeleting(ctx)
 		if a.mayDelete(ctx) {
 			phase(ctx, deleteStale)
 		}
 	}
-	phase(ctx, func(w *work.Worker) { a.updateDir(w, &p.Top) })
+	phase(ctx, func(w *work.Worker) {
+		a.updateDir(w, &p.Top)
+		a.revealBatch(w, a.batch.waiting)
+	})
 	deletesLast := deletes && !a.DeleteFirst
 	if deletesLast || len(a.swaps) > 0 {
 		a.beforeDeleting(ctx)
@@ -100,7 +110,7 @@ func Run(ctx context.Context, p *plan.Plan, options Options) {
 		}
 	}
 	phase(context.WithoutCancel(ctx), func(w *work.Worker) {
-		a.discardSwaps(w)
+		a.discardUnfinished(w, a.swaps)
 		a.applyDirModes(w)
 	})
 	p.Unchanged += int(a.unstored.Load())
@@ -150,19 +160,3 @@ func (a *applier) fail(w *work.Worker, op string, dir *plan.Dir, name string, er
 }
 
 func isStop(w *work.Worker, err error) bool { return w.Err() != nil && errors.Is(err, w.Err()) }
-
-// flush makes a directory's changed entries durable, if that is asked for.
-func (a *applier) flush(w *work.Worker, dir *plan.Dir) {
-	if !a.Fsync {
-		return
-	}
-	handle, err := w.Dest.EnterToWrite(dir.Ref)
-	if err == nil {
-		err = handle.Sync()
-	}
-	if err != nil {
-		a.fail(w, "flush", dir, "", err)
-	}
-}
-
-func tempName(in *fsys.DirRef) string { return fsys.TempName(in.Depth) }

@@ -18,26 +18,27 @@ const attempts = 4
 // readError marks an error as the source's.
 type readError struct{ error }
 
-// installation is one file or link on its way into the destination.
+// installation is one entry on its way into the destination.
 type installation struct {
+	into *target
 	node *plan.Node
 	// name is what it is built under.
 	name string
 	// old is what it replaces, and source the version that was copied.
 	old, source fsys.Info
 	wish        plan.Wish
-	// size is that of the file, and target the text of the link.
-	size   int64
-	target string
+	// size is that of the file, and linkText the target of the link.
+	size     int64
+	linkText string
 	// isAssumed says that the bytes were neither copied nor compared.
 	isAssumed bool
 }
 
 // install builds a file or link out of sight, and then gives it its name.
 func (a *applier) install(w *work.Worker, t *target, node *plan.Node) {
-	in := installation{node: node, name: node.Name}
+	in := installation{into: t, node: node, name: node.Name}
 	if !t.hidden {
-		in.name = tempName(t.Ref)
+		in.name = fsys.TempName(t.Ref.Depth)
 	}
 	if node.Op != plan.Create {
 		in.old, _ = w.Dest.Stat(t.Ref, node.Name) // What cannot be described has nothing to pass on.
@@ -45,22 +46,15 @@ func (a *applier) install(w *work.Worker, t *target, node *plan.Node) {
 			in.old.ACL = w.Dest.ACL(t.Ref, node.Name, in.old.Perm)
 		}
 	}
-	err := a.build(w, t, &in)
+	err := a.build(w, &in)
 	for try := 1; try < attempts && errors.Is(err, fsys.ErrChanged); try++ {
-		err = a.build(w, t, &in)
+		err = a.build(w, &in)
 	}
 	if err != nil {
 		a.failCopy(w, t, node, err)
 		return
 	}
-	if node.Blocker() != nil {
-		a.swapLater(swap{dir: t.Dir, node: node, built: in.name, file: new(in)})
-		return
-	}
-	a.publish(w, t, node, in.name)
-	if node.Done {
-		a.inspect(w, t, &in)
-	}
+	a.publish(w, &in)
 }
 
 func (a *applier) failCopy(w *work.Worker, t *target, node *plan.Node, err error) {
@@ -84,27 +78,25 @@ func (a *applier) failCopy(w *work.Worker, t *target, node *plan.Node, err error
 	}
 }
 
-func (a *applier) build(w *work.Worker, t *target, in *installation) error {
-	if a.RestoreFrom != nil {
-		return a.restore(w, t, in)
+func (a *applier) build(w *work.Worker, in *installation) error {
+	dir, err := a.open(w, in.into.Dir)
+	switch {
+	case err != nil:
+		return err
+	case a.RestoreFrom != nil:
+		return a.restore(w, dir, in)
+	case in.node.Type == fsys.Symlink:
+		return a.buildLink(w, dir, in)
 	}
-	if in.node.Type == fsys.Symlink {
-		return a.buildLink(w, t, in)
-	}
-	return a.buildFile(w, t, in)
+	return a.buildFile(w, dir, in)
 }
 
-func (a *applier) buildLink(w *work.Worker, t *target, in *installation) error {
-	var err error
-	in.target, err = in.node.File.ReadLink(w)
+func (a *applier) buildLink(w *work.Worker, dir fsys.WriteDir, in *installation) (err error) {
+	in.linkText, err = in.node.File.ReadLink(w)
 	if err != nil {
 		return readError{err}
 	}
-	dir, err := a.open(w, t.Dir)
-	if err != nil {
-		return err
-	}
-	err = fsys.WriteLink(dir, in.target, in.name, func() (fsys.Info, error) { return in.node.File.Stat(w) })
+	err = fsys.WriteLink(dir, in.linkText, in.name, func() (fsys.Info, error) { return in.node.File.Stat(w) })
 	if err != nil && fsys.Unsupported(err) {
 		terms := a.Log.Terms
 		return fmt.Errorf("cannot make a link here (%w); use %s or %s",
@@ -120,7 +112,7 @@ func (a *applier) buildLink(w *work.Worker, t *target, in *installation) error {
 	return err
 }
 
-func (a *applier) buildFile(w *work.Worker, t *target, in *installation) error {
+func (a *applier) buildFile(w *work.Worker, dir fsys.WriteDir, in *installation) error {
 	content, err := in.node.File.Open(w)
 	if err != nil {
 		return readError{err}
@@ -128,17 +120,13 @@ func (a *applier) buildFile(w *work.Worker, t *target, in *installation) error {
 	defer content.Close()
 	in.source = content.Source
 	in.wish = a.Attributes.Wish(&in.source, &in.old)
-	dir, err := a.open(w, t.Dir)
-	if err != nil {
-		return err
-	}
 	var counted int64
 	meter := func(bytes int64) error {
 		counted += bytes
 		a.Progress.Bytes.Add(bytes)
 		return w.Err()
 	}
-	meta := a.meta(in.wish)
+	meta := a.meta(in)
 	obeysUmask := a.Attributes.NoPerms && in.old.Type != fsys.File
 	meta.Withheld = a.Attributes.Withheld(in.wish, fsys.File, obeysUmask)
 	err = fsys.WriteFile(dir, in.name, &meta, func(file fsys.Writer) (err error) {
@@ -181,6 +169,6 @@ func (a *applier) obeyUmask(dir fsys.WriteDir, name string, meta *fsys.Meta) err
 	return err
 }
 
-func (a *applier) meta(wish plan.Wish) fsys.Meta {
-	return fsys.Meta{Perm: wish.Perm, Owner: wish.Owner, Modified: wish.Modified, Flush: a.Fsync}
+func (a *applier) meta(in *installation) fsys.Meta {
+	return fsys.Meta{Perm: in.wish.Perm, Owner: in.wish.Owner, Modified: in.wish.Modified, Flush: a.flushesEach(in.into.Dir)}
 }

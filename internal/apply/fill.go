@@ -77,7 +77,7 @@ func (a *applier) createDir(w *work.Worker, t *target, node *plan.Node) {
 		a.buildDir(w, t, node, node.Name)
 		return
 	}
-	isTaken := a.buildDir(w, t, node, tempName(t.Ref))
+	isTaken := a.buildDir(w, t, node, fsys.TempName(t.Ref.Depth))
 	if isTaken {
 		a.buildDir(w, t, node, node.Name) // A run on a nested destination has made it meanwhile.
 	}
@@ -106,7 +106,7 @@ func (a *applier) buildDir(w *work.Worker, t *target, node *plan.Node, name stri
 		return true
 	}
 	// What is in it is whole, so even after a failure or a signal it is worth having.
-	a.publish(w, t, node, name)
+	a.publish(w, &installation{into: t, node: node, name: name})
 	return false
 }
 

@@ -8,16 +8,15 @@ import (
 	"github.com/treesync/treesync/internal/work"
 )
 
-// This file looks at what the volume made of a write, and tells the record.
-
 // coarsestStep is the most by which a volume rounds a time.
 const coarsestStep = 2 * time.Second
 
-// inspect looks at a copy that has its name. Renaming it has changed its ctime.
-func (a *applier) inspect(w *work.Worker, t *target, in *installation) {
-	node := in.node
+// inspect tells the record what the volume has stored of a copy that has its name.
+// Renaming it has changed its ctime.
+func (a *applier) inspect(w *work.Worker, in *installation) {
+	t, node := in.into, in.node
 	if node.Type == fsys.Symlink {
-		a.claim(t.Dir, node, t.Link(node.Name, in.target))
+		a.claim(t.Dir, node, t.Link(node.Name, in.linkText))
 	}
 	isPlainLink := node.Type == fsys.Symlink && in.wish.Owner == fsys.Owner{}
 	nobodyAsks := a.Record == nil && a.Trash == nil && in.old.Type == fsys.Missing
@@ -35,15 +34,16 @@ func (a *applier) inspect(w *work.Worker, t *target, in *installation) {
 	if a.Attributes.NoPerms {
 		in.wish.Perm = got.Perm
 	}
-	a.remember(w, t, in, &got)
+	a.remember(w, in, &got)
 	if node.Op == plan.Metadata && hasSameMetadata(&got, &in.old) {
 		node.Done = false
 		a.unstored.Add(1)
 	}
 }
 
-// remember records a copy, and any way in which its volume fell short of the wish.
-func (a *applier) remember(w *work.Worker, t *target, in *installation, got *fsys.Info) {
+// remember records a copy, and its mode and time if the volume stored other ones than were asked for.
+func (a *applier) remember(w *work.Worker, in *installation, got *fsys.Info) {
+	t := in.into
 	gap := in.wish.GapTo(got, t.Volume)
 	// A time that is far off may be the volume's doing, or that of someone who has just written to the file.
 	mayBeWritten := gap.Time && got.Modified.Sub(in.wish.Modified).Abs() > coarsestStep && time.Since(got.Modified).Abs() < time.Minute
@@ -54,7 +54,7 @@ func (a *applier) remember(w *work.Worker, t *target, in *installation, got *fsy
 		return
 	}
 	copied := t.Copy(in.node.Name, got)
-	copied.Flushed = a.Fsync
+	copied.Flushed = a.Fsync && in.node.Op != plan.Metadata
 	if !in.isAssumed || a.Record.Owns(t.Copy(in.node.Name, &in.old)) {
 		a.claim(t.Dir, in.node, copied)
 	}

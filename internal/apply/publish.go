@@ -10,21 +10,34 @@ import (
 	"github.com/treesync/treesync/internal/work"
 )
 
-// publish gives what was built under a name its final one. If something of the
-// other kind is in the way, that waits until every copy has succeeded.
-func (a *applier) publish(w *work.Worker, t *target, node *plan.Node, built string) {
-	if node.Blocker() != nil {
-		a.swapLater(swap{dir: t.Dir, node: node, built: built})
-		return
+// This file gives what was built under a temporary name its own.
+
+// publish does so now, or as soon as that is safe.
+func (a *applier) publish(w *work.Worker, in *installation) {
+	switch {
+	case in.node.Blocker() != nil: // What is in the way is deleted only once every copy has succeeded.
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		a.swaps = append(a.swaps, *in)
+	case in.name != in.node.Name && a.batch.covers(in.into.Dir):
+		a.revealBatch(w, a.batch.add(in))
+	default:
+		a.reveal(w, in)
 	}
-	if built != node.Name {
-		if err := a.rename(w, t, node, built); err != nil {
-			a.fail(w, "write", t.Dir, node.Name, err)
-			a.discard(w, t.Dir, node, built)
+}
+
+func (a *applier) reveal(w *work.Worker, in *installation) {
+	if in.name != in.node.Name {
+		if err := a.rename(w, in.into, in.node, in.name); err != nil {
+			a.fail(w, "write", in.into.Dir, in.node.Name, err)
+			a.discard(w, in.into.Dir, in.node, in.name)
 			return
 		}
 	}
-	a.done(node)
+	a.done(in.node)
+	if in.node.Dir == nil {
+		a.inspect(w, in)
+	}
 }
 
 func (a *applier) rename(w *work.Worker, t *target, node *plan.Node, built string) error {
@@ -67,6 +80,37 @@ func (a *applier) overwrite(w *work.Worker, t *target, node *plan.Node, built st
 		return err
 	}
 	return dir.Replace(built, node.Name)
+}
+
+var errGrown = errors.New("what is in the way has changed during the run, and could not be deleted")
+
+// swap deletes an entry of the other kind, and puts its replacement there.
+func (a *applier) swap(w *work.Worker, in *installation) {
+	dir := in.into.Dir
+	if err := verify(w, dir); err != nil {
+		a.fail(w, "replace", dir, in.node.Name, err)
+		return
+	}
+	blocker := in.node.Blocker()
+	isGone := a.remove(w, dir, blocker, plan.Sweep) && a.remove(w, dir, blocker, plan.Delete)
+	if isGone {
+		a.reveal(w, in)
+		a.flush(w, dir)
+	} else if a.mayDelete(w.Context()) { // Otherwise the cause has been reported.
+		a.fail(w, "replace", dir, in.node.Name, errGrown)
+	}
+}
+
+func (a *applier) swapAll(w *work.Worker) {
+	w.Each(len(a.swaps), func(w *work.Worker, i int) { a.swap(w, &a.swaps[i]) })
+}
+
+func (a *applier) discardUnfinished(w *work.Worker, all []installation) {
+	for _, in := range all {
+		if !in.node.Done {
+			a.discard(w, in.into.Dir, in.node, in.name)
+		}
+	}
 }
 
 // discard removes what was built for a node and will not be used.

@@ -26,7 +26,7 @@ func (a *applier) retouch(w *work.Worker, t *target, node *plan.Node) {
 		a.install(w, t, node)
 		return
 	}
-	in := installation{node: node, old: old.Dest, source: old.Source, wish: a.Attributes.Wish(&old.Source, &old.Dest)}
+	in := installation{into: t, node: node, old: old.Dest, source: old.Source, wish: a.Attributes.Wish(&old.Source, &old.Dest)}
 	in.size, in.isAssumed = old.Dest.Size, old.Assumed
 	// An ACL that grants nothing now would come to life with the new mode.
 	hasStrayACL := a.Attributes.BarsACL(in.wish.Perm) && w.Dest.ACL(t.Ref, node.Name, in.wish.Perm) != ""
@@ -34,12 +34,12 @@ func (a *applier) retouch(w *work.Worker, t *target, node *plan.Node) {
 		a.install(w, t, node)
 		return
 	}
-	got, err := a.setMeta(w, t, &in)
+	got, err := a.setMeta(w, &in)
 	if err != nil {
 		a.install(w, t, node)
 		return
 	}
-	a.remember(w, t, &in, &got)
+	a.remember(w, &in, &got)
 	if hasSameMetadata(&got, &old.Dest) {
 		a.unstored.Add(1)
 		return
@@ -64,13 +64,13 @@ func isAsCompared(w *work.Worker, t *target, node *plan.Node) bool {
 }
 
 // setMeta returns the file as the volume then has it.
-func (a *applier) setMeta(w *work.Worker, t *target, in *installation) (fsys.Info, error) {
-	meta := a.meta(in.wish)
+func (a *applier) setMeta(w *work.Worker, in *installation) (fsys.Info, error) {
+	meta := a.meta(in)
 	meta.KeepPerm = meta.Perm == in.old.Perm
 	if in.old.Owner.Satisfies(meta.Owner) {
 		meta.Owner = fsys.Owner{} // Even a chown that changes nothing clears the setuid bit.
 	}
-	dir, err := w.Dest.EnterToWrite(t.Ref)
+	dir, err := w.Dest.EnterToWrite(in.into.Ref)
 	if err == nil {
 		err = dir.Retouch(in.node.Name, meta)
 	}

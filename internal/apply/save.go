@@ -96,20 +96,15 @@ func OpenTrash(w *work.Worker, p *plan.Plan, bin *trash.Bin) error {
 }
 
 // restore builds a file or link from the one in the trash, with all that it has.
-func (a *applier) restore(w *work.Worker, t *target, in *installation) error {
+func (a *applier) restore(w *work.Worker, dir fsys.WriteDir, in *installation) (err error) {
 	original := trash.Original{Cursor: &w.Source}
 	original.Dir, original.Name = in.node.File.Where()
-	var err error
 	original.Info, err = w.Source.Stat(original.Dir, original.Name)
 	if err != nil {
 		return readError{err}
 	}
-	dir, err := a.open(w, t.Dir)
-	if err != nil {
-		return err
-	}
 	in.wish.Owner = original.Info.Owner
-	return original.Clone(w, dir, in.name, a.Fsync)
+	return original.Clone(w, dir, in.name, a.flushesEach(in.into.Dir))
 }
 
 // restoreOwner gives a new directory the owner of its counterpart in the trash, if it may.

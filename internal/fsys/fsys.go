@@ -98,6 +98,11 @@ type WriteDir interface {
 	Sync() error
 }
 
+// VolumeSyncer is a WriteDir that can flush all that was written to its volume.
+type VolumeSyncer interface {
+	SyncVolume() error
+}
+
 // DirLinker is a WriteDir on a system where a link to a directory is a kind of its own.
 type DirLinker interface {
 	SymlinkToDir(target, name string) error

@@ -47,6 +47,10 @@ func (v *VolumeCaps) ShowsWrites(file *Info) bool {
 	return v.HasChangeTime(file) && !v.HidesMappedWrites
 }
 
+// CanSyncWhole reports whether a VolumeSyncer can be trusted here. FUSE ignores the call,
+// and Linux reports its errors only from 5.8 on, as it does the mount.
+func (v *VolumeCaps) CanSyncWhole() bool { return v.IDs.Unique() && v.Mount != 0 }
+
 // FATCaps describes FAT and exFAT, whose drivers differ in how finely they store times.
 func FATCaps(step time.Duration) VolumeCaps {
 	return VolumeCaps{IDs: IDsNone, ChangeTime: ChangeTimeNone, FixedModes: true, TimeStep: step}

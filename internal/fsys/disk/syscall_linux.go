@@ -79,6 +79,8 @@ func (d *nativeDir) renameExclusive(from, to string) error {
 
 func flush(fd int) error { return retryCall(func() error { return unix.Fsync(fd) }) }
 
+func (d *nativeDir) SyncVolume() error { return retryCall(func() error { return unix.Syncfs(d.fd) }) }
+
 const zfsMagic = 0x2fc12fc1
 
 // VolumeOf goes by the volume's type, since the planner may not write to find out.
