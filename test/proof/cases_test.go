@@ -32,6 +32,8 @@ type recordedCase struct {
 	}
 	// isForced says that the case does on purpose what is refused as a likely mistake.
 	isForced bool
+	// isWrapped says that an afero.Fs hides the identity of directories.
+	isWrapped bool
 }
 
 type caseTree map[string]caseEntry
@@ -112,25 +114,25 @@ func TestRecordedCases(t *testing.T) {
 		if !c.Want.OK {
 			require.Contains(t, refusals, c.Want.Why)
 		}
-		isSampled := i%stride(14) == 0
-		if !isSampled && strings.HasPrefix(c.Name, "random-") {
+		isRandom := strings.HasPrefix(c.Name, "random-")
+		isSampled := i%treetest.Effort(14, 7, 1) == 0
+		if isRandom && !isSampled && testing.Short() {
 			continue
 		}
 		t.Run(c.Name, func(t *testing.T) {
 			t.Parallel()
-			backends := treetest.Backends
-			if c.Tree.hasLinks() {
-				backends = treetest.OnDisk
-			}
 			if !isSampled {
 				treetest.Each(t, []treetest.Backend{treetest.Native}, c.run)
 				return
 			}
+			backends, kinds := treetest.Backends, filesystems.Kinds
+			if c.Tree.hasLinks() {
+				backends, kinds = treetest.OnDisk, filesystems.OnDisk
+			}
 			treetest.Each(t, backends, c.run)
-			if !c.Tree.hasLinks() {
-				filesystems.Each(t, filesystems.Kinds, c.run)
-			} else if !c.makesLinks() {
-				filesystems.Each(t, filesystems.OnDisk, c.run)
+			if !c.Tree.hasLinks() || !c.makesLinks() {
+				c.isWrapped = true
+				filesystems.Each(t, kinds, c.run)
 			}
 		})
 	}
@@ -158,7 +160,7 @@ func (c recordedCase) run(t *testing.T, box *treetest.Sandbox) {
 	_, err = treesync.Sync(t.Context(), spec)
 	if c.isForced {
 		require.ErrorIs(t, err, treesync.ErrLikelyMistake)
-		require.Equal(t, before, box.Fingerprint(""), "a refusal changes nothing")
+		c.requireUnchanged(t, before, box.Fingerprint(""))
 		spec.Force = true
 		_, err = treesync.Sync(t.Context(), spec)
 	}
@@ -189,6 +191,15 @@ func (c recordedCase) run(t *testing.T, box *treetest.Sandbox) {
 	require.NoError(t, err)
 	require.False(t, result.Changed())
 	require.Equal(t, after, box.Fingerprint(""), "a second run writes nothing")
+}
+
+// requireUnchanged checks the refusal of a likely mistake. Behind a wrapper, an overlap
+// is first ruled out with a temporary name, which moves the times of its directory.
+func (c recordedCase) requireUnchanged(t *testing.T, before, after treetest.Tree) {
+	if c.isWrapped {
+		before, after = treetest.WithoutDirTimes(before), treetest.WithoutDirTimes(after)
+	}
+	require.Equal(t, before, after, "a refusal changes nothing")
 }
 
 // build gives all files one time, and the sources the newer ctime, as after an

@@ -120,9 +120,12 @@ func TestDisturbanceAtEveryOperation(t *testing.T) {
 				}
 				t.Run(fmt.Sprint(scenario.name, "/", backend, "/", d.name), func(t *testing.T) {
 					t.Parallel()
-					n := int64(1)
+					n, stride := int64(1), int64(treetest.Effort(13, 11, 1))
+					if backend == treetest.Native {
+						stride = int64(treetest.Effort(13, 1, 1))
+					}
 					for scenario.disturbAt(t, backend, d, n) {
-						n += int64(stride(13))
+						n += stride
 					}
 					require.Greater(t, n, int64(20), "the operations are being counted")
 				})

@@ -90,20 +90,24 @@ func TestSpecialFilesAreNeverOpened(t *testing.T) {
 
 // TestAnUnchangedFileCostsTwoStats counts work, which unlike time does not vary.
 func TestAnUnchangedFileCostsTwoStats(t *testing.T) {
-	const files = 1000
+	const dirs, files = 20, 1000
 	box := treetest.New(t, treetest.Native)
-	for i := range files {
-		box.Write(treetest.Tree{fmt.Sprintf("src/%d/%d.txt", i%20, i): "x"})
-	}
-	box.Age("src")
 	sync := func() {
 		spec := box.Spec()
 		spec.CacheDir = box.Path("cache")
 		_, err := treesync.Sync(t.Context(), spec)
 		require.NoError(t, err)
 	}
-	sync()
-	require.Less(t, testing.AllocsPerRun(1, sync), float64(files), "there is less than one allocation a file")
+	allocationsWith := func(n int) float64 {
+		for i := range n {
+			box.Write(treetest.Tree{fmt.Sprintf("src/%d/%d.txt", i%dirs, i): "x"})
+		}
+		box.Age("src")
+		sync()
+		return testing.AllocsPerRun(1, sync)
+	}
+	overhead := allocationsWith(dirs)
+	require.Less(t, allocationsWith(files)-overhead, float64(files/10), "a file costs no allocation")
 
 	var onFiles atomic.Int64
 	box.Intercept(func(_, path string) error {
@@ -131,7 +135,7 @@ func TestDeletingADeepTreeIsLinear(t *testing.T) {
 		return nil
 	})
 	spec := box.Spec()
-	spec.BackupDir, spec.Jobs = "backups", 1
+	spec.BackupDir, spec.Jobs, spec.Force = "backups", 1, true
 	result, err := treesync.Sync(t.Context(), spec)
 	require.NoError(t, err)
 	require.Equal(t, 2*depth+1, result.Deleted)

@@ -92,7 +92,11 @@ func modelSelects(spec treesync.Spec, entry, content string) bool {
 }
 
 func modelKeeps(spec treesync.Spec, entry string, wanted treetest.Tree) bool {
-	if spec.NoDelete || covers("**/.git", entry) {
+	isInTheWay := slices.ContainsFunc(lineage(entry), func(above string) bool {
+		_, clashes := wanted[ofOtherKind(above)]
+		return clashes
+	})
+	if spec.NoDelete && (!spec.Force || !isInTheWay) || covers("**/.git", entry) {
 		return true
 	}
 	for _, above := range lineage(entry) {
@@ -110,6 +114,14 @@ func hasClash(tree treetest.Tree) bool {
 		}
 	}
 	return false
+}
+
+// ofOtherKind turns a file into the directory of its name, and the reverse.
+func ofOtherKind(entry string) string {
+	if isDir(entry) {
+		return strings.TrimSuffix(entry, "/")
+	}
+	return entry + "/"
 }
 
 func isDir(entry string) bool { return strings.HasSuffix(entry, "/") }

@@ -41,7 +41,8 @@ func TestUnreadableDirectoriesThatDoNotMatter(t *testing.T) {
 	p.dropRoot()
 	p.Chmod("src/private", 0)
 	p.Chmod("dst/kept", 0)
-	require.Equal(t, "1 created, 1 deleted, 1 preserved, 1 B written\n", p.sync(0, "--exclude", "private", "--preserve", "kept"))
+	require.Equal(t, "1 created, 1 deleted, 1 preserved, 1 B written; 1 file that treesync did not write went to the trash: treesync undo dst\n",
+		p.sync(0, "--exclude", "private", "--preserve", "kept"))
 }
 
 func TestAnUnreadableSourceStopsDeletions(t *testing.T) {

@@ -1,6 +1,7 @@
 package proof
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -54,7 +55,7 @@ func drawSpec(t *rapid.T) treesync.Spec {
 		Duplicates: rapid.SampledFrom([]treesync.Duplicates{"first", "last", ""}).Draw(t, "duplicates"),
 		Symlinks:   rapid.SampledFrom([]treesync.Symlinks{"", "skip"}).Draw(t, "symlinks"),
 		AllowEmpty: !rarely("guard"), NoDelete: rarely("no delete"), NoEmptyDirs: rarely("no empty dirs"),
-		DeleteFirst: rarely("delete first"), NoTimes: rarely("no times"),
+		DeleteFirst: rarely("delete first"), NoTimes: rarely("no times"), Force: !rarely("likely mistakes"),
 	}
 	if rarely("limit") {
 		spec.MaxDelete = new(rapid.IntRange(0, 6).Draw(t, "max delete"))
@@ -149,7 +150,8 @@ func requireMatchesModel(t *rapid.T, box *treetest.Sandbox, spec treesync.Spec, 
 	done := syncAndRecord(t, spec)
 	require.Equal(t, planned, done, "a dry run reports exactly what the run does")
 	after := box.Fingerprint("")
-	if !accepted {
+	// The model knows no likely mistakes.
+	if isMistake := !spec.Force && errors.Is(done.err, treesync.ErrLikelyMistake); isMistake || !accepted {
 		require.ErrorAs(t, done.err, new(*treesync.RefusalError))
 		require.Equal(t, before, after, "a refusal changes nothing")
 		return done

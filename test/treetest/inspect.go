@@ -3,6 +3,7 @@ package treetest
 import (
 	"fmt"
 	"io/fs"
+	"maps"
 	"path/filepath"
 	"strings"
 	"time"
@@ -49,6 +50,17 @@ func (s *Sandbox) Fingerprint(dir string) Tree {
 		tree[name] += fmt.Sprintln("", info.Perm, info.ID, info.Modified.UnixNano(), info.Changed.UnixNano())
 		return nil
 	}))
+	return tree
+}
+
+// WithoutDirTimes returns a fingerprint less the times of its directories.
+func WithoutDirTimes(fingerprint Tree) Tree {
+	tree := maps.Clone(fingerprint)
+	for name, text := range tree {
+		if fields := strings.Fields(text); strings.HasSuffix(name, "/") {
+			tree[name] = strings.Join(fields[:len(fields)-2], " ")
+		}
+	}
 	return tree
 }
 

@@ -29,6 +29,18 @@ func Skip(t testing.TB, reason string) {
 	t.Skip(reason)
 }
 
+// Effort picks how much of a long test is run: the least under -short, which is for
+// Wine, where every call is slow, and all of it under "make test-long".
+func Effort(short, usual, long int) int {
+	switch {
+	case testing.Short():
+		return short
+	case os.Getenv("TREESYNC_TEST_LONG") != "":
+		return long
+	}
+	return usual
+}
+
 // NeedProgram skips unless a program is installed.
 func NeedProgram(t testing.TB, program string) {
 	t.Helper()
