@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"time"
 
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/option"
@@ -171,4 +172,134 @@ func (a *applier) obeyUmask(dir fsys.WriteDir, name string, meta *fsys.Meta) err
 
 func (a *applier) meta(in *installation) fsys.Meta {
 	return fsys.Meta{Perm: in.wish.Perm, Owner: in.wish.Owner, Modified: in.wish.Modified, Flush: a.flushesEach(in.into.Dir)}
+}
+
+// retouch puts the metadata of an equal file right in place, where that is safe.
+// Otherwise the file is replaced.
+func (a *applier) retouch(w *work.Worker, t *target, node *plan.Node) {
+	old := node.Old
+	if node.Type == fsys.Symlink {
+		a.install(w, t, node)
+		return
+	}
+	if !isAsCompared(w, t, node) {
+		if a.Exact {
+			a.fail(w, "update", t.Dir, node.Name, report.ErrPlanOutdated)
+			return
+		}
+		node.Op, node.TimeOnly = plan.Update, false
+		a.install(w, t, node)
+		return
+	}
+	in := installation{into: t, node: node, old: old.Dest, source: old.Source, wish: a.Attributes.Wish(&old.Source, &old.Dest)}
+	in.size, in.isAssumed = old.Dest.Size, old.Assumed
+	// An ACL that grants nothing now would come to life with the new mode.
+	hasStrayACL := a.Attributes.BarsACL(in.wish.Perm) && w.Dest.ACL(t.Ref, node.Name, in.wish.Perm) != ""
+	if old.Dest.Shared || old.Dest.Foreign || hasStrayACL {
+		a.install(w, t, node)
+		return
+	}
+	got, err := a.setMeta(w, &in)
+	if err != nil {
+		a.install(w, t, node)
+		return
+	}
+	a.remember(w, &in, &got)
+	if hasSameMetadata(&got, &old.Dest) {
+		a.unstored.Add(1)
+		return
+	}
+	// If the volume took only the time, nothing else has changed.
+	node.TimeOnly = got.Perm == old.Dest.Perm && got.Owner == old.Dest.Owner
+	a.done(node)
+}
+
+// isAsCompared reports whether neither file has changed since their bytes were
+// found equal. If one has, the record would vouch for bytes that nobody compared.
+func isAsCompared(w *work.Worker, t *target, node *plan.Node) bool {
+	same := func(was, now fsys.Info) bool {
+		if was.Shared { // Replacing another of its names renews its ctime.
+			was.Changed, now.Changed = time.Time{}, time.Time{}
+		}
+		return was.ID == now.ID && was.SameVersion(now)
+	}
+	source, sourceErr := node.File.Stat(w)
+	dest, destErr := w.Dest.Stat(t.Ref, node.Name)
+	return sourceErr == nil && destErr == nil && same(node.Old.Source, source) && same(node.Old.Dest, dest)
+}
+
+// setMeta returns the file as the volume then has it.
+func (a *applier) setMeta(w *work.Worker, in *installation) (fsys.Info, error) {
+	meta := a.meta(in)
+	meta.KeepPerm = meta.Perm == in.old.Perm
+	if in.old.Owner.Satisfies(meta.Owner) {
+		meta.Owner = fsys.Owner{} // Even a chown that changes nothing clears the setuid bit.
+	}
+	dir, err := w.Dest.EnterToWrite(in.into.Ref)
+	if err == nil {
+		err = dir.Retouch(in.node.Name, meta)
+	}
+	if err != nil {
+		return fsys.Info{}, err
+	}
+	return dir.Stat(in.node.Name)
+}
+
+// coarsestStep is the most by which a volume rounds a time.
+const coarsestStep = 2 * time.Second
+
+// inspect tells the record what the volume has stored of a copy that has its name.
+// Renaming it has changed its ctime.
+func (a *applier) inspect(w *work.Worker, in *installation) {
+	t, node := in.into, in.node
+	if node.Type == fsys.Symlink {
+		a.claim(t.Dir, node, t.Link(node.Name, in.linkText))
+	}
+	isPlainLink := node.Type == fsys.Symlink && in.wish.Owner == fsys.Owner{}
+	nobodyAsks := a.Record == nil && a.Trash == nil && in.old.Type == fsys.Missing
+	if isPlainLink || nobodyAsks {
+		return
+	}
+	got, err := w.Dest.Stat(t.Ref, node.Name)
+	if err != nil || got.Type != node.Type {
+		return
+	}
+	changedOwner := in.old.Type == fsys.File && got.Owner != in.old.Owner
+	if changedOwner && in.wish.Owner == (fsys.Owner{}) {
+		a.newOwners.Add(1)
+	}
+	if a.Attributes.NoPerms {
+		in.wish.Perm = got.Perm
+	}
+	a.remember(w, in, &got)
+	if node.Op == plan.Metadata && hasSameMetadata(&got, &in.old) {
+		node.Done = false
+		a.unstored.Add(1)
+	}
+}
+
+// remember records a copy, and its mode and time if the volume stored other ones than were asked for.
+func (a *applier) remember(w *work.Worker, in *installation, got *fsys.Info) {
+	t := in.into
+	gap := in.wish.GapTo(got, t.Volume)
+	// A time that is far off may be the volume's doing, or that of someone who has just written to the file.
+	mayBeWritten := gap.Time && got.Modified.Sub(in.wish.Modified).Abs() > coarsestStep && time.Since(got.Modified).Abs() < time.Minute
+	if gap.Any() {
+		a.Record.Add(in.wish.Outcome(t.Key.Text(in.node.Name), got, t.Volume))
+	}
+	if got.Type != fsys.File || mayBeWritten || got.Size != in.size {
+		return
+	}
+	copied := t.Copy(in.node.Name, got)
+	copied.Flushed = a.Fsync && in.node.Op != plan.Metadata
+	if !in.isAssumed || a.Record.Owns(t.Copy(in.node.Name, &in.old)) {
+		a.claim(t.Dir, in.node, copied)
+	}
+	if !in.isAssumed {
+		in.node.Remember(w, a.Record, &in.source, copied)
+	}
+}
+
+func hasSameMetadata(a, b *fsys.Info) bool {
+	return a.Perm == b.Perm && a.ACL == b.ACL && a.Owner == b.Owner && a.Modified.Equal(b.Modified)
 }

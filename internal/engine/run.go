@@ -1,15 +1,192 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"io"
 	"io/fs"
+	"time"
 
 	"github.com/treesync/treesync/internal/apply"
+	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/plan"
+	"github.com/treesync/treesync/internal/record"
 	"github.com/treesync/treesync/internal/report"
+	"github.com/treesync/treesync/internal/source"
 	"github.com/treesync/treesync/internal/trash"
 	"github.com/treesync/treesync/internal/work"
 )
+
+// Run is a plan that has been made and checked, with the lock that keeps it true.
+type Run struct {
+	job *Job
+	Request
+
+	// lock is nil unless the destination is held.
+	lock     io.Closer
+	log      *report.Log
+	sources  *source.Tree
+	plan     *plan.Plan
+	progress progress
+	// stopReading ends the context that the sources were opened with.
+	stopReading context.CancelFunc
+	// differences is filled only under Job.Diff.
+	differences map[*plan.Node]difference
+	// others is nil if there are no other jobs.
+	others Others
+	// record is nil if nothing is to be remembered.
+	record       *record.Record
+	session      *record.Session
+	planningTime time.Duration
+	// mistake is the refusal that a dry run ends with, or that someone is asked to overrule.
+	mistake *report.Refusal
+	// makesRoot says that the destination did not exist when the plan was made.
+	makesRoot bool
+	// applied says that the plan's nodes tell what was done.
+	applied bool
+	backup  string
+	trashed int
+}
+
+// Prepare takes the lock, reads the trees and checks the outcome. The run must be closed.
+func (j *Job) Prepare(ctx context.Context, request Request) (*Run, error) {
+	r := j.newRun(request)
+	isPrepared := false
+	defer func() { // Deferred, since the caller's own filesystem may panic.
+		if !isPrepared {
+			r.Close()
+		}
+	}()
+	if err := r.prepare(ctx); err != nil {
+		return nil, err
+	}
+	isPrepared = true
+	return r, nil
+}
+
+func (j *Job) newRun(request Request) *Run {
+	r := &Run{job: j, Request: request, log: j.newLog()}
+	r.progress.report = request.OnProgress
+	if m := j.Mistake; m != nil {
+		r.log.Mistake(m.Path, m.Cause, m.Advice)
+	}
+	if !j.Concurrent() {
+		r.Jobs = 1
+	}
+	return r
+}
+
+func (r *Run) prepare(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if err := r.job.lookUpOwner(); err != nil {
+		return err
+	}
+	if err := r.makePlan(ctx); err != nil {
+		return cmp.Or(ctx.Err(), err)
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if err := r.check(); err != nil {
+		return err
+	}
+	return ctx.Err() // A warning may have made the caller stop.
+}
+
+// makePlan returns an error only if there is no plan. What is wrong with one is in the log.
+func (r *Run) makePlan(ctx context.Context) error {
+	stopTicking := r.progress.tick()
+	defer stopTicking()
+	dest, err := r.claimDest(ctx)
+	if err != nil {
+		return err
+	}
+	r.makesRoot = !dest.Exists()
+	if r.undo != nil {
+		if err := r.chooseFolder(dest); err != nil {
+			return err
+		}
+	}
+	inputs := source.Inputs{Dest: dest, Scope: r.Scope, OnOmit: r.onOmit, Log: r.log}
+	// An archive may be read again when the plan is applied, by which time ctx may have ended.
+	reading, stopReading := context.WithCancel(context.WithoutCancel(ctx))
+	r.stopReading = stopReading
+	defer context.AfterFunc(ctx, stopReading)()
+	r.sources, err = r.job.Open(reading, &r.job.Sources, inputs)
+	if err != nil {
+		return err
+	}
+	r.openRecord()
+	began := time.Now()
+	defer func() { r.planningTime = time.Since(began) }()
+	options, err := r.planOptions(dest)
+	if err != nil {
+		return err
+	}
+	if r.undo != nil {
+		options.Keep.Undoes = r.planUndo()
+	}
+	if r.job.Others != nil {
+		r.others = r.job.Others(ctx, r.log)
+		options.Keep.OtherTasks = r.others.Need
+	}
+	reviewer := r.newReviewer(options.Keep)
+	if r.Hints {
+		options.OnKept, options.OnLink = reviewer.NoteKept, reviewer.NoteLink
+	}
+	work.Run(ctx, r.Jobs, func(w *work.Worker) {
+		r.plan = plan.Make(w, r.sources, options)
+		if r.job.usesTrash() || r.sources.IsLoneFile() {
+			r.plan.MarkForeign(w, r.session)
+		}
+		if w.Err() == nil {
+			reviewer.Review(w, r.plan)
+		}
+		if r.job.Diff && r.log.Refusal() == nil {
+			r.findDifferences(w)
+		}
+	})
+	return nil
+}
+
+func (r *Run) planOptions(dest *fsys.Location) (options plan.Options, err error) {
+	j := r.job
+	options = plan.Options{
+		Into:       j.into(),
+		Keep:       j.Keep,
+		Limits:     r.Policy.Limits,
+		Compare:    j.Compare,
+		Attributes: j.Attributes,
+		Record:     r.session,
+		// Either would otherwise delete, or say it would, before it met an unreadable file.
+		TryReading: r.Policy.ReadOnly || j.DeleteFirst,
+		DryRun:     r.Policy.ReadOnly,
+		Measure:    r.OnProgress != nil || r.Policy.Exact,
+		Progress:   &r.progress.planning,
+		Trace:      r.trace,
+	}
+	if !r.Policy.NoRemovals {
+		options.Keep, err = j.KeepRules(dest)
+	}
+	return options, err
+}
+
+// Close lets go of the lock and the sources. It may be called more than once.
+func (r *Run) Close() {
+	r.progress.end()
+	if r.sources != nil {
+		r.stopReading()
+		r.sources.Close()
+		r.sources = nil
+	}
+	if r.lock != nil {
+		_ = r.lock.Close() // The lock goes with the descriptor in any case.
+		r.lock = nil
+	}
+}
 
 // Sync prepares a run and finishes it. If another run creates the destination
 // in between, it starts again.

@@ -8,8 +8,119 @@ import (
 	"github.com/treesync/treesync/internal/identity"
 	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/record"
+	"github.com/treesync/treesync/internal/source"
 	"github.com/treesync/treesync/internal/work"
 )
+
+// reason is why an entry is written, or is not.
+type reason string
+
+const (
+	isAbsent     reason = "it is not in the destination"
+	typeDiffers  reason = "the destination has another type of entry there"
+	nameDiffers  reason = "the destination spells its name in another way"
+	sizeDiffers  reason = "the sizes differ"
+	dataDiffers  reason = "the bytes differ"
+	linkDiffers  reason = "the links point to different places"
+	modeDiffers  reason = "only the mode differs"
+	ownerDiffers reason = "only the owner differs"
+	timeDiffers  reason = "the bytes are equal, and only the time differs"
+	isRight      reason = "it is already right"
+	sameInode    reason = "both names are one file"
+	sameAsBefore reason = "neither file has changed since their bytes were last known to be equal"
+	sameStamps   reason = "size and time are equal, and a quick comparison looks no further"
+	sameData     reason = "the bytes are equal"
+)
+
+var errPostponed = errors.New("left to a later plan")
+
+func (p *planner) wantedFile(w *work.Worker, v *visit, want *source.Entry, have fsys.Entry) Node {
+	node := Node{Name: want.Name, Type: want.Type, File: want.File, Op: Update}
+	var why reason
+	var err error
+	switch {
+	case have.Type == fsys.Missing:
+		node.Op, why = Create, isAbsent
+	case have.Type != want.Type:
+		why = typeDiffers
+	case have.Name != want.Name:
+		why = nameDiffers
+	case want.Type == fsys.Symlink:
+		why, err = p.compareLinks(w, v, &node)
+	default:
+		why, err = p.compareFiles(w, v, &node)
+	}
+	if err == nil && node.Op&(Create|Update) != 0 && node.Type == fsys.File {
+		err = p.measure(w, &node)
+	}
+	if errors.Is(err, errPostponed) {
+		p.postponed.Add(1)
+		return Node{}
+	}
+	if err != nil {
+		if w.Err() == nil {
+			want.File.Fail(err)
+		}
+		return Node{}
+	}
+	if want.Type == fsys.Symlink && p.OnLink != nil {
+		p.OnLink(v.Ref, want.Name, want.File)
+	}
+	if v.isTraced(want.Name) {
+		p.Trace.record(v, node, want.File.Label(), string(why))
+	}
+	return node
+}
+
+// measure finds the size of a copy. A transformation, and an entry of an archive,
+// is tried now, while its errors can still refuse the run.
+func (p *planner) measure(w *work.Worker, node *Node) (err error) {
+	needsSize := p.Measure || p.Limits.MaxFileSize > 0
+	switch {
+	case p.TryReading || node.File.Transformed() || node.File.Checksummed():
+		node.Size, err = node.File.Try(w)
+	case needsSize && node.Size == 0:
+		var info fsys.Info
+		info, err = node.File.Stat(w)
+		node.Size = info.Size
+	}
+	if err != nil {
+		return err
+	}
+	return p.Limits.admit(node.Size)
+}
+
+func (l Limits) admit(size int64) error {
+	if l.MaxFileSize > 0 && size > l.MaxFileSize {
+		return errPostponed
+	}
+	return nil
+}
+
+// compareLinks takes a copy that cannot be read for one to replace.
+func (p *planner) compareLinks(w *work.Worker, v *visit, node *Node) (reason, error) {
+	wanted, err := node.File.ReadLink(w)
+	if err != nil {
+		return "", err
+	}
+	found, err := w.Dest.ReadLink(v.Ref, node.Name)
+	if err != nil || found != wanted {
+		return linkDiffers, nil
+	}
+	p.Record.Claim(v.Link(node.Name, found))
+	if p.Attributes.Owner != (fsys.Owner{}) {
+		link, err := w.Dest.Stat(v.Ref, node.Name)
+		if err != nil {
+			return linkDiffers, nil
+		}
+		if p.gap(Wish{Owner: p.Attributes.Owner}, &link, v.Volume, v.Key.Text(node.Name)).Any() {
+			node.Op, node.Old = Metadata, &Old{Dest: link}
+			return ownerDiffers, nil
+		}
+	}
+	node.Op = 0
+	return isRight, nil
+}
 
 // This file decides whether a file and its copy are equal. They are if they are
 // one file, if the record has these very versions of both, or if their bytes
@@ -146,5 +257,70 @@ func (n *Node) pair(source *fsys.Info, copied record.Copy) (pair record.Pair, is
 func (n *Node) Remember(w *work.Worker, in *record.Session, source *fsys.Info, copied record.Copy) {
 	if pair, isRecordable := n.pair(source, copied); isRecordable {
 		in.Learn(pair, func() fsys.VolumeCaps { return n.File.Volume(w, *source) })
+	}
+}
+
+// filePair is a source file and its copy, while they are compared.
+type filePair struct {
+	src, dst fsys.Info
+	// dstErr is why the copy could not be described.
+	dstErr error
+	// Each of these is set once that file is open.
+	content source.Content
+	copied  fsys.Reader
+}
+
+// describe looks at both files. If they are going to be read, it opens them and
+// asks the handles, which spares each a second lookup of its name. The error is
+// the source's.
+func (f *filePair) describe(w *work.Worker, v *visit, node *Node, willRead bool) (err error) {
+	if willRead {
+		err = f.open(w, v, node)
+		if err == nil && f.copied != nil {
+			f.src = f.content.Source
+			f.dst, f.dstErr = f.copied.Info()
+			return nil
+		}
+	}
+	f.src, err = node.File.Stat(w)
+	if err == nil {
+		f.dst, f.dstErr = w.Dest.Stat(v.Ref, node.Name)
+	}
+	return err
+}
+
+// open opens what is not open yet. A copy that cannot be opened is no error.
+func (f *filePair) open(w *work.Worker, v *visit, node *Node) (err error) {
+	if f.content.Reader == nil {
+		f.content, err = node.File.Open(w)
+		if err != nil {
+			return err
+		}
+	}
+	if f.copied == nil {
+		if copied, err := w.Open(&w.Dest, v.Ref, node.Name); err == nil {
+			f.copied = copied
+		}
+	}
+	return nil
+}
+
+func (f *filePair) sameBytes(w *work.Worker, v *visit, node *Node, meter fsys.Meter) (bool, error) {
+	if err := f.open(w, v, node); err != nil || f.copied == nil {
+		return false, err
+	}
+	f.src.Perm, f.src.HasWriters = f.content.Source.Perm, f.content.Source.HasWriters
+	if f.content.Info.Size != f.dst.Size && !f.content.Info.SizeInDoubt() {
+		return false, nil
+	}
+	return w.Copier.Equal(f.content.Reader, f.copied, meter), nil
+}
+
+func (f *filePair) close() {
+	if f.content.Reader != nil {
+		f.content.Close()
+	}
+	if f.copied != nil {
+		fsys.CloseQuietly(f.copied)
 	}
 }

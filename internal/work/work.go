@@ -91,3 +91,46 @@ func Pause(ctx context.Context, duration time.Duration) error {
 
 // Meter is an fsys.Meter that only stops.
 func (w *Worker) Meter(int64) error { return w.Err() }
+
+// This file shares the process's descriptors out among the workers.
+
+const (
+	cursorsPerWorker = 3
+	filesPerWorker   = 3
+	// A cursor keeps between minHandles and maxHandles directories open, and that of an extra worker extraHandles.
+	minHandles   = 2
+	extraHandles = 4
+	maxHandles   = 64
+	// maxWorkers is where a slow mount stops gaining from more.
+	maxWorkers = 64
+)
+
+// budget is what one walk may use.
+type budget struct {
+	// workers start at once, with so many handles for each cursor.
+	workers, handles int
+	// extraWorkers may join them.
+	extraWorkers int
+}
+
+// allot leaves half the descriptors to the rest of the program, at the cost of workers if need be.
+func allot(jobs, descriptorLimit int) budget {
+	available := descriptorLimit / 2
+	if jobs > 0 {
+		return fixedBudget(jobs, available)
+	}
+	b := fixedBudget(DefaultJobs(), available)
+	b.handles = max(minHandles, fixedBudget(b.workers, available/2).handles)
+	left := available - b.workers*descriptorsOf(b.handles)
+	b.extraWorkers = max(0, min(maxWorkers-b.workers, left/descriptorsOf(extraHandles)))
+	return b
+}
+
+func fixedBudget(jobs, available int) budget {
+	workers := max(1, min(jobs, available/descriptorsOf(minHandles)))
+	handles := (available/workers - filesPerWorker) / cursorsPerWorker
+	return budget{workers: workers, handles: min(maxHandles, handles)}
+}
+
+// descriptorsOf returns the most that a worker holds open.
+func descriptorsOf(handles int) int { return filesPerWorker + cursorsPerWorker*handles }
