@@ -253,7 +253,7 @@ const coarsestStep = 2 * time.Second
 func (a *applier) inspect(w *work.Worker, in *installation) {
 	t, node := in.into, in.node
 	if node.Type == fsys.Symlink {
-		a.claim(t.Dir, node, t.Link(node.Name, in.linkText))
+		a.claim(in, t.Link(node.Name, in.linkText))
 	}
 	isPlainLink := node.Type == fsys.Symlink && in.wish.Owner == fsys.Owner{}
 	nobodyAsks := a.Record == nil && a.Trash == nil && in.old.Type == fsys.Missing
@@ -293,7 +293,7 @@ func (a *applier) remember(w *work.Worker, in *installation, got *fsys.Info) {
 	copied := t.Copy(in.node.Name, got)
 	copied.Flushed = a.Fsync && in.node.Op != plan.Metadata
 	if !in.isAssumed || a.Record.Owns(t.Copy(in.node.Name, &in.old)) {
-		a.claim(t.Dir, in.node, copied)
+		a.claim(in, copied)
 	}
 	if !in.isAssumed {
 		in.node.Remember(w, a.Record, &in.source, copied)

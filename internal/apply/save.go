@@ -56,22 +56,22 @@ func (a *applier) savesInside(dest *fsys.Location) (inside bool) {
 }
 
 // claim tells the record and the trash of a copy that is now in place.
-func (a *applier) claim(dir *plan.Dir, node *plan.Node, copied record.Copy) {
+func (a *applier) claim(in *installation, copied record.Copy) {
 	if a.RestoreFrom != nil {
 		return // What is put back is as foreign as it was.
 	}
 	a.Record.Claim(copied)
-	if a.Trash == nil || node.Op == plan.Metadata {
+	if a.Trash == nil || in.node.Op == plan.Metadata {
 		return
 	}
-	entry := trash.Written{Action: trash.Replaced, Target: copied.Target}
-	if node.Op == plan.Create {
+	entry := trash.Written{Action: trash.Replaced, Target: in.linkText}
+	if in.node.Op == plan.Create {
 		entry.Action = trash.Created
 	}
-	if copied.Info != nil {
-		entry.Info = *copied.Info
+	if got := copied.Info; got != nil {
+		entry.Info = fsys.Info{Size: got.Size, ID: got.ID, Modified: got.Modified, Changed: got.Changed}
 	}
-	a.Trash.Note(dir.Ref, node.Name, entry)
+	a.Trash.Note(in.into.Ref, in.node.Name, entry)
 }
 
 // OpenTrash makes the run's folder before the first change, with each directory that

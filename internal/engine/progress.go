@@ -1,11 +1,11 @@
 package engine
 
 import (
-	"sync"
 	"time"
 
 	"github.com/treesync/treesync/internal/apply"
 	"github.com/treesync/treesync/internal/plan"
+	"github.com/treesync/treesync/internal/work"
 )
 
 const progressInterval = 100 * time.Millisecond
@@ -54,23 +54,9 @@ func (p *progress) tick() (stop func()) {
 		return func() {}
 	}
 	began := time.Now().Add(-p.elapsed)
-	stopping := make(chan struct{})
-	var ticking sync.WaitGroup
-	ticking.Go(func() {
-		ticker := time.NewTicker(progressInterval)
-		defer ticker.Stop()
-		for {
-			select {
-			case <-ticker.C:
-				p.report(p.snapshot(time.Since(began)))
-			case <-stopping:
-				return
-			}
-		}
-	})
+	stopReports := work.Every(progressInterval, func() { p.report(p.snapshot(time.Since(began))) })
 	return func() {
-		close(stopping)
-		ticking.Wait()
+		stopReports()
 		p.elapsed = time.Since(began)
 	}
 }

@@ -12,6 +12,10 @@ import (
 	"github.com/treesync/treesync/internal/work"
 )
 
+// This file decides whether a file and its copy are equal. They are if they are
+// one file, if the record has these very versions of both, or if their bytes
+// are read and found so. Times alone prove nothing.
+
 // reason is why an entry is written, or is not.
 type reason string
 
@@ -121,10 +125,6 @@ func (p *planner) compareLinks(w *work.Worker, v *visit, node *Node) (reason, er
 	node.Op = 0
 	return isRight, nil
 }
-
-// This file decides whether a file and its copy are equal. They are if they are
-// one file, if the record has these very versions of both, or if their bytes
-// are read and found so. Times alone prove nothing.
 
 // compareFiles lowers the node's op from Update to the least that is needed.
 // The error is the source's: a copy that cannot be read is one to replace.

@@ -89,10 +89,28 @@ func Pause(ctx context.Context, duration time.Duration) error {
 	}
 }
 
+// Every calls tick at intervals on another goroutine, until stop has returned.
+func Every(interval time.Duration, tick func()) (stop func()) {
+	stopping := make(chan struct{})
+	ticker := time.NewTicker(interval)
+	go func() {
+		for {
+			select {
+			case <-ticker.C:
+				tick()
+			case <-stopping:
+				return
+			}
+		}
+	}()
+	return func() {
+		ticker.Stop()
+		stopping <- struct{}{}
+	}
+}
+
 // Meter is an fsys.Meter that only stops.
 func (w *Worker) Meter(int64) error { return w.Err() }
-
-// This file shares the process's descriptors out among the workers.
 
 const (
 	cursorsPerWorker = 3
@@ -105,7 +123,7 @@ const (
 	maxWorkers = 64
 )
 
-// budget is what one walk may use.
+// budget shares the process's descriptors out among the workers of one walk.
 type budget struct {
 	// workers start at once, with so many handles for each cursor.
 	workers, handles int

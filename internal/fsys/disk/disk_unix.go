@@ -302,8 +302,7 @@ func TolerateUnflushable(err error) error {
 	return err
 }
 
-// This file has the calls that every Unix system shares. Linux has faster ones
-// for those whose names start with "posix".
+// Linux has faster calls for the methods below whose names start with "posix".
 
 // open never follows a link.
 func (d *nativeDir) open(name string, flags int, perm fs.FileMode) (int, error) {
