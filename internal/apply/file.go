@@ -62,12 +62,12 @@ func (a *applier) failCopy(w *work.Worker, t *target, node *plan.Node, err error
 	if _, torn := errors.AsType[fsys.TornError](err); torn && t.hidden {
 		a.hidesTorn.Store(true)
 	}
-	label := node.File.Label()
+	label := node.File().Label()
 	read, isRead := errors.AsType[readError](err)
 	switch {
 	case isRead:
 		if !isStop(w, read.error) {
-			node.File.Fail(read.error)
+			node.File().Fail(read.error)
 		}
 	case errors.Is(err, fs.ErrExist):
 		a.fail(w, "copy "+label+" to", t.Dir, node.Name, errFolds)
@@ -93,11 +93,11 @@ func (a *applier) build(w *work.Worker, in *installation) error {
 }
 
 func (a *applier) buildLink(w *work.Worker, dir fsys.WriteDir, in *installation) (err error) {
-	in.linkText, err = in.node.File.ReadLink(w)
+	in.linkText, err = in.node.File().ReadLink(w)
 	if err != nil {
 		return readError{err}
 	}
-	err = fsys.WriteLink(dir, in.linkText, in.name, func() (fsys.Info, error) { return in.node.File.Stat(w) })
+	err = fsys.WriteLink(dir, in.linkText, in.name, func() (fsys.Info, error) { return in.node.File().Stat(w) })
 	if err != nil && fsys.Unsupported(err) {
 		terms := a.Log.Terms
 		return fmt.Errorf("cannot make a link here (%w); use %s or %s",
@@ -114,7 +114,7 @@ func (a *applier) buildLink(w *work.Worker, dir fsys.WriteDir, in *installation)
 }
 
 func (a *applier) buildFile(w *work.Worker, dir fsys.WriteDir, in *installation) error {
-	content, err := in.node.File.Open(w)
+	content, err := in.node.File().Open(w)
 	if err != nil {
 		return readError{err}
 	}
@@ -223,7 +223,7 @@ func isAsCompared(w *work.Worker, t *target, node *plan.Node) bool {
 		}
 		return was.ID == now.ID && was.SameVersion(now)
 	}
-	source, sourceErr := node.File.Stat(w)
+	source, sourceErr := node.File().Stat(w)
 	dest, destErr := w.Dest.Stat(t.Ref, node.Name)
 	return sourceErr == nil && destErr == nil && same(node.Old.Source, source) && same(node.Old.Dest, dest)
 }

@@ -52,7 +52,7 @@ func (r *Run) differenceOf(w *work.Worker, dir *plan.Dir, node *plan.Node) (d di
 	}
 	if err == nil && node.Type == fsys.File && !dir.Volume.FixedModes {
 		var source fsys.Info
-		source, err = node.File.Stat(w)
+		source, err = node.File().Stat(w)
 		d.setModes(old.Perm, r.job.Attributes.Wish(&source, &old).Perm)
 	}
 	if err == nil && node.Op == plan.Update {
@@ -98,7 +98,7 @@ func readLinks(w *work.Worker, dir *fsys.DirRef, node *plan.Node) (was, will []b
 	if err != nil {
 		return nil, nil, err
 	}
-	newTarget, err := node.File.ReadLink(w)
+	newTarget, err := node.File().ReadLink(w)
 	return []byte(oldTarget + "\n"), []byte(newTarget + "\n"), err
 }
 
@@ -112,7 +112,7 @@ func readFiles(w *work.Worker, dir *fsys.DirRef, node *plan.Node) (was, will []b
 	if err != nil {
 		return nil, nil, err
 	}
-	content, err := node.File.Open(w)
+	content, err := node.File().Open(w)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -41,7 +41,7 @@ func (r *Run) Changes() iter.Seq[Change] {
 		for dir, node := range r.effective() {
 			details := r.differences[node]
 			change := Change{
-				Op: node.Op, Path: dir.Ref.PathOf(node.Name), Type: node.Type, TimeOnly: node.TimeOnly, From: node.File,
+				Op: node.Op, Path: dir.Ref.PathOf(node.Name), Type: node.Type, TimeOnly: node.TimeOnly, From: node.File(),
 				Diff: details.text, OldMode: details.oldMode, NewMode: details.newMode,
 			}
 			if !yield(change) {

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	bufferSize = 256 << 10
+	bufferSize, smallBufferSize = 256 << 10, 32 << 10
 	// chunkSize is the most that is copied between two looks at the Meter.
 	chunkSize = 4 << 20
 	// minRange is the length below which a read and a write are quicker than setting
@@ -45,16 +45,14 @@ func (c *Copier) Copy(dst Writer, src io.Reader, info Info, meter Meter) (int64,
 	if canSeek && info.Sparse && !info.SizeInDoubt() && findsHoles(seeker) {
 		return info.Size, c.copyAroundHoles(dst, seeker, info.Size, meter)
 	}
-	var copied int64
+	var size int64
 	var err error
-	if info.Size >= minRange && !info.Sparse {
-		copied, err = c.copyRun(dst, src, info.Size, meter)
-		if err != nil {
-			return 0, err
-		}
+	if !info.Sparse {
+		size, err = copyInKernel(dst, src, info.Size, meter)
 	}
-	// An archive, too, checks its checksum only when the end is read.
-	size, err := c.copyRest(dst, src, info, copied, meter)
+	if err == nil { // An archive, too, checks its checksum only when the end is read.
+		size, err = c.copyRest(dst, src, info, size, meter)
+	}
 	switch {
 	case err != nil:
 		return 0, err
@@ -66,37 +64,25 @@ func (c *Copier) Copy(dst Writer, src io.Reader, info Info, meter Meter) (int64,
 	return size, nil
 }
 
-// copyRun copies length bytes, or fewer if the source ends.
-func (c *Copier) copyRun(dst Writer, src io.Reader, length int64, meter Meter) (copied int64, err error) {
-	for copied < length {
-		var n int64
-		if kernel, ok := dst.(RangeCopier); ok && length-copied >= minRange {
-			n = kernel.CopyRange(src, min(length-copied, chunkSize))
-		}
-		if n == 0 {
-			n, err = c.copyBuffer(dst, src, min(length-copied, bufferSize))
-		}
-		if err != nil || n == 0 {
-			return copied, err
-		}
-		copied += n
-		if err := meter(n); err != nil {
-			return copied, err
-		}
+// copyInKernel copies up to length bytes, as far as that works and pays.
+func copyInKernel(dst Writer, src io.Reader, length int64, meter Meter) (copied int64, err error) {
+	kernel, canCopy := dst.(RangeCopier)
+	for canCopy && length-copied >= minRange && err == nil {
+		n := kernel.CopyRange(src, min(length-copied, chunkSize))
+		copied, canCopy, err = copied+n, n > 0, meter(n)
 	}
-	return copied, nil
+	return copied, err
 }
 
 // copyRest goes on after so many bytes, up to the source's end, and returns the
 // size of the copy. It does not chase a file that is growing.
-func (c *Copier) copyRest(dst Writer, src io.Reader, info Info, copied int64, meter Meter) (int64, error) {
-	buffer := c.scratch()
+func (c *Copier) copyRest(dst Writer, src io.Reader, info Info, copied int64, meter Meter) (_ int64, err error) {
+	buffer := c.scratch(info.Size - copied + 1)
 	for {
 		n, readErr := src.Read(buffer)
 		if readErr != nil && !errors.Is(readErr, io.EOF) {
 			return 0, readErr
 		}
-		var err error
 		switch {
 		case n == 0:
 		case copied+int64(n) > info.Size && hasChanged(src, info):
@@ -123,15 +109,6 @@ func hasChanged(src io.Reader, opened Info) bool {
 	}
 	now, err := file.Info()
 	return err != nil || !opened.SameVersion(now)
-}
-
-func (c *Copier) copyBuffer(dst io.Writer, src io.Reader, length int64) (int64, error) {
-	buffer := c.scratch()[:length]
-	n, err := fill(buffer, src)
-	if err == nil && n > 0 {
-		_, err = dst.Write(buffer[:n])
-	}
-	return int64(n), err
 }
 
 // fill reads until the buffer is full or the source ends. io.ReadFull would drop
@@ -194,7 +171,10 @@ func (c *Copier) copyAroundHoles(dst Writer, src io.ReadSeeker, size int64, mete
 		if err != nil {
 			return err
 		}
-		copied, err := c.copyRun(dst, src, end-start, meter)
+		copied, err := copyInKernel(dst, src, end-start, meter)
+		if err == nil {
+			copied, err = c.copyRest(dst, io.LimitReader(src, end-start-copied), Info{Size: end - start}, copied, meter)
+		}
 		if err != nil {
 			return err
 		}
@@ -210,7 +190,7 @@ func (c *Copier) copyAroundHoles(dst Writer, src io.ReadSeeker, size int64, mete
 // cannot be read, or is stopped by the meter, is not equal.
 func (c *Copier) Equal(a, b io.Reader, meter Meter) bool {
 	const half = bufferSize / 2
-	left, right := c.scratch()[:half], c.scratch()[half:]
+	left, right := c.scratch(bufferSize)[:half], c.scratch(bufferSize)[half:]
 	for {
 		m, errB := fill(right, b)
 		n, errA := fill(left[:min(m+1, half)], a)
@@ -229,7 +209,7 @@ func (c *Copier) Equal(a, b io.Reader, meter Meter) bool {
 // Drain reads a stream to its end, for the sake of its errors.
 func (c *Copier) Drain(src io.Reader, meter Meter) error {
 	for {
-		n, err := src.Read(c.scratch())
+		n, err := src.Read(c.scratch(bufferSize))
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
@@ -242,9 +222,14 @@ func (c *Copier) Drain(src io.Reader, meter Meter) error {
 	}
 }
 
-func (c *Copier) scratch() []byte {
-	if c.buffer == nil {
-		c.buffer = make([]byte, bufferSize)
+// scratch stays small for small files, since there may be dozens of workers.
+func (c *Copier) scratch(wanted int64) []byte {
+	size := bufferSize
+	if wanted <= smallBufferSize {
+		size = smallBufferSize
+	}
+	if len(c.buffer) < size {
+		c.buffer = make([]byte, size)
 	}
 	return c.buffer
 }

@@ -39,7 +39,7 @@ const (
 var errPostponed = errors.New("left to a later plan")
 
 func (p *planner) wantedFile(w *work.Worker, v *visit, want *source.Entry, have fsys.Entry) Node {
-	node := Node{Name: want.Name, Type: want.Type, File: want.File, Op: Update}
+	node := Node{Name: want.Name, Type: want.Type, from: want.File.Origin(want.Name), Op: Update}
 	var why reason
 	var err error
 	switch {
@@ -81,11 +81,11 @@ func (p *planner) wantedFile(w *work.Worker, v *visit, want *source.Entry, have 
 func (p *planner) measure(w *work.Worker, node *Node) (err error) {
 	needsSize := p.Measure || p.Limits.MaxFileSize > 0
 	switch {
-	case p.TryReading || node.File.Transformed() || node.File.Checksummed():
-		node.Size, err = node.File.Try(w)
+	case p.TryReading || node.File().Transformed() || node.File().Checksummed():
+		node.Size, err = node.File().Try(w)
 	case needsSize && node.Size == 0:
 		var info fsys.Info
-		info, err = node.File.Stat(w)
+		info, err = node.File().Stat(w)
 		node.Size = info.Size
 	}
 	if err != nil {
@@ -103,7 +103,7 @@ func (l Limits) admit(size int64) error {
 
 // compareLinks takes a copy that cannot be read for one to replace.
 func (p *planner) compareLinks(w *work.Worker, v *visit, node *Node) (reason, error) {
-	wanted, err := node.File.ReadLink(w)
+	wanted, err := node.File().ReadLink(w)
 	if err != nil {
 		return "", err
 	}
@@ -141,7 +141,7 @@ func (p *planner) compareFiles(w *work.Worker, v *visit, node *Node) (reason, er
 		return isAbsent, nil
 	case files.dstErr != nil || dst.Type != src.Type:
 		return typeDiffers, nil
-	case src.Size != dst.Size && !node.File.Transformed() && !src.SizeInDoubt():
+	case src.Size != dst.Size && !node.File().Transformed() && !src.SizeInDoubt():
 		node.Size = src.Size
 		return sizeDiffers, nil
 	}
@@ -158,7 +158,7 @@ func (p *planner) compareFiles(w *work.Worker, v *visit, node *Node) (reason, er
 	}
 	// An ACL that is set changes the ctime, so a quick comparison need not ask each file.
 	if isAssumed && (src.Perm != dst.Perm || src.Changed.After(dst.Changed)) {
-		src.Perm = node.File.Narrow(w, src.Perm)
+		src.Perm = node.File().Narrow(w, src.Perm)
 	}
 	wish := p.Attributes.Wish(src, dst)
 	if why == sameData && p.Attributes.BarsACL(wish.Perm) {
@@ -186,7 +186,7 @@ func (p *planner) compareFiles(w *work.Worker, v *visit, node *Node) (reason, er
 // willRead reports whether the bytes of files of one size are sure to be read.
 func (p *planner) willRead(node *Node) bool {
 	nothingIsKnown := p.Compare != option.CompareQuick && p.Record.IsEmpty()
-	return (p.Compare == option.CompareContent || nothingIsKnown) && !node.File.Transformed()
+	return (p.Compare == option.CompareContent || nothingIsKnown) && !node.File().Transformed()
 }
 
 // compareBytes returns dataDiffers, or why the bytes are taken to be equal.
@@ -195,7 +195,7 @@ func (p *planner) compareBytes(w *work.Worker, v *visit, node *Node, files *file
 	if p.Compare != option.CompareContent && p.knows(w, node, src, copied) {
 		return sameAsBefore, nil
 	}
-	isVerbatim := !node.File.Transformed()
+	isVerbatim := !node.File().Transformed()
 	if isVerbatim && identity.SameFile(src, dst, v.Volume.IDs) {
 		return sameInode, nil
 	}
@@ -227,7 +227,7 @@ func (p *planner) knows(w *work.Worker, node *Node, src *fsys.Info, copied recor
 		}
 		src.Perm = perm &^ denied
 		pair, isRecordable := node.pair(src, copied)
-		if isRecordable && p.Record.Knows(pair, func() fsys.VolumeCaps { return node.File.Volume(w, *src) }) {
+		if isRecordable && p.Record.Knows(pair, func() fsys.VolumeCaps { return node.File().Volume(w, *src) }) {
 			return true
 		}
 	}
@@ -247,16 +247,16 @@ func (d *Dir) Link(name, target string) record.Copy {
 
 // pair describes a file and its copy to the record, unless that may not hold them.
 func (n *Node) pair(source *fsys.Info, copied record.Copy) (pair record.Pair, isRecordable bool) {
-	digest, ok := n.File.Digest()
+	digest, ok := n.File().Digest()
 	// The bytes of a file that misreports its size change without its times.
-	hasTrueSize := source.Size == copied.Info.Size || n.File.Transformed()
+	hasTrueSize := source.Size == copied.Info.Size || n.File().Transformed()
 	return record.Pair{Source: source, Copy: copied, Recipe: digest.Number(uint64(source.Perm))}, ok && hasTrueSize
 }
 
 // Remember records that a version of the node's file and one of its copy hold the right bytes.
 func (n *Node) Remember(w *work.Worker, in *record.Session, source *fsys.Info, copied record.Copy) {
 	if pair, isRecordable := n.pair(source, copied); isRecordable {
-		in.Learn(pair, func() fsys.VolumeCaps { return n.File.Volume(w, *source) })
+		in.Learn(pair, func() fsys.VolumeCaps { return n.File().Volume(w, *source) })
 	}
 }
 
@@ -282,7 +282,7 @@ func (f *filePair) describe(w *work.Worker, v *visit, node *Node, willRead bool)
 			return nil
 		}
 	}
-	f.src, err = node.File.Stat(w)
+	f.src, err = node.File().Stat(w)
 	if err == nil {
 		f.dst, f.dstErr = w.Dest.Stat(v.Ref, node.Name)
 	}
@@ -292,7 +292,7 @@ func (f *filePair) describe(w *work.Worker, v *visit, node *Node, willRead bool)
 // open opens what is not open yet. A copy that cannot be opened is no error.
 func (f *filePair) open(w *work.Worker, v *visit, node *Node) (err error) {
 	if f.content.Reader == nil {
-		f.content, err = node.File.Open(w)
+		f.content, err = node.File().Open(w)
 		if err != nil {
 			return err
 		}

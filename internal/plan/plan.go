@@ -55,7 +55,7 @@ type Node struct {
 	// Done is set when the op has been carried out.
 	Done bool
 	Size int64
-	File source.File
+	from source.Origin
 	Dir  *Dir
 	// Old is set in the few cases where more must be known of what is there now.
 	Old *Old
@@ -98,6 +98,9 @@ type Dir struct {
 
 // IsNew reports whether the directory was missing when it was planned.
 func (d *Dir) IsNew() bool { return d.ID == fsys.ID{} }
+
+// File returns the file or link of a source that the node mirrors, if there is one.
+func (n *Node) File() source.File { return n.from.File(n.Name) }
 
 // Blocker returns the deletion that must precede the node, or nil.
 func (n *Node) Blocker() *Node {

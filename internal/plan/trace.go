@@ -39,7 +39,7 @@ func (v *visit) isTraced(name string) bool { return len(v.traced) > 0 && v.trace
 
 func (t *Trace) record(v *visit, node Node, from string, reasons ...string) {
 	if from != "" && node.Dir == nil {
-		if pattern := node.File.IncludedBy(); pattern != nil {
+		if pattern := node.File().IncludedBy(); pattern != nil {
 			reasons = append([]string{fmt.Sprintf("the include pattern %s selects it", report.Quote(pattern.Text))}, reasons...)
 		}
 	}

@@ -22,8 +22,8 @@ func checkGitGaps(w *work.Worker, sources *source.Tree, p *plan.Plan) {
 	}
 	for _, node := range p.All() {
 		isCopied := node.Op&(plan.Create|plan.Update) != 0 && node.Type == fsys.File
-		if isCopied && node.File.IsLFSPointer(w) {
-			label := node.File.Label()
+		if isCopied && node.File().IsLFSPointer(w) {
+			label := node.File().Label()
 			sources.Log.Mistake(label, report.Quote(label)+" is a Git LFS pointer, and not the file that it stands for",
 				"run git lfs pull in its repository, or exclude it")
 			return

@@ -128,7 +128,7 @@ func (r *review) copiesFrom(root *source.Root) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		for _, node := range r.plan.All() {
 			isCopy := node.Op&(plan.Create|plan.Update|plan.Metadata) != 0 && node.Dir == nil
-			if isCopy && node.File.IsFrom(root) && !yield(node.File.SourcePath()) {
+			if isCopy && node.File().IsFrom(root) && !yield(node.File().SourcePath()) {
 				return
 			}
 		}

@@ -19,11 +19,31 @@ import (
 	"github.com/treesync/treesync/internal/work"
 )
 
-// File is a file or link of a source. It is small, since a plan holds one for
-// every copy.
+// File is a file or link of a source.
 type File struct {
 	*origin
 	name string
+}
+
+// Origin is a File less the name of its copy. It is small, since a plan holds one for every copy.
+type Origin struct{ shared *origin }
+
+// Origin returns what is needed to find the file again from the name of its copy.
+func (f File) Origin(copyName string) Origin {
+	if f.name == copyName {
+		return Origin{f.origin}
+	}
+	own := *f.origin
+	own.renamedFrom = f.name
+	return Origin{&own}
+}
+
+// File returns the file from which a copy with the name is made.
+func (o Origin) File(copyName string) File {
+	if o.shared == nil {
+		return File{}
+	}
+	return File{origin: o.shared, name: cmp.Or(o.shared.renamedFrom, copyName)}
 }
 
 // origin is what the files of one directory mostly share.
@@ -34,6 +54,8 @@ type origin struct {
 	// targetDir and targetName, if set, are where a followed link leads.
 	targetDir  *fsys.DirRef
 	targetName string
+	// renamedFrom is the file's name, if its copy has another.
+	renamedFrom string
 }
 
 func (o origin) withRecipe(recipe *transform.Recipe) *origin {
