@@ -11,6 +11,8 @@ import (
 	"os/exec"
 	"time"
 
+	"github.com/treesync/treesync/internal/work"
+
 	"github.com/treesync/treesync/internal/report"
 )
 
@@ -103,7 +105,7 @@ func supervise(ctx context.Context, command *exec.Cmd, isServer bool) error {
 	}
 	defer processes.release()
 	exited := make(chan error, 1)
-	go func() { exited <- wait(command) }()
+	go func() { exited <- command.Wait() }()
 
 	select {
 	case <-ctx.Done():
@@ -111,35 +113,21 @@ func supervise(ctx context.Context, command *exec.Cmd, isServer bool) error {
 		return <-exited
 	case err = <-exited:
 	}
+	if errors.Is(err, exec.ErrWaitDelay) {
+		err = nil // It succeeded, and left something running in the background.
+	}
 	if !isServer {
 		return err
 	}
 	if err == nil {
-		awaitBackground(ctx, processes)
 		err = errServerEnded
+		for ctx.Err() == nil && processes.exists() { // The shell has put the server in the background.
+			_ = work.Pause(ctx, backgroundInterval)
+		}
 	}
 	// What a crashed server leaves behind could keep its port from the next one.
 	processes.stop(grace)
 	return err
-}
-
-func wait(command *exec.Cmd) error {
-	err := command.Wait()
-	if errors.Is(err, exec.ErrWaitDelay) {
-		return nil // It succeeded, and left something running in the background.
-	}
-	return err
-}
-
-// awaitBackground waits for a server that its shell has put in the background.
-func awaitBackground(ctx context.Context, processes *family) {
-	for processes.exists() {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(backgroundInterval):
-		}
-	}
 }
 
 func awaitEnd(processes *family, patience time.Duration) (ended bool) {

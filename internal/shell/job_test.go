@@ -133,7 +133,6 @@ func TestTheShellReadsTheLine(t *testing.T) {
 }
 
 func TestAllThatACommandStartedEndsWithTheContext(t *testing.T) {
-	needOwnGroup(t)
 	for _, words := range []string{"stay child", "stay deaf"} {
 		t.Run(words, func(t *testing.T) { newTrial(t, words).cancelOnceBegun(Job.Run) })
 	}

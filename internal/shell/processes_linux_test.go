@@ -24,7 +24,7 @@ func TestAProcessThatNobodyReapsCountsAsEnded(t *testing.T) {
 	input, err := command.StdinPipe()
 	require.NoError(t, err)
 	require.NoError(t, command.Start())
-	f := &family{shell: command.Process, ownGroup: true, groups: []int{command.Process.Pid}}
+	f := &family{shell: command.Process.Pid, targets: []int{-command.Process.Pid}}
 	require.False(t, awaitEnd(f, 0))
 
 	require.NoError(t, input.Close())
@@ -72,4 +72,17 @@ func TestPSListsWhatProcDoes(t *testing.T) {
 	self := process{id: os.Getpid(), parent: os.Getppid(), group: syscall.Getpgrp()}
 	require.Contains(t, listFromProc(), self)
 	require.Contains(t, listFromPS(), self)
+}
+
+// That is where a command runs in a terminal's foreground.
+func TestChildrenInOurOwnGroupAreStoppedOneByOne(t *testing.T) {
+	r := newTrial(t, "stay child")
+	command := shellCommand(r.Line + " & wait")
+	command.Stdout, command.Env = r.writer, r.Env
+	require.NoError(t, command.Start())
+	r.awaitChild()
+	f := &family{shell: command.Process.Pid, targets: []int{command.Process.Pid}}
+	f.stop(commandGrace)
+	require.Error(t, command.Wait())
+	r.requireAllEnded()
 }

@@ -27,11 +27,9 @@ func checkForShell(Job) error { return nil }
 
 // family is a shell and the processes that it has started.
 type family struct {
-	shell *os.Process
-	// ownGroup says that the shell is not in our process group.
-	ownGroup bool
-	// groups lists the process groups that had a running member at the last look.
-	groups []int
+	shell int
+	// targets has what kill(2) takes to reach the members that ran at the last look.
+	targets []int
 	// mark, for a server, names a variable that all its processes inherit.
 	mark string
 }
@@ -41,8 +39,8 @@ func start(command *exec.Cmd, isServer bool) (*family, error) {
 	// session, so that the terminal never suspends it as a background job. In a
 	// terminal's foreground any other command stays in our group, or it could not
 	// ask for a password; there Ctrl-C reaches the whole group anyway.
-	f := &family{ownGroup: isServer || !inForeground()}
-	command.SysProcAttr = &syscall.SysProcAttr{Setsid: isServer, Setpgid: f.ownGroup && !isServer}
+	command.SysProcAttr = &syscall.SysProcAttr{Setsid: isServer, Setpgid: !isServer && !inForeground()}
+	f := &family{}
 	if isServer {
 		f.mark = "TREESYNC_SERVER_" + rand.Text()
 		command.Env = append(command.Env, f.mark+"=1")
@@ -50,15 +48,13 @@ func start(command *exec.Cmd, isServer bool) (*family, error) {
 	if err := command.Start(); err != nil {
 		return nil, err
 	}
-	f.shell, f.groups = command.Process, []int{command.Process.Pid}
+	f.shell = command.Process.Pid
+	f.targets = []int{f.shell, -f.shell}
 	return f, nil
 }
 
 // stop asks the processes to end, and kills those that are left after the grace.
 func (f *family) stop(grace time.Duration) {
-	if !f.exists() {
-		return
-	}
 	f.signal(syscall.SIGTERM)
 	if !awaitEnd(f, grace) {
 		f.signal(syscall.SIGKILL)
@@ -66,53 +62,45 @@ func (f *family) stop(grace time.Duration) {
 	}
 }
 
-// signal ignores errors, which mean that a process has ended already.
 func (f *family) signal(signal syscall.Signal) {
-	if !f.ownGroup {
-		_ = f.shell.Signal(signal)
-		return
-	}
-	for _, group := range f.groups {
-		_ = syscall.Kill(-group, signal)
+	if f.exists() {
+		for _, target := range f.targets {
+			_ = syscall.Kill(target, signal) // An error means that it has ended already.
+		}
 	}
 }
 
-// exists reports whether any of the processes still runs, and finds their groups.
+// exists reports whether any of the processes still runs, and brings the targets up to date.
 func (f *family) exists() bool {
-	if !f.ownGroup {
-		return f.shell.Signal(syscall.Signal(0)) == nil
+	if all := listProcesses(); len(all) > 0 {
+		f.targets = f.targetsAmong(slices.DeleteFunc(all, func(p process) bool { return p.hasExited }))
+	} else {
+		f.targets = slices.DeleteFunc(f.targets, func(target int) bool { return syscall.Kill(target, 0) != nil })
 	}
-	all := listProcesses()
-	if len(all) == 0 {
-		return syscall.Kill(-f.shell.Pid, 0) == nil
-	}
-	f.groups = f.groupsAmong(all)
-	return len(f.groups) > 0
+	return len(f.targets) > 0
 }
 
-// groupsAmong also finds the groups that children have moved to, as those of
+// targetsAmong also finds the groups that children have moved to, as those of
 // timeout(1) and of some task runners do.
-func (f *family) groupsAmong(all []process) (groups []int) {
+func (f *family) targetsAmong(all []process) (targets []int) {
 	ours, _ := unix.Getpgid(0)
-	all = slices.DeleteFunc(all, func(p process) bool {
-		return p.hasExited || p.group == ours || p.group <= 1 // A signal to -1 or 0 would reach far more than a group.
-	})
 	members := map[int]bool{}
-	for _, p := range all {
-		members[p.id] = slices.Contains(f.groups, p.group) || f.isOfServer(p)
-	}
 	for found := true; found; {
 		found = false
 		for _, p := range all {
-			if members[p.parent] && !members[p.id] {
-				members[p.id], found = true, true
+			target := -p.group
+			if p.group == ours || p.group <= 1 { // A signal to -1 or 0 would reach far more than a group.
+				target = p.id
 			}
-			if members[p.id] && !slices.Contains(groups, p.group) {
-				groups = append(groups, p.group)
+			isKnown := slices.Contains(f.targets, target) || members[p.parent]
+			if !members[p.id] && (isKnown || f.isOfServer(p)) {
+				members[p.id], found = true, true
+				targets = append(targets, target)
 			}
 		}
 	}
-	return groups
+	slices.Sort(targets)
+	return slices.Compact(targets)
 }
 
 // isOfServer knows a server's process even after its parent has crashed.
@@ -120,18 +108,16 @@ func (f *family) isOfServer(p process) bool {
 	if f.mark == "" {
 		return false
 	}
-	session, err := unix.Getsid(p.id)
-	return (err == nil && session == f.shell.Pid) || p.hasVariable(f.mark)
+	session, _ := unix.Getsid(p.id)
+	environment, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", p.id)) // Only Linux tells.
+	return session == f.shell || bytes.Contains(environment, []byte(f.mark+"="))
 }
 
 func (f *family) release() {}
 
 func inForeground() bool {
 	foreground, err := unix.IoctlGetInt(syscall.Stdin, unix.TIOCGPGRP)
-	if err != nil {
-		return false
-	}
-	ours, err := unix.Getpgid(0)
+	ours, _ := unix.Getpgid(0)
 	return err == nil && int32(foreground) == int32(ours)
 }
 
@@ -187,10 +173,4 @@ func listFromPS() (all []process) {
 		}
 	}
 	return all
-}
-
-// hasVariable reports whether the process was started with a variable. Only Linux tells.
-func (p process) hasVariable(name string) bool {
-	environment, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", p.id))
-	return bytes.Contains(environment, []byte(name+"="))
 }

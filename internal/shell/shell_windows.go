@@ -40,53 +40,56 @@ func shellCommand(line string) *exec.Cmd {
 type family struct{ job windows.Handle }
 
 func start(command *exec.Cmd, isServer bool) (*family, error) {
-	f, err := startSuspended(command)
-	if err != nil {
-		return nil, err
-	}
-	err = resume(uint32(command.Process.Pid))
-	if err == nil && !isServer {
-		// What a command puts in the background may outlive us.
-		err = f.setLimits(0)
-	}
-	if err != nil {
-		f.abandon(command)
-		return nil, err
-	}
-	return f, nil
-}
-
-// startSuspended puts the shell in a job before it runs, so that no child escapes.
-// The job ends with this process, since nothing else would resume the shell. One
-// race remains: os/exec cannot create a process inside a job, so if we are killed
-// just before it joins, it stays suspended.
-func startSuspended(command *exec.Cmd) (*family, error) {
 	job, err := windows.CreateJobObject(nil, nil)
 	if err != nil {
 		return nil, os.NewSyscallError("CreateJobObject", err)
 	}
 	f := &family{job: job}
-	command.SysProcAttr.CreationFlags = windows.CREATE_SUSPENDED
-	err = f.setLimits(windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE)
+	err = f.startSuspended(command)
 	if err == nil {
-		err = command.Start()
+		err = resume(command.Process)
 	}
-	if err != nil {
-		f.release()
-		return nil, err
+	if err == nil && !isServer {
+		err = f.setLimits(0) // What a command puts in the background may outlive us.
 	}
-	if err := f.add(uint32(command.Process.Pid)); err != nil {
-		f.abandon(command)
-		return nil, err
+	if err == nil {
+		return f, nil
 	}
-	return f, nil
+	f.release()
+	if command.Process != nil {
+		_, _ = command.Process.Kill(), command.Wait() // They can only say that it has ended.
+	}
+	return nil, err
 }
 
-// abandon ends a shell that could not be set going.
-func (f *family) abandon(command *exec.Cmd) {
-	_ = command.Process.Kill()
-	f.release()
-	_ = command.Wait() // It can only say that it was killed.
+// startSuspended puts the shell in the job before it runs, so that no child escapes.
+// The job ends with this process, since nothing else would resume the shell. One
+// race remains: os/exec cannot create a process inside a job, so if we are killed
+// just before it joins, it stays suspended.
+func (f *family) startSuspended(command *exec.Cmd) (err error) {
+	if err := f.setLimits(windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE); err != nil {
+		return err
+	}
+	command.SysProcAttr.CreationFlags = windows.CREATE_SUSPENDED
+	if err := command.Start(); err != nil {
+		return err
+	}
+	handleErr := command.Process.WithHandle(func(shell uintptr) {
+		err = windows.AssignProcessToJobObject(f.job, windows.Handle(shell))
+	})
+	return os.NewSyscallError("AssignProcessToJobObject", cmp.Or(handleErr, err))
+}
+
+// resumeProcess needs no handle of the process's thread, which os/exec does not keep.
+var resumeProcess = windows.NewLazySystemDLL("ntdll.dll").NewProc("NtResumeProcess")
+
+func resume(process *os.Process) error {
+	var status uintptr
+	err := process.WithHandle(func(handle uintptr) { status, _, _ = resumeProcess.Call(handle) })
+	if status != 0 {
+		err = windows.NTStatus(status)
+	}
+	return os.NewSyscallError("NtResumeProcess", err)
 }
 
 func (f *family) setLimits(flags uint32) error {
@@ -98,39 +101,6 @@ func (f *family) setLimits(flags uint32) error {
 	address, size := uintptr(unsafe.Pointer(limits)), uint32(unsafe.Sizeof(*limits))
 	_, err := windows.SetInformationJobObject(f.job, windows.JobObjectExtendedLimitInformation, address, size)
 	return os.NewSyscallError("SetInformationJobObject", err)
-}
-
-func (f *family) add(id uint32) error {
-	process, err := windows.OpenProcess(windows.PROCESS_SET_QUOTA|windows.PROCESS_TERMINATE, false, id)
-	if err != nil {
-		return os.NewSyscallError("OpenProcess", err)
-	}
-	defer closeHandle(process)
-	return os.NewSyscallError("AssignProcessToJobObject", windows.AssignProcessToJobObject(f.job, process))
-}
-
-// resume looks the process's thread up, since os/exec does not keep its handle.
-func resume(id uint32) error {
-	threads, err := windows.CreateToolhelp32Snapshot(windows.TH32CS_SNAPTHREAD, 0)
-	if err != nil {
-		return os.NewSyscallError("CreateToolhelp32Snapshot", err)
-	}
-	defer closeHandle(threads)
-	entry := windows.ThreadEntry32{Size: uint32(unsafe.Sizeof(windows.ThreadEntry32{}))}
-	err = windows.Thread32First(threads, &entry)
-	for err == nil && entry.OwnerProcessID != id {
-		err = windows.Thread32Next(threads, &entry)
-	}
-	if err != nil {
-		return errors.New("the shell's thread cannot be found")
-	}
-	thread, err := windows.OpenThread(windows.THREAD_SUSPEND_RESUME, false, entry.ThreadID)
-	if err != nil {
-		return os.NewSyscallError("OpenThread", err)
-	}
-	defer closeHandle(thread)
-	_, err = windows.ResumeThread(thread)
-	return os.NewSyscallError("ResumeThread", err)
 }
 
 // stop kills the processes at once, since Windows has no signal that asks them
@@ -159,6 +129,4 @@ func (f *family) exists() bool {
 	return err == nil && counts.activeProcesses > 0
 }
 
-func (f *family) release() { closeHandle(f.job) }
-
-func closeHandle(handle windows.Handle) { _ = windows.CloseHandle(handle) }
+func (f *family) release() { _ = windows.CloseHandle(f.job) }

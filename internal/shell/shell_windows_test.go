@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/windows"
 )
 
 // The system closes the job's handle when this process dies, as release does.
@@ -12,8 +13,10 @@ func TestAShellThatIsStillSuspendedEndsWithUs(t *testing.T) {
 	r := newTrial(t, "child")
 	command := shellCommand(r.Line)
 	command.Stdout = r.writer
-	processes, err := startSuspended(command)
+	job, err := windows.CreateJobObject(nil, nil)
 	require.NoError(t, err)
+	processes := &family{job: job}
+	require.NoError(t, processes.startSuspended(command))
 	t.Cleanup(func() { _, _ = command.Process.Kill(), command.Wait() })
 
 	processes.release()

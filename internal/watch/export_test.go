@@ -61,6 +61,11 @@ func (p *Probe) IsAtRest(ctx context.Context) (isAtRest bool, err error) {
 	return isAtRest, err
 }
 
+func (p *Probe) IsCommandIdle(ctx context.Context) (isIdle bool) {
+	_ = p.do(ctx, func(w *watcher) { isIdle = w.command.isIdle() })
+	return isIdle
+}
+
 // PutOffRoutinePasses lasts until the next full pass.
 func (p *Probe) PutOffRoutinePasses(ctx context.Context) error {
 	return p.do(ctx, func(w *watcher) { w.schedule.restedAt = time.Now().Add(time.Hour) })

@@ -289,5 +289,5 @@ func (k *fakeKqueue) announce(path string) error {
 func (k *fakeKqueue) send(path string, op fsnotify.Op) {
 	k.mu.Unlock()
 	defer k.mu.Lock()
-	k.sink.Note(fsnotify.Event{Name: path, Op: op})
+	k.sink(fsnotify.Event{Name: path, Op: op})
 }

@@ -40,7 +40,7 @@ type tappedNotifier struct {
 func (r *rig) tap(open notify.Opener) notify.Opener {
 	return func(sink notify.Sink) (_ notify.Notifier, err error) {
 		n := &tappedNotifier{sink: sink, rig: r, barrierDir: r.barrierDir, dirs: map[string]bool{}}
-		if n.Notifier, err = open(n); err != nil {
+		if n.Notifier, err = open(n.note); err != nil {
 			return nil, err
 		}
 		if !onWindows {
@@ -82,16 +82,14 @@ func (n *tappedNotifier) Close() error {
 	return n.Notifier.Close()
 }
 
-func (n *tappedNotifier) NoteLoss() { n.sink.NoteLoss() }
-
-func (n *tappedNotifier) Note(event fsnotify.Event) {
+func (n *tappedNotifier) note(event fsnotify.Event) {
 	n.reading.Lock()
 	defer n.reading.Unlock()
 	switch {
 	case strings.HasPrefix(filepath.Base(event.Name), barrierPrefix):
 		n.heard.Store(event.Name, true)
 	case !n.rig.losing.Load():
-		n.sink.Note(event)
+		n.sink(event)
 	}
 }
 

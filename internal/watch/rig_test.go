@@ -319,6 +319,13 @@ func (r *rig) awaitRest() {
 	}
 }
 
+// awaitIdleCommand also waits for the command's end.
+func (r *rig) awaitIdleCommand() {
+	r.t.Helper()
+	r.awaitRest()
+	r.until("the command to end", func() bool { return r.tuning.Probe.IsCommandIdle(r.t.Context()) })
+}
+
 // requireNoPass checks that a watch takes no notice of something.
 func (r *rig) requireNoPass(do func()) {
 	r.t.Helper()

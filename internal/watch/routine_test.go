@@ -3,7 +3,6 @@ package watch_test
 import (
 	"fmt"
 	"maps"
-	"os"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -42,14 +41,10 @@ func TestExecWaitsForAFullPassThatIsShort(t *testing.T) {
 		r.tuning.ShortPass = time.Hour
 		r.setCommand("list")
 	})
+	r.awaitIdleCommand()
 	r.Write(tree{"log": "", "dst/junk": ""})
 	r.Rename("new", "src/b")
-	var log []byte
-	r.until("the command", func() bool {
-		log, _ = os.ReadFile(r.Path("log"))
-		return strings.HasSuffix(string(log), "a b\n")
-	})
-	require.NotContains(t, string(log), "junk")
+	r.awaitFile("log", "a b\n")
 }
 
 func TestASaveCancelsARoutinePass(t *testing.T) {

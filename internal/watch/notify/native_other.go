@@ -36,10 +36,10 @@ func (n *fsnotifier) drain(sink Sink) {
 		case <-n.closed:
 			return
 		case event := <-n.Events:
-			sink.Note(event)
+			sink(event)
 		case err := <-n.Errors:
 			if !errors.Is(err, syscall.EINVAL) { // That is a watch that was gone already.
-				sink.NoteLoss()
+				sink(Lost)
 			}
 		}
 	}

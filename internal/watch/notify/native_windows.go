@@ -1,14 +1,13 @@
 package notify
 
 import (
-	"encoding/binary"
-	"errors"
 	"io/fs"
 	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+	"unsafe"
 
 	"github.com/fsnotify/fsnotify"
 	"golang.org/x/sys/windows"
@@ -112,8 +111,11 @@ type treeWatch struct {
 	users int
 	sink  Sink
 
-	dir, closing windows.Handle
-	reading      sync.WaitGroup
+	reading sync.WaitGroup
+	// mu keeps a new request, or the end of the handles, from crossing a cancellation.
+	mu       sync.Mutex
+	isClosed bool
+	dir      windows.Handle
 	// The system writes to these two while a request is pending.
 	request windows.Overlapped
 	buffer  []byte
@@ -121,104 +123,90 @@ type treeWatch struct {
 
 // watchTree returns once changes are being gathered.
 func watchTree(top string, sink Sink) (*treeWatch, error) {
-	t := &treeWatch{top: top, sink: sink, buffer: make([]byte, changesBuffer)}
-	if err := t.open(); err != nil {
-		closeHandles(t.dir, t.request.HEvent, t.closing)
+	name, err := windows.UTF16PtrFromString(top)
+	if err != nil {
+		return nil, err
+	}
+	const shareAll = windows.FILE_SHARE_READ | windows.FILE_SHARE_WRITE | windows.FILE_SHARE_DELETE
+	const flags = windows.FILE_FLAG_BACKUP_SEMANTICS | windows.FILE_FLAG_OVERLAPPED
+	dir, err := windows.CreateFile(name, windows.FILE_LIST_DIRECTORY, shareAll, nil, windows.OPEN_EXISTING, flags, 0)
+	if err != nil {
+		return nil, err
+	}
+	t := &treeWatch{top: top, sink: sink, dir: dir, buffer: make([]byte, changesBuffer)}
+	t.request.HEvent, err = windows.CreateEvent(nil, 1, 0, nil)
+	if err == nil {
+		err = t.ask()
+	}
+	if err != nil {
+		t.release()
 		return nil, err
 	}
 	t.reading.Go(t.read)
 	return t, nil
 }
 
-func (t *treeWatch) open() error {
-	name, err := windows.UTF16PtrFromString(t.top)
-	if err != nil {
-		return err
-	}
-	const shareAll = windows.FILE_SHARE_READ | windows.FILE_SHARE_WRITE | windows.FILE_SHARE_DELETE
-	const flags = windows.FILE_FLAG_BACKUP_SEMANTICS | windows.FILE_FLAG_OVERLAPPED
-	t.dir, err = windows.CreateFile(name, windows.FILE_LIST_DIRECTORY, shareAll, nil, windows.OPEN_EXISTING, flags, 0)
-	if err != nil {
-		return err
-	}
-	t.request.HEvent, err = windows.CreateEvent(nil, 1, 0, nil)
-	if err != nil {
-		return err
-	}
-	t.closing, err = windows.CreateEvent(nil, 1, 0, nil)
-	if err != nil {
-		return err
-	}
-	return t.ask()
-}
-
 func (t *treeWatch) ask() error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.isClosed {
+		return fs.ErrClosed
+	}
 	return windows.ReadDirectoryChanges(t.dir, &t.buffer[0], changesBuffer, true, changesFilter, nil, &t.request, 0)
 }
 
 // read lets go of the directory at the first error, since one that has been
 // deleted keeps its name while it is open.
 func (t *treeWatch) read() {
-	defer closeHandles(t.dir, t.request.HEvent)
-	for {
-		size, err := t.awaitAnswer()
-		if errors.Is(err, fs.ErrClosed) {
-			return
+	var size uint32
+	for windows.GetOverlappedResult(t.dir, &t.request, &size, true) == nil {
+		t.deliver(t.buffer[:size])
+		if t.ask() != nil {
+			break
 		}
-		if err == nil {
-			t.deliver(t.buffer[:size])
-			err = t.ask()
-		}
-		if err != nil {
-			t.sink.NoteLoss()
-			return
-		}
+	}
+	if wasClosed := t.release(); !wasClosed {
+		t.sink(Lost)
 	}
 }
 
-func (t *treeWatch) awaitAnswer() (size uint32, err error) {
-	first, err := windows.WaitForMultipleObjects([]windows.Handle{t.closing, t.request.HEvent}, false, windows.INFINITE)
-	if err == nil && first == windows.WAIT_OBJECT_0 {
-		err = fs.ErrClosed
-	}
-	if err != nil {
-		// The buffer is the system's until the request has ended, in whatever way.
-		_ = windows.CancelIoEx(t.dir, &t.request)
-		_ = windows.GetOverlappedResult(t.dir, &t.request, &size, true)
-		return 0, err
-	}
-	err = windows.GetOverlappedResult(t.dir, &t.request, &size, true)
-	return size, err
+func (t *treeWatch) release() (wasClosed bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	_, _ = windows.CloseHandle(t.dir), windows.CloseHandle(t.request.HEvent)
+	wasClosed, t.isClosed = t.isClosed, true
+	return wasClosed
 }
 
-// deliver reads FILE_NOTIFY_INFORMATION records: the offset of the next, the
-// action, the size of the name, and the name. None at all means an overflow.
+// close waits for the request to end, since the buffer is the system's until then.
+func (t *treeWatch) close() {
+	t.mu.Lock()
+	if !t.isClosed {
+		t.isClosed = true
+		_ = windows.CancelIoEx(t.dir, nil) // It fails only if no request is pending.
+	}
+	t.mu.Unlock()
+	t.reading.Wait()
+}
+
+// deliver takes no records at all for an overflow.
 func (t *treeWatch) deliver(records []byte) {
 	if len(records) == 0 {
-		t.sink.NoteLoss()
-		return
+		t.sink(Lost)
 	}
-	for {
-		next := binary.LittleEndian.Uint32(records)
-		action := binary.LittleEndian.Uint32(records[4:])
-		name := make([]uint16, binary.LittleEndian.Uint32(records[8:])/2)
-		for i := range name {
-			name[i] = binary.LittleEndian.Uint16(records[12+2*i:])
+	for len(records) > 0 {
+		record := (*windows.FileNotifyInformation)(unsafe.Pointer(&records[0]))
+		below := windows.UTF16ToString(unsafe.Slice(&record.FileName, record.FileNameLength/2))
+		path := filepath.Join(t.top, below)
+		if strings.Contains(below, "~") {
+			path = withLongNames(path)
 		}
-		t.deliverOne(windows.UTF16ToString(name), actions[action])
-		if next == 0 {
+		t.sink(fsnotify.Event{Name: path, Op: actions[record.Action]})
+		if record.NextEntryOffset == 0 {
 			return
 		}
-		records = records[next:]
+		records = records[record.NextEntryOffset:]
 	}
-}
-
-func (t *treeWatch) deliverOne(below string, op fsnotify.Op) {
-	path := filepath.Join(t.top, below)
-	if strings.Contains(below, "~") {
-		path = withLongNames(path)
-	}
-	t.sink.Note(fsnotify.Event{Name: path, Op: op})
 }
 
 // withLongNames undoes the 8.3 names by which a program may have reached a file,
@@ -233,18 +221,4 @@ func withLongNames(path string) string {
 		return filepath.Join(withLongNames(filepath.Dir(path)), filepath.Base(path))
 	}
 	return windows.UTF16ToString(long)
-}
-
-func (t *treeWatch) close() {
-	_ = windows.SetEvent(t.closing) // It fails only for a bad handle.
-	t.reading.Wait()
-	closeHandles(t.closing)
-}
-
-func closeHandles(handles ...windows.Handle) {
-	for _, handle := range handles {
-		if handle != 0 && handle != windows.InvalidHandle {
-			_ = windows.CloseHandle(handle)
-		}
-	}
 }

@@ -28,12 +28,11 @@ type Notifier interface {
 	Close() error
 }
 
-// Sink is where a Notifier puts what it hears. Its methods never wait for the reader.
-type Sink interface {
-	Note(event fsnotify.Event)
-	// NoteLoss says that some events were lost.
-	NoteLoss()
-}
+// Sink is where a Notifier puts what it hears. It never waits for the reader.
+type Sink func(fsnotify.Event)
+
+// Lost stands for events that were lost.
+var Lost = fsnotify.Event{Op: 1 << 30}
 
 // Opener opens a Notifier.
 type Opener func(Sink) (Notifier, error)
@@ -80,10 +79,9 @@ func (s System) Explain(err error) string {
 }
 
 // On macOS and the BSDs, fsnotify uses kqueue, for which it opens every entry of a
-// watched directory, excluded or not, and follows links to do so. This file keeps
-// that within bounds. The events that are still lost are left to the sweep.
-//
-// It has no build tag, so that Linux can test it.
+// watched directory, excluded or not, and follows links to do so. What follows
+// keeps that within bounds, and has no build tag so that Linux can test it. The
+// events that are still lost are left to the sweep.
 
 // opRenew says that a directory's watch has gone deaf to some names.
 const opRenew fsnotify.Op = 1 << 31
@@ -99,8 +97,8 @@ func (s *System) adaptToKqueue(sysctl string, descriptorLimit func() int) {
 	open, used := s.Open, new(atomic.Int64)
 	s.Open = func(sink Sink) (_ Notifier, err error) {
 		// A pass may take half of the descriptors, and the rest is the program's.
-		k := &kqueue{Sink: sink, used: used, allowed: int64(descriptorLimit() / 3), names: map[string]map[string]bool{}}
-		k.Notifier, err = open(k)
+		k := &kqueue{sink: sink, used: used, allowed: int64(descriptorLimit() / 3), names: map[string]map[string]bool{}}
+		k.Notifier, err = open(k.note)
 		return k, err
 	}
 }
@@ -108,7 +106,7 @@ func (s *System) adaptToKqueue(sysctl string, descriptorLimit func() int) {
 // kqueue stands on both sides of fsnotify, and keeps track of what that has open.
 type kqueue struct {
 	Notifier
-	Sink
+	sink Sink
 	// used counts the descriptors of all the process's watches.
 	used    *atomic.Int64
 	allowed int64
@@ -170,7 +168,7 @@ func (k *kqueue) remove(dir string) {
 	delete(k.names, dir)
 }
 
-// WatchList leaves out the files that Note has added.
+// WatchList leaves out the files that note has added.
 func (k *kqueue) WatchList() []string {
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -185,9 +183,9 @@ func (k *kqueue) Close() error {
 	return err
 }
 
-// Note follows the descriptors that come and go with the entries.
-func (k *kqueue) Note(event fsnotify.Event) {
-	defer k.Sink.Note(event)
+// note follows the descriptors that come and go with the entries.
+func (k *kqueue) note(event fsnotify.Event) {
+	defer k.sink(event)
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	names := k.names[filepath.Dir(event.Name)]
@@ -206,9 +204,9 @@ func (k *kqueue) Note(event fsnotify.Event) {
 	target, targetErr := os.Stat(event.Name)
 	switch {
 	case isOverBudget, isLink && targetErr == nil && !isPlain(target.Mode()):
-		k.NoteLoss() // fsnotify is about to open the link, and may never return. Another takes its place.
+		k.sink(Lost) // fsnotify is about to open the link, and may never return. Another takes its place.
 	case isLink && targetErr != nil:
-		k.Sink.Note(fsnotify.Event{Name: filepath.Dir(event.Name), Op: opRenew})
+		k.sink(fsnotify.Event{Name: filepath.Dir(event.Name), Op: opRenew})
 	case err == nil && info.Mode().IsRegular() && event.Has(fsnotify.Rename):
 		// An editor has renamed the file and written another, which fsnotify took for the old one.
 		_ = k.Notifier.Add(event.Name) // If it has gone again, an event follows.

@@ -39,32 +39,18 @@ type Changes struct {
 // Any reports whether a pass is called for.
 func (c *Changes) Any() bool { return len(c.Paths) > 0 || c.NeedsFull || c.Outdated || c.Err != nil }
 
-func (c *Changes) merge(later Changes) {
-	if len(c.Paths) > maxQueued {
-		c.Paths, c.NeedsFull = nil, true
-	}
-	c.Paths = append(c.Paths, later.Paths...)
-	c.NeedsFull = c.NeedsFull || later.NeedsFull
-	c.Removing = c.Removing || later.Removing
-	c.Outdated = c.Outdated || later.Outdated
-	c.Err = later.Err
-}
-
 // Tracker has a goroutine of its own, and attends to one directory at a time, so
 // that a save never waits for the watches of a large tree that has just moved.
 type Tracker struct {
-	ready    chan struct{}
-	catchUps chan chan struct{}
-	stop     context.CancelFunc
-	stopped  chan struct{}
-
-	mu        sync.Mutex
-	published Changes
+	events    *mailbox[[]fsnotify.Event]
+	published *mailbox[Changes]
+	catchUps  chan chan struct{}
+	stop      context.CancelFunc
+	stopped   chan struct{}
 
 	// The rest belongs to the tracker's goroutine.
 	system   System
 	notifier Notifier
-	queue    *queue
 	tree     *source.Tree
 	logs     Logs
 	cursor   fsys.Cursor
@@ -94,11 +80,12 @@ type Tracker struct {
 func Start(ctx context.Context, tree *source.Tree, system System, logs Logs) (_ *Tracker, err error) {
 	tree.Close() // Only its filters are needed, not its archives.
 	t := &Tracker{
-		ready: make(chan struct{}, 1), catchUps: make(chan chan struct{}), stopped: make(chan struct{}),
-		system: system, queue: newQueue(), tree: tree, logs: logs, cursor: fsys.Cursor{Capacity: 4},
+		events: newMailbox[[]fsnotify.Event](), published: newMailbox[Changes](),
+		catchUps: make(chan chan struct{}), stopped: make(chan struct{}),
+		system: system, tree: tree, logs: logs, cursor: fsys.Cursor{Capacity: 4},
 		watches: map[string][]*dir{}, unwatched: map[string]bool{}, changed: map[*dir]bool{}, polled: map[*dir]time.Time{},
 	}
-	t.notifier, err = system.Open(t.queue)
+	t.notifier, err = system.Open(t.queueEvent)
 	if err != nil {
 		return nil, err
 	}
@@ -108,46 +95,32 @@ func Start(ctx context.Context, tree *source.Tree, system System, logs Logs) (_ 
 	for t.hasWork() && ctx.Err() == nil {
 		t.step()
 	}
-	err = t.changes.Err
-	t.changes = Changes{Err: err} // A full pass follows anyway.
+	if t.changes.Err != nil {
+		t.cursor.Close()
+		fsys.CloseQuietly(t.notifier)
+		return nil, t.changes.Err
+	}
+	t.changes = Changes{} // A full pass follows anyway.
 	ctx, t.stop = context.WithCancel(ctx)
 	go t.run(ctx)
-	if err != nil {
-		t.Close()
-		return nil, err
-	}
 	return t, nil
 }
 
 // Ready holds a token while there is something to Take.
-func (t *Tracker) Ready() <-chan struct{} { return t.ready }
+func (t *Tracker) Ready() <-chan struct{} { return t.published.ready }
 
 // Take returns what has happened since it was last called.
-func (t *Tracker) Take() Changes {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	select {
-	case <-t.ready:
-	default:
-	}
-	changes := t.published
-	t.published = Changes{}
-	return changes
-}
+func (t *Tracker) Take() Changes { return t.published.take() }
 
 // CatchUp must precede each full pass. It renews the fingerprints of the directories
 // that have changed, so that a sweep finds just what that pass cannot have seen.
 func (t *Tracker) CatchUp(ctx context.Context) {
 	done := make(chan struct{})
-	for request := t.catchUps; ; request = nil {
-		select {
-		case request <- done:
-			continue
-		case <-done:
-		case <-t.stopped:
-		case <-ctx.Done():
-		}
-		return
+	select {
+	case t.catchUps <- done:
+		<-done
+	case <-t.stopped:
+	case <-ctx.Done():
 	}
 }
 
@@ -155,7 +128,7 @@ func (t *Tracker) CatchUp(ctx context.Context) {
 func (t *Tracker) Close() {
 	t.stop()
 	<-t.stopped
-	_ = t.notifier.Close() // Nothing could be done about an error.
+	fsys.CloseQuietly(t.notifier)
 }
 
 func (t *Tracker) run(ctx context.Context) {
@@ -182,7 +155,7 @@ func (t *Tracker) sleep(ctx context.Context, sweep, poll *round) {
 	}
 	select {
 	case <-ctx.Done():
-	case <-t.queue.ready:
+	case <-t.events.ready:
 	case <-sweep.timer.C:
 		t.advance(sweep)
 	case <-pollDue:
@@ -203,37 +176,56 @@ func (t *Tracker) publish() {
 	if !t.changes.Any() {
 		return
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.published.merge(t.changes)
+	t.published.put(func(all *Changes) {
+		if len(all.Paths) > maxQueued {
+			all.Paths, all.NeedsFull = nil, true
+		}
+		all.Paths = append(all.Paths, t.changes.Paths...)
+		all.NeedsFull = all.NeedsFull || t.changes.NeedsFull
+		all.Removing = all.Removing || t.changes.Removing
+		all.Outdated = all.Outdated || t.changes.Outdated
+		all.Err = t.changes.Err
+	})
 	t.changes = Changes{Err: t.changes.Err}
-	signal(t.ready)
+}
+
+// queueEvent is the notifier's Sink.
+func (t *Tracker) queueEvent(event fsnotify.Event) {
+	t.events.put(func(queue *[]fsnotify.Event) {
+		if n := len(*queue); n >= maxQueued {
+			(*queue)[n-1] = Lost
+		} else if n == 0 || (*queue)[n-1] != event {
+			*queue = append(*queue, event)
+		}
+	})
 }
 
 func (t *Tracker) readEvents() {
-	events, lost := t.queue.take()
-	t.changes.Outdated = t.changes.Outdated || lost
+	events := t.events.take()
 	if len(events) > 0 {
 		t.cursor.Close() // Its directories may have moved.
 	}
 	for _, event := range events {
-		path := filepath.Clean(event.Name)
-		if event.Op == opRenew {
-			for _, d := range t.watches[path] {
-				t.renew(d)
-			}
-			continue
-		}
-		if !changesName(event.Op) && t.logs.Has(path) {
-			continue
-		}
+		t.readEvent(filepath.Clean(event.Name), event.Op)
+	}
+}
+
+func (t *Tracker) readEvent(path string, op fsnotify.Op) {
+	switch {
+	case op == Lost.Op:
+		t.changes.Outdated = true
+	case op == opRenew:
 		for _, d := range t.watches[path] {
-			t.selfChanged(d, event.Op)
+			t.renew(d)
+		}
+	case changesName(op) || !t.logs.Has(path):
+		for _, d := range t.watches[path] {
+			t.selfChanged(d, op)
 		}
 		for _, d := range slices.Clone(t.watches[filepath.Dir(path)]) {
-			if t.entryChanged(d, filepath.Base(path), event.Op) {
+			if t.entryChanged(d, filepath.Base(path), op) {
 				t.noteChanged(d)
-				t.changes.Removing = t.changes.Removing || event.Has(fsnotify.Remove)
+				t.changes.Removing = t.changes.Removing || op.Has(fsnotify.Remove)
 			}
 		}
 	}
@@ -269,9 +261,9 @@ func (t *Tracker) entryChanged(d *dir, name string, op fsnotify.Op) (matters boo
 	if filters == nil {
 		return false
 	}
-	if t.holdsRules(name, op) {
-		t.changes.Outdated = true
-	}
+	isGitignore := name == source.GitignoreName && (t.tree.Gitignore || t.tree.Git)
+	isRepository := name == gitDir && t.tree.Git && changesName(op)
+	t.changes.Outdated = t.changes.Outdated || isGitignore || isRepository
 	if op.Has(fsnotify.Remove | fsnotify.Rename) {
 		matters = t.entryLeft(d, filters, name)
 	}
@@ -315,13 +307,6 @@ func (t *Tracker) entryLeft(d *dir, filters *source.Filters, name string) (matte
 	return true
 }
 
-// holdsRules reports whether an event changes the filters of its directory.
-func (t *Tracker) holdsRules(name string, op fsnotify.Op) bool {
-	isGitignore := name == source.GitignoreName && (t.tree.Gitignore || t.tree.Git)
-	isRepository := name == gitDir && t.tree.Git && changesName(op)
-	return isGitignore || isRepository
-}
-
 // markDirty notes where an entry that has changed lands in the destination.
 func (t *Tracker) markDirty(root *source.Root, sourcePath string, isDir bool) {
 	target, lands := root.Target(sourcePath, isDir)
@@ -333,50 +318,32 @@ func (t *Tracker) markDirty(root *source.Root, sourcePath string, isDir bool) {
 	t.changes.Paths = append(t.changes.Paths, target)
 }
 
-// queue is a Sink that holds events until the tracker takes them.
-type queue struct {
+// mailbox gathers what one goroutine has for another, and never makes the sender wait.
+type mailbox[T any] struct {
 	// ready holds a token while there is something to take.
-	ready chan struct{}
-
-	mu     sync.Mutex
-	events []fsnotify.Event
-	lost   bool
+	ready   chan struct{}
+	mu      sync.Mutex
+	content T
 }
 
-func newQueue() *queue { return &queue{ready: make(chan struct{}, 1)} }
+func newMailbox[T any]() *mailbox[T] { return &mailbox[T]{ready: make(chan struct{}, 1)} }
 
-func (q *queue) Note(event fsnotify.Event) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	isRepeat := len(q.events) > 0 && q.events[len(q.events)-1] == event
-	switch {
-	case len(q.events) >= maxQueued:
-		q.lost = true
-	case !isRepeat:
-		q.events = append(q.events, event)
+func (m *mailbox[T]) put(addTo func(*T)) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	addTo(&m.content)
+	if len(m.ready) == 0 {
+		m.ready <- struct{}{}
 	}
-	signal(q.ready)
 }
 
-func (q *queue) NoteLoss() {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.lost = true
-	signal(q.ready)
-}
-
-func (q *queue) take() (events []fsnotify.Event, lost bool) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	events, lost = q.events, q.lost
-	q.events, q.lost = nil, false
-	return events, lost
-}
-
-// signal leaves a token in a channel that holds one, unless it is there already.
-func signal(channel chan<- struct{}) {
+func (m *mailbox[T]) take() (content T) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	select {
-	case channel <- struct{}{}:
+	case <-m.ready:
 	default:
 	}
+	content, m.content = m.content, content
+	return content
 }

@@ -10,17 +10,16 @@ import (
 // The tests of package watch cover the rest, on real files.
 
 func TestTooManyQueuedEventsCountAsLost(t *testing.T) {
-	q := newQueue()
+	tracker := &Tracker{events: newMailbox[[]fsnotify.Event]()}
 	for i := range maxQueued + 1 {
-		q.Note(fsnotify.Event{Op: fsnotify.Op(1 + i%2)})
+		tracker.queueEvent(fsnotify.Event{Op: fsnotify.Op(1 + i%2)})
 	}
-	events, lost := q.take()
+	events := tracker.events.take()
 	assert.Len(t, events, maxQueued)
-	assert.True(t, lost)
+	assert.Equal(t, Lost, events[maxQueued-1])
 
-	q.Note(fsnotify.Event{Op: fsnotify.Write})
-	q.Note(fsnotify.Event{Op: fsnotify.Write})
-	events, lost = q.take()
-	assert.Len(t, events, 1, "a repeated event is queued once")
-	assert.False(t, lost)
+	write := fsnotify.Event{Op: fsnotify.Write}
+	tracker.queueEvent(write)
+	tracker.queueEvent(write)
+	assert.Equal(t, []fsnotify.Event{write}, tracker.events.take(), "a repeated event is queued once")
 }

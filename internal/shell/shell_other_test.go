@@ -1,7 +1,0 @@
-//go:build !unix
-
-package shell
-
-import "testing"
-
-func needOwnGroup(*testing.T) {}
