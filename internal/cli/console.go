@@ -13,7 +13,10 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/dustin/go-humanize"
 	"golang.org/x/term"
+
+	"github.com/treesync/treesync/pkg/treesync"
 )
 
 // console is standard output and standard error, shared by tasks that are
@@ -23,8 +26,8 @@ type console struct {
 	// isTerminal and showsColour are about standard output.
 	isTerminal, showsColour bool
 	showsProgress           bool
-	// showsAll turns off the floodGates.
-	showsAll bool
+	// verbose shows every message of a flood.
+	verbose bool
 
 	mu  sync.Mutex
 	out *bufio.Writer // remembers its first error, and then drops all
@@ -67,20 +70,20 @@ func (c *console) flush() error {
 	return err
 }
 
-// warn writes a line to standard error. Task and label may be empty.
-func (c *console) warn(task, label, message string) {
-	line := "treesync: "
-	if task != "" {
-		line += task + ": "
-	}
-	if label != "" {
-		line += label + ": "
-	}
+// warn writes a line to standard error. The task may be empty.
+func (c *console) warn(task, message string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.drawBar("")
 	_ = c.out.Flush()
-	fmt.Fprintln(c.rawErr, printable(line+message))
+	fmt.Fprintln(c.rawErr, printable("treesync: "+prefix(task)+message))
+}
+
+func prefix(task string) string {
+	if task == "" {
+		return ""
+	}
+	return task + ": "
 }
 
 // coloured returns text for standard output. The colour may be empty.
@@ -115,12 +118,14 @@ func (c *console) width() int {
 }
 
 // printable escapes what could move the cursor, forge a line or hide a name.
-func printable(text string) string {
+func printable(text string) string { return printableExcept(text, "") }
+
+func printableExcept(text, allowed string) string {
 	var escaped strings.Builder
 	for text != "" {
 		r, size := utf8.DecodeRuneInString(text)
 		isInvalid := r == utf8.RuneError && size == 1
-		if unicode.IsGraphic(r) && !isInvalid {
+		if (unicode.IsGraphic(r) && !isInvalid) || strings.ContainsRune(allowed, r) {
 			escaped.WriteString(text[:size])
 		} else {
 			escaped.WriteString(strings.Trim(strconv.Quote(text[:size]), `"`))
@@ -128,4 +133,87 @@ func printable(text string) string {
 		text = text[size:]
 	}
 	return escaped.String()
+}
+
+// reportError writes an error to standard error, a line for each failure in it.
+func (c *console) reportError(err error) {
+	log := newMessageLog(c, "")
+	if inTask, ok := errors.AsType[*treesync.TaskError](err); ok {
+		log.task, err = inTask.Task, inTask.Err
+	}
+	log.fail(err)
+}
+
+// maxOfOneCause is how many failures or warnings of one cause are shown.
+const maxOfOneCause = 20
+
+// messageLog writes the errors and warnings of one task, but only the first few of each cause.
+type messageLog struct {
+	out  *console
+	task string
+	// errorsShown keeps a watcher from repeating itself.
+	errorsShown map[string]bool
+	// seen counts the messages by cause, and hidden holds the first that was not shown of each.
+	seen   map[string]int
+	hidden []message
+}
+
+type message struct{ label, text, cause string }
+
+func newMessageLog(out *console, task string) messageLog {
+	return messageLog{out: out, task: task, errorsShown: map[string]bool{}, seen: map[string]int{}}
+}
+
+func (l *messageLog) warn(warning treesync.Warning) {
+	m := message{label: "warning: ", text: warning.Message, cause: string(warning.Kind)}
+	if warning.Kind == treesync.WarnHint || warning.Kind == treesync.WarnNote {
+		m.label = string(warning.Kind) + ": "
+	}
+	if warning.Path == "" { // It is about a rule, and so no part of a flood.
+		m.cause = m.text
+	}
+	l.write(m)
+}
+
+func (l *messageLog) fail(err error) {
+	defer l.countHidden()
+	writeOnce := func(text string, cause error) {
+		for errors.Unwrap(cause) != nil {
+			cause = errors.Unwrap(cause)
+		}
+		if !l.errorsShown[text] {
+			l.errorsShown[text] = true
+			l.write(message{text: text, cause: cause.Error()})
+		}
+	}
+	failed, hasFailures := errors.AsType[*treesync.FailureError](err)
+	if !hasFailures {
+		writeOnce(err.Error(), err)
+		return
+	}
+	for _, failure := range failed.Failures {
+		writeOnce("cannot "+failure.Error(), failure)
+	}
+}
+
+func (l *messageLog) write(m message) {
+	l.seen[m.cause]++
+	switch {
+	case l.out.verbose || l.seen[m.cause] <= maxOfOneCause:
+		l.out.warn(l.task, m.label+m.text)
+	case l.seen[m.cause] == maxOfOneCause+1:
+		l.hidden = append(l.hidden, m)
+	}
+}
+
+// countHidden says how many messages were not shown, and starts afresh.
+func (l *messageLog) countHidden() {
+	for _, first := range l.hidden {
+		if count := l.seen[first.cause] - maxOfOneCause; count > 1 {
+			first.label += humanize.Comma(int64(count)) + " more like this (--verbose shows all): "
+		}
+		l.out.warn(l.task, first.label+first.text)
+	}
+	clear(l.seen)
+	l.hidden = nil
 }

@@ -47,7 +47,7 @@ func TestTheBarMakesWayForOtherOutput(t *testing.T) {
 	out, shown := newScreen(t)
 	out.showBar("12345")
 	out.showBar("123")
-	out.warn("", "warning", "look")
+	out.warn("", "warning: look")
 	assert.Equal(t, "\r12345\r\r123  \r\r   \rtreesync: warning: look\n", shown())
 }
 
@@ -75,24 +75,24 @@ func TestADiffIsExactInAPipeAndHarmlessOnATerminal(t *testing.T) {
 func TestAFloodHidesNoOtherCause(t *testing.T) {
 	failed := &treesync.FailureError{}
 	for i := range 1020 {
-		failed.Failures = append(failed.Failures, &fs.PathError{Op: "read", Path: fmt.Sprint("f", i), Err: fs.ErrPermission})
+		failed.Failures = append(failed.Failures, &fs.PathError{Op: "read", Path: fmt.Sprint("f", i), Err: fmt.Errorf("try %d: %w", i/30, fs.ErrPermission)})
 	}
 	failed.Failures = append(failed.Failures, &fs.PathError{Op: "read", Path: "last", Err: fs.ErrClosed})
 
 	out, shown := newScreen(t)
-	log := errorLog{out: out}
-	log.report(failed)
-	log.report(failed) // As a watcher's next try does.
+	log := newMessageLog(out, "")
+	log.fail(failed)
+	log.fail(failed) // As a watcher's next try does.
 	lines := strings.Split(shown(), "\n")
 	assert.Equal(t, []string{
-		"treesync: cannot read f19: permission denied",
+		"treesync: cannot read f19: try 0: permission denied",
 		"treesync: cannot read last: file already closed",
-		"treesync: 1,000 more like this (--verbose shows all): cannot read f20: permission denied",
+		"treesync: 1,000 more like this (--verbose shows all): cannot read f20: try 0: permission denied",
 		"",
 	}, lines[19:])
 
 	out, shown = newScreen(t)
-	out.showsAll = true
+	out.verbose = true
 	out.reportError(failed)
 	assert.Equal(t, len(failed.Failures), strings.Count(shown(), "\n"))
 }

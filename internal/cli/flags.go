@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
 	"strconv"
 	"strings"
@@ -39,12 +38,8 @@ func parsed[T any](target *T, placeholder string, parse func(string) (T, error),
 	}}
 }
 
-func choiceValue[T option.Choice[T]](target *T) parsedValue {
-	return parsed(target, "HOW", option.Parse[T], option.Names[T]())
-}
-
-func modeValue(target *fs.FileMode, usual ...string) parsedValue {
-	return parsed(target, "MODE", option.ParseMode, usual)
+func choiceValue[T ~string](target *T, name option.Name) parsedValue {
+	return parsed(target, "HOW", func(text string) (T, error) { return T(text), name.Check(text) }, name.Choices())
 }
 
 // patternsValue never splits at commas, which belong to the pattern.
@@ -83,14 +78,6 @@ func chmodValue(target *string) parsedValue {
 	}, []string{"u+w", "u=rwX,go=rX", "go-rwx"})
 }
 
-// countValue leaves its target nil unless the flag is given.
-func countValue(target **int) parsedValue {
-	return parsed(target, "N", func(text string) (*int, error) {
-		count, err := parseCount(text)
-		return &count, err
-	}, noChoices)
-}
-
 func parseCount(text string) (int, error) {
 	count, err := strconv.Atoi(text)
 	if err != nil || count < 0 {
@@ -99,29 +86,25 @@ func parseCount(text string) (int, error) {
 	return count, nil
 }
 
-func durationValue(target **time.Duration, usual ...string) parsedValue {
-	return parsed(target, "TIME", func(text string) (*time.Duration, error) {
-		duration, err := time.ParseDuration(text)
-		if err != nil || duration < 0 {
-			return nil, errors.New("give a duration with its unit, such as 50ms or 2s")
-		}
-		return &duration, nil
-	}, usual)
+func parseLimit(text string) (*int, error) {
+	count, err := parseCount(text)
+	return &count, err
 }
 
-// This file turns mistakes on the command line into advice.
-
-const (
-	rsyncDefault = `is rsync's, and not needed: "treesync sync FROM INTO" always recurses, keeps modes, times and links, and deletes`
-	rsyncDelete  = `is rsync's, and not needed: "treesync sync FROM INTO" deletes by default (--no-delete turns that off, and --preserve protects)`
-)
+func parseDuration(text string) (time.Duration, error) {
+	duration, err := time.ParseDuration(text)
+	if err != nil || duration < 0 {
+		return 0, errors.New("give a duration with its unit, such as 50ms or 2s")
+	}
+	return duration, nil
+}
 
 func rsyncAdvice(flag string) string {
 	switch flag {
 	case "-a", "--archive", "-r", "--recursive", "-l", "--links", "-p", "--perms", "-t", "--times":
-		return rsyncDefault
+		return `is rsync's, and not needed: "treesync sync FROM INTO" always recurses, keeps modes, times and links, and deletes`
 	case "--delete", "--delete-after", "--delete-excluded":
-		return rsyncDelete
+		return `is rsync's, and not needed: "treesync sync FROM INTO" deletes by default (--no-delete turns that off, and --preserve protects)`
 	case "--delete-before":
 		return "is rsync's; use --delete-first"
 	case "-c", "--checksum":
@@ -136,6 +119,7 @@ func rsyncAdvice(flag string) string {
 	return ""
 }
 
+// explainFlagError turns a mistake on the command line into advice.
 func explainFlagError(command *cobra.Command, err error) error {
 	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
 		return badValue(invalid)
@@ -180,8 +164,8 @@ func unknownFlagAdvice(command *cobra.Command, flag string) string {
 	switch {
 	case !command.HasParent():
 		return `a command comes first, as in "treesync sync FROM INTO [flags]"`
-	case command.Name() == "run" && taskfile.KeyFor(flag) != "":
-		return fmt.Sprintf("a task says this in its file, with %q", taskfile.KeyFor(flag))
+	case command.Name() == "run" && option.KeyFor(flag) != "":
+		return fmt.Sprintf("a task says this in its file, with %q", option.KeyFor(flag))
 	case slices.Contains([]string{"-f", "--file", "--list", "--set"}, flag):
 		return `it belongs to "treesync run"`
 	case len(flag) == 2:
@@ -194,4 +178,92 @@ func unknownFlagAdvice(command *cobra.Command, flag string) string {
 
 func seeHelp(command *cobra.Command) string {
 	return fmt.Sprintf("see %q", command.CommandPath()+" --help")
+}
+
+// FlagGroup is flags that the help and the manual show under one title.
+type FlagGroup struct {
+	Title string
+	Flags []*pflag.Flag
+}
+
+// groupKey is the annotation that holds the title of a flag's group.
+const groupKey = "group"
+
+// addFlagGroup declares flags, with their place in the help and their completions.
+func addFlagGroup(command *cobra.Command, title string, declare func(*pflag.FlagSet)) {
+	set := pflag.NewFlagSet(title, pflag.ContinueOnError)
+	set.SortFlags = false
+	declare(set)
+
+	command.Flags().SortFlags = false
+	set.VisitAll(func(flag *pflag.Flag) {
+		flag.Annotations = map[string][]string{groupKey: {title}}
+		command.Flags().AddFlag(flag)
+		value, isParsed := flag.Value.(parsedValue)
+		if isParsed && value.choices != nil {
+			complete := cobra.FixedCompletions(value.choices, cobra.ShellCompDirectiveNoFileComp)
+			_ = command.RegisterFlagCompletionFunc(flag.Name, complete) // It fails only for an unknown flag.
+		}
+	})
+	command.SetUsageFunc(printUsage)
+}
+
+// FlagGroups returns a command's flags as they were declared.
+func FlagGroups(command *cobra.Command) []FlagGroup {
+	var groups []FlagGroup
+	command.Flags().VisitAll(func(flag *pflag.Flag) {
+		title, grouped := flag.Annotations[groupKey]
+		if !grouped {
+			return
+		}
+		if groups == nil || groups[len(groups)-1].Title != title[0] {
+			groups = append(groups, FlagGroup{Title: title[0]})
+		}
+		last := &groups[len(groups)-1]
+		last.Flags = append(last.Flags, flag)
+	})
+	return groups
+}
+
+// pairedHelp holds a line of the help for two flags that follow each other, which keeps
+// it to two screens. The manual and the shell's completion describe each alone.
+var pairedHelp = map[[2]string]string{
+	{"include", "exclude"}:    "copy only, or skip, what matches; repeatable",
+	{"gitignore", "git"}:      "obey FROM's .gitignore files; copy what Git lists",
+	{"unpack", "strip"}:       "read FROM as a zip or tar; drop N directories",
+	{"no-times", "no-perms"}:  "copy no times; leave existing modes alone",
+	{"file-mode", "dir-mode"}: "permissions in octal, such as 644 and 755",
+	{"chmod", "chown"}:        "modes such as u=rwX,go=rX; a USER[:GROUP]",
+	{"dry-run", "diff"}:       "list the changes, and make none; show their text",
+	{"strict", "force"}:       "refuse on any warning; allow a likely mistake",
+	{"debounce", "poll"}:      "wait after a change; poll, for network mounts",
+	{"verbose", "quiet"}:      "list the changes; print only warnings and errors",
+}
+
+func printUsage(command *cobra.Command) error {
+	out := command.OutOrStderr()
+	fmt.Fprintf(out, "Usage: %s\n\nExamples:\n%s\n", command.UseLine(), command.Example)
+	for _, group := range FlagGroups(command) {
+		fmt.Fprintf(out, "\n%s:\n", group.Title)
+		for flags := group.Flags; len(flags) > 0; flags = flags[1:] {
+			label, text := flagLabel(flags[0]), flags[0].Usage
+			next := flags[min(1, len(flags)-1)]
+			if shared, isPair := pairedHelp[[2]string{flags[0].Name, next.Name}]; isPair {
+				// A placeholder that both have stands once.
+				label = strings.TrimSuffix(label, " "+next.Value.Type()) + ", " + flagLabel(next)
+				text, flags = shared, flags[1:]
+			}
+			fmt.Fprintf(out, "  %-28s %s\n", label, text)
+		}
+	}
+	return nil
+}
+
+func flagLabel(flag *pflag.Flag) string {
+	placeholder, _ := pflag.UnquoteUsage(flag)
+	label := strings.TrimSpace("--" + flag.Name + " " + placeholder)
+	if flag.Shorthand != "" {
+		return "-" + flag.Shorthand + ", " + label
+	}
+	return label
 }

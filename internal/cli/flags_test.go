@@ -6,13 +6,14 @@ import (
 	"github.com/spf13/pflag"
 	"github.com/stretchr/testify/assert"
 
-	"github.com/treesync/treesync/internal/taskfile"
+	"github.com/treesync/treesync/internal/option"
 )
 
 func TestEveryFlagThatRunLacksHasATaskKey(t *testing.T) {
-	run := newRun(nil).Flags()
-	newSync(nil).Flags().VisitAll(func(flag *pflag.Flag) {
-		hasKey := taskfile.KeyFor("--"+flag.Name) != ""
+	out := newConsole(nil, nil)
+	run := newRun(out).Flags()
+	newSync(out).Flags().VisitAll(func(flag *pflag.Flag) {
+		hasKey := option.KeyFor("--"+flag.Name) != ""
 		assert.True(t, run.Lookup(flag.Name) != nil || hasKey, flag.Name)
 	})
 }

@@ -6,15 +6,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"runtime"
 	"runtime/debug"
+	"slices"
+	"strings"
 	"syscall"
 	"time"
 
+	"github.com/spf13/cobra"
+
 	"github.com/treesync/treesync/internal/shell"
-	"github.com/treesync/treesync/internal/work"
 	"github.com/treesync/treesync/pkg/treesync"
 )
 
@@ -40,8 +44,10 @@ func Main() int {
 	if caught, ok := errors.AsType[interruption](context.Cause(ctx)); ok {
 		return exitSignal + int(caught.signal)
 	}
-	out.reportError(err)
 	code := exitCode(err)
+	if code != exitOK && code != exitDrifted {
+		out.reportError(err)
+	}
 	if err := out.flush(); err != nil {
 		out.reportError(fmt.Errorf("writing the output: %w", err))
 		return max(code, exitFailed)
@@ -51,13 +57,12 @@ func Main() int {
 
 func exitCode(err error) int {
 	_, failed := errors.AsType[*treesync.FailureError](err)
-	_, execFailed := errors.AsType[*treesync.ExecError](err)
 	switch {
 	case err == nil:
 		return exitOK
 	case errors.Is(err, errDrifted):
 		return exitDrifted
-	case failed || execFailed:
+	case failed || isExecError(err):
 		return exitFailed
 	}
 	return exitRefused
@@ -66,12 +71,6 @@ func exitCode(err error) int {
 type interruption struct{ signal syscall.Signal }
 
 func (i interruption) Error() string { return i.signal.String() }
-
-// diedOfInterrupt is asked when a command has failed. A terminal sends Ctrl-C to the
-// command too, whose end may be noticed a moment before our own signal is.
-func diedOfInterrupt(ctx context.Context) bool {
-	return work.Pause(ctx, 100*time.Millisecond) != nil
-}
 
 // untilSignal returns a context that SIGHUP, SIGINT or SIGTERM ends. If the clean-up
 // hangs, a second SIGINT or SIGTERM ends the process.
@@ -132,4 +131,80 @@ func tuneRuntime() {
 		// every slow system call.
 		runtime.GOMAXPROCS(processors + 2)
 	}
+}
+
+// version is set by the linker in the builds that make does.
+var version string
+
+// Command returns the command tree, for generating the manual.
+func Command() *cobra.Command { return newRoot(newConsole(nil, nil)) }
+
+func newRoot(out *console) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "treesync",
+		Short: "Make a directory hold exactly what its sources select",
+		Long: `treesync makes a directory hold exactly what its sources select, and deletes
+the rest except what you preserve. It plans first, and refuses a plan that is
+unsafe or looks like a mistake. A file that it did not write goes to the trash
+before it is deleted or overwritten, and "treesync undo" brings it back.
+
+Exit codes: 0 done, 1 failed in part, 2 refused with nothing changed,
+3 --check found drift, 129, 130 or 143 stopped by a signal.`,
+		Example: `  treesync sync build public --dry-run   # see what would change
+  treesync sync build public             # do it
+  treesync undo public                   # get back what that removed
+  treesync run --watch                   # keep treesync.yaml's tasks in sync`,
+		Args:                       cobra.ArbitraryArgs,
+		RunE:                       helpOrRefuse,
+		ValidArgsFunction:          cobra.NoFileCompletions,
+		SuggestionsMinimumDistance: 2,
+		SilenceErrors:              true,
+		SilenceUsage:               true,
+	}
+	root.SetOut(out)
+	root.SetErr(io.Discard)
+	root.SetFlagErrorFunc(explainFlagError)
+	root.SetVersionTemplate("treesync {{.Version}}\n")
+	root.AddCommand(newSync(out), newRun(out), newUndo(out))
+	for _, command := range append(root.Commands(), root) {
+		command.Version = currentVersion()
+		command.Flags().Bool("version", false, "print the version")
+	}
+	// Left alone, cobra would answer a misspelt shell with its help, for that shell to run.
+	root.InitDefaultCompletionCmd()
+	completion, _, _ := root.Find([]string{"completion"})
+	completion.Args = cobra.ArbitraryArgs
+	completion.RunE = helpOrRefuse
+	completion.SuggestionsMinimumDistance = root.SuggestionsMinimumDistance
+	return root
+}
+
+// helpOrRefuse runs a command that only holds others.
+func helpOrRefuse(command *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return command.Help()
+	}
+	advice := seeHelp(command)
+	near := command.SuggestionsFor(args[0])
+	looksLikeTwoPaths := len(args) == 2 && !command.HasParent() && !slices.Contains(near, "run")
+	switch {
+	case args[0] == "version":
+		advice = "use: treesync --version"
+	case looksLikeTwoPaths:
+		advice = "to mirror a directory, use: treesync sync FROM INTO"
+	case len(near) > 0:
+		advice = fmt.Sprintf("did you mean %q?", near[0])
+	}
+	return fmt.Errorf("unknown command %q; %s", args[0], advice)
+}
+
+// currentVersion falls back on what "go install" records.
+func currentVersion() string {
+	if version != "" {
+		return version
+	}
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return strings.Trim(info.Main.Version, "()")
+	}
+	return "devel"
 }

@@ -2,12 +2,15 @@ package cli
 
 import (
 	"fmt"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"text/tabwriter"
 	"time"
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/pkg/treesync"
 )
@@ -25,9 +28,8 @@ type textPrinter struct {
 	// held is the lines for one path, kept back while the entries of a wholly
 	// new or deleted directory are counted into them.
 	held []changeLine
-	// named and hasUnnamed are what a brief summary will say of the paths.
-	named      phrases
-	hasUnnamed bool
+	// named is what a brief summary will say of the paths.
+	named phrases
 }
 
 func (p *textPrinter) summary(result treesync.Result) {
@@ -35,22 +37,18 @@ func (p *textPrinter) summary(result treesync.Result) {
 		return
 	}
 	p.release()
-	line := p.prefix() + p.verdict(result) + p.counts(result) + p.takeNamed() + p.trashed(result)
+	line := prefix(p.task)
+	if p.check && result.Changed() {
+		line += "drifted: "
+	} else if result.DryRun && !p.check {
+		line += "dry run: "
+	}
+	line += p.counts(result) + p.takeNamed() + p.trashed(result)
 	if p.watching {
 		line = time.Now().Format(time.TimeOnly) + " " + line
 	}
 	fmt.Fprintln(p.out, printable(line))
 	_ = p.out.flush() // Main reports the error.
-}
-
-func (p *textPrinter) verdict(result treesync.Result) string {
-	switch {
-	case p.check && result.Changed():
-		return "drifted: "
-	case result.DryRun && !p.check:
-		return "dry run: "
-	}
-	return ""
 }
 
 func (p *textPrinter) counts(result treesync.Result) string {
@@ -116,7 +114,7 @@ func (p *textPrinter) explanation(e treesync.Explanation) {
 	case treesync.VerdictAbsent:
 		verdict = "would not be copied"
 	}
-	fmt.Fprintln(p.out, printable(p.prefix()+e.Path+" "+verdict))
+	fmt.Fprintln(p.out, printable(prefix(p.task)+e.Path+" "+verdict))
 	if e.From != "" {
 		fmt.Fprintln(p.out, "  it comes from", printable(e.From))
 	}
@@ -137,13 +135,6 @@ func (p *textPrinter) list(listed []treesync.Task) {
 	_ = table.Flush() // Main reports the error.
 }
 
-func (p *textPrinter) prefix() string {
-	if p.task == "" {
-		return ""
-	}
-	return p.task + ": "
-}
-
 // phrases is a list that is written with commas.
 type phrases []string
 
@@ -154,3 +145,131 @@ func (p *phrases) add(when bool, phrase string) {
 }
 
 func (p *phrases) String() string { return strings.Join(*p, ", ") }
+
+// plainWord matches a path that no shell would read anything into.
+var plainWord = regexp.MustCompile(`^[\w./:+-]+$`)
+
+// undoCommand returns the line that takes back a run into a destination.
+func undoCommand(into string) string {
+	if strings.HasPrefix(into, "-") {
+		into = "." + string(filepath.Separator) + into
+	}
+	if !plainWord.MatchString(into) {
+		into = option.TermsFlags.Literal(into)
+	}
+	return "treesync undo " + into
+}
+
+// The terminal's codes for colours.
+const (
+	red    = "31"
+	green  = "32"
+	yellow = "33"
+	cyan   = "36"
+)
+
+var marks = map[treesync.Op]struct{ sign, colour string }{
+	treesync.OpCreate:   {"+", green},
+	treesync.OpUpdate:   {"~", yellow},
+	treesync.OpMetadata: {"*", cyan},
+	treesync.OpDelete:   {"-", red},
+}
+
+// maxNamed is how many paths a summary names.
+const maxNamed = 3
+
+// changeLine is a change, with the counts of what a wholly new or deleted directory holds.
+type changeLine struct {
+	treesync.Change
+	files, dirs int
+}
+
+func (p *textPrinter) change(change treesync.Change) {
+	if p.check && change.TimeOnly {
+		return // It is counted, but it is no drift.
+	}
+	for i := range p.held {
+		if p.held[i].takes(change) {
+			return
+		}
+	}
+	// A path has two changes if it turns from a directory into a file, or back.
+	if len(p.held) > 0 && p.held[0].Path != change.Path {
+		p.release()
+	}
+	p.held = append(p.held, changeLine{Change: change})
+}
+
+// takes counts a change into the line, if it lies in its directory.
+func (l *changeLine) takes(change treesync.Change) bool {
+	isWhole := l.Type == treesync.TypeDir && (l.Op == treesync.OpCreate || l.Op == treesync.OpDelete)
+	switch {
+	case !isWhole || change.Op != l.Op || !strings.HasPrefix(change.Path, l.Path+"/"):
+		return false
+	case change.Type == treesync.TypeDir:
+		l.dirs++
+	default:
+		l.files++
+	}
+	return true
+}
+
+func (l *changeLine) markedPath() string {
+	text := marks[l.Op].sign + " " + printable(l.Path)
+	if l.Type == treesync.TypeDir {
+		text += "/"
+	}
+	return text
+}
+
+// release writes the lines that were held, or notes their paths for the summary.
+func (p *textPrinter) release() {
+	for _, line := range p.held {
+		switch {
+		case !p.brief:
+			p.writeChange(line)
+		case !line.TimeOnly:
+			p.named.add(len(p.named) == maxNamed, "...")
+			p.named.add(len(p.named) < maxNamed, line.markedPath())
+		}
+	}
+	p.held = p.held[:0]
+}
+
+// takeNamed returns the paths that release has noted, to end a summary with.
+func (p *textPrinter) takeNamed() string {
+	named := p.named
+	p.named = nil
+	if named == nil {
+		return ""
+	}
+	return " (" + named.String() + ")"
+}
+
+func (p *textPrinter) writeChange(line changeLine) {
+	text := p.out.coloured(marks[line.Op].colour, line.markedPath())
+	var details phrases
+	details.add(line.files > 0, report.Count(line.files, "file", "files"))
+	details.add(line.dirs > 0, report.Count(line.dirs, "directory", "directories"))
+	details.add(line.OldMode != line.NewMode, fmt.Sprintf("mode %s -> %s", octal(line.OldMode), octal(line.NewMode)))
+	if details != nil {
+		text += " (" + details.String() + ")"
+	}
+	fmt.Fprintln(p.out, text)
+	p.writeDiff(line.Diff)
+}
+
+var diffColours = map[byte]string{'+': green, '-': red, '@': cyan}
+
+// writeDiff keeps every byte for a pipe, where patch may be reading. A terminal
+// would obey the control characters in a file, so there they are escaped.
+func (p *textPrinter) writeDiff(diff string) {
+	for line := range strings.Lines(diff) {
+		colour := diffColours[line[0]]
+		line = strings.TrimSuffix(line, "\n")
+		if p.out.isTerminal {
+			line = printableExcept(line, "\t")
+		}
+		fmt.Fprintln(p.out, p.out.coloured(colour, line))
+	}
+}

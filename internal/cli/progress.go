@@ -43,22 +43,13 @@ func (b *progressBar) update(p treesync.Progress) {
 
 // renderProgress returns at most width characters. working is the time since the plan was made.
 func renderProgress(p treesync.Progress, working time.Duration, width int) string {
-	var text string
-	if p.Planning {
-		text = renderPlanning(p)
-	} else {
+	text := "planning: " + humanize.Comma(p.Files) + " entries" // With no gauge, since the totals are not known.
+	if !p.Planning {
 		text = renderCopying(p, working, width)
+	} else if p.Bytes > 0 {
+		text += fmt.Sprintf(", %s compared, %s", humanize.Bytes(uint64(p.Bytes)), rate(p.Bytes, p.Elapsed))
 	}
 	return text[:min(len(text), width)]
-}
-
-// renderPlanning has no gauge, since the totals are not known yet.
-func renderPlanning(p treesync.Progress) string {
-	text := "planning: " + humanize.Comma(p.Files) + " entries"
-	if p.Bytes == 0 {
-		return text
-	}
-	return fmt.Sprintf("%s, %s compared, %s", text, humanize.Bytes(uint64(p.Bytes)), rate(p.Bytes, p.Elapsed))
 }
 
 // renderCopying fits the width by dropping the gauge, and then figures from the middle.

@@ -165,7 +165,7 @@ func LinksOn(on Filesystem, given string) []*Location {
 	for paths := []string{given}; len(paths) > 0 && len(links) < MaxLinks; paths = paths[1:] {
 		dir, name := filepath.Split(trimSeparators(paths[0]))
 		for ; name != ""; dir, name = filepath.Split(trimSeparators(dir)) {
-			target, isLink := readLink(on, Join(dir, "."), name)
+			target, isLink := ReadLink(on, Join(dir, "."), name)
 			if !isLink {
 				continue
 			}
@@ -184,11 +184,12 @@ func (l *Location) Dangles() bool {
 	if !parent.Exists() {
 		return len(parent.Ancestors) > 0 && parent.Dangles()
 	}
-	_, isLink := readLink(l.FS, parent.Path, name)
+	_, isLink := ReadLink(l.FS, parent.Path, name)
 	return isLink
 }
 
-func readLink(on Filesystem, dirPath, name string) (target string, isLink bool) {
+// ReadLink returns the target of an entry of a directory, if it is a link.
+func ReadLink(on Filesystem, dirPath, name string) (target string, isLink bool) {
 	dir, err := on.OpenRoot(dirPath)
 	if err != nil {
 		return "", false

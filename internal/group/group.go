@@ -1,15 +1,16 @@
 // Package group runs several jobs as tasks: in the order of their dependencies,
 // once or under watch, and so that none deletes what another makes or needs.
 //
-// That is checked twice: from the rules alone before a task runs (overlap.go), and
-// for each entry that a run is about to delete (guard.go). Both consult a survey of
-// where the tasks read and write.
+// That is checked twice: from the rules alone before a task runs, and for each entry
+// that a run is about to delete. Both consult a survey of where the tasks read and write.
 package group
 
 import (
+	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -82,7 +83,7 @@ type Group struct {
 
 // New makes a group that runs the named tasks, or all if there are no names.
 func New(tasks []*Task, names []string) (*Group, error) {
-	ordered, err := Order(tasks, names)
+	ordered, err := Order(tasks, func(t *Task) (string, []string) { return t.Name, t.DependsOn }, names)
 	if err != nil {
 		return nil, err
 	}
@@ -121,55 +122,274 @@ func (t *Task) dependOn(other *Task) {
 
 // Order returns the named tasks, each once and after those that it depends on. No
 // names means all. It refuses an unknown name or a cycle anywhere among the tasks.
-func Order(tasks []*Task, names []string) ([]*Task, error) {
-	byName := map[string]*Task{}
+func Order[T any](tasks []T, describe func(T) (name string, dependsOn []string), names []string) ([]T, error) {
+	byName := map[string]T{}
 	var all []string
 	for _, t := range tasks {
-		if byName[t.Name] != nil {
-			return nil, report.Refuse(report.ErrInvalidSpec, "", fmt.Sprintf("two tasks are named %q", t.Name), "rename one")
+		name, _ := describe(t)
+		if _, isTaken := byName[name]; isTaken {
+			return nil, report.Refuse(report.ErrInvalidSpec, "", fmt.Sprintf("two tasks are named %q", name), "rename one")
 		}
-		byName[t.Name] = t
-		all = append(all, t.Name)
+		byName[name] = t
+		all = append(all, name)
 	}
-	ordered, err := place(byName, all)
-	if err != nil || len(names) == 0 {
-		return ordered, err
-	}
-	return place(byName, names)
-}
-
-func place(byName map[string]*Task, names []string) ([]*Task, error) {
-	var placed []*Task
+	var placed []T
 	isPlaced := map[string]bool{}
 	// waiting is the chain of tasks that led to the names.
-	var visit func(names, waiting []string) error
-	visit = func(names, waiting []string) error {
+	var place func(names, waiting []string) error
+	place = func(names, waiting []string) error {
 		for _, name := range names {
-			if isPlaced[name] {
+			task, isKnown := byName[name]
+			switch {
+			case isPlaced[name]:
 				continue
-			}
-			if byName[name] == nil {
+			case !isKnown:
 				return report.Refuse(report.ErrInvalidSpec, "", fmt.Sprintf("no task is named %q", name), "check the spelling")
+			case slices.Contains(waiting, name):
+				cycle := strings.Join(append(waiting[slices.Index(waiting, name):], name), `" -> "`)
+				return report.Refuse(report.ErrInvalidSpec, "", `dependsOn forms a cycle: "`+cycle+`"`, "remove one of these dependencies")
 			}
-			if start := slices.Index(waiting, name); start >= 0 {
-				return refuseCycle(append(waiting[start:], name))
-			}
-			if err := visit(byName[name].DependsOn, append(waiting, name)); err != nil {
+			_, dependsOn := describe(task)
+			if err := place(dependsOn, append(waiting, name)); err != nil {
 				return err
 			}
 			isPlaced[name] = true
-			placed = append(placed, byName[name])
+			placed = append(placed, task)
 		}
 		return nil
 	}
-	err := visit(names, nil)
-	return placed, err
+	if err := place(names, nil); err != nil {
+		return nil, err
+	}
+	named := len(placed)
+	if err := place(all, nil); err != nil {
+		return nil, err
+	}
+	return placed[:cmp.Or(named, len(placed))], nil
 }
 
-func refuseCycle(names []string) error {
-	quoted := make([]string, len(names))
-	for i, name := range names {
-		quoted[i] = strconv.Quote(name)
+// Run runs the chosen tasks once, and stops at the first that fails.
+func (g *Group) Run(ctx context.Context) error {
+	if err := g.checkAll(ctx); err != nil {
+		return err
 	}
-	return report.Refuse(report.ErrInvalidSpec, "", "dependsOn forms a cycle: "+strings.Join(quoted, " -> "), "remove one of these dependencies")
+	return g.walk(ctx, func(t *turn) (effect, error) {
+		result, err := t.sync(ctx)
+		if t.excuses(err, t.note) {
+			return pending, nil
+		}
+		t.OnSync(result, nil, err)
+		if err != nil {
+			return none, err
+		}
+		if result.DryRun {
+			return pendingIf(result.Changed), nil
+		}
+		err = t.Job.RunCommand(ctx, result)
+		if result.Changed || t.hasCommand() {
+			return made, err
+		}
+		return none, err
+	})
+}
+
+func (t *turn) sync(ctx context.Context) (engine.Result, error) {
+	t.noteIfEarly()
+	request := t.Job.Request()
+	if t.Confirm == nil || t.Job.DryRun {
+		return t.Job.Sync(ctx, request)
+	}
+	request.Policy.Exact, request.Policy.Asks = true, true
+	run, err := t.Job.Prepare(ctx, request)
+	if err != nil {
+		return engine.Result{}, err
+	}
+	defer run.Close()
+	if err := t.Confirm(run); err != nil {
+		return engine.Result{}, err
+	}
+	return run.Finish(ctx)
+}
+
+// Explain calls found with what each chosen task would do with a path in its destination.
+func (g *Group) Explain(ctx context.Context, path string, found func(task string, e engine.Explanation)) error {
+	return g.walk(ctx, func(t *turn) (effect, error) {
+		t.noteIfEarly()
+		explanation, hasChanges, err := t.Job.Explain(ctx, path)
+		if t.excuses(err, t.note) {
+			return pending, nil
+		}
+		if explanation.Verdict != "" {
+			found(t.Name, explanation)
+		}
+		return pendingIf(hasChanges), err
+	})
+}
+
+// Rehearse returns the refusal that watching the tasks would meet at the start. It
+// changes nothing, and calls no callback.
+func (g *Group) Rehearse(ctx context.Context, wait bool) error {
+	return g.walk(ctx, func(t *turn) (effect, error) {
+		waits := wait || t.followsCommand
+		request := engine.Request{Policy: engine.Policy{ReadOnly: true, NeedsFiles: waits}, Hints: t.Job.Strict, Jobs: t.Job.Jobs}
+		result, err := t.Job.Sync(ctx, request)
+		_, isRefused := errors.AsType[*report.Refusal](err)
+		isAwaited := waits && lacksFiles(err)
+		if isRefused && !isAwaited && !t.excuses(err, func(string, string) {}) {
+			return none, err
+		}
+		return pendingIf(result.Changed || err != nil), nil
+	})
+}
+
+// checkAll refuses what can be known before the first task runs.
+func (g *Group) checkAll(ctx context.Context) error {
+	if len(g.tasks) == 1 {
+		return nil
+	}
+	return g.walk(ctx, func(t *turn) (effect, error) {
+		if t.Job.Mistake == nil || t.Job.Force || t.Confirm != nil {
+			return pending, nil
+		}
+		return pending, t.Job.Mistake.Overrulable(t.Job.Terms)
+	})
+}
+
+// effect is what a task's step has done to its destination.
+type effect uint8
+
+const (
+	none effect = iota
+	made
+	// pending changes are still to be made, as in a dry run. A later task must not
+	// be refused for lack of them.
+	pending
+)
+
+func pendingIf(hasChanges bool) effect {
+	if hasChanges {
+		return pending
+	}
+	return none
+}
+
+// turn is a task, with what the earlier ones have still to do for it.
+type turn struct {
+	*Task
+	group *Group
+	// pending holds the earlier tasks whose changes are still to be made.
+	pending map[*Task]bool
+	// unmade, unless nil, is something that the task reads from one of them.
+	unmade *feed
+	// command, unless nil, is one of them that the task depends on, however
+	// indirectly, and whose command may make anything.
+	command *Task
+}
+
+// walk gives each chosen task its turn: it checks that the task spares the others,
+// and takes its step. The step's error comes back as an *Error.
+func (g *Group) walk(ctx context.Context, step func(*turn) (effect, error)) error {
+	isPending := map[*Task]bool{}
+	commandBefore := map[*Task]*Task{}
+	for _, task := range g.chosen {
+		t := &turn{Task: task, group: g, pending: isPending}
+		for _, needed := range task.needs {
+			t.command = cmp.Or(t.command, commandBefore[needed])
+			if isPending[needed] && needed.hasCommand() {
+				t.command = needed
+			}
+		}
+		commandBefore[task] = t.command
+		if err := t.spareOthers(ctx); err != nil {
+			return err
+		}
+		did, err := step(t)
+		if err != nil {
+			return &Error{Task: task.Name, Err: err}
+		}
+		if did == made {
+			g.noteChanged(task)
+		} else if did == pending || t.unmade != nil {
+			isPending[task] = true
+		}
+	}
+	return nil
+}
+
+// spareOthers checks the task against the others, and has its runs guarded.
+func (t *turn) spareOthers(ctx context.Context) error {
+	g := t.group
+	if len(g.tasks) == 1 {
+		return nil
+	}
+	feeds := g.survey().sites[t.Task].feeds
+	if i := slices.IndexFunc(feeds, func(f feed) bool { return t.pending[f.maker] }); i >= 0 {
+		t.unmade = &feeds[i]
+	}
+	// Once the earlier tasks have run, its sources may give what another task needs.
+	isEarly := t.unmade != nil
+	if g.isAccepted {
+		return nil
+	}
+	t.Job.Others = func(ctx context.Context, log *report.Log) engine.Others {
+		return &guard{ctx: ctx, group: g, task: t.Task, log: log, isEarly: isEarly}
+	}
+	return g.check(ctx, t.Task, isEarly)
+}
+
+func (t *turn) noteIfEarly() {
+	if t.unmade != nil {
+		t.note(t.unmade.path, fmt.Sprintf("the source %s is output that the task %q has still to make%s", report.Quote(t.unmade.path), t.unmade.maker.Name, mayDiffer))
+	}
+}
+
+const mayDiffer = ", so a real run may differ"
+
+// excuses reports whether an error may be gone once the pending changes are made. It
+// then gives a note, unless noteIfEarly says all that there is to say.
+func (t *turn) excuses(err error, note func(path, message string)) bool {
+	refusal, isRefused := errors.AsType[*report.Refusal](err)
+	if !isRefused || len(t.pending) == 0 {
+		return false
+	}
+	path, isEarly := refusal.Path, t.unmade != nil
+	// Such as a source, a followed link, an archive or an ignore file.
+	isAboutInput := path != "" && slices.ContainsFunc([]error{report.ErrSourceMissing, report.ErrBadSource, report.ErrInvalidSpec}, refusal.Is)
+	dependsOnContents := slices.ContainsFunc([]error{
+		report.ErrDuplicate, report.ErrInTheWay, report.ErrTooManyDeletions, report.ErrLikelyMistake, report.ErrStrict,
+	}, refusal.Is)
+	var maker *Task
+	if isAboutInput {
+		maker = t.makerOf(path)
+	}
+	switch {
+	case isEarly && (maker != nil || refusal.Is(report.ErrNothingSelected)):
+	case maker != nil:
+		note(path, fmt.Sprintf("%s is output that the task %q has still to make%s", report.Quote(path), maker.Name, mayDiffer))
+	case t.command != nil && lacksFiles(refusal):
+		note(path, fmt.Sprintf("the files for %s may come from the command of the task %q%s", report.Quote(path), t.command.Name, mayDiffer))
+	case (isEarly || t.command != nil) && dependsOnContents:
+		note(path, "as things stand it would be refused: "+refusal.Cause)
+	default:
+		return false
+	}
+	return true
+}
+
+// makerOf returns a pending task whose destination overlaps a path, or a link on the way to it.
+func (t *turn) makerOf(path string) *Task {
+	if t.unmade != nil && t.unmade.path == path {
+		return t.unmade.maker
+	}
+	way := findRoute(t.Job.FS, path)
+	for _, earlier := range t.group.chosen {
+		if t.pending[earlier] && way.overlaps(t.group.survey().sites[earlier].dest) {
+			return earlier
+		}
+	}
+	return nil
+}
+
+func lacksFiles(err error) bool {
+	return errors.Is(err, report.ErrSourceMissing) || errors.Is(err, report.ErrNothingSelected)
 }

@@ -13,7 +13,7 @@ import (
 
 // This file finds out which of many paths lie inside which, without comparing every pair.
 
-// placeIndex holds values by location.
+// placeIndex holds values by location. It passes over a nil one, which cannot be reached.
 type placeIndex[T any] map[placeKey][]*placed[T]
 
 type placed[T any] struct {
@@ -30,7 +30,7 @@ type placeKey struct {
 
 func (index placeIndex[T]) add(at *fsys.Location, value T) {
 	keys, entry := keysDownTo(at), &placed[T]{at, value}
-	for _, key := range keys[len(keys)-1] {
+	for _, key := range keys[max(0, len(keys)-2):] {
 		index[key] = append(index[key], entry)
 	}
 }
@@ -39,26 +39,26 @@ func (index placeIndex[T]) add(at *fsys.Location, value T) {
 func (index placeIndex[T]) holding(at *fsys.Location) iter.Seq2[T, string] {
 	return func(yield func(T, string) bool) {
 		seen := map[*placed[T]]bool{}
-		for _, keys := range keysDownTo(at) {
-			for _, key := range keys {
-				for _, candidate := range index[key] {
-					if seen[candidate] {
-						continue
-					}
-					seen[candidate] = true
-					below, within := identity.Within(at, candidate.at)
-					if within && !yield(candidate.value, below) {
-						return
-					}
+		for _, key := range keysDownTo(at) {
+			for _, candidate := range index[key] {
+				if seen[candidate] {
+					continue
+				}
+				seen[candidate] = true
+				below, within := identity.Within(at, candidate.at)
+				if within && !yield(candidate.value, below) {
+					return
 				}
 			}
 		}
 	}
 }
 
-// keysDownTo returns both keys of each directory above a location, and then its own.
-func keysDownTo(at *fsys.Location) [][2]placeKey {
-	var keys [][2]placeKey
+// keysDownTo returns both keys of each directory above a location, and then its own two.
+func keysDownTo(at *fsys.Location) (keys []placeKey) {
+	if at == nil {
+		return nil
+	}
 	var byPath, byID placeKey
 	step := func(name string, info fsys.Info) {
 		byPath.path += "/" + name
@@ -66,7 +66,7 @@ func keysDownTo(at *fsys.Location) [][2]placeKey {
 		if info.Type != fsys.Missing {
 			byID = placeKey{id: info.ID}
 		}
-		keys = append(keys, [2]placeKey{byPath, byID})
+		keys = append(keys, byPath, byID)
 	}
 	name := ""
 	for _, ancestor := range at.Ancestors {
@@ -158,34 +158,28 @@ func locateTarget(on fsys.Filesystem, path string) *fsys.Location {
 		if err != nil {
 			return nil
 		}
-		if at.Exists() {
+		path = danglingTarget(at)
+		if path == "" {
 			return at
 		}
-		target, dangles := danglingTarget(at)
-		if !dangles {
-			return at
-		}
-		path = target
 	}
 	return nil
 }
 
-// danglingTarget returns where a missing location would be, if its first missing name is a link.
-func danglingTarget(at *fsys.Location) (string, bool) {
-	parent, name := at.Parent()
+// danglingTarget returns where a location would be if its first missing name is a link, or else "".
+func danglingTarget(at *fsys.Location) string {
 	rest := ""
-	for !parent.Exists() && len(parent.Ancestors) > 0 {
-		rest = filepath.Join(name, rest)
-		parent, name = parent.Parent()
+	for !at.Exists() && len(at.Ancestors) > 0 {
+		parent, name := at.Parent()
+		if !parent.Exists() {
+			at, rest = parent, filepath.Join(name, rest)
+			continue
+		}
+		target, isLink := fsys.ReadLink(at.FS, parent.Path, name)
+		if !isLink {
+			break
+		}
+		return fsys.Join(fsys.Join(parent.Path, target), rest)
 	}
-	dir, err := at.FS.OpenRoot(parent.Path)
-	if err != nil {
-		return "", false
-	}
-	defer fsys.CloseQuietly(dir)
-	target, err := dir.ReadLink(name)
-	if err != nil {
-		return "", false
-	}
-	return fsys.Join(fsys.Join(parent.Path, target), rest), true
+	return ""
 }

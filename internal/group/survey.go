@@ -12,7 +12,9 @@ import (
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/pathtree"
+	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/internal/source"
+	"github.com/treesync/treesync/internal/work"
 )
 
 // survey is where the tasks of a group read and write, at one moment. It locates
@@ -75,12 +77,10 @@ func newSurvey(tasks []*Task) *survey {
 	s := &survey{sites: map[*Task]*site{}, dests: placeIndex[*site]{}, steps: steps{}, generation: 1}
 	var sites []*site
 	for _, task := range tasks {
-		at := &site{Task: task, required: map[string]requirement{}, followed: map[string]requirement{}, protected: pathtree.Tree{}}
+		at := &site{Task: task, required: map[string]requirement{}, protected: pathtree.Tree{}}
 		at.toDest = s.findRoute(task.Job.FS, task.into())
 		at.dest = at.toDest.end
-		if at.dest != nil {
-			s.dests.add(at.dest, at)
-		}
+		s.dests.add(at.dest, at)
 		s.sites[task] = at
 		sites = append(sites, at)
 	}
@@ -94,16 +94,18 @@ func newSurvey(tasks []*Task) *survey {
 		}
 	}
 	for _, at := range sites {
-		at.addInputsAbove(inputs)
+		for in, below := range inputs.holding(at.dest) { // The sources that it lies in.
+			if in.reader != at && below != "" {
+				at.feed(in)
+				at.requireListed(in, in.from.Files.Below(below), below, "")
+			}
+		}
 	}
 	return s
 }
 
 // othersHolding calls found for each other task whose destination is or holds a location, which may be nil.
 func (s *survey) othersHolding(at *fsys.Location, self *site, found func(other *site, below string)) {
-	if at == nil {
-		return
-	}
 	for other, below := range s.dests.holding(at) {
 		if other != self {
 			found(other, below)
@@ -143,8 +145,7 @@ func (s *survey) addOwnFiles(ours *site) {
 			continue
 		}
 		path := j.Path(given)
-		way := s.findRoute(j.FS, path)
-		for _, at := range way.stops() {
+		for _, at := range s.findRoute(j.FS, path).stops() {
 			s.othersHolding(at, ours, func(holder *site, below string) {
 				if below != "" {
 					holder.protected.Cover(below)
@@ -177,12 +178,8 @@ func (s *survey) addSources(ours *site, inputs placeIndex[input]) {
 				}
 			})
 		}
-		at := way.end
-		if at == nil {
-			continue
-		}
-		inputs.add(at, in)
-		s.othersHolding(at, ours, func(holder *site, below string) {
+		inputs.add(way.end, in)
+		s.othersHolding(way.end, ours, func(holder *site, below string) {
 			holder.feed(in)
 			holder.requireListed(in, from.Files, "", below)
 			if !from.Optional {
@@ -205,7 +202,7 @@ func (s *survey) withFollowed(ctx context.Context) *survey {
 					if dir == nil || isWithin(dir, holder.dest) {
 						return // The holder may be about to delete the link too.
 					}
-					holder.followed[below] = requirement{follower.Task, link.target.Path, "the target of a link in a source", false}
+					holder.require(below, requirement{follower.Task, link.target.Path, "the target of a link in a source", false})
 				})
 			}
 		}
@@ -224,8 +221,6 @@ type site struct {
 	required map[string]requirement
 	// requiredPaths has its keys in the order of the tasks.
 	requiredPaths []string
-	// followed holds, by path, the entries that others' links lead to. See [survey.withFollowed].
-	followed map[string]requirement
 	// protected holds the backup directories and ignore files of others.
 	protected pathtree.Tree
 	// backupsOf, unless nil, is a task whose backup directory is the destination itself.
@@ -271,8 +266,8 @@ func (n neighbour) toTheirs(ours string) (string, bool) {
 	return pathtree.Cut(path.Join(n.oursInTheirs, ours), n.theirsInOurs)
 }
 
-// requirement is a source that is not optional, a file on a source's list, or a
-// link on the way to a source or a destination.
+// requirement is a source that is not optional, a file on a source's list, a link on
+// the way to a source or a destination, or the target of a link that is followed.
 type requirement struct {
 	by *Task
 	// label is the path as messages give it, and role what it is to the task.
@@ -287,19 +282,6 @@ type input struct {
 	reader *site
 	label  string
 	from   *source.Source
-}
-
-// addInputsAbove notes the sources that the destination lies in.
-func (s *site) addInputsAbove(inputs placeIndex[input]) {
-	if s.dest == nil {
-		return
-	}
-	for in, below := range inputs.holding(s.dest) {
-		if in.reader != s && below != "" {
-			s.feed(in)
-			s.requireListed(in, in.from.Files.Below(below), below, "")
-		}
-	}
 }
 
 func (s *site) addNeighbour(n neighbour) {
@@ -360,4 +342,88 @@ func (s *site) output(ctx context.Context) *output {
 		s.lastOutput, s.lastVersion = s.readOutput(ctx), version
 	}
 	return s.lastOutput
+}
+
+// output is what a task would put into its destination.
+type output struct {
+	// leaves holds the files, links and empty directories, and paths the same as a tree.
+	leaves map[string]fsys.Type
+	paths  pathtree.Tree
+	// unknown lists the subdirectories in which missing sources would land.
+	unknown []string
+	// complete says that every source was there, and could be read.
+	complete bool
+	followed []followedLink
+}
+
+// followedLink is a link in a source, and what the job copies in its place.
+type followedLink struct {
+	// dir is the real path of the directory that holds the link.
+	dir, label string
+	target     *fsys.Location
+}
+
+// readOutput lists the output as far as it can. The job's own run will report what is wrong.
+func (t *Task) readOutput(ctx context.Context) *output {
+	j := t.Job
+	o := &output{leaves: map[string]fsys.Type{}, paths: pathtree.Tree{}}
+	dest := locateTarget(j.FS, t.into())
+	if dest == nil {
+		return o
+	}
+	config := j.Sources
+	config.Sources = nil
+	for _, from := range j.Sources.Sources {
+		at, _ := from.Locate()
+		if at == nil && !from.Optional {
+			o.unknown = append(o.unknown, from.Into)
+			continue
+		}
+		config.Sources = append(config.Sources, from)
+	}
+	inputs := source.Inputs{Dest: dest, Log: &report.Log{}}
+	inputs.OnFollow = func(dir *fsys.DirRef, name string, target *fsys.Location) { // There is one worker.
+		o.followed = append(o.followed, followedLink{dir: dir.RealPath(""), label: dir.Label(name), target: target})
+	}
+	tree, err := j.Open(ctx, &config, inputs)
+	if err != nil {
+		return o
+	}
+	defer tree.Close()
+	work.Run(ctx, 1, func(w *work.Worker) { o.walk(w, tree.Top(w), fsys.RootRef(dest, "")) })
+	o.complete = o.unknown == nil && !tree.Log.Failed() && ctx.Err() == nil
+	return o
+}
+
+// walk adds what a directory gives, and reports whether that is nothing.
+func (o *output) walk(w *work.Worker, dir *source.Dir, at *fsys.DirRef) (isEmpty bool) {
+	isEmpty = true
+	for _, entry := range dir.Read(w, at) {
+		isLeaf := true
+		if entry.Dir != nil {
+			if !entry.Dir.Given(w) {
+				continue
+			}
+			isLeaf = o.walk(w, entry.Dir, at.Child(entry.Name))
+		}
+		isEmpty = false
+		if isLeaf {
+			path := at.PathOf(entry.Name)
+			o.leaves[path] = entry.Type
+			o.paths.Add(path)
+		}
+	}
+	return isEmpty
+}
+
+// countShared returns how many of a path's first names the output has too.
+func (o *output) countShared(names []string) int {
+	tree := o.paths
+	for i, name := range names {
+		tree = tree[name]
+		if tree == nil {
+			return i
+		}
+	}
+	return len(names)
 }

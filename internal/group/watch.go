@@ -2,6 +2,7 @@ package group
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -55,15 +56,11 @@ func (w *Watchers) Start(ctx context.Context, g *Group) error {
 // Replace hands over to a group that has been rehearsed, and calls onStopped between
 // the old tasks and the new. From then on, a refusal is waited out. A server goes on
 // running if its task is unchanged, and no other has a stake in its destination.
-func (w *Watchers) Replace(ctx context.Context, next *Group, isUnchanged func(task string) bool, onStopped func()) {
+func (w *Watchers) Replace(ctx context.Context, next *Group, isUnchanged map[string]bool, onStopped func()) {
 	old := w.group.Load()
 	isAlone := func(g *Group, name string) bool { return !g.survey().sites[g.byName[name]].isShared() }
-	isChosen := map[string]bool{}
-	for _, t := range next.chosen {
-		isChosen[t.Name] = true
-	}
 	w.stopUnless(func(t *watcher) bool {
-		isSameServer := t.Job.Restart && isChosen[t.Name] && isUnchanged(t.Name)
+		isSameServer := t.Job.Restart && isUnchanged[t.Name] && slices.Contains(next.chosen, next.byName[t.Name])
 		return isSameServer && t.hasPassed() && isAlone(old, t.Name) && isAlone(next, t.Name)
 	})
 	onStopped()
@@ -107,7 +104,9 @@ func (w *Watchers) launch(ctx context.Context, task *watcher, t *turn) {
 	if w.MayBeReplaced || len(t.group.tasks) > 1 {
 		task.Job.Others = func(ctx context.Context, log *report.Log) engine.Others {
 			g := w.group.Load() // A server outlives its group.
-			return g.guardPass(ctx, g.byName[task.Name], log)
+			current := g.byName[task.Name]
+			g.outdateOutput(current) // The pass may find a new file in place, and copy nothing.
+			return &guard{ctx: ctx, group: g, task: current, log: log, isPass: true}
 		}
 	}
 	config := w.Config

@@ -9,15 +9,10 @@ import (
 	"github.com/treesync/treesync/internal/option"
 )
 
-func TestParse(t *testing.T) {
-	got, err := option.Parse[option.Symlinks]("follow")
-	assert.NoError(t, err)
-	assert.Equal(t, option.SymlinksFollow, got)
-
-	_, err = option.Parse[option.Symlinks]("copy")
-	assert.EqualError(t, err, `"copy" is not one of keep, follow, skip`)
-	_, err = option.Parse[option.Compare]("")
-	assert.EqualError(t, err, `"" is not one of auto, content, quick`)
+func TestChoices(t *testing.T) {
+	assert.NoError(t, option.SymlinkRule.Check("follow"))
+	assert.EqualError(t, option.SymlinkRule.Check("copy"), `"copy" is not one of keep, follow, skip`)
+	assert.EqualError(t, option.CompareBy.Check(""), `"" is not one of auto, content, quick`)
 }
 
 func TestParseMode(t *testing.T) {
@@ -36,7 +31,8 @@ func TestParseMode(t *testing.T) {
 
 func TestDuplicatesWinner(t *testing.T) {
 	var first, last []option.Duplicates
-	for _, choice := range append(option.DuplicatesFail.Values(), "") {
+	for _, text := range append([]string{""}, option.DuplicateRule.Choices()...) {
+		choice := option.Duplicates(text)
 		if choice.FirstWins() {
 			first = append(first, choice)
 		}

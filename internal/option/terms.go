@@ -1,7 +1,10 @@
 package option
 
 import (
+	"cmp"
+	"fmt"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -16,110 +19,97 @@ const (
 	TermsKeys   Terms = "keys"
 )
 
-func (Terms) Values() []Terms { return []Terms{TermsFields, TermsFlags, TermsKeys} }
-
 // Name identifies an option, so that a message can name it in the reader's terms.
-type Name uint8
+type Name int
 
-const (
-	AllowEmpty Name = iota
-	AllowRoot
-	BackupDir
-	Chmod
-	Chown
-	CompareBy
-	DefaultExcludeList
-	DeleteFirst
-	DirMode
-	DuplicateRule
-	Exclude
-	Exec
-	Expand
-	FileMode
-	Files
-	Force
-	From
-	Fsync
-	Git
-	Gitignore
-	IgnoreCase
-	IgnoreFile
-	Include
-	KeepExcluded
-	Matching
-	MatchingExclude
-	MatchingInclude
-	MaxDelete
-	NoDelete
-	NoEmptyDirs
-	NoPerms
-	NoTimes
-	NoTrash
-	Optional
-	Preserve
-	PreserveExclude
-	Restart
-	SourceName
-	Strict
-	Strip
-	SymlinkRule
-	Tokens
-	Unpack
-	Unzip
-	Wait
+// Each option as a flag, as a key of a task file and as a field, and then its choices,
+// the default first. A key that ends in a colon takes a value.
+var (
+	AllowEmpty         = define("--allow-empty", "allowEmpty: true", "Spec.AllowEmpty")
+	AllowRoot          = define("", "", "Spec.AllowRoot")
+	BackupDir          = define("--backup-dir", "backupDir:", "Spec.BackupDir")
+	Chmod              = define("--chmod", "chmod:", "Spec.Chmod")
+	Chown              = define("--chown", "chown:", "Spec.Chown")
+	CompareBy          = define("--compare", "compare:", "Spec.Compare", "auto", "content", "quick")
+	DefaultExcludeList = define("--default-excludes", "defaultExcludes:", "Spec.DefaultExcludes", "vcs", "gradle", "none")
+	DeleteFirst        = define("--delete-first", "deleteFirst: true", "Spec.DeleteFirst")
+	DirMode            = define("--dir-mode", "dirPermissions:", "Spec.DirMode")
+	DuplicateRule      = define("--duplicates", "duplicates:", "Spec.Duplicates", "fail", "first", "last", "warn", "exclude", "include")
+	Exclude            = define("--exclude", "exclude", "Spec.Exclude")
+	Exec               = define("--exec", "exec:", "Spec.Exec")
+	Expand             = define("", "expand", "Spec.Expand")
+	FileMode           = define("--file-mode", "filePermissions:", "Spec.FileMode")
+	Files              = define("--files-from", "files", "Source.Files")
+	Force              = define("--force", "force: true", "Spec.Force")
+	From               = define("--from", "from", "Spec.From")
+	Fsync              = define("--fsync", "fsync: true", "Spec.Fsync")
+	Git                = define("--git", "git: true", "Spec.Git")
+	Gitignore          = define("--gitignore", "gitignore: true", "Spec.Gitignore")
+	IgnoreCase         = define("--ignore-case", "caseSensitive: false", "Spec.IgnoreCase")
+	IgnoreFile         = define("--ignore-file", "ignoreFile:", "Spec.IgnoreFiles")
+	Include            = define("--include", "include", "Spec.Include")
+	KeepExcluded       = define("--keep-excluded", "keepExcluded: true", "Spec.KeepExcluded")
+	LineEnding         = define("", "eol:", "Spec.EOL", "lf", "crlf")
+	Matching           = define("", "matching", "Spec.Matching")
+	MatchingExclude    = define("", "matching: {exclude: [...]}", "Matching.Exclude")
+	MatchingInclude    = define("", "matching: {include: [...]}", "Matching.Include")
+	MaxDelete          = define("--max-delete", "maxDelete:", "Spec.MaxDelete")
+	NoDelete           = define("--no-delete", "delete: false", "Spec.NoDelete")
+	NoEmptyDirs        = define("--no-empty-dirs", "includeEmptyDirs: false", "Spec.NoEmptyDirs")
+	NoPerms            = define("--no-perms", "perms: false", "Spec.NoPerms")
+	NoTimes            = define("--no-times", "times: false", "Spec.NoTimes")
+	NoTrash            = define("--no-trash", "trash: false", "Spec.NoTrash")
+	Optional           = define("", "optional: true", "Source.Optional")
+	Preserve           = define("--preserve", "preserve", "Spec.Preserve")
+	PreserveExclude    = define("--preserve-exclude", "preserve: {exclude: [...]}", "Spec.Preserve.Exclude")
+	Restart            = define("--restart", "restart: true", "Spec.Restart")
+	SourceName         = define("", "name:", "Source.Name")
+	Strict             = define("--strict", "", "Spec.Strict")
+	Strip              = define("--strip", "strip:", "Source.Strip")
+	SymlinkRule        = define("--symlinks", "symlinks:", "Spec.Symlinks", "keep", "follow", "skip")
+	TermsUsed          = define("", "", "Spec.Terms", "fields", "flags", "keys")
+	Tokens             = define("", "tokens", "Spec.Tokens")
+	Unpack             = define("--unpack", "unpack: true", "Source.Unpack")
+	Wait               = define("--wait", "", "WatchOptions.Wait")
 )
 
-// spelling is an option as a flag, a key of a task file and a field. A key that
-// ends in a colon takes a value. Where a form is missing, another stands in.
-type spelling struct{ flag, key, field string }
-
-var spellings = [...]spelling{
-	AllowEmpty:         {"--allow-empty", "allowEmpty: true", "Spec.AllowEmpty"},
-	AllowRoot:          {"", "", "Spec.AllowRoot"},
-	BackupDir:          {"--backup-dir", "backupDir:", "Spec.BackupDir"},
-	Chmod:              {"--chmod", "chmod:", "Spec.Chmod"},
-	Chown:              {"--chown", "chown:", "Spec.Chown"},
-	CompareBy:          {"--compare", "compare:", "Spec.Compare"},
-	DefaultExcludeList: {"--default-excludes", "defaultExcludes:", "Spec.DefaultExcludes"},
-	DeleteFirst:        {"--delete-first", "deleteFirst: true", "Spec.DeleteFirst"},
-	DirMode:            {"--dir-mode", "dirPermissions:", "Spec.DirMode"},
-	DuplicateRule:      {"--duplicates", "duplicates:", "Spec.Duplicates"},
-	Exclude:            {"--exclude", "exclude", "Spec.Exclude"},
-	Exec:               {"--exec", "exec:", "Spec.Exec"},
-	Expand:             {"", "expand", "Spec.Expand"},
-	FileMode:           {"--file-mode", "filePermissions:", "Spec.FileMode"},
-	Files:              {"--files-from", "files", "Source.Files"},
-	Force:              {"--force", "force: true", "Spec.Force"},
-	From:               {"--from", "from", "Spec.From"},
-	Fsync:              {"--fsync", "fsync: true", "Spec.Fsync"},
-	Git:                {"--git", "git: true", "Spec.Git"},
-	Gitignore:          {"--gitignore", "gitignore: true", "Spec.Gitignore"},
-	IgnoreCase:         {"--ignore-case", "caseSensitive: false", "Spec.IgnoreCase"},
-	IgnoreFile:         {"--ignore-file", "ignoreFile:", "Spec.IgnoreFiles"},
-	Include:            {"--include", "include", "Spec.Include"},
-	KeepExcluded:       {"--keep-excluded", "keepExcluded: true", "Spec.KeepExcluded"},
-	Matching:           {"", "matching", "Spec.Matching"},
-	MatchingExclude:    {"", "matching: {exclude: [...]}", "Matching.Exclude"},
-	MatchingInclude:    {"", "matching: {include: [...]}", "Matching.Include"},
-	MaxDelete:          {"--max-delete", "maxDelete:", "Spec.MaxDelete"},
-	NoDelete:           {"--no-delete", "delete: false", "Spec.NoDelete"},
-	NoEmptyDirs:        {"--no-empty-dirs", "includeEmptyDirs: false", "Spec.NoEmptyDirs"},
-	NoPerms:            {"--no-perms", "perms: false", "Spec.NoPerms"},
-	NoTimes:            {"--no-times", "times: false", "Spec.NoTimes"},
-	NoTrash:            {"--no-trash", "trash: false", "Spec.NoTrash"},
-	Optional:           {"", "optional: true", "Source.Optional"},
-	Preserve:           {"--preserve", "preserve", "Spec.Preserve"},
-	PreserveExclude:    {"--preserve-exclude", "preserve: {exclude: [...]}", "Spec.Preserve.Exclude"},
-	Restart:            {"--restart", "restart: true", "Spec.Restart"},
-	SourceName:         {"", "name:", "Source.Name"},
-	Strict:             {"--strict", "", "Spec.Strict"},
-	Strip:              {"--strip", "strip:", "Source.Strip"},
-	SymlinkRule:        {"--symlinks", "symlinks:", "Spec.Symlinks"},
-	Tokens:             {"", "tokens", "Spec.Tokens"},
-	Unpack:             {"--unpack", "unpack: true", "Source.Unpack"},
-	Unzip:              {"", "unzip: true", "Source.Unzip"},
-	Wait:               {"--wait", "", "WatchOptions.Wait"},
+type row struct {
+	flag, key, field string
+	choices          []string
 }
+
+var table []row
+
+func define(flag, key, field string, choices ...string) Name {
+	table = append(table, row{flag, key, field, choices})
+	return Name(len(table) - 1)
+}
+
+// Choices lists the values that the option takes, if they are fixed.
+func (n Name) Choices() []string { return table[n].choices }
+
+// Check refuses a text that is not one of the choices.
+func (n Name) Check(text string) error {
+	if slices.Contains(n.Choices(), text) {
+		return nil
+	}
+	return fmt.Errorf("%q is not one of %s", text, strings.Join(n.Choices(), ", "))
+}
+
+// KeyFor returns how a task file says what a flag does, or "" if it cannot.
+func KeyFor(flag string) string {
+	for _, r := range table {
+		if r.flag != "" && Fold(r.flag) == Fold(flag) {
+			return strings.TrimSuffix(strings.TrimSuffix(r.key, ": true"), ":")
+		}
+	}
+	return ""
+}
+
+var dropSeparators = strings.NewReplacer("-", "", "_", "")
+
+// Fold makes one word of allowEmpty, --allow-empty and ALLOW_EMPTY.
+func Fold(word string) string { return strings.ToLower(dropSeparators.Replace(word)) }
 
 // Spell returns the option as the reader would write it.
 func (t Terms) Spell(name Name) string { return strings.TrimSuffix(t.form(name), ":") }
@@ -127,7 +117,7 @@ func (t Terms) Spell(name Name) string { return strings.TrimSuffix(t.form(name),
 // Set returns the option with a value, such as "--max-delete 3".
 func (t Terms) Set(name Name, value string) string {
 	form := t.form(name)
-	if form == spellings[name].field {
+	if form == table[name].field {
 		return form + " = " + value
 	}
 	return form + " " + value
@@ -162,29 +152,14 @@ func (t Terms) Literal(text string) string {
 	return strconv.Quote(text)
 }
 
+// form falls back on another spelling where the reader's is missing.
 func (t Terms) form(name Name) string {
-	s := spellings[name]
-	var preferred []string
+	r := table[name]
 	switch t {
 	case TermsFlags:
-		preferred = []string{s.flag, s.key}
+		return cmp.Or(r.flag, r.key, r.field)
 	case TermsKeys:
-		preferred = []string{s.key, s.flag}
+		return cmp.Or(r.key, r.flag, r.field)
 	}
-	for _, form := range preferred {
-		if form != "" {
-			return form
-		}
-	}
-	return s.field
-}
-
-// KeyOf returns how a task file says what a flag does, or "" if it cannot.
-func KeyOf(flag string) string {
-	for _, s := range spellings {
-		if s.flag == flag {
-			return s.key
-		}
-	}
-	return ""
+	return r.field
 }

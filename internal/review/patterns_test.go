@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/pkg/treesync"
 )
 
@@ -189,7 +190,7 @@ func TestTheSearchIsExactForWhatIsDeletedOrCopied(t *testing.T) {
 
 func TestAdviceIsInTheReadersTerms(t *testing.T) {
 	for terms, want := range map[treesync.Terms]string{
-		treesync.TermsFlags:  `--exclude ` + treesync.TermsFlags.Literal("**/it's $x") + ` instead`,
+		treesync.TermsFlags:  `--exclude ` + option.TermsFlags.Literal("**/it's $x") + ` instead`,
 		treesync.TermsKeys:   `'**/it''s $x' in exclude instead`,
 		treesync.TermsFields: `"**/it's $x" in Spec.Exclude instead`,
 	} {

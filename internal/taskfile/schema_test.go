@@ -38,14 +38,14 @@ func TestSchemaHasTheParsersKeys(t *testing.T) {
 	root.Definitions["top level"] = root
 
 	enums := map[string][]string{
-		"symlinks":        option.Names[option.Symlinks](),
-		"duplicates":      option.Names[option.Duplicates](),
-		"eol":             option.Names[option.EOL](),
-		"compare":         option.Names[option.Compare](),
-		"defaultExcludes": option.Names[option.DefaultExcludes](),
+		"symlinks":        option.SymlinkRule.Choices(),
+		"duplicates":      option.DuplicateRule.Choices(),
+		"eol":             option.LineEnding.Choices(),
+		"compare":         option.CompareBy.Choices(),
+		"defaultExcludes": option.DefaultExcludeList.Choices(),
 	}
 	for name, object := range map[string]object{
-		"top level":    topLevelObject(new(fileState), new([]treesync.Task)),
+		"top level":    topLevelObject(new(*value), new(*value)),
 		"variable":     variableObject(new(variableDefinition)),
 		"task":         taskObject(new(treesync.Task), new(treesync.Source)),
 		"source":       sourceObject(new(treesync.Source)),

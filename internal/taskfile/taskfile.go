@@ -6,16 +6,20 @@
 package taskfile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/agnivade/levenshtein"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/textfile"
 	"github.com/treesync/treesync/pkg/treesync"
 )
@@ -23,12 +27,12 @@ import (
 // DefaultName is the task file that is read when none is named.
 const DefaultName = "treesync.yaml"
 
-// Find returns the task file in the current directory, which may also end in .yml.
-// If there is none, that is DefaultName.
-func Find() (string, error) {
+// Find returns the file that was named, or else the one in the current directory, which
+// may also end in .yml.
+func Find(named string) (string, error) {
 	const other = "treesync.yml"
-	if _, err := os.Lstat(other); err != nil {
-		return DefaultName, nil //nolint:nilerr // Reading DefaultName says what is wrong.
+	if _, err := os.Lstat(other); err != nil || named != "" {
+		return cmp.Or(named, DefaultName), nil //nolint:nilerr // Reading it says what is wrong.
 	}
 	if _, err := os.Lstat(DefaultName); err == nil {
 		return "", fmt.Errorf("there are both %s and %s; remove one, or choose with -f", DefaultName, other)
@@ -43,7 +47,11 @@ func Find() (string, error) {
 // An error is one line, "FILE:LINE: cause; way out". For a missing file it
 // matches [fs.ErrNotExist].
 func Load(path string, set map[string]string) ([]treesync.Task, error) {
-	tasks, err := readTasks(path, set)
+	var tasks []treesync.Task
+	root, err := parseFile(path)
+	if err == nil {
+		tasks, err = readTopLevel(root, set)
+	}
 	if at, ok := errors.AsType[*lineError](err); ok {
 		return nil, fmt.Errorf("%s:%d: %w", path, at.line, err)
 	}
@@ -78,47 +86,32 @@ func Names(path string) []string {
 	return names
 }
 
-func readTasks(path string, set map[string]string) ([]treesync.Task, error) {
-	root, err := parseFile(path)
-	if err != nil {
-		return nil, err
-	}
-	return readTopLevel(rootValue(root, set))
-}
-
 func parseFile(path string) (*yaml.Node, error) {
-	text, err := readText(path)
-	if err != nil {
-		return nil, err
-	}
-	return parse(text)
-}
-
-func readText(path string) (string, error) {
 	// Look before opening, since opening a FIFO waits for a writer.
 	info, err := os.Stat(path)
 	switch {
 	case err != nil:
-		return "", err
+		return nil, err
 	case info.IsDir():
-		return "", fmt.Errorf("is a directory; name the task file itself, such as %s", filepath.Join(path, DefaultName))
+		return nil, fmt.Errorf("is a directory; name the task file itself, such as %s", filepath.Join(path, DefaultName))
 	case !info.Mode().IsRegular():
-		return "", errors.New("is a pipe, socket or device; save the tasks in a regular file")
+		return nil, errors.New("is a pipe, socket or device; save the tasks in a regular file")
 	}
 	file, err := os.Open(path)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	defer func() { _ = file.Close() }()
 	text, err := textfile.Read(file)
-	if errors.Is(err, textfile.ErrTooLarge) {
-		return "", fmt.Errorf("%w; check that this is the task file, or split it", err)
+	switch {
+	case errors.Is(err, textfile.ErrTooLarge):
+		return nil, fmt.Errorf("%w; check that this is the task file, or split it", err)
+	case errors.Is(err, textfile.ErrNotText):
+		return nil, fmt.Errorf("%w; save it as UTF-8", err)
+	case err != nil:
+		return nil, err
 	}
-	if errors.Is(err, textfile.ErrNotText) {
-		return "", fmt.Errorf("%w; save it as UTF-8", err)
-	}
-	// To YAML, a lone CR is a line break too.
-	return strings.ReplaceAll(string(text), "\r", "\n"), err
+	return parse(strings.ReplaceAll(string(text), "\r", "\n")) // To YAML, a lone CR is a line break too.
 }
 
 // CheckNames refuses a name that no task has.
@@ -136,12 +129,10 @@ func CheckNames(tasks []treesync.Task, names []string) error {
 }
 
 func unknownTask(name string, known []string) error {
-	list := strings.Join(known, ", ")
-	near := closest(name, known)
-	if near != "" {
-		return fmt.Errorf("no task is named %q; did you mean %q? The tasks are: %s", name, near, list)
+	if near := closest(name, known); near != "" {
+		return fmt.Errorf("no task is named %q; did you mean %q? The tasks are: %s", name, near, strings.Join(known, ", "))
 	}
-	return fmt.Errorf("no task is named %q; the tasks are: %s", name, list)
+	return fmt.Errorf("no task is named %q; the tasks are: %s", name, strings.Join(known, ", "))
 }
 
 // lineError is a mistake at a line of the file. Load adds the file's name.
@@ -154,4 +145,120 @@ func (e *lineError) Error() string { return e.message }
 
 func errorAt(line int, format string, args ...any) error {
 	return &lineError{line, strings.ReplaceAll(fmt.Sprintf(format, args...), "\n", `\n`)}
+}
+
+// synonyms lists, for a key, the words of Gradle and of other tools for it, folded.
+// The first that is valid in the place is offered.
+var synonyms = []struct{ key, words string }{
+	{"into", "to dest destination target"},
+	{"from", "src source sources"},
+	{"path", "src source from"},
+	{"match", "from pattern"},
+	{"to", "with"},
+	{"include", "pattern"},
+	{"exclude", "ignore"},
+	{"preserve", "keep protect"},
+	{"filePermissions", "mode permissions"},
+	{"chown", "owner"},
+	{"matching", "filesmatching"},
+	{"duplicates", "duplicatesstrategy"},
+	{"unpack", "untar tartree ziptree extract"},
+	{"strip", "stripcomponents"},
+	{"eol", "lineendings"},
+	{"dependsOn", "depends deps needs"},
+	{"exec", "command run dolast"},
+	{"vars", "variables env"},
+	{"default", "value"},
+}
+
+// missingFeatures says what to do about the words, folded, for which there is no one key.
+var missingFeatures = map[string]string{
+	"filter":      `to choose files, use "include" and "exclude"; to change their text, "tokens", "expand", "replace" or "eol"`,
+	"eachfile":    `use "matching", "rename" or "flatten"`,
+	"description": "write it as a comment, after a #",
+	"comment":     "write it as a comment, after a #",
+	"watch":       "use the flag --watch",
+	"dryrun":      "use the flag --dry-run",
+	"strict":      "use the flag --strict",
+}
+
+// adviseOnKey gives the way out for a key that is not one of the valid ones.
+func adviseOnKey(unknown entry, valid []string) string {
+	key := unknown.key.Value
+	synonym := synonymAmong(key, valid)
+	sourceKeys := sourceObject(new(treesync.Source)).keys()
+	sourceSynonym := synonymAmong(key, sourceKeys)
+	near := closest(key, valid)
+	switch {
+	case synonym != "":
+		return fmt.Sprintf("did you mean %q?", synonym)
+	case isTaskKey(key):
+		return "it is a key of a task, so check its indentation"
+	case slices.Contains(sourceKeys, key):
+		return `it is a key of a source, so put it beside a "path" under "from"`
+	case key == "vars":
+		return `it belongs at the top level, beside "tasks"`
+	case missingFeatures[option.Fold(key)] != "":
+		return missingFeatures[option.Fold(key)]
+	case sourceSynonym != "" && slices.Contains(valid, "from"):
+		return fmt.Sprintf(`a source takes %q, beside its "path" under "from"`, sourceSynonym)
+	case strings.Contains(key, ":"):
+		return "put a space after the colon"
+	case unknown.inBraces && isAbsent(unknown.node):
+		return "YAML reads { } as a map and splits it at commas, so " + adviceQuote
+	case near != "":
+		return fmt.Sprintf("did you mean %q?", near)
+	}
+	return "the keys there are: " + strings.Join(slices.Sorted(slices.Values(valid)), ", ")
+}
+
+// synonymAmong also knows the flags. By spelling alone, "no-delete" would lead to its opposite.
+func synonymAmong(word string, valid []string) string {
+	forFlag := option.KeyFor(word)
+	if key, _, _ := strings.Cut(forFlag, ":"); slices.Contains(valid, key) {
+		return forFlag
+	}
+	for _, synonym := range synonyms {
+		if slices.Contains(valid, synonym.key) && slices.Contains(strings.Fields(synonym.words), option.Fold(word)) {
+			return synonym.key
+		}
+	}
+	return ""
+}
+
+func isTaskKey(key string) bool {
+	return slices.Contains(taskObject(new(treesync.Task), new(treesync.Source)).keys(), key)
+}
+
+// Nearest returns the spelling closest to word, or "" if there is none to
+// choose from. Case, '-' and '_' do not count, and the first wins a tie.
+func Nearest(word string, among []string) string {
+	nearest, least := "", math.MaxInt
+	for _, candidate := range among {
+		distance := levenshtein.ComputeDistance(option.Fold(word), option.Fold(candidate))
+		if distance < least {
+			nearest, least = candidate, distance
+		}
+	}
+	return nearest
+}
+
+// closest is Nearest among the spellings that the word could be a typing mistake for.
+func closest(word string, among []string) string {
+	return Nearest(word, slices.DeleteFunc(slices.Clone(among), func(candidate string) bool {
+		return !isTypo(option.Fold(word), option.Fold(candidate))
+	}))
+}
+
+func isTypo(typed, meant string) bool {
+	distance := levenshtein.ComputeDistance(typed, meant)
+	// Two swapped letters are two edits, which in a short word could also make another word.
+	isSwap := distance == 2 && sortedLetters(typed) == sortedLetters(meant)
+	return distance <= max(1, len(meant)/4) || isSwap
+}
+
+func sortedLetters(word string) string {
+	letters := []rune(word)
+	slices.Sort(letters)
+	return string(letters)
 }

@@ -210,6 +210,15 @@ const jsonFile = `	{
 	}}
 }`
 
+func TestJSONThatIsNoYAML(t *testing.T) {
+	long := strings.Repeat("k", 2000)
+	spec := loadSpec(t, `{"tasks"
+	:{"t":{"from":"a\/b","into":"\ud83d\ude00","tokens":{"`+long+`":"\u0085: #\"","<<":1}}}}`)
+	assert.Equal(t, "a/b", spec.From[0].Path)
+	assert.Equal(t, "😀", spec.Into)
+	assert.Equal(t, map[string]string{long: "\u0085: #\"", "<<": "1"}, spec.Tokens)
+}
+
 func TestJSON(t *testing.T) {
 	assert.Equal(t, treesync.Spec{
 		Into: "a/b", From: []treesync.Source{{Path: "😀"}, {Path: "c", Strip: 1}},
@@ -254,7 +263,7 @@ func FuzzParse(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		root, err := parse(text)
 		if err == nil {
-			_, err = readTopLevel(rootValue(root, nil))
+			_, err = readTopLevel(root, nil)
 		}
 		if err != nil {
 			var at *lineError

@@ -2,17 +2,22 @@ package taskfile
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
+	"path"
 	"regexp"
+	"regexp/syntax"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/treesync/treesync/pkg/treesync"
 )
 
-// This file reads "vars". substitute.go puts the values in their places.
+// This file reads "vars", and replaces ${name} in values.
 
 // maxVariable bounds a value, in bytes. It must fit the environment of "exec".
 const maxVariable = 64 << 10
@@ -32,63 +37,41 @@ type variable struct {
 // variableDefinition is the long form of a variable: {env: NAME, default: TEXT}.
 type variableDefinition struct {
 	env string
-	// fallback is the text that the file gives, or nil.
-	fallback *value
+	// fallback is what the file itself gives, or nil.
+	fallback *variable
 }
 
 // readVars defines the variables in order, so that each may use those above it.
-func readVars(v value) (map[string]variable, error) {
-	entries, err := v.entries()
-	if err != nil {
-		return nil, err
-	}
+func readVars(v value) {
+	entries := v.entries()
 	v.file.vars = map[string]variable{}
-	var names []string
+	v.file.checkSetNames(keysOf(entries)) // First, since a misspelt name is why its variable has no value.
 	for _, entry := range entries {
-		names = append(names, entry.key.Value)
+		v.file.vars[entry.key.Value] = readVariable(entry)
 	}
-	// First, since a misspelt name is why its variable has no value.
-	if err := checkSetNames(v.file.set, names); err != nil {
-		return nil, err
-	}
-	for _, entry := range entries {
-		defined, err := readVariable(entry)
-		if err != nil {
-			return nil, err
-		}
-		v.file.vars[defined.name] = defined
-	}
-	return v.file.vars, nil
 }
 
-func checkSetNames(set map[string]string, known []string) error {
-	for _, name := range slices.Sorted(maps.Keys(set)) {
+func (f *fileState) checkSetNames(known []string) {
+	for _, name := range slices.Sorted(maps.Keys(f.set)) {
 		if !slices.Contains(known, name) {
-			return fmt.Errorf("cannot set %q, since the file has no such variable; %s", name, adviseOnVariable(name, known))
+			f.fail(fmt.Errorf("cannot set %q, since the file has no such variable; %s", name, adviseOnVariable(name, known)))
 		}
 	}
-	return nil
 }
 
-func readVariable(e entry) (variable, error) {
+func readVariable(e entry) (defined variable) {
 	name := e.key.Value
 	body := value{node: e.node, name: "the variable " + e.name, line: e.key.Line, file: e.file}
+	var definition variableDefinition
 	switch {
 	case isAbsent(e.node) && e.inBraces:
-		return variable{}, body.errorf("has no value; %s", adviceBraces)
+		body.failf("has no value; %s", adviceBraces)
 	case !variableName.MatchString(name):
-		return variable{}, body.errorf("has a name that no shell accepts; use letters, digits and _, and start with a letter")
-	}
-	definition, err := readDefinition(body)
-	if err != nil {
-		return variable{}, err
-	}
-	var defined variable
-	if definition.fallback != nil {
-		defined, err = readFallback(*definition.fallback)
-		if err != nil {
-			return variable{}, err
-		}
+		body.failf("has a name that no shell accepts; use letters, digits and _, and start with a letter")
+	case e.node.Kind == yaml.MappingNode:
+		variableObject(&definition).read(body)
+	case !isAbsent(e.node) && e.node.ShortTag() != "!!null":
+		definition.fallback = new(readFallback(body))
 	}
 
 	given, isGiven := e.file.set[name]
@@ -97,63 +80,44 @@ func readVariable(e entry) (variable, error) {
 	}
 	switch {
 	case isGiven:
-		defined = variable{text: given}
-	case definition.fallback == nil && definition.env != "":
-		return variable{}, body.errorf("has no value; set %s in the environment, use --set %s=VALUE, or give it a default", definition.env, name)
-	case definition.fallback == nil:
-		return variable{}, body.errorf("has no value; give it one, or use --set %s=VALUE", name)
+		defined.text = given
+	case definition.fallback != nil:
+		defined = *definition.fallback
+	case definition.env != "":
+		body.failf("has no value; set %s in the environment, use --set %s=VALUE, or give it a default", definition.env, name)
+	default:
+		body.failf("has no value; give it one, or use --set %s=VALUE", name)
 	}
 	if len(defined.text) > maxVariable {
-		return variable{}, body.errorf("is longer than the limit of %d KiB; keep such text in a file", maxVariable>>10)
+		body.failf("is longer than the limit of %d KiB; keep such text in a file", maxVariable>>10)
 	}
 	defined.name = name
 	if strings.TrimSpace(defined.text) == "" {
 		defined.empty = name
 	}
-	return defined, nil
-}
-
-func readDefinition(v value) (definition variableDefinition, err error) {
-	switch {
-	case v.node.Kind == yaml.MappingNode:
-		err = variableObject(&definition).read(v)
-	case !isAbsent(v.node) && v.node.ShortTag() != "!!null":
-		definition.fallback = &v
-	}
-	return definition, err
+	return defined
 }
 
 // readEnvName catches "env: $HOME", which would name no variable and so always give the default.
-func readEnvName(v value) (string, error) {
-	name, err := readWritten(v)
-	if err != nil {
-		return "", err
-	}
+func readEnvName(v value) string {
+	name := readWritten(v)
 	if name == "" || strings.ContainsAny(name, "$%{}= \t") {
-		return "", v.errorf("is %.80q; give the bare name of an environment variable, such as APP_VERSION", name)
+		v.failf("is %.80q; give the bare name of an environment variable, such as APP_VERSION", name)
 	}
-	return name, nil
+	return name
 }
-
-func keepValue(v value) (*value, error) { return &v, v.expect(yaml.ScalarNode) }
 
 // readFallback reads the text that the file gives a variable. It notes what would
 // make the text a bad path, so that a detour through a second variable hides nothing.
-func readFallback(v value) (variable, error) {
-	written, err := readWritten(v)
-	if err != nil {
-		return variable{}, err
-	}
-	filled, err := v.substitute(written, plainText)
-	if err != nil {
-		return variable{}, err
-	}
+func readFallback(v value) variable {
+	v.expect(yaml.ScalarNode)
+	filled := v.substitute(v.node.Value, plainText)
 	defined := variable{text: filled.text}
 	for _, use := range filled.uses {
 		defined.empty = cmp.Or(defined.empty, use.empty)
 		defined.climbs = cmp.Or(defined.climbs, use.climber())
 	}
-	return defined, nil
+	return defined
 }
 
 func (f *fileState) variableNames() []string { return slices.Sorted(maps.Keys(f.vars)) }
@@ -173,4 +137,235 @@ func adviseOnVariable(name string, known []string) string {
 		return fmt.Sprintf("did you mean %q?", near)
 	}
 	return `define it under "vars" first`
+}
+
+var (
+	// reference matches $${ and ${name}, or the start of one that is never closed.
+	reference = regexp.MustCompile(`\$\$\{|\$\{[^{}]*\}?`)
+	// referenceOrEscape also matches a backslash and what it escapes, which is passed over.
+	referenceOrEscape = regexp.MustCompile(`\\(?s:.)|` + reference.String())
+)
+
+// substitution is a value with its variables put in.
+type substitution struct {
+	text string
+	uses []variableUse
+}
+
+// variableUse is a variable, and the part of the text that it became.
+type variableUse struct {
+	variable
+	start, end int
+}
+
+// substitute replaces each ${name} in the written text. In a file without "vars" it
+// changes nothing, and notes a likely mistake.
+func (v value) substitute(written string, kind textKind) (result substitution) {
+	pattern := reference
+	if kind.hasEscapes {
+		pattern = referenceOrEscape
+	}
+	if v.file.vars == nil {
+		v.noteLackOfVars(pattern.FindAllString(written, -1), kind)
+		return substitution{text: written}
+	}
+	done := 0
+	for _, at := range pattern.FindAllStringIndex(written, -1) {
+		if v.file.err != nil {
+			return substitution{}
+		}
+		result.text += written[done:at[0]]
+		done = at[1]
+		v.appendReference(&result, written[at[0]:at[1]], kind)
+		v.file.work += len(result.text)
+		if v.file.work > maxSubstitutionWork {
+			v.failf("makes the file too large, with its variables written out; use fewer or shorter ones")
+		}
+	}
+	result.text += written[done:]
+	return result
+}
+
+// maxSubstitutionWork bounds the bytes that are copied to fill in one file's values.
+const maxSubstitutionWork = 8 * maxText
+
+func (v value) appendReference(result *substitution, written string, kind textKind) {
+	name, isName := referredName(written)
+	found, isKnown := v.file.vars[name]
+	switch {
+	case written == "$${":
+		found.text = "${"
+	case strings.HasPrefix(written, `\`), isName && !isKnown && kind.hasGroups:
+		result.text += written
+		return
+	case !isName:
+		v.failf("has a ${ that is never closed; add the }, or write $${ for a plain ${")
+	case !isKnown:
+		v.failf("uses the unknown variable %.60q (a plain ${ is written $${); %s", name, adviseOnVariable(name, v.file.variableNames()))
+	}
+	start := len(result.text)
+	text, err := kind.append(result.text, found.text)
+	if err != nil {
+		v.failf("has %s %v", written, err)
+		return
+	}
+	result.text = text
+	if isKnown {
+		result.uses = append(result.uses, variableUse{variable: found, start: start, end: len(text)})
+	}
+}
+
+func referredName(written string) (name string, isName bool) {
+	inner, opens := strings.CutPrefix(written, "${")
+	name, closes := strings.CutSuffix(inner, "}")
+	return name, opens && closes
+}
+
+// noteLackOfVars notes a ${name} in a file that would have to have "vars" to replace it.
+func (v value) noteLackOfVars(references []string, kind textKind) {
+	for _, written := range references {
+		name, isName := referredName(written)
+		if isName && !kind.hasGroups && variableName.MatchString(name) && v.file.mistake == nil {
+			v.file.mistake = &treesync.RefusalError{
+				Reason: treesync.ErrLikelyMistake,
+				Cause:  fmt.Sprintf(`%s on line %d is not replaced, since the task file has no "vars"`, written, v.line),
+				Advice: fmt.Sprintf(`define it there, or add "vars: {}" and write $%s to keep it`, written),
+			}
+		}
+	}
+}
+
+// climber names the variable that makes this use lead to or above the directory
+// before it, as ".." does in out/${name}. At the start of a path, any value is fine.
+func (u variableUse) climber() string {
+	below := path.Clean("./" + strings.ReplaceAll(u.text, `\`, "/"))
+	leadsBack := below == "." || below == ".." || strings.HasPrefix(below, "../")
+	if u.start > 0 && u.empty != u.name && leadsBack {
+		return u.name
+	}
+	return u.climbs
+}
+
+func (u variableUse) checkInPath(v value) {
+	if u.empty != "" {
+		v.failf("uses the variable %q, which is empty, so it would mean another path; give the variable a value", u.empty)
+	} else if climber := u.climber(); climber != "" {
+		v.failf("uses the variable %q, whose value %.80q leads out of its place in the path; give a name there", climber, v.file.vars[climber].text)
+	}
+}
+
+// checkPath refuses the values that would aim a path at a wider directory than was written.
+func (s substitution) checkPath(v value) {
+	for _, use := range s.uses {
+		use.checkInPath(v)
+	}
+	s.checkPrintable(v)
+}
+
+// checkSegments refuses a value that leaves a segment with no name in it, as an
+// empty one does in ${dir}/** or *${suffix}. A pattern would then match far more.
+func (s substitution) checkSegments(v value) {
+	isNameless := func(segment string) bool { return strings.Trim(segment, "*?.{,} ") == "" }
+	for _, use := range s.uses {
+		start := strings.LastIndexAny(s.text[:use.start], `/\`) + 1
+		after, _, _ := strings.Cut(strings.ReplaceAll(s.text[use.end:], `\`, "/"), "/")
+		if slices.ContainsFunc(strings.Split(s.text[start:use.end]+after, "/"), isNameless) {
+			use.checkInPath(v)
+		}
+	}
+	s.checkPrintable(v)
+}
+
+// checkPrintable catches the line ending that stays on a value which was read from a file.
+func (s substitution) checkPrintable(v value) {
+	for _, use := range s.uses {
+		if strings.ContainsFunc(use.text, isUnprintable) {
+			v.failf("uses the variable %q, whose value %.80q holds a control character; remove it", use.name, use.text)
+		}
+	}
+}
+
+// textKind is the syntax of a value, which a variable's text must not become part of.
+type textKind struct {
+	// append adds text to the start of a value so that it stands for itself.
+	append func(before, text string) (string, error)
+	// hasEscapes says that a backslash escapes the next character, so \${a} is no reference.
+	hasEscapes bool
+	// hasGroups says that ${name} may be a group of a regular expression.
+	hasGroups bool
+}
+
+var (
+	plainText       = textKind{append: appendPlain}
+	patternText     = textKind{append: appendToPattern}
+	regexpText      = textKind{append: appendToRegexp, hasEscapes: true}
+	replacementText = textKind{append: appendToReplacement, hasEscapes: true, hasGroups: true}
+)
+
+func appendPlain(before, text string) (string, error) { return before + text, nil }
+
+var (
+	patternClass = regexp.MustCompile(`\[[!^]?\]?[^\]]*\]`)
+	// A backslash stays, since it is a separator and no escape.
+	quoteOutsideBraces = strings.NewReplacer("*", "[*]", "?", "[?]", "[", "[[]", "{", "[{]")
+	quoteInsideBraces  = strings.NewReplacer("*", "[*]", "?", "[?]", "[", "[[]", "{", "[{]", "}", "[}]", ",", "[,]")
+)
+
+func appendToPattern(before, text string) (string, error) {
+	syntaxSoFar := patternClass.ReplaceAllString(before, "")
+	if strings.Contains(syntaxSoFar, "[") {
+		return "", errors.New("inside [ ], where it cannot be plain text; write [[] for a plain [")
+	}
+	depth := 0
+	for _, char := range syntaxSoFar {
+		switch char {
+		case '{':
+			depth++
+		case '}':
+			depth = max(0, depth-1)
+		}
+	}
+	if depth > 0 {
+		return before + quoteInsideBraces.Replace(text), nil
+	}
+	return before + quoteOutsideBraces.Replace(text), nil
+}
+
+// appendToRegexp makes the text a group, so that a ? or * after it is for all of it.
+func appendToRegexp(before, text string) (string, error) {
+	_, err := syntax.Parse(before, syntax.Perl)
+	unfinished, _ := errors.AsType[*syntax.Error](err)
+	isInClass := unfinished != nil && unfinished.Code == syntax.ErrMissingBracket
+	switch {
+	case isInClass && text == "":
+		return "", errors.New("inside [ ], where it cannot be empty; give the variable a value")
+	case isInClass:
+		return before + classMembers(text), nil
+	case strings.LastIndex(before, `\Q`) > strings.LastIndex(before, `\E`):
+		return before + `\E(?:` + regexp.QuoteMeta(text) + `)\Q`, nil
+	}
+	return before + "(?:" + regexp.QuoteMeta(text) + ")", nil
+}
+
+func classMembers(text string) string {
+	var members strings.Builder
+	for _, char := range text {
+		fmt.Fprintf(&members, `\x{%x}`, char)
+	}
+	return members.String()
+}
+
+var (
+	quoteReplacement = strings.NewReplacer(`\`, `\\`, "$", `\$`)
+	// trailingGroup matches a replacement that ends in a group such as $1.
+	trailingGroup = regexp.MustCompile(`^((?:\\(?s:.)|[^\\])*)\$(\d)$`)
+)
+
+// appendToReplacement closes a group that comes just before, or else $1 and the value 0 would make $10.
+func appendToReplacement(before, text string) (string, error) {
+	parts := trailingGroup.FindStringSubmatch(before)
+	if parts != nil {
+		before = parts[1] + "${" + parts[2] + "}"
+	}
+	return before + quoteReplacement.Replace(text), nil
 }

@@ -19,7 +19,7 @@ func withV(t *testing.T, value, task string) (treesync.Spec, string) {
 	t.Helper()
 	root, err := parse(task + "vars:\n  v:\n")
 	require.NoError(t, err)
-	tasks, err := readTopLevel(rootValue(root, map[string]string{"v": value}))
+	tasks, err := readTopLevel(root, map[string]string{"v": value})
 	if err != nil {
 		return treesync.Spec{}, err.Error()
 	}

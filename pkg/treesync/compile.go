@@ -1,43 +1,47 @@
 package treesync
 
 import (
+	"archive/zip"
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
+	"path"
+	"path/filepath"
+	"reflect"
+	"slices"
 	"strings"
 
+	"github.com/spf13/afero"
+
+	"github.com/treesync/treesync/internal/archive"
 	"github.com/treesync/treesync/internal/callback"
 	"github.com/treesync/treesync/internal/engine"
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/fsys/virtual"
 	"github.com/treesync/treesync/internal/glob"
 	"github.com/treesync/treesync/internal/option"
+	"github.com/treesync/treesync/internal/pathtree"
 	"github.com/treesync/treesync/internal/plan"
 	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/internal/review"
 	"github.com/treesync/treesync/internal/shell"
+	"github.com/treesync/treesync/internal/source"
+	"github.com/treesync/treesync/internal/transform"
 )
 
-// compiled is a Spec as the engine takes it.
-type compiled struct {
-	spec *Spec
-	job  *engine.Job
-	// gate stands between the engine and the spec's callbacks.
-	gate *callback.Gate
-}
-
-// compiler makes a compiled. It keeps the first mistake.
+// compiler turns the specs of one call into jobs. They share a gate, their
+// filesystems, and a limit on patterns. It keeps the first mistake.
 type compiler struct {
-	*compiled
-	parsed *parsedPatterns
-	err    error
-}
-
-// parsedPatterns is the patterns of all the specs of one call, which share a limit.
-// A list that several sources or tasks have is parsed, and counted, once.
-type parsedPatterns struct {
-	budget glob.Budget
-	sets   map[patternList]*glob.Set
+	// gate stands between the engine and the callbacks.
+	gate *callback.Gate
+	// volumes lists the filesystems met so far, and adapters has those that are written to.
+	volumes  []any
+	adapters map[uint64]fsys.Writable
+	budget   glob.Budget
+	// sets lets a list that several sources or tasks have be parsed, and counted, once.
+	sets map[patternList]*glob.Set
+	err  error
 }
 
 type patternList struct {
@@ -45,15 +49,70 @@ type patternList struct {
 	dialect glob.Dialect
 }
 
-func newParsedPatterns() *parsedPatterns { return &parsedPatterns{sets: map[patternList]*glob.Set{}} }
-
-func compile(spec Spec) (*compiled, error) {
-	return compileOn(spec, virtual.FromAfero(spec.Filesystem, 0), &callback.Gate{}, newParsedPatterns())
+func newCompiler(gate *callback.Gate) *compiler {
+	return &compiler{gate: gate, adapters: map[uint64]fsys.Writable{}, sets: map[patternList]*glob.Set{}}
 }
 
-// compileOn lets several specs share a filesystem, a gate and their patterns.
-func compileOn(spec Spec, on fsys.Writable, gate *callback.Gate, parsed *parsedPatterns) (*compiled, error) {
-	c := &compiler{compiled: &compiled{spec: &spec, gate: gate}, parsed: parsed}
+// compiled is a Spec as the engine takes it.
+type compiled struct {
+	*compiler
+	spec *Spec
+	job  *engine.Job
+}
+
+func compile(spec Spec) (*compiled, error) {
+	c := newCompiler(&callback.Gate{})
+	return c.compile(spec, c.adapt(spec.Filesystem))
+}
+
+// volumeOf numbers a filesystem, so that two sources on one give a file the same ID.
+func (c *compiler) volumeOf(filesystem any) uint64 {
+	index := slices.IndexFunc(c.volumes, func(known any) bool { return isSame(known, filesystem) })
+	if index < 0 {
+		index, c.volumes = len(c.volumes), append(c.volumes, filesystem)
+	}
+	return uint64(index)
+}
+
+// isSame is == for two filesystems, which may be maps or otherwise not comparable.
+func isSame(a, b any) bool {
+	x, y := reflect.ValueOf(a), reflect.ValueOf(b)
+	switch {
+	case isDisk(a) || isDisk(b):
+		return isDisk(a) && isDisk(b)
+	case x.Type() != y.Type():
+		return false
+	case x.Kind() == reflect.Map:
+		return x.Pointer() == y.Pointer()
+	}
+	return x.Comparable() && x.Equal(y)
+}
+
+func isDisk(filesystem any) bool {
+	switch filesystem.(type) {
+	case nil, *afero.OsFs, afero.OsFs:
+		return true
+	}
+	return false
+}
+
+// adapt gives the specs that have one Filesystem one adapter, so that their paths compare.
+func (c *compiler) adapt(filesystem afero.Fs) fsys.Writable {
+	volume := c.volumeOf(filesystem)
+	if c.adapters[volume] == nil {
+		c.adapters[volume] = virtual.FromAfero(filesystem, volume)
+	}
+	return c.adapters[volume]
+}
+
+func (c *compiler) compile(spec Spec, on fsys.Writable) (*compiled, error) {
+	one := &compiled{compiler: c, spec: &spec}
+	one.makeJob(on)
+	return one, c.err
+}
+
+func (c *compiled) makeJob(on fsys.Writable) {
+	spec, gate := c.spec, c.gate
 	c.checkValues()
 	c.checkFilesystems()
 	c.job = &engine.Job{
@@ -68,7 +127,7 @@ func compileOn(spec Spec, on fsys.Writable, gate *callback.Gate, parsed *parsedP
 		Guards:      review.Guards{AllowEmpty: spec.AllowEmpty, MaxDelete: spec.MaxDelete},
 		Strict:      spec.Strict,
 		Force:       spec.Force,
-		Compare:     spec.Compare,
+		Compare:     option.Compare(spec.Compare),
 		Attributes:  c.attributes(),
 		CacheDir:    spec.CacheDir,
 		DeleteFirst: spec.DeleteFirst,
@@ -76,7 +135,7 @@ func compileOn(spec Spec, on fsys.Writable, gate *callback.Gate, parsed *parsedP
 		DryRun:      spec.DryRun || spec.Diff,
 		Diff:        spec.Diff,
 		Jobs:        spec.Jobs,
-		Terms:       spec.Terms,
+		Terms:       option.Terms(spec.Terms),
 		Chown:       spec.Chown,
 		Command:     shell.Job{Line: spec.Exec.Line, Dir: spec.Dir, Env: spec.ExecEnv, Stdout: spec.Exec.Stdout, Stderr: spec.Exec.Stderr},
 		Restart:     spec.Restart,
@@ -86,40 +145,39 @@ func compileOn(spec Spec, on fsys.Writable, gate *callback.Gate, parsed *parsedP
 	}
 	c.job.Sources = c.sources()
 	c.job.Keep = c.keepRules()
-	c.job.Sources.Budget = parsed.budget
-	return c.compiled, c.err
+	c.job.Sources.Budget = c.budget
 }
 
-func (c *compiler) checkValues() {
+func (c *compiled) checkValues() {
 	spec := c.spec
 	c.require(len(spec.From) > 0, "there is no source", "name at least one")
 	c.require(!blank(spec.Into), "the destination is blank", "name a directory")
 	c.require(spec.BackupDir == "" || !blank(spec.BackupDir), "the backup directory is blank", "name a directory")
 	c.require(spec.Jobs >= 0, "the number of jobs is negative", "give 1 or more, or 0 to suit the machine")
 	c.require(spec.MaxDelete == nil || *spec.MaxDelete >= 0, "the limit of deletions is negative", "give 0 or more")
-	checkChoice(c, "default excludes", spec.DefaultExcludes)
-	checkChoice(c, "compare", spec.Compare)
-	checkChoice(c, "terms", spec.Terms)
+	c.choice(option.DefaultExcludeList, string(spec.DefaultExcludes))
+	c.choice(option.CompareBy, string(spec.Compare))
+	c.choice(option.TermsUsed, string(spec.Terms))
 }
 
-func (c *compiler) attributes() plan.Attributes {
-	spec := c.spec
+func (c *compiled) attributes() plan.Attributes {
+	spec, terms := c.spec, option.Terms(c.spec.Terms)
 	chmod, err := option.ParseModeChanges(spec.Chmod)
 	if err != nil {
-		c.refuse(fmt.Sprintf("bad %s: %v", spec.Terms.Spell(option.Chmod), err),
-			"for a number, use "+spec.Terms.Spell(option.FileMode)+" and "+spec.Terms.Spell(option.DirMode))
+		c.refuse(fmt.Sprintf("bad %s: %v", terms.Spell(option.Chmod), err),
+			"for a number, use "+terms.Spell(option.FileMode)+" and "+terms.Spell(option.DirMode))
 	}
 	c.require(chmod.Apply(0o755, true)&0o500 == 0o500,
 		fmt.Sprintf("the mode %q would lock the owner out of directories", spec.Chmod), "let the owner read and search them, as in u=rwX")
 	return plan.Attributes{NoTimes: spec.NoTimes, NoPerms: spec.NoPerms, Chmod: chmod, DirPerm: spec.DirMode.Perm()}
 }
 
-func (c *compiler) keepRules() plan.KeepRules {
+func (c *compiled) keepRules() plan.KeepRules {
 	spec := c.spec
 	rules := plan.KeepRules{
 		Preserve:        c.patterns("preserve", spec.Preserve.Include, glob.Dialect{Reach: glob.Contents, IgnoreCase: spec.IgnoreCase}),
 		PreserveExclude: c.patterns("preserve exclude", spec.Preserve.Exclude, glob.Dialect{IgnoreCase: spec.IgnoreCase}),
-		DefaultExcludes: spec.DefaultExcludes,
+		DefaultExcludes: option.DefaultExcludes(spec.DefaultExcludes),
 		NoDelete:        spec.NoDelete,
 		Excluded:        spec.KeepExcluded,
 	}
@@ -135,7 +193,7 @@ func (c *compiler) keepRules() plan.KeepRules {
 
 func (c *compiler) patterns(role string, texts []string, dialect glob.Dialect) *glob.Set {
 	key := patternList{fmt.Sprintf("%q", texts), dialect}
-	if set := c.parsed.sets[key]; set != nil {
+	if set := c.sets[key]; set != nil {
 		return set
 	}
 	var patterns []*glob.Pattern
@@ -143,7 +201,7 @@ func (c *compiler) patterns(role string, texts []string, dialect glob.Dialect) *
 		if c.err != nil {
 			break
 		}
-		pattern, err := c.parsed.budget.Parse(text, dialect)
+		pattern, err := c.budget.Parse(text, dialect)
 		switch {
 		case errors.Is(err, glob.ErrTooMany):
 			c.err = report.Refuse(report.ErrLimit, "", err.Error(), "use fewer, or wildcards in place of braces")
@@ -155,8 +213,8 @@ func (c *compiler) patterns(role string, texts []string, dialect glob.Dialect) *
 	if c.err != nil {
 		return glob.NewSet(nil)
 	}
-	c.parsed.sets[key] = glob.NewSet(patterns)
-	return c.parsed.sets[key]
+	c.sets[key] = glob.NewSet(patterns)
+	return c.sets[key]
 }
 
 func (c *compiler) mode(mode fs.FileMode) fs.FileMode {
@@ -164,12 +222,9 @@ func (c *compiler) mode(mode fs.FileMode) fs.FileMode {
 	return mode
 }
 
-func checkChoice[T option.Choice[T]](c *compiler, name string, value T) {
-	if value == "" {
-		return
-	}
-	if _, err := option.Parse[T](string(value)); err != nil {
-		c.refuse(name+": "+err.Error(), "")
+func (c *compiled) choice(name option.Name, value string) {
+	if err := name.Check(value); err != nil && value != "" {
+		c.refuse(fmt.Sprintf("bad %s: %v", option.Terms(c.spec.Terms).Spell(name), err), "")
 	}
 }
 
@@ -186,3 +241,229 @@ func (c *compiler) refuse(cause, advice string) {
 }
 
 func blank(path string) bool { return strings.TrimSpace(path) == "" }
+
+// checkFilesystems refuses the filesystems of afero on which a sync cannot be right.
+// Only a Spec can name one, so the advice always names fields.
+func (c *compiled) checkFilesystems() {
+	const showsItsCache = "is a CacheOnReadFs, which shows the modes of its cache instead of the files' own"
+	switch c.spec.Filesystem.(type) {
+	case *afero.CacheOnReadFs:
+		c.refuse("Spec.Filesystem "+showsItsCache, "give the filesystem that it caches")
+	case *afero.RegexpFs:
+		c.refuse("Spec.Filesystem is a RegexpFs, which rejects temporary names and does not rename directories",
+			"give the filesystem that it wraps, and choose files with Spec.Include and Spec.Preserve")
+	}
+	for i, from := range c.spec.From {
+		if hidesDirectories(cmp.Or(from.Filesystem, c.spec.Filesystem)) && from.FS == nil {
+			c.refuse(fmt.Sprintf("From[%d] is on afero's zipfs or tarfs, which hides a directory that has no entry of its own", i),
+				"name the archive's file, and set Source.Unpack")
+		}
+		_, isCache := from.Filesystem.(*afero.CacheOnReadFs)
+		setsModes := cmp.Or(from.FileMode, c.spec.FileMode) != 0 && cmp.Or(from.DirMode, c.spec.DirMode) != 0
+		if isCache && !setsModes {
+			c.refuse(fmt.Sprintf("From[%d].Filesystem %s", i, showsItsCache),
+				"give the filesystem that it caches, or set Source.FileMode and Source.DirMode")
+		}
+	}
+}
+
+// hidesDirectories goes by the type's name, so that no program has to link those packages.
+func hidesDirectories(on afero.Fs) bool {
+	name := fmt.Sprintf("%T", on)
+	return name == "*zipfs.Fs" || name == "*tarfs.Fs"
+}
+
+// sources compiles the sources, and what applies to them all.
+func (c *compiled) sources() source.Config {
+	spec := c.spec
+	config := source.Config{
+		DefaultExcludes: option.DefaultExcludes(spec.DefaultExcludes),
+		Gitignore:       spec.Gitignore,
+		Git:             spec.Git,
+		SkipDir:         c.skipDir(),
+		IgnoreFiles:     spec.IgnoreFiles,
+		FS:              c.job.FS,
+		Dir:             spec.Dir,
+		EachFile:        c.eachFile(),
+	}
+	for i := range spec.From {
+		config.Sources = append(config.Sources, c.source(i))
+	}
+	return config
+}
+
+// source merges the spec's rules into those of one source.
+func (c *compiled) source(index int) *source.Source {
+	spec, from := c.spec, &c.spec.From[index]
+	ignoreCase := *cmp.Or(from.IgnoreCase, &spec.IgnoreCase)
+	shared := c.recipe(Matching{FileMode: spec.FileMode, Expand: spec.Expand, Tokens: spec.Tokens, Replace: spec.Replace, EOL: spec.EOL, Rename: spec.Rename})
+	own := c.recipe(Matching{FileMode: from.FileMode, Expand: from.Expand, Tokens: from.Tokens, Replace: from.Replace, EOL: from.EOL, Rename: from.Rename})
+	s := &source.Source{
+		Index:    index,
+		Optional: from.Optional,
+		Unpack:   from.Unpack,
+
+		Files:       c.files(from.Files),
+		Include:     c.patterns("include", slices.Concat(spec.Include, from.Include), glob.Dialect{Reach: glob.ContentsIfNamed, IgnoreCase: ignoreCase}),
+		Exclude:     c.patterns("exclude", slices.Concat(spec.Exclude, from.Exclude), glob.Dialect{Reach: glob.Contents, IgnoreCase: ignoreCase}),
+		Symlinks:    option.Symlinks(cmp.Or(from.Symlinks, spec.Symlinks)),
+		NoEmptyDirs: *cmp.Or(from.NoEmptyDirs, &spec.NoEmptyDirs),
+
+		Strip:      from.Strip,
+		Flatten:    from.Flatten,
+		Name:       from.Name,
+		Duplicates: option.Duplicates(cmp.Or(from.Duplicates, spec.Duplicates)),
+
+		Recipe:  shared.With(own),
+		DirPerm: c.mode(cmp.Or(from.DirMode, spec.DirMode)),
+	}
+	c.placeOnFilesystem(s, from)
+	c.require(from.Strip >= 0, "strip is negative", "give 0 or more")
+	c.require(s.DirPerm == 0 || s.DirPerm&0o500 == 0o500,
+		fmt.Sprintf("the directory mode %o would lock the owner out", uint32(s.DirPerm)), "give one with read and search permission, such as 755")
+	c.choice(option.SymlinkRule, string(s.Symlinks))
+	c.choice(option.DuplicateRule, string(s.Duplicates))
+
+	var err error
+	s.Into, err = source.CleanPath(strings.ReplaceAll(from.Into, `\`, "/"))
+	if err != nil {
+		c.refuse("a source's subdirectory: "+err.Error(), "give a path inside the destination")
+	}
+	if err := source.CheckName(from.Name); err != nil {
+		c.refuse("a source's name: "+err.Error(), "")
+	}
+	for _, rule := range slices.Concat(spec.Matching, from.Matching) {
+		s.Matching = append(s.Matching, source.Matching{
+			Include: c.patterns("matching", rule.Include, glob.Dialect{IgnoreCase: ignoreCase}),
+			Exclude: c.patterns("matching", rule.Exclude, glob.Dialect{IgnoreCase: ignoreCase}),
+			Recipe:  c.recipe(rule),
+		})
+	}
+	return s
+}
+
+// placeOnFilesystem sets the source's FS, Path and Label.
+func (c *compiled) placeOnFilesystem(s *source.Source, from *Source) {
+	if from.FS == nil && from.Filesystem == nil {
+		c.require(!blank(from.Path), "a source is blank", "name a directory or a file")
+		s.FS, s.Path = c.job.FS, c.job.Path(from.Path)
+		s.Label = s.Path
+		return
+	}
+	c.require(from.FS == nil || from.Filesystem == nil, "a source has both an FS and a Filesystem", "give one")
+	s.Path = cmp.Or(from.Path, ".")
+	s.Label = path.Join(fmt.Sprintf("From[%d]", s.Index), filepath.ToSlash(s.Path))
+	if from.Filesystem != nil {
+		s.FS = c.job.FS
+		if !isSame(from.Filesystem, c.spec.Filesystem) {
+			s.FS = virtual.FromAferoSource(from.Filesystem, c.volumeOf(from.Filesystem))
+		}
+		return
+	}
+	switch on := from.FS.(type) {
+	case *zip.Reader:
+		s.FS = c.zip(on, s)
+	case *zip.ReadCloser:
+		s.FS = c.zip(&on.Reader, s)
+	default:
+		s.FS = virtual.FromFS(on, c.volumeOf(on))
+	}
+}
+
+// zip indexes an archive that the caller has opened.
+func (c *compiled) zip(reader *zip.Reader, s *source.Source) fsys.Filesystem {
+	options := archive.Options{Label: fmt.Sprintf("From[%d]", s.Index), Terms: c.job.Terms, Duplicates: s.Duplicates}
+	entries, err := archive.FromZip(reader, c.volumeOf(reader), options)
+	if err == nil {
+		return entries
+	}
+	if c.err == nil {
+		c.err = err
+	}
+	return archive.Empty()
+}
+
+func (c *compiler) files(paths []string) pathtree.Tree {
+	if paths == nil {
+		return nil
+	}
+	tree, isWhole := pathtree.Tree{}, false
+	for _, given := range paths {
+		clean := path.Clean(strings.TrimLeft(filepath.ToSlash(given), "/"))
+		leadsOut := filepath.VolumeName(given) != "" || slices.Contains(pathtree.Split(clean), "..")
+		c.require(!leadsOut && given != "", fmt.Sprintf("the listed file %s is not inside its source", report.Quote(given)), "list paths relative to the source")
+		if clean == "." {
+			isWhole = true
+		} else {
+			tree.Cover(clean)
+		}
+	}
+	if isWhole {
+		return nil
+	}
+	return tree
+}
+
+// recipe compiles what a rule does to a file. The spec and a source have the same fields.
+func (c *compiled) recipe(rule Matching) transform.Recipe {
+	var replacements []transform.Replace
+	for _, given := range rule.Replace {
+		parsed, err := transform.ParseReplace(given.Match, given.To)
+		if err != nil {
+			c.refuse(fmt.Sprintf("bad replacement of %#q by %#q: %v", given.Match, given.To, err), "correct the rule, whose match is a regular expression")
+			break
+		}
+		replacements = append(replacements, parsed)
+	}
+	c.choice(option.LineEnding, string(rule.EOL))
+	recipe := transform.TextRecipe(rule.Expand, rule.Tokens, replacements, option.EOL(rule.EOL))
+	recipe.Perm = c.mode(rule.FileMode)
+	for _, given := range rule.Rename {
+		parsed, err := transform.ParseRename(given.Match, given.To)
+		if err != nil {
+			c.refuse(fmt.Sprintf("bad rename of %#q to %#q: %v", given.Match, given.To, err), "correct the rule, whose match is a regular expression")
+		}
+		recipe.Renames = append(recipe.Renames, parsed)
+	}
+	return recipe
+}
+
+func (c *compiled) skipDir() func(int, string) bool {
+	hook := c.spec.SkipDir
+	if hook == nil {
+		return nil
+	}
+	return func(source int, path string) bool {
+		skip := true
+		c.gate.Call(func() { skip = hook(source, path) })
+		return skip
+	}
+}
+
+func (c *compiled) eachFile() func(*source.Placement) error {
+	hook := c.spec.EachFile
+	if hook == nil {
+		return nil
+	}
+	return func(placed *source.Placement) error {
+		file := File{
+			Source: placed.Source, SourcePath: placed.SourcePath, Path: placed.Path,
+			Type: EntryType(placed.Type.String()), Size: placed.Size, SourceMode: placed.SourceMode,
+		}
+		err := callback.ErrPanicked
+		c.gate.Call(func() { err = hook(&file) })
+		placed.Path, placed.Skip, placed.Mode = file.Path, file.Skip, file.Mode
+		if file.Transform != nil {
+			placed.Transform = c.transform(file.Transform)
+		}
+		return err
+	}
+}
+
+func (c *compiler) transform(hook func([]byte) ([]byte, error)) func([]byte) ([]byte, error) {
+	return func(content []byte) ([]byte, error) {
+		err := callback.ErrPanicked
+		c.gate.Call(func() { content, err = hook(content) })
+		return content, err
+	}
+}

@@ -10,12 +10,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/spf13/afero"
-
 	"github.com/treesync/treesync/internal/callback"
 	"github.com/treesync/treesync/internal/engine"
 	"github.com/treesync/treesync/internal/fsys"
-	"github.com/treesync/treesync/internal/fsys/virtual"
 	"github.com/treesync/treesync/internal/group"
 	"github.com/treesync/treesync/internal/report"
 )
@@ -96,61 +93,48 @@ type GroupOptions struct {
 // Order returns the tasks that running the names would run, in that order. No names
 // means all. An unknown name or a cycle is refused with [ErrInvalidSpec].
 func (g Group) Order(names ...string) ([]Task, error) {
-	byName := map[string]Task{}
-	var named []*group.Task
-	for _, task := range g.Tasks {
-		byName[task.Name] = task
-		named = append(named, &group.Task{Name: task.Name, DependsOn: task.DependsOn})
-	}
-	ordered, err := group.Order(named, names)
-	if err != nil {
-		return nil, exported(err)
-	}
-	tasks := make([]Task, len(ordered))
-	for i, task := range ordered {
-		tasks[i] = byName[task.Name]
-	}
-	return tasks, nil
+	tasks, err := group.Order(g.Tasks, func(t Task) (string, []string) { return t.Name, t.DependsOn }, names)
+	return tasks, exported(err)
 }
 
 // Run runs the tasks once, and stops at the first that fails. An error of one task is
 // a [*TaskError]. Any other error is the context's, or a refusal: of a name or a cycle,
 // or of a task that would delete what another makes or needs.
 func (g Group) Run(ctx context.Context, options GroupOptions) error {
-	call := &groupCall{GroupOptions: options}
-	ctx, leave := call.gate.Enter(ctx)
-	defer leave()
-	compiled, err := call.compile(g.Tasks)
-	if err != nil {
-		return exported(err)
-	}
-	return exported(compiled.Run(ctx))
+	return g.call(ctx, options, func(ctx context.Context, _ *groupCall, tasks *group.Group) error { return tasks.Run(ctx) })
 }
 
 // Explain calls found with what each task would do with a path, which is relative to
 // the task's destination. It changes nothing. See [Explain].
 func (g Group) Explain(ctx context.Context, path string, options GroupOptions, found func(task string, e Explanation)) error {
-	call := &groupCall{GroupOptions: options}
-	ctx, leave := call.gate.Enter(ctx)
-	defer leave()
-	compiled, err := call.compile(g.Tasks)
-	if err != nil {
-		return exported(err)
-	}
-	return exported(compiled.Explain(ctx, path, func(task *group.Task, e engine.Explanation) { found(task.Name, exportedExplanation(e)) }))
+	return g.call(ctx, options, func(ctx context.Context, _ *groupCall, tasks *group.Group) error {
+		return tasks.Explain(ctx, path, func(task string, e engine.Explanation) { found(task, exportedExplanation(e)) })
+	})
 }
 
 // Watch runs the tasks, and then keeps their destinations true until the context
 // ends, when it returns nil. Like [Watch], it returns early only for a refusal at the start.
 func (g Group) Watch(ctx context.Context, options GroupOptions) error {
-	call := &groupCall{GroupOptions: options}
-	ctx, leave := call.gate.Enter(ctx)
-	defer leave()
-	err := call.watch(ctx, g)
-	if ctx.Err() != nil {
-		return nil
+	if options.Confirm != nil {
+		return exported(report.Refuse(report.ErrInvalidSpec, "", "a watch has no one plan to confirm", "leave GroupOptions.Confirm nil"))
 	}
-	return exported(err)
+	config, err := WatchOptions{Debounce: options.Debounce, Poll: options.Poll, Wait: options.Wait}.config()
+	if err != nil {
+		return exported(err)
+	}
+	return g.call(ctx, options, func(ctx context.Context, c *groupCall, tasks *group.Group) error {
+		watchers := &group.Watchers{Config: config, MayBeReplaced: g.Updates != nil}
+		defer watchers.Stop()
+		err := watchers.Start(ctx, tasks)
+		if ctx.Err() != nil {
+			return nil
+		}
+		if err == nil {
+			c.gate.Func(c.OnWatching)()
+			c.followUpdates(ctx, g, watchers)
+		}
+		return err
+	})
 }
 
 // groupCall is one call of a group's method.
@@ -159,44 +143,51 @@ type groupCall struct {
 	gate callback.Gate
 }
 
+func (g Group) call(ctx context.Context, options GroupOptions, do func(context.Context, *groupCall, *group.Group) error) error {
+	c := &groupCall{GroupOptions: options}
+	ctx, leave := c.gate.Enter(ctx)
+	defer leave()
+	tasks, err := c.compile(g.Tasks)
+	if err == nil {
+		err = do(ctx, c, tasks)
+	}
+	return exported(err)
+}
+
 func (c *groupCall) compile(tasks []Task) (*group.Group, error) {
-	var filesystems sharedFilesystems
-	parsed := newParsedPatterns()
-	compiled := make([]*group.Task, len(tasks))
+	compiler := newCompiler(&c.gate)
+	all := make([]*group.Task, len(tasks))
 	for i, task := range tasks {
-		compiled[i] = &group.Task{Name: task.Name, DependsOn: task.DependsOn}
+		all[i] = &group.Task{Name: task.Name, DependsOn: task.DependsOn}
 		hasNoSync := len(task.Spec.From) == 0 && task.Spec.Into == "" && task.Spec.Exec.Line == ""
 		if hasNoSync && len(task.DependsOn) > 0 {
 			continue
 		}
-		if err := c.compileTask(task, filesystems.of(task.Spec), parsed, compiled[i]); err != nil {
+		one, err := compiler.compile(c.specOf(task), compiler.adapt(task.Spec.Filesystem))
+		if err != nil {
 			return nil, &group.Error{Task: task.Name, Err: err}
 		}
+		one.job.Name, one.job.Mistake = task.Name, (*report.Refusal)(task.Mistake)
+		all[i].Job, all[i].Confirm = one.job, c.confirmer(task.Name)
+		all[i].OnSync = one.reporter(func(result Result, err error) {
+			if c.OnSync != nil {
+				c.OnSync(task.Name, result, err)
+			}
+		})
 	}
-	return group.New(compiled, c.Names)
+	return group.New(all, c.Names)
 }
 
-func (c *groupCall) compileTask(task Task, on fsys.Writable, parsed *parsedPatterns, into *group.Task) error {
-	compiled, err := compileOn(c.specOf(task), on, &c.gate, parsed)
-	if err != nil {
+func (c *groupCall) confirmer(task string) func(*engine.Run) error {
+	if c.Confirm == nil {
+		return nil
+	}
+	return func(run *engine.Run) error {
+		err := callback.ErrPanicked
+		// The plan counts as closed, so that the callback can only look at it.
+		c.gate.Call(func() { err = c.Confirm(task, &Plan{run: run, closed: true}) })
 		return err
 	}
-	into.Job = compiled.job
-	into.Job.Name, into.Job.Mistake = task.Name, (*report.Refusal)(task.Mistake)
-	into.OnSync = compiled.reporter(func(result Result, err error) {
-		if c.OnSync != nil {
-			c.OnSync(task.Name, result, err)
-		}
-	})
-	if c.Confirm != nil {
-		into.Confirm = func(run *engine.Run) error {
-			err := callback.ErrPanicked
-			// The plan counts as closed, so that the callback can only look at it.
-			c.gate.Call(func() { err = c.Confirm(task.Name, &Plan{run: run, closed: true}) })
-			return err
-		}
-	}
-	return nil
 }
 
 // specOf applies the options to a task's spec.
@@ -247,46 +238,6 @@ func (c *groupCall) writer(w io.Writer) io.Writer {
 	return c.gate.Writer(w)
 }
 
-// sharedFilesystems gives the specs that have one Filesystem one adapter for it.
-type sharedFilesystems struct {
-	given   []afero.Fs
-	adapted []fsys.Writable
-}
-
-func (s *sharedFilesystems) of(spec Spec) fsys.Writable {
-	index := slices.IndexFunc(s.given, func(known afero.Fs) bool {
-		return isSame(known, spec.Filesystem) || (known == nil && spec.Filesystem == nil)
-	})
-	if index < 0 {
-		index = len(s.given)
-		// The low bits of a volume's number are for the filesystems of sources.
-		s.given, s.adapted = append(s.given, spec.Filesystem), append(s.adapted, virtual.FromAfero(spec.Filesystem, uint64(index)<<32))
-	}
-	return s.adapted[index]
-}
-
-func (c *groupCall) watch(ctx context.Context, g Group) error {
-	if c.Confirm != nil {
-		return report.Refuse(report.ErrInvalidSpec, "", "a watch has no one plan to confirm", "leave GroupOptions.Confirm nil")
-	}
-	config, err := WatchOptions{Debounce: c.Debounce, Poll: c.Poll, Wait: c.Wait}.config()
-	if err != nil {
-		return err
-	}
-	compiled, err := c.compile(g.Tasks)
-	if err != nil {
-		return err
-	}
-	watchers := &group.Watchers{Config: config, MayBeReplaced: g.Updates != nil}
-	defer watchers.Stop()
-	if err := watchers.Start(ctx, compiled); err != nil || ctx.Err() != nil {
-		return err
-	}
-	c.gate.Func(c.OnWatching)()
-	c.followUpdates(ctx, g, watchers)
-	return nil
-}
-
 // followUpdates returns when the context ends.
 func (c *groupCall) followUpdates(ctx context.Context, g Group, watchers *group.Watchers) {
 	var (
@@ -322,10 +273,7 @@ func (c *groupCall) followUpdates(ctx context.Context, g Group, watchers *group.
 		switch {
 		case ctx.Err() != nil || len(g.Updates) > 0: // The rehearsal has been overtaken.
 		case err == nil:
-			isUnchanged := func(name string) bool {
-				return reflect.DeepEqual(findTask(g.Tasks, name), findTask(update.Tasks, name))
-			}
-			watchers.Replace(ctx, next, isUnchanged, func() { c.reloaded(nil) })
+			watchers.Replace(ctx, next, unchangedNames(g.Tasks, update.Tasks), func() { c.reloaded(nil) })
 			g.Tasks = update.Tasks
 		default:
 			retry = time.After(group.RefusalRetry)
@@ -337,8 +285,12 @@ func (c *groupCall) followUpdates(ctx context.Context, g Group, watchers *group.
 	}
 }
 
-func findTask(tasks []Task, name string) Task {
-	return tasks[slices.IndexFunc(tasks, func(task Task) bool { return task.Name == name })]
+func unchangedNames(before, after []Task) map[string]bool {
+	names := map[string]bool{}
+	for _, task := range after {
+		names[task.Name] = slices.ContainsFunc(before, func(old Task) bool { return old.Name == task.Name && reflect.DeepEqual(old, task) })
+	}
+	return names
 }
 
 func (c *groupCall) reloaded(err error) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/treesync/treesync/internal/engine"
 	"github.com/treesync/treesync/internal/plan"
+	"github.com/treesync/treesync/internal/report"
 )
 
 // Result counts what a sync did or, in a dry run, would do. Files, links and
@@ -145,4 +146,73 @@ type Progress struct {
 	Elapsed time.Duration
 	// Done marks the last report, whether or not the sync succeeded.
 	Done bool
+}
+
+// Warning is something that the user should know, and that is no failure.
+type Warning struct {
+	Kind WarningKind
+	// Path is the path in question, if there is one.
+	Path string
+	// Message is a whole sentence, which names the path itself.
+	Message string
+}
+
+// WarningKind tells warnings apart.
+type WarningKind string
+
+const (
+	// WarnSkipped: an entry of a source was not copied. It is a FIFO, a socket or
+	// a device, or it vanished, or (when watching) it is still being written.
+	WarnSkipped WarningKind = "skipped"
+	// WarnLeft: an entry of the destination was left as it is. It is a mount
+	// point, or someone else's, or it changed after the plan was made.
+	WarnLeft WarningKind = "left"
+	// WarnDuplicate: one file won a path over another, under DuplicatesWarn.
+	WarnDuplicate WarningKind = "duplicate"
+	// WarnEmptySource: one of several sources selects nothing, in a run that deletes.
+	WarnEmptySource WarningKind = "empty-source"
+	// WarnWaiting: another run holds the destination, and this one waits for it.
+	WarnWaiting WarningKind = "waiting"
+	// WarnPolling: Watch cannot get events, and polls instead.
+	WarnPolling WarningKind = "polling"
+	// WarnOwner: replacing files changed their owners.
+	WarnOwner WarningKind = "owner"
+	// WarnNote: nothing is wrong. For one, a dry run cannot see output that an earlier
+	// task has still to make.
+	WarnNote WarningKind = "note"
+	// WarnHint: a rule probably does not say what was meant.
+	WarnHint WarningKind = "hint"
+)
+
+func exportedWarning(w report.Warning) Warning {
+	return Warning{Kind: WarningKind(w.Kind), Path: w.Path, Message: w.Message}
+}
+
+// Explanation says what a sync would do with one path, and why.
+type Explanation struct {
+	// Path is slash-separated and relative to the destination.
+	Path    string
+	Verdict Verdict
+	// From is the file or directory of a source that gives the path, if one does.
+	From string
+	// Reasons are for people to read, in the order in which they take effect.
+	Reasons []string
+}
+
+// Verdict is what a sync would do with a path.
+type Verdict string
+
+// The verdicts. VerdictAbsent is for a path that is not in the destination, and
+// would not be put there.
+const (
+	VerdictCopied    Verdict = "copied"
+	VerdictUpdated   Verdict = "updated"
+	VerdictUnchanged Verdict = "unchanged"
+	VerdictPreserved Verdict = "preserved"
+	VerdictDeleted   Verdict = "deleted"
+	VerdictAbsent    Verdict = "absent"
+)
+
+func exportedExplanation(e engine.Explanation) Explanation {
+	return Explanation{Path: e.Path, Verdict: Verdict(e.Verdict), From: e.From, Reasons: e.Reasons}
 }

@@ -257,3 +257,77 @@ type Command struct {
 	// Stdout and Stderr receive the command's output. Nil discards it.
 	Stdout, Stderr io.Writer
 }
+
+// Symlinks says what to do with a symbolic link in a source. A link in the
+// destination is never followed.
+type Symlinks string
+
+const (
+	// SymlinksKeep, the default, copies the link's text as it is.
+	SymlinksKeep Symlinks = "keep"
+	// SymlinksFollow copies what the link points to.
+	SymlinksFollow Symlinks = "follow"
+	// SymlinksSkip leaves links out.
+	SymlinksSkip Symlinks = "skip"
+)
+
+// Duplicates says which file wins a path that several give. Where sources
+// differ in this, the later source's choice decides.
+type Duplicates string
+
+const (
+	// DuplicatesFail, the default, refuses the sync.
+	DuplicatesFail Duplicates = "fail"
+	// DuplicatesFirst takes the file of the source that is listed first.
+	DuplicatesFirst Duplicates = "first"
+	// DuplicatesLast takes the file of the source that is listed last.
+	DuplicatesLast Duplicates = "last"
+	// DuplicatesWarn takes the last, with a warning.
+	DuplicatesWarn Duplicates = "warn"
+)
+
+// Compare says how a file is found to be unchanged.
+type Compare string
+
+const (
+	// CompareAuto, the default, reads the bytes unless the record in
+	// Spec.CacheDir has these very versions of both files.
+	CompareAuto Compare = "auto"
+	// CompareContent always reads the bytes.
+	CompareContent Compare = "content"
+	// CompareQuick trusts an equal size and time, as rsync does.
+	CompareQuick Compare = "quick"
+)
+
+// EOL is the line ending to give text files. The zero EOL leaves each as it is.
+type EOL string
+
+// The line endings.
+const (
+	EOLLF   EOL = "lf"
+	EOLCRLF EOL = "crlf"
+)
+
+// Terms says how errors and warnings spell the options that they name.
+type Terms string
+
+const (
+	// TermsFields, the default, names fields: Spec.AllowEmpty.
+	TermsFields Terms = "fields"
+	// TermsFlags names the command's flags: --allow-empty.
+	TermsFlags Terms = "flags"
+	// TermsKeys names a task file's keys: allowEmpty: true.
+	TermsKeys Terms = "keys"
+)
+
+// DefaultExcludes chooses the names that are neither copied nor deleted.
+type DefaultExcludes string
+
+const (
+	// DefaultExcludesVCS, the default, is .git, .hg, .svn and .bzr.
+	DefaultExcludesVCS DefaultExcludes = "vcs"
+	// DefaultExcludesGradle is Gradle's list, with .gitignore, *~ and more.
+	DefaultExcludesGradle DefaultExcludes = "gradle"
+	// DefaultExcludesNone treats no name specially.
+	DefaultExcludesNone DefaultExcludes = "none"
+)

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -18,8 +19,6 @@ const (
 	// maxFileList bounds one list, in bytes. It is room for about a million paths.
 	maxFileList = 64 << 20
 )
-
-var errFileListTooLarge = fmt.Errorf("it is larger than the limit of %d MiB; list directories instead of their files", maxFileList>>20)
 
 // readFileLists returns the paths that the lists hold. The result is never nil,
 // because nil would select everything.
@@ -53,7 +52,7 @@ func decodeFileList(list io.Reader) (string, error) {
 		return "", err
 	}
 	if len(data) > maxFileList {
-		return "", errFileListTooLarge
+		return "", fmt.Errorf("it is larger than the limit of %d MiB; list directories instead of their files", maxFileList>>20)
 	}
 	text, err := textfile.Decode(data)
 	return string(text), err
@@ -85,4 +84,24 @@ func untilCancelled(ctx context.Context, read func() (string, error)) (string, e
 	case <-ctx.Done():
 		return "", ctx.Err()
 	}
+}
+
+// maxAnswer bounds a line of input, in bytes. A longer one is no answer.
+const maxAnswer = 1024
+
+// readLine reads byte by byte, so that what follows the line is left for the next
+// question, or for the shell. At the end of the input it returns what it has, and io.EOF.
+func readLine(input io.Reader) (string, error) {
+	var line []byte
+	for len(line) < maxAnswer {
+		var char [1]byte
+		if _, err := io.ReadFull(input, char[:]); err != nil {
+			return string(line), err
+		}
+		if char[0] == '\n' {
+			return string(line), nil
+		}
+		line = append(line, char[0])
+	}
+	return "", errors.New("the line is too long")
 }

@@ -30,17 +30,15 @@ func sourcePaths(task treesync.Task) []string {
 func octal(mode fs.FileMode) string { return fmt.Sprintf("%03o", uint32(mode.Perm())) }
 
 // jsonPrinter writes one object a line, for programs. Its keys are a promise.
-// It ignores the errors of writing, which Main reports.
 type jsonPrinter struct {
-	out     *console
-	encoder *json.Encoder
-	task    string
+	out  *console
+	task string
 }
 
-func newJSONPrinter(out *console, task string) jsonPrinter {
-	encoder := json.NewEncoder(out)
+func (p jsonPrinter) write(line any) {
+	encoder := json.NewEncoder(p.out)
 	encoder.SetEscapeHTML(false)
-	return jsonPrinter{out: out, encoder: encoder, task: task}
+	_ = encoder.Encode(line) // Main reports an error of writing.
 }
 
 type jsonHead struct {
@@ -83,11 +81,11 @@ func (p jsonPrinter) change(change treesync.Change) {
 	if change.OldMode != change.NewMode {
 		line.OldMode, line.NewMode = octal(change.OldMode), octal(change.NewMode)
 	}
-	_ = p.encoder.Encode(line)
+	p.write(line)
 }
 
 func (p jsonPrinter) summary(r treesync.Result) {
-	_ = p.encoder.Encode(struct {
+	p.write(struct {
 		jsonHead
 		Created   int    `json:"created"`
 		Updated   int    `json:"updated"`
@@ -109,7 +107,7 @@ func (p jsonPrinter) summary(r treesync.Result) {
 }
 
 func (p jsonPrinter) explanation(e treesync.Explanation) {
-	_ = p.encoder.Encode(struct {
+	p.write(struct {
 		jsonHead
 		jsonPath
 		Verdict treesync.Verdict `json:"verdict"`
@@ -120,7 +118,7 @@ func (p jsonPrinter) explanation(e treesync.Explanation) {
 
 func (p jsonPrinter) list(listed []treesync.Task) {
 	for _, task := range listed {
-		_ = p.encoder.Encode(struct {
+		p.write(struct {
 			jsonHead
 			From []string `json:"from"`
 			Into string   `json:"into"`
@@ -130,7 +128,7 @@ func (p jsonPrinter) list(listed []treesync.Task) {
 
 func (p jsonPrinter) trash(folders []treesync.TrashFolder) {
 	for _, folder := range folders {
-		_ = p.encoder.Encode(struct {
+		p.write(struct {
 			jsonHead
 			jsonPath
 			Into    string    `json:"into"`

@@ -4,8 +4,19 @@ import (
 	"fmt"
 	"io/fs"
 	"regexp"
+	"strconv"
 	"strings"
 )
+
+// ParseMode reads permission bits in octal: 755, 0755 and 0o755 are one mode.
+func ParseMode(text string) (fs.FileMode, error) {
+	digits := strings.TrimPrefix(strings.ToLower(text), "0o")
+	mode, err := strconv.ParseUint(digits, 8, 32)
+	if err != nil || len(digits) < 3 || mode == 0 || mode > uint64(fs.ModePerm) {
+		return 0, fmt.Errorf("%q is not a mode: give three octal digits from 001 to 777, such as 644", text)
+	}
+	return fs.FileMode(mode), nil
+}
 
 // ModeChanges is a list of symbolic modes, as chmod(1) takes it.
 type ModeChanges []modeChange

@@ -1,17 +1,42 @@
+// Package treesync makes a destination directory hold exactly what its sources
+// select, and deletes the rest except what is preserved, as Gradle's Sync task
+// does.
+//
+//	result, err := treesync.Sync(ctx, treesync.Spec{
+//		From:     []treesync.Source{{Path: "build/site"}},
+//		Into:     "public",
+//		Preserve: treesync.Filter{Include: []string{"uploads/**"}},
+//	})
+//
+// [Sync] runs once, [Prepare] shows the plan before it is applied, [Watch] keeps
+// the destination true, and [Explain] says what would happen to one path.
+// All take a [Spec]. [Undo] puts back what a sync saved in Spec.TrashDir. A [Group]
+// runs or watches several syncs in order, so that none deletes what another makes
+// or needs. The package never prints or exits.
+//
+// # Patterns
+//
+// Patterns are anchored: "*.log" is the top level only, and "**/*.log" any
+// depth. "*" and "?" match within one name, "**" as a whole segment any number
+// of names, and "[a-z]" and "{a,b}" work as in a shell. A pattern that matches a
+// directory covers what is in it, except an include that ends in a wildcard.
 package treesync
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"iter"
-
-	"github.com/treesync/treesync/internal/group"
-	"github.com/treesync/treesync/internal/watch"
+	"time"
 
 	"github.com/treesync/treesync/internal/engine"
+	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/fsys/disk"
+	"github.com/treesync/treesync/internal/group"
+	"github.com/treesync/treesync/internal/report"
+	"github.com/treesync/treesync/internal/trash"
+	"github.com/treesync/treesync/internal/watch"
 )
-
-// This file holds the entry points for one sync. Those for several are in group.go.
 
 // Sync makes the destination hold exactly what the sources select, plus what is
 // preserved. It plans, checks the plan, copies, and deletes last.
@@ -160,7 +185,7 @@ func CheckOverlap(ctx context.Context, spec, other Spec) error {
 	if err != nil {
 		return exported(err)
 	}
-	theirs, err := compileOn(other, ours.job.FS, ours.gate, newParsedPatterns())
+	theirs, err := ours.compile(other, ours.job.FS)
 	if err != nil {
 		return exported(err)
 	}
@@ -182,4 +207,108 @@ func (c *compiled) conclude(ctx context.Context, result engine.Result, err error
 		err = c.job.RunCommand(ctx, result)
 	}
 	return exportedResult(result), exported(err)
+}
+
+// DefaultDebounce is the wait that a WatchOptions.Debounce of zero stands for.
+const DefaultDebounce = 25 * time.Millisecond
+
+// WatchOptions says how to watch.
+type WatchOptions struct {
+	// Debounce is how long to wait after an event, for more. Zero means
+	// [DefaultDebounce], and a negative value no wait at all.
+	Debounce time.Duration
+	// Poll, unless zero, replaces events with a full pass at this interval, for
+	// network and container mounts. Sources that are not on disk are always polled.
+	Poll time.Duration
+	// Wait puts the first pass off until every source that is not optional exists
+	// and selects a file. Spec.OnWarning is told with a [WarnWaiting].
+	Wait bool
+	// OnSync is called after a pass, following its calls of Spec.OnChange, with
+	// what [Sync] would return; and with an [*ExecError] when Spec.Exec fails. A
+	// pass with no news is not reported: a quick pass or a poll that changed
+	// nothing, or a retry that met the same errors.
+	OnSync func(Result, error)
+	// OnReady is called once, after OnSync for the first full pass, even if that failed.
+	OnReady func()
+	// OnWaiting is called once, if Wait finds a source missing or empty at the start.
+	OnWaiting func()
+}
+
+// config leaves out what belongs to one job.
+func (o WatchOptions) config() (watch.Config, error) {
+	if o.Poll < 0 {
+		return watch.Config{}, report.Refuse(report.ErrInvalidSpec, "", "the interval to poll at is negative", "give a duration such as 2s")
+	}
+	return watch.Config{Debounce: max(0, cmp.Or(o.Debounce, DefaultDebounce)), Poll: o.Poll, Wait: o.Wait}, nil
+}
+
+// reporter reports a pass in one callback, so that the changes of two are not mixed.
+func (c *compiled) reporter(onSync func(Result, error)) func(engine.Result, []engine.Change, error) {
+	return func(result engine.Result, changes []engine.Change, err error) {
+		c.gate.Call(func() {
+			for _, change := range changes {
+				c.spec.OnChange(exportedChange(change))
+			}
+			if onSync != nil {
+				onSync(exportedResult(result), exported(err))
+			}
+		})
+	}
+}
+
+// Undo takes back the latest sync that saved something from a destination in a
+// trash. It puts that back, and removes what the sync created, unless it has changed.
+// Whatever is in the way is saved in turn, so a second Undo would bring that back.
+//
+// Its errors are those of [Sync]. If there is nothing to undo, it is refused with [ErrSourceMissing].
+func Undo(ctx context.Context, trashDir, into string) (Result, error) {
+	return UndoSpec(ctx, Spec{TrashDir: trashDir, Into: into})
+}
+
+// UndoSpec is [Undo] with options. Of the spec it reads Into, Dir, Filesystem (which
+// must be the disk), TrashDir, NoTrash, DryRun, Jobs, Terms and the three callbacks.
+func UndoSpec(ctx context.Context, spec Spec) (Result, error) {
+	c, err := compile(Spec{
+		Into: spec.Into, Dir: spec.Dir, Filesystem: spec.Filesystem,
+		TrashDir: spec.TrashDir, NoTrash: spec.NoTrash, DryRun: spec.DryRun, Jobs: spec.Jobs, Terms: spec.Terms,
+		OnChange: spec.OnChange, OnWarning: spec.OnWarning, OnProgress: spec.OnProgress,
+
+		From:            []Source{{Path: "."}}, // The engine chooses the folder.
+		DefaultExcludes: DefaultExcludesNone,
+		NoDelete:        true,
+		Force:           true,
+		Fsync:           true, // The folder, which has the only other copy, is removed next.
+	})
+	if err != nil {
+		return Result{DryRun: spec.DryRun}, exported(err)
+	}
+	ctx, leave := c.gate.Enter(ctx)
+	defer leave()
+	result, err := c.job.Undo(ctx)
+	return exportedResult(result), exported(err)
+}
+
+// TrashFolder is what one sync has saved in the trash.
+type TrashFolder struct {
+	// Path is the directory that holds the files, at their paths in the destination.
+	Path string
+	// Into is the absolute path of the destination, and Time is when the sync began to write.
+	Into string
+	Time time.Time
+	// Files counts the files and links, and Bytes is their size.
+	Files int
+	Bytes int64
+}
+
+// ListTrash returns the folders of a trash, the latest first.
+func ListTrash(trashDir string) (folders []TrashFolder) {
+	at, err := fsys.Locate(disk.New(), trashDir)
+	if err != nil {
+		return nil
+	}
+	for _, folder := range trash.List(at) {
+		folder.Path = folder.FilesDir()
+		folders = append(folders, TrashFolder(folder))
+	}
+	return folders
 }

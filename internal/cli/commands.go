@@ -1,0 +1,286 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/treesync/treesync/internal/option"
+	"github.com/treesync/treesync/internal/report"
+	"github.com/treesync/treesync/internal/taskfile"
+	"github.com/treesync/treesync/pkg/tasks"
+	"github.com/treesync/treesync/pkg/treesync"
+)
+
+// syncFlags is what the flags of the sync command alone have said.
+type syncFlags struct {
+	// spec lacks INTO and FROM. Its sources are those of --from.
+	spec treesync.Spec
+	// first holds the options that are for FROM alone.
+	first     treesync.Source
+	fileLists []string
+}
+
+func newSync(out *console) *cobra.Command {
+	var flags syncFlags
+	s := &session{out: out}
+	command := &cobra.Command{
+		Use:   "sync FROM INTO",
+		Short: "Make INTO hold exactly what FROM holds",
+		Long: `Make the directory INTO hold exactly what FROM holds, and delete the rest.
+Patterns are anchored: '*.log' is the top level only, '**/*.log' any depth.
+An excluded file in INTO is deleted; --preserve and --keep-excluded protect.`,
+		Example: `  treesync sync build public --dry-run
+  treesync sync src out --exclude '**/*.log' --preserve uploads
+  treesync sync app dist --from doc=README.md --watch`,
+		Args:              checkPaths,
+		ValidArgsFunction: completePaths,
+		RunE: func(command *cobra.Command, args []string) error {
+			spec, err := flags.toSpec(command, args[0], args[1])
+			if err != nil {
+				return err
+			}
+			return s.start(command, treesync.Group{Tasks: []treesync.Task{{Spec: spec}}})
+		},
+	}
+	addFlagGroup(command, "What to copy", flags.declareCopying)
+	addFlagGroup(command, "What to delete", flags.declareDeleting)
+	addFlagGroup(command, "How to write", flags.declareWriting)
+	s.declareFlags(command)
+	return command
+}
+
+func (f *syncFlags) declareCopying(set *pflag.FlagSet) {
+	spec := &f.spec
+	set.Var(repeated(&spec.From, "[SUBDIR=]PATH", parseFrom), "from", "a further source; repeatable")
+	set.Var(patternsValue(&spec.Include), "include", "copy only what matches; repeatable")
+	set.Var(patternsValue(&spec.Exclude), "exclude", "do not copy what matches; repeatable")
+	set.BoolVar(&spec.Gitignore, "gitignore", false, "exclude what the source's .gitignore files do")
+	set.BoolVar(&spec.Git, "git", false, "copy only what Git tracks or would add")
+	set.Var(repeated(&spec.IgnoreFiles, "FILE", parseText), "ignore-file", "a .gitignore or .dockerignore file; repeatable")
+	set.Var(repeated(&f.fileLists, "FILE", parseText), "files-from", "copy only these paths of FROM; - is stdin")
+	set.BoolVar(&f.first.Unpack, "unpack", false, "read FROM as a zip or tar archive")
+	set.Var(parsed(&f.first.Strip, "N", parseCount, noChoices), "strip", "drop N leading directories from FROM's paths")
+	set.Var(choiceValue(&spec.DefaultExcludes, option.DefaultExcludeList), "default-excludes", "never copy or delete: vcs (default), gradle, none")
+	set.BoolVar(&spec.IgnoreCase, "ignore-case", false, "patterns match letters of either case")
+	set.BoolVar(&spec.NoEmptyDirs, "no-empty-dirs", false, "leave out directories that would be empty")
+	set.Var(choiceValue(&spec.Symlinks, option.SymlinkRule), "symlinks", "links in a source: keep (default), follow, skip")
+	set.Var(choiceValue(&spec.Duplicates, option.DuplicateRule), "duplicates", "a path given twice: fail (default), first, last")
+}
+
+func (f *syncFlags) declareDeleting(set *pflag.FlagSet) {
+	spec := &f.spec
+	set.Var(patternsValue(&spec.Preserve.Include), "preserve", "do not delete what matches; repeatable")
+	set.Var(patternsValue(&spec.Preserve.Exclude), "preserve-exclude", "an exception to --preserve; repeatable")
+	set.BoolVar(&spec.KeepExcluded, "keep-excluded", false, "do not delete what is excluded or ignored")
+	set.BoolVar(&spec.NoDelete, "no-delete", false, "only create and update")
+	set.Var(parsed(&spec.MaxDelete, "N", parseLimit, noChoices), "max-delete", "refuse to delete more than N entries")
+	set.BoolVar(&spec.AllowEmpty, "allow-empty", false, "delete even if the sources select no file")
+	set.BoolVar(&spec.DeleteFirst, "delete-first", false, "delete before copying, to make room")
+	set.Var(textValue(&spec.BackupDir, "DIR"), "backup-dir", "save what is deleted or overwritten in DIR")
+}
+
+func (f *syncFlags) declareWriting(set *pflag.FlagSet) {
+	spec := &f.spec
+	set.Var(choiceValue(&spec.Compare, option.CompareBy), "compare", "auto (default), content, quick (size and time)")
+	set.BoolVar(&spec.NoTimes, "no-times", false, "copy no times, and leave equal files untouched")
+	set.BoolVar(&spec.NoPerms, "no-perms", false, "leave the modes of existing entries alone")
+	set.Var(parsed(&spec.FileMode, "MODE", option.ParseMode, []string{"644", "600", "755"}), "file-mode", "permissions for files, such as 644")
+	set.Var(parsed(&spec.DirMode, "MODE", option.ParseMode, []string{"755", "700"}), "dir-mode", "permissions for directories, such as 755")
+	set.Var(chmodValue(&spec.Chmod), "chmod", "change modes as chmod does, such as u=rwX,go=rX")
+	set.Var(parsed(&spec.Chown, "OWNER", parseText, noChoices), "chown", "give what is copied to USER, USER:GROUP or :GROUP")
+	set.BoolVar(&spec.Fsync, "fsync", false, "flush every change, to survive a power cut")
+	set.Var(textValue(&spec.Exec.Line, "COMMAND"), "exec", "run this in a shell after a sync with changes")
+	set.BoolVar(&spec.Restart, "restart", false, "with --watch: COMMAND is a server to restart")
+}
+
+// toSpec completes the spec, which may mean reading standard input.
+func (f *syncFlags) toSpec(command *cobra.Command, from, into string) (spec treesync.Spec, err error) {
+	spec = f.spec
+	switch given := command.Flags(); {
+	case spec.Restart && spec.Exec.Line == "":
+		err = errors.New("--restart needs a command to restart; add --exec")
+	case spec.Restart && !given.Changed("watch"):
+		err = errors.New("--restart says what to do when the sources change; add --watch")
+	case given.Changed("interactive") && slices.Contains(f.fileLists, standardInput):
+		err = errors.New("--interactive and --files-from - both read standard input; put the list in a file")
+	case f.fileLists != nil:
+		f.first.Files, err = readFileLists(command.Context(), f.fileLists)
+	}
+	f.first.Path = from
+	spec.From = append([]treesync.Source{f.first}, spec.From...)
+	spec.Into, spec.Terms = into, treesync.TermsFlags
+	spec.Protect = slices.DeleteFunc(f.fileLists, func(list string) bool { return list == standardInput })
+	return spec, err
+}
+
+func parseFrom(text string) (treesync.Source, error) {
+	into, path, hasSubdir := strings.Cut(text, "=")
+	if hasSubdir {
+		return treesync.Source{Path: path, Into: into}, nil
+	}
+	return treesync.Source{Path: text}, nil
+}
+
+func checkPaths(_ *cobra.Command, args []string) error {
+	switch {
+	case len(args) < 2:
+		return errors.New("sync needs two paths; use: treesync sync FROM INTO")
+	case len(args) > 2:
+		return fmt.Errorf("sync takes two paths, FROM and INTO, but got %d; quote patterns so that the shell leaves them, and add further sources with --from", len(args))
+	}
+	return nil
+}
+
+func completePaths(_ *cobra.Command, given []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	switch len(given) {
+	case 0:
+		return nil, cobra.ShellCompDirectiveDefault
+	case 1:
+		return nil, cobra.ShellCompDirectiveFilterDirs
+	}
+	return nil, cobra.ShellCompDirectiveNoFileComp
+}
+
+// runFlags is what the flags of the run command alone have said.
+type runFlags struct {
+	path string
+	vars map[string]string
+	list bool
+}
+
+func newRun(out *console) *cobra.Command {
+	flags := &runFlags{vars: map[string]string{}}
+	s := &session{out: out}
+	command := &cobra.Command{
+		Use:   "run [TASK...]",
+		Short: "Run tasks from treesync.yaml",
+		Long: `Run the named tasks from treesync.yaml, or all of them, in order. The whole
+file is checked first, and a failure stops the rest. A small file:
+
+  tasks:
+    dist:
+      into: build/dist
+      from: [static, {path: README.md, into: doc}]
+      preserve: ['logs/**']`,
+		Example: `  treesync run --list
+  treesync run dist --dry-run
+  treesync run -f deploy.yaml --watch`,
+		RunE: func(command *cobra.Command, names []string) error {
+			file, err := flags.load()
+			if err != nil {
+				return err
+			}
+			if !flags.list {
+				s.options.Names, s.taskFile = names, flags.path
+				return s.start(command, file)
+			}
+			listed, err := file.Tasks(names...)
+			s.printerFor("").list(listed)
+			return err
+		},
+		ValidArgsFunction: flags.completeNames,
+	}
+	addFlagGroup(command, "Tasks", func(set *pflag.FlagSet) {
+		set.VarP(textValue(&flags.path, "FILE"), "file", "f", "the task file (default treesync.yaml or .yml)")
+		set.Var(parsedValue{placeholder: "NAME=VALUE", set: flags.setVariable, choices: noChoices}, "set", "give one of the file's vars a value; repeatable")
+		set.BoolVar(&flags.list, "list", false, "list the tasks, and run none")
+	})
+	s.declareFlags(command)
+	return command
+}
+
+// setVariable never splits at commas, which belong to the value.
+func (f *runFlags) setVariable(text string) error {
+	name, value, hasValue := strings.Cut(text, "=")
+	if !hasValue || name == "" {
+		return errors.New("give a name and a value, such as version=1.2")
+	}
+	f.vars[name] = value
+	return nil
+}
+
+func (f *runFlags) load() (_ *tasks.File, err error) {
+	f.path, err = taskfile.Find(f.path)
+	if err != nil {
+		return nil, err
+	}
+	file, err := tasks.Load(f.path, f.vars)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("there is no task file %s; name one with -f, or use: treesync sync FROM INTO", report.Quote(f.path))
+	}
+	return file, err
+}
+
+func (f *runFlags) completeNames(_ *cobra.Command, given []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	path, _ := taskfile.Find(f.path) // Without one there are no names.
+	var names []cobra.Completion
+	all, err := taskfile.Load(path, f.vars)
+	if err != nil { // Often for want of a --set that is still to be typed.
+		names = slices.DeleteFunc(taskfile.Names(path), func(name string) bool { return slices.Contains(given, name) })
+	}
+	for _, task := range all {
+		if !slices.Contains(given, task.Name) {
+			names = append(names, cobra.CompletionWithDesc(task.Name, describe(task)))
+		}
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}
+
+// describe says in a few words what a task is for.
+func describe(task treesync.Task) string {
+	if task.Spec.Into == "" {
+		return "runs " + strings.Join(task.DependsOn, ", ")
+	}
+	return "into " + task.Spec.Into
+}
+
+func newUndo(out *console) *cobra.Command {
+	s := &session{out: out}
+	command := &cobra.Command{
+		Use:   "undo [INTO]",
+		Short: "Get back what a run deleted or overwrote",
+		Long: `Take back the latest run that saved something from INTO in the trash: put that
+back, and remove what the run created, unless it has changed. Whatever is in
+the way is saved in turn. Without INTO, list the trash.
+
+The trash holds only files that treesync did not write, for 14 days.`,
+		Example: `  treesync undo
+  treesync undo public --dry-run`,
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),
+		RunE: func(command *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				s.printerFor("").trash(treesync.ListTrash(trashDir()))
+				return nil
+			}
+			return s.undo(command, args[0])
+		},
+	}
+	addFlagGroup(command, "Looking before you leap", func(set *pflag.FlagSet) {
+		set.BoolVarP(&s.options.DryRun, "dry-run", "n", false, "list the changes, and make none")
+		set.BoolVar(&s.options.NoTrash, "no-trash", false, "do not save what is in the way")
+	})
+	addFlagGroup(command, "Output", s.declareOutputFlags)
+	return command
+}
+
+func (s *session) undo(command *cobra.Command, into string) error {
+	if err := s.begin(command); err != nil {
+		return err
+	}
+	options := s.options
+	spec := treesync.Spec{Into: into, TrashDir: options.TrashDir, NoTrash: options.NoTrash, DryRun: options.DryRun, Terms: treesync.TermsFlags}
+	spec.OnWarning = func(warning treesync.Warning) { s.warned("", warning) }
+	if options.OnChange != nil {
+		spec.OnChange = func(change treesync.Change) { s.changed("", change) }
+	}
+	result, err := treesync.UndoSpec(s.ctx, spec)
+	s.synced("", result, err)
+	return err
+}
