@@ -77,6 +77,8 @@ func Run(ctx context.Context, p *plan.Plan, options Options) {
 	a.mayStage = dest.FS.Caps().CheapRename && !a.savesInside(dest)
 	a.Log.BeginWriting()
 
+	copies, _ := p.Count(writes)
+	a.Record.ExpectCopies(copies)
 	defer a.openBatch(p)()
 	// Each phase opens its directories anew, so none acts on one that has since been moved.
 	phase := func(ctx context.Context, do func(*work.Worker)) {

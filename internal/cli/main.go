@@ -118,9 +118,9 @@ var ballast []byte
 func tuneRuntime() {
 	// The ballast would count against GOMEMLIMIT, and skew GOGC.
 	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
-		ballast = make([]byte, 48<<20)
+		ballast = make([]byte, 64<<20)
 		runtime.KeepAlive(ballast)
-		debug.SetGCPercent(16) // A large plan lives to the end, so doubling would be a waste.
+		debug.SetGCPercent(12) // A large plan lives to the end, so doubling would be a waste.
 	}
 
 	// Go starts with fewer processors than the machine has under a CPU limit.

@@ -21,7 +21,7 @@ func tuned(t *testing.T, processors int, env map[string]string) (gcPercent, maxP
 
 func TestTuningLeavesTheUsersMemorySettings(t *testing.T) {
 	percent, _, hasBallast := tuned(t, 1, nil)
-	assert.Equal(t, 16, percent)
+	assert.Equal(t, 12, percent)
 	assert.True(t, hasBallast)
 
 	for name, value := range map[string]string{"GOGC": "100", "GOMEMLIMIT": "16MiB"} {

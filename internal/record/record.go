@@ -109,6 +109,14 @@ func (s *Session) Has(entry Hash) bool {
 	return found
 }
 
+// ExpectCopies makes room for the entries of so many new copies, which spares a
+// large run the memory of growing step by step.
+func (s *Session) ExpectCopies(n int) {
+	if s != nil {
+		s.added = slices.Grow(s.added, 2*n)
+	}
+}
+
 // Add notes an entry.
 func (s *Session) Add(entry Hash) { s.add(entry, time.Time{}) }
 
