@@ -65,6 +65,12 @@ func (g *Gate) catchUp() {
 	}
 }
 
+// Ask returns the answer of a hook or, if that has panicked, the fallback.
+func Ask[T any](g *Gate, fallback T, hook func() T) T {
+	g.Call(func() { fallback = hook() })
+	return fallback
+}
+
 // Through returns a function that converts its argument and passes it to a
 // callback, or nil if there is no callback.
 func Through[From, To any](g *Gate, callback func(To), convert func(From) To) func(From) {

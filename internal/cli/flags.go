@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -8,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/agnivade/levenshtein"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -153,14 +153,12 @@ func badValue(invalid *pflag.InvalidValueError) error {
 }
 
 func unknownFlagAdvice(command *cobra.Command, flag string) string {
-	var near []string
-	command.Flags().VisitAll(func(f *pflag.Flag) {
-		name := "--" + f.Name
-		isMisspelt := levenshtein.ComputeDistance(strings.ToLower(flag), name) <= 2
-		if isMisspelt || strings.HasPrefix(name, flag) {
-			near = append(near, name)
-		}
-	})
+	var names []string
+	command.Flags().VisitAll(func(f *pflag.Flag) { names = append(names, "--"+f.Name) })
+	near := taskfile.Closest(flag, names)
+	if i := slices.IndexFunc(names, func(name string) bool { return strings.HasPrefix(name, flag) }); i >= 0 {
+		near = cmp.Or(near, names[i])
+	}
 	switch {
 	case !command.HasParent():
 		return `a command comes first, as in "treesync sync FROM INTO [flags]"`
@@ -170,8 +168,8 @@ func unknownFlagAdvice(command *cobra.Command, flag string) string {
 		return `it belongs to "treesync run"`
 	case len(flag) == 2:
 		return `put "--" before a path that starts with a dash, or ` + seeHelp(command)
-	case near != nil:
-		return fmt.Sprintf("did you mean %s?", taskfile.Nearest(flag, near))
+	case near != "":
+		return fmt.Sprintf("did you mean %s?", near)
 	}
 	return seeHelp(command)
 }

@@ -173,23 +173,19 @@ func (g *Group) Run(ctx context.Context) error {
 	if err := g.checkAll(ctx); err != nil {
 		return err
 	}
-	return g.walk(ctx, func(t *turn) (effect, error) {
+	return g.walk(ctx, func(t *turn) error {
 		result, err := t.sync(ctx)
 		if t.excuses(err, t.note) {
-			return pending, nil
+			t.isPending = true
+			return nil
 		}
 		t.OnSync(result, nil, err)
-		if err != nil {
-			return none, err
+		if err != nil || result.DryRun {
+			t.isPending = result.Changed
+			return err
 		}
-		if result.DryRun {
-			return pendingIf(result.Changed), nil
-		}
-		err = t.Job.RunCommand(ctx, result)
-		if result.Changed || t.hasCommand() {
-			return made, err
-		}
-		return none, err
+		t.hasChanged = result.Changed || t.hasCommand()
+		return t.Job.RunCommand(ctx, result)
 	})
 }
 
@@ -213,32 +209,35 @@ func (t *turn) sync(ctx context.Context) (engine.Result, error) {
 
 // Explain calls found with what each chosen task would do with a path in its destination.
 func (g *Group) Explain(ctx context.Context, path string, found func(task string, e engine.Explanation)) error {
-	return g.walk(ctx, func(t *turn) (effect, error) {
+	return g.walk(ctx, func(t *turn) error {
 		t.noteIfEarly()
 		explanation, hasChanges, err := t.Job.Explain(ctx, path)
 		if t.excuses(err, t.note) {
-			return pending, nil
+			t.isPending = true
+			return nil
 		}
 		if explanation.Verdict != "" {
 			found(t.Name, explanation)
 		}
-		return pendingIf(hasChanges), err
+		t.isPending = hasChanges
+		return err
 	})
 }
 
 // Rehearse returns the refusal that watching the tasks would meet at the start. It
 // changes nothing, and calls no callback.
 func (g *Group) Rehearse(ctx context.Context, wait bool) error {
-	return g.walk(ctx, func(t *turn) (effect, error) {
+	return g.walk(ctx, func(t *turn) error {
 		waits := wait || t.followsCommand
 		request := engine.Request{Policy: engine.Policy{ReadOnly: true, NeedsFiles: waits}, Hints: t.Job.Strict, Jobs: t.Job.Jobs}
 		result, err := t.Job.Sync(ctx, request)
 		_, isRefused := errors.AsType[*report.Refusal](err)
 		isAwaited := waits && lacksFiles(err)
 		if isRefused && !isAwaited && !t.excuses(err, func(string, string) {}) {
-			return none, err
+			return err
 		}
-		return pendingIf(result.Changed || err != nil), nil
+		t.isPending = result.Changed || err != nil
+		return nil
 	})
 }
 
@@ -247,30 +246,13 @@ func (g *Group) checkAll(ctx context.Context) error {
 	if len(g.tasks) == 1 {
 		return nil
 	}
-	return g.walk(ctx, func(t *turn) (effect, error) {
+	return g.walk(ctx, func(t *turn) error {
+		t.isPending = true
 		if t.Job.Mistake == nil || t.Job.Force || t.Confirm != nil {
-			return pending, nil
+			return nil
 		}
-		return pending, t.Job.Mistake.Overrulable(t.Job.Terms)
+		return t.Job.Mistake.Overrulable(t.Job.Terms)
 	})
-}
-
-// effect is what a task's step has done to its destination.
-type effect uint8
-
-const (
-	none effect = iota
-	made
-	// pending changes are still to be made, as in a dry run. A later task must not
-	// be refused for lack of them.
-	pending
-)
-
-func pendingIf(hasChanges bool) effect {
-	if hasChanges {
-		return pending
-	}
-	return none
 }
 
 // turn is a task, with what the earlier ones have still to do for it.
@@ -284,11 +266,15 @@ type turn struct {
 	// command, unless nil, is one of them that the task depends on, however
 	// indirectly, and whose command may make anything.
 	command *Task
+
+	// The step sets one of these if it has changed the destination or, as in a dry
+	// run, has still to. A later task must not be refused for lack of those changes.
+	hasChanged, isPending bool
 }
 
 // walk gives each chosen task its turn: it checks that the task spares the others,
 // and takes its step. The step's error comes back as an *Error.
-func (g *Group) walk(ctx context.Context, step func(*turn) (effect, error)) error {
+func (g *Group) walk(ctx context.Context, step func(*turn) error) error {
 	isPending := map[*Task]bool{}
 	commandBefore := map[*Task]*Task{}
 	for _, task := range g.chosen {
@@ -303,13 +289,12 @@ func (g *Group) walk(ctx context.Context, step func(*turn) (effect, error)) erro
 		if err := t.spareOthers(ctx); err != nil {
 			return err
 		}
-		did, err := step(t)
-		if err != nil {
+		if err := step(t); err != nil {
 			return &Error{Task: task.Name, Err: err}
 		}
-		if did == made {
+		if t.hasChanged {
 			g.noteChanged(task)
-		} else if did == pending || t.unmade != nil {
+		} else if t.isPending || t.unmade != nil {
 			isPending[task] = true
 		}
 	}

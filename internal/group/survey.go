@@ -1,7 +1,9 @@
 package group
 
 import (
+	"cmp"
 	"context"
+	"iter"
 	"maps"
 	"path"
 	"path/filepath"
@@ -10,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/identity"
 	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/pathtree"
 	"github.com/treesync/treesync/internal/report"
@@ -170,22 +173,20 @@ func (s *survey) addSources(ours *site, inputs placeIndex[input]) {
 		}
 		in := input{reader: ours, label: from.Label, from: from}
 		way := s.findRoute(from.FS, from.Path)
-		for _, link := range way.links {
-			s.othersHolding(link, ours, func(holder *site, below string) {
+		inputs.add(way.end, in)
+		for _, at := range way.stops() {
+			s.othersHolding(at, ours, func(holder *site, below string) {
 				holder.feed(in)
-				if !from.Optional {
-					holder.require(below, requirement{ours.Task, link.Path, "a link to a source", true})
+				switch {
+				case from.Optional:
+				case at != way.end:
+					holder.require(below, requirement{ours.Task, at.Path, "a link to a source", true})
+				default:
+					holder.requireListed(in, from.Files, "", below)
+					holder.require(below, requirement{ours.Task, from.Label, roleSource, false})
 				}
 			})
 		}
-		inputs.add(way.end, in)
-		s.othersHolding(way.end, ours, func(holder *site, below string) {
-			holder.feed(in)
-			holder.requireListed(in, from.Files, "", below)
-			if !from.Optional {
-				holder.require(below, requirement{ours.Task, from.Label, roleSource, false})
-			}
-		})
 	}
 }
 
@@ -359,8 +360,8 @@ type output struct {
 // followedLink is a link in a source, and what the job copies in its place.
 type followedLink struct {
 	// dir is the real path of the directory that holds the link.
-	dir, label string
-	target     *fsys.Location
+	dir    string
+	target *fsys.Location
 }
 
 // readOutput lists the output as far as it can. The job's own run will report what is wrong.
@@ -382,8 +383,8 @@ func (t *Task) readOutput(ctx context.Context) *output {
 		config.Sources = append(config.Sources, from)
 	}
 	inputs := source.Inputs{Dest: dest, Log: &report.Log{}}
-	inputs.OnFollow = func(dir *fsys.DirRef, name string, target *fsys.Location) { // There is one worker.
-		o.followed = append(o.followed, followedLink{dir: dir.RealPath(""), label: dir.Label(name), target: target})
+	inputs.OnFollow = func(dir *fsys.DirRef, _ string, target *fsys.Location) { // There is one worker.
+		o.followed = append(o.followed, followedLink{dir: dir.RealPath(""), target: target})
 	}
 	tree, err := j.Open(ctx, &config, inputs)
 	if err != nil {
@@ -426,4 +427,177 @@ func (o *output) countShared(names []string) int {
 		}
 	}
 	return len(names)
+}
+
+// This file finds out which of many paths lie inside which, without comparing every pair.
+
+// placeIndex holds values by location. It passes over a nil one, which cannot be reached.
+type placeIndex[T any] map[placeKey][]*placed[T]
+
+type placed[T any] struct {
+	at    *fsys.Location
+	value T
+}
+
+// placeKey is either a whole path, or the ID of what exists and the missing names below it.
+// The second is the same through every mount of a directory.
+type placeKey struct {
+	id   fsys.ID
+	path string
+}
+
+func (index placeIndex[T]) add(at *fsys.Location, value T) {
+	keys, entry := keysDownTo(at), &placed[T]{at, value}
+	for _, key := range keys[max(0, len(keys)-2):] {
+		index[key] = append(index[key], entry)
+	}
+}
+
+// holding yields the values at or above a location, each with the path from there to it.
+func (index placeIndex[T]) holding(at *fsys.Location) iter.Seq2[T, string] {
+	return func(yield func(T, string) bool) {
+		seen := map[*placed[T]]bool{}
+		for _, key := range keysDownTo(at) {
+			for _, candidate := range index[key] {
+				if seen[candidate] {
+					continue
+				}
+				seen[candidate] = true
+				below, within := identity.Within(at, candidate.at)
+				if within && !yield(candidate.value, below) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// keysDownTo returns both keys of each directory above a location, and then its own two.
+func keysDownTo(at *fsys.Location) (keys []placeKey) {
+	if at == nil {
+		return nil
+	}
+	var byPath, byID placeKey
+	step := func(name string, info fsys.Info) {
+		byPath.path += "/" + name
+		byID.path += "/" + name
+		if info.Type != fsys.Missing {
+			byID = placeKey{id: info.ID}
+		}
+		keys = append(keys, byPath, byID)
+	}
+	name := ""
+	for _, ancestor := range at.Ancestors {
+		step(name, ancestor.Dir)
+		name = ancestor.Name
+	}
+	step(name, at.Info)
+	return keys
+}
+
+// isWithin takes nil for a path that cannot be reached.
+func isWithin(at, dir *fsys.Location) bool {
+	if at == nil || dir == nil {
+		return false
+	}
+	_, within := identity.Within(at, dir)
+	return within
+}
+
+// route is where a path leads, and through which links.
+type route struct {
+	links []*fsys.Location
+	// end is nil if the path cannot be reached.
+	end *fsys.Location
+}
+
+func findRoute(on fsys.Filesystem, path string) route {
+	return route{links: fsys.LinksOn(on, path), end: locateTarget(on, path)}
+}
+
+// stops lists the links and the end.
+func (r route) stops() []*fsys.Location {
+	if r.end == nil {
+		return r.links
+	}
+	return append(slices.Clip(r.links), r.end)
+}
+
+func (r route) overlaps(dir *fsys.Location) bool {
+	return isWithin(dir, r.end) || slices.ContainsFunc(r.stops(), func(at *fsys.Location) bool { return isWithin(at, dir) })
+}
+
+// steps holds, by directory, the names that some routes pass. The routes lead where
+// they did as long as the same ones among those are the same links.
+type steps map[pathOn]map[string]bool
+
+type pathOn struct {
+	on   fsys.Filesystem
+	path string
+}
+
+func (s steps) add(on fsys.Filesystem, path string) {
+	for {
+		parent, name := filepath.Split(strings.TrimRight(path, "/"+string(filepath.Separator)))
+		if name == "" {
+			return
+		}
+		dir := pathOn{on, cmp.Or(parent, ".")}
+		if s[dir] == nil {
+			s[dir] = map[string]bool{}
+		}
+		s[dir][name], path = true, parent
+	}
+}
+
+// readLinks returns the targets of those that are links now.
+func (s steps) readLinks() map[pathOn]string {
+	targets := map[pathOn]string{}
+	for at, names := range s {
+		dir, err := at.on.OpenRoot(at.path)
+		if err != nil {
+			continue
+		}
+		for name := range names {
+			if target, err := dir.ReadLink(name); err == nil {
+				targets[pathOn{at.on, fsys.Join(at.path, name)}] = target
+			}
+		}
+		fsys.CloseQuietly(dir)
+	}
+	return targets
+}
+
+// locateTarget is fsys.Locate, but also follows a link to something that does not
+// exist yet. It returns nil for a path that cannot be reached.
+func locateTarget(on fsys.Filesystem, path string) *fsys.Location {
+	for range fsys.MaxLinks {
+		at, err := fsys.Locate(on, path)
+		if err != nil {
+			return nil
+		}
+		path = danglingTarget(at)
+		if path == "" {
+			return at
+		}
+	}
+	return nil
+}
+
+// danglingTarget returns where a location would be if its first missing name is a link, or else "".
+func danglingTarget(at *fsys.Location) string {
+	rest := ""
+	for !at.Exists() && len(at.Ancestors) > 0 {
+		parent, name := at.Parent()
+		if !parent.Exists() {
+			at, rest = parent, filepath.Join(name, rest)
+			continue
+		}
+		target, isLink := fsys.ReadLink(at.FS, parent.Path, name)
+		if !isLink {
+			break
+		}
+		return fsys.Join(fsys.Join(parent.Path, target), rest)
+	}
+	return ""
 }

@@ -84,19 +84,18 @@ func (w *Watchers) stopUnless(stays func(*watcher) bool) {
 
 func (w *Watchers) start(ctx context.Context, g *Group) error {
 	w.group.Store(g)
-	return g.walk(ctx, func(t *turn) (effect, error) {
+	return g.walk(ctx, func(t *turn) error {
 		before := w.byName[t.Name]
 		if before != nil && before.stop != nil {
-			return none, nil
+			return nil
 		}
 		task := &watcher{Task: t.Task, isOwed: before != nil && before.isOwed, turnEnded: make(chan error, 1), passed: make(chan struct{})}
 		w.byName[t.Name] = task
 		w.launch(ctx, task, t)
 		err := <-task.turnEnded
-		if task.hasPassed() && !t.Job.DryRun {
-			return made, err
-		}
-		return pending, err
+		t.hasChanged = task.hasPassed() && !t.Job.DryRun
+		t.isPending = !t.hasChanged
+		return err
 	})
 }
 

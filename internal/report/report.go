@@ -9,7 +9,10 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
+	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/treesync/treesync/internal/option"
@@ -246,4 +249,16 @@ func Count(n int, one, many string) string {
 		return "1 " + one
 	}
 	return fmt.Sprintf("%d %s", n, many)
+}
+
+// Quote returns a path as a message shows it. That is %q, except that the separators
+// of a Windows path stay single where there is no escape to confuse them with.
+func Quote(path string) string { return quote(path, filepath.Separator) }
+
+func quote(path string, separator rune) string {
+	isPlain := strconv.CanBackquote(path) && !strings.ContainsFunc(path, func(r rune) bool { return r == '"' || !strconv.IsPrint(r) })
+	if separator == '\\' && isPlain {
+		return `"` + path + `"`
+	}
+	return strconv.Quote(path)
 }

@@ -129,7 +129,7 @@ func CheckNames(tasks []treesync.Task, names []string) error {
 }
 
 func unknownTask(name string, known []string) error {
-	if near := closest(name, known); near != "" {
+	if near := Closest(name, known); near != "" {
 		return fmt.Errorf("no task is named %q; did you mean %q? The tasks are: %s", name, near, strings.Join(known, ", "))
 	}
 	return fmt.Errorf("no task is named %q; the tasks are: %s", name, strings.Join(known, ", "))
@@ -188,7 +188,7 @@ func adviseOnKey(unknown entry, valid []string) string {
 	synonym := synonymAmong(key, valid)
 	sourceKeys := sourceObject(new(treesync.Source)).keys()
 	sourceSynonym := synonymAmong(key, sourceKeys)
-	near := closest(key, valid)
+	near := Closest(key, valid)
 	switch {
 	case synonym != "":
 		return fmt.Sprintf("did you mean %q?", synonym)
@@ -230,35 +230,20 @@ func isTaskKey(key string) bool {
 	return slices.Contains(taskObject(new(treesync.Task), new(treesync.Source)).keys(), key)
 }
 
-// Nearest returns the spelling closest to word, or "" if there is none to
-// choose from. Case, '-' and '_' do not count, and the first wins a tie.
-func Nearest(word string, among []string) string {
-	nearest, least := "", math.MaxInt
+// Closest returns the spelling that a word is most likely a typing mistake for, or "".
+// Case, '-' and '_' do not count, and the first wins a tie.
+func Closest(word string, among []string) string {
+	sortedLetters := func(word string) string { return string(slices.Sorted(slices.Values([]rune(word)))) }
+	typed, closest, least := option.Fold(word), "", math.MaxInt
 	for _, candidate := range among {
-		distance := levenshtein.ComputeDistance(option.Fold(word), option.Fold(candidate))
-		if distance < least {
-			nearest, least = candidate, distance
+		meant := option.Fold(candidate)
+		distance := levenshtein.ComputeDistance(typed, meant)
+		// Two swapped letters are two edits, which in a short word could also make another word.
+		isSwap := distance == 2 && sortedLetters(typed) == sortedLetters(meant)
+		isTypo := distance <= max(1, len(meant)/4) || isSwap
+		if isTypo && distance < least {
+			closest, least = candidate, distance
 		}
 	}
-	return nearest
-}
-
-// closest is Nearest among the spellings that the word could be a typing mistake for.
-func closest(word string, among []string) string {
-	return Nearest(word, slices.DeleteFunc(slices.Clone(among), func(candidate string) bool {
-		return !isTypo(option.Fold(word), option.Fold(candidate))
-	}))
-}
-
-func isTypo(typed, meant string) bool {
-	distance := levenshtein.ComputeDistance(typed, meant)
-	// Two swapped letters are two edits, which in a short word could also make another word.
-	isSwap := distance == 2 && sortedLetters(typed) == sortedLetters(meant)
-	return distance <= max(1, len(meant)/4) || isSwap
-}
-
-func sortedLetters(word string) string {
-	letters := []rune(word)
-	slices.Sort(letters)
-	return string(letters)
+	return closest
 }

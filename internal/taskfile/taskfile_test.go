@@ -247,12 +247,12 @@ func TestCheckNames(t *testing.T) {
 	assert.EqualError(t, err, `no task is named "clean"; the tasks are: site, dist, api-docs`)
 }
 
-func TestNearest(t *testing.T) {
+func TestClosest(t *testing.T) {
 	among := []string{"delete", "deleteFirst", "preserve"}
-	assert.Equal(t, "preserve", Nearest("presrve", among))
-	assert.Equal(t, "deleteFirst", Nearest("DELETE_FIRST", among))
-	assert.Equal(t, "deleteFirst", Nearest("--delete-first", among))
-	assert.Empty(t, Nearest("a", nil))
+	assert.Equal(t, "preserve", Closest("presrve", among))
+	assert.Equal(t, "deleteFirst", Closest("DELETE_FIRST", among))
+	assert.Equal(t, "deleteFirst", Closest("--delete-first", among))
+	assert.Empty(t, Closest("a", nil))
 }
 
 func FuzzParse(f *testing.F) {

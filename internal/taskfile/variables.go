@@ -132,7 +132,7 @@ func (f *fileState) environment() []string {
 }
 
 func adviseOnVariable(name string, known []string) string {
-	near := closest(name, known)
+	near := Closest(name, known)
 	if near != "" {
 		return fmt.Sprintf("did you mean %q?", near)
 	}

@@ -3,6 +3,7 @@ package treesync
 import (
 	"archive/zip"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -60,9 +61,16 @@ type compiled struct {
 	job  *engine.Job
 }
 
-func compile(spec Spec) (*compiled, error) {
-	c := newCompiler(&callback.Gate{})
-	return c.compile(spec, c.adapt(spec.Filesystem))
+// with compiles one spec, and passes it on within its gate.
+func with(ctx context.Context, spec Spec, do func(context.Context, *compiled) error) error {
+	shared := newCompiler(&callback.Gate{})
+	c, err := shared.compile(spec, shared.adapt(spec.Filesystem))
+	if err != nil {
+		return exported(err)
+	}
+	ctx, leave := c.gate.Enter(ctx)
+	defer leave()
+	return exported(do(ctx, c))
 }
 
 // volumeOf numbers a filesystem, so that two sources on one give a file the same ID.
@@ -143,9 +151,26 @@ func (c *compiled) makeJob(on fsys.Writable) {
 		OnWarning:   callback.Through(gate, spec.OnWarning, exportedWarning),
 		OnProgress:  callback.Through(gate, spec.OnProgress, func(p engine.Progress) Progress { return Progress(p) }),
 	}
-	c.job.Sources = c.sources()
-	c.job.Keep = c.keepRules()
+	c.job.Keep = plan.KeepRules{
+		Preserve:        c.patterns("preserve", spec.Preserve.Include, glob.Dialect{Reach: glob.Contents, IgnoreCase: spec.IgnoreCase}),
+		PreserveExclude: c.patterns("preserve exclude", spec.Preserve.Exclude, glob.Dialect{IgnoreCase: spec.IgnoreCase}),
+		DefaultExcludes: option.DefaultExcludes(spec.DefaultExcludes),
+		NoDelete:        spec.NoDelete,
+		Excluded:        spec.KeepExcluded,
+	}
+	c.job.Sources = source.Config{
+		DefaultExcludes: option.DefaultExcludes(spec.DefaultExcludes),
+		Gitignore:       spec.Gitignore,
+		Git:             spec.Git,
+		IgnoreFiles:     spec.IgnoreFiles,
+		FS:              on,
+		Dir:             spec.Dir,
+	}
+	for i := range spec.From {
+		c.job.Sources.Sources = append(c.job.Sources.Sources, c.source(i))
+	}
 	c.job.Sources.Budget = c.budget
+	c.addHooks()
 }
 
 func (c *compiled) checkValues() {
@@ -172,25 +197,6 @@ func (c *compiled) attributes() plan.Attributes {
 	return plan.Attributes{NoTimes: spec.NoTimes, NoPerms: spec.NoPerms, Chmod: chmod, DirPerm: spec.DirMode.Perm()}
 }
 
-func (c *compiled) keepRules() plan.KeepRules {
-	spec := c.spec
-	rules := plan.KeepRules{
-		Preserve:        c.patterns("preserve", spec.Preserve.Include, glob.Dialect{Reach: glob.Contents, IgnoreCase: spec.IgnoreCase}),
-		PreserveExclude: c.patterns("preserve exclude", spec.Preserve.Exclude, glob.Dialect{IgnoreCase: spec.IgnoreCase}),
-		DefaultExcludes: option.DefaultExcludes(spec.DefaultExcludes),
-		NoDelete:        spec.NoDelete,
-		Excluded:        spec.KeepExcluded,
-	}
-	if spec.Keep != nil {
-		rules.Hook = func(path string, entryType fsys.Type) bool {
-			keep := true
-			c.gate.Call(func() { keep = spec.Keep(path, EntryType(entryType.String())) })
-			return keep
-		}
-	}
-	return rules
-}
-
 func (c *compiler) patterns(role string, texts []string, dialect glob.Dialect) *glob.Set {
 	key := patternList{fmt.Sprintf("%q", texts), dialect}
 	if set := c.sets[key]; set != nil {
@@ -198,20 +204,16 @@ func (c *compiler) patterns(role string, texts []string, dialect glob.Dialect) *
 	}
 	var patterns []*glob.Pattern
 	for _, text := range texts {
-		if c.err != nil {
-			break
-		}
 		pattern, err := c.budget.Parse(text, dialect)
-		switch {
-		case errors.Is(err, glob.ErrTooMany):
-			c.err = report.Refuse(report.ErrLimit, "", err.Error(), "use fewer, or wildcards in place of braces")
-		case err != nil:
+		if errors.Is(err, glob.ErrTooMany) {
+			c.fail(report.Refuse(report.ErrLimit, "", err.Error(), "use fewer, or wildcards in place of braces"))
+		} else if err != nil {
 			c.refuse(fmt.Sprintf("bad %s pattern %.80q: %v", role, text, err), "correct or remove it")
 		}
+		if c.err != nil {
+			return glob.NewSet(nil)
+		}
 		patterns = append(patterns, pattern)
-	}
-	if c.err != nil {
-		return glob.NewSet(nil)
 	}
 	c.sets[key] = glob.NewSet(patterns)
 	return c.sets[key]
@@ -235,10 +237,10 @@ func (c *compiler) require(ok bool, cause, advice string) {
 }
 
 func (c *compiler) refuse(cause, advice string) {
-	if c.err == nil {
-		c.err = report.Refuse(report.ErrInvalidSpec, "", cause, advice)
-	}
+	c.fail(report.Refuse(report.ErrInvalidSpec, "", cause, advice))
 }
+
+func (c *compiler) fail(err error) { c.err = cmp.Or(c.err, err) }
 
 func blank(path string) bool { return strings.TrimSpace(path) == "" }
 
@@ -271,25 +273,6 @@ func (c *compiled) checkFilesystems() {
 func hidesDirectories(on afero.Fs) bool {
 	name := fmt.Sprintf("%T", on)
 	return name == "*zipfs.Fs" || name == "*tarfs.Fs"
-}
-
-// sources compiles the sources, and what applies to them all.
-func (c *compiled) sources() source.Config {
-	spec := c.spec
-	config := source.Config{
-		DefaultExcludes: option.DefaultExcludes(spec.DefaultExcludes),
-		Gitignore:       spec.Gitignore,
-		Git:             spec.Git,
-		SkipDir:         c.skipDir(),
-		IgnoreFiles:     spec.IgnoreFiles,
-		FS:              c.job.FS,
-		Dir:             spec.Dir,
-		EachFile:        c.eachFile(),
-	}
-	for i := range spec.From {
-		config.Sources = append(config.Sources, c.source(i))
-	}
-	return config
 }
 
 // source merges the spec's rules into those of one source.
@@ -374,13 +357,11 @@ func (c *compiled) placeOnFilesystem(s *source.Source, from *Source) {
 func (c *compiled) zip(reader *zip.Reader, s *source.Source) fsys.Filesystem {
 	options := archive.Options{Label: fmt.Sprintf("From[%d]", s.Index), Terms: c.job.Terms, Duplicates: s.Duplicates}
 	entries, err := archive.FromZip(reader, c.volumeOf(reader), options)
-	if err == nil {
-		return entries
+	if err != nil {
+		c.fail(err)
+		return archive.Empty()
 	}
-	if c.err == nil {
-		c.err = err
-	}
-	return archive.Empty()
+	return entries
 }
 
 func (c *compiler) files(paths []string) pathtree.Tree {
@@ -428,42 +409,37 @@ func (c *compiled) recipe(rule Matching) transform.Recipe {
 	return recipe
 }
 
-func (c *compiled) skipDir() func(int, string) bool {
-	hook := c.spec.SkipDir
-	if hook == nil {
-		return nil
+// addHooks gives each hook the answer that does no harm if it panics.
+func (c *compiled) addHooks() {
+	spec := c.spec
+	if spec.Keep != nil {
+		c.job.Keep.Hook = func(path string, entryType fsys.Type) bool {
+			return callback.Ask(c.gate, true, func() bool { return spec.Keep(path, EntryType(entryType.String())) })
+		}
 	}
-	return func(source int, path string) bool {
-		skip := true
-		c.gate.Call(func() { skip = hook(source, path) })
-		return skip
+	if spec.SkipDir != nil {
+		c.job.Sources.SkipDir = func(source int, path string) bool {
+			return callback.Ask(c.gate, true, func() bool { return spec.SkipDir(source, path) })
+		}
+	}
+	if spec.EachFile != nil {
+		c.job.Sources.EachFile = c.eachFile
 	}
 }
 
-func (c *compiled) eachFile() func(*source.Placement) error {
-	hook := c.spec.EachFile
-	if hook == nil {
-		return nil
+func (c *compiled) eachFile(placed *source.Placement) error {
+	file := File{
+		Source: placed.Source, SourcePath: placed.SourcePath, Path: placed.Path,
+		Type: EntryType(placed.Type.String()), Size: placed.Size, SourceMode: placed.SourceMode,
 	}
-	return func(placed *source.Placement) error {
-		file := File{
-			Source: placed.Source, SourcePath: placed.SourcePath, Path: placed.Path,
-			Type: EntryType(placed.Type.String()), Size: placed.Size, SourceMode: placed.SourceMode,
+	err := callback.Ask(c.gate, callback.ErrPanicked, func() error { return c.spec.EachFile(&file) })
+	placed.Path, placed.Skip, placed.Mode = file.Path, file.Skip, file.Mode
+	if rewrite := file.Transform; rewrite != nil {
+		placed.Transform = func(content []byte) ([]byte, error) {
+			err := callback.ErrPanicked
+			c.gate.Call(func() { content, err = rewrite(content) })
+			return content, err
 		}
-		err := callback.ErrPanicked
-		c.gate.Call(func() { err = hook(&file) })
-		placed.Path, placed.Skip, placed.Mode = file.Path, file.Skip, file.Mode
-		if file.Transform != nil {
-			placed.Transform = c.transform(file.Transform)
-		}
-		return err
 	}
-}
-
-func (c *compiler) transform(hook func([]byte) ([]byte, error)) func([]byte) ([]byte, error) {
-	return func(content []byte) ([]byte, error) {
-		err := callback.ErrPanicked
-		c.gate.Call(func() { content, err = hook(content) })
-		return content, err
-	}
+	return err
 }

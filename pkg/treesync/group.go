@@ -183,10 +183,8 @@ func (c *groupCall) confirmer(task string) func(*engine.Run) error {
 		return nil
 	}
 	return func(run *engine.Run) error {
-		err := callback.ErrPanicked
 		// The plan counts as closed, so that the callback can only look at it.
-		c.gate.Call(func() { err = c.Confirm(task, &Plan{run: run, closed: true}) })
-		return err
+		return callback.Ask(&c.gate, callback.ErrPanicked, func() error { return c.Confirm(task, &Plan{run: run, closed: true}) })
 	}
 }
 

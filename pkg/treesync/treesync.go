@@ -46,14 +46,15 @@ import (
 // read or written; an [*ExecError] if Spec.Exec failed; or the context's. The
 // result counts what was done in every case.
 func Sync(ctx context.Context, spec Spec) (Result, error) {
-	c, err := compile(spec)
-	if err != nil {
-		return Result{DryRun: spec.DryRun || spec.Diff}, exported(err)
-	}
-	ctx, leave := c.gate.Enter(ctx)
-	defer leave()
-	result, err := c.job.Sync(ctx, c.job.Request())
-	return c.conclude(ctx, result, err)
+	result := engine.Result{DryRun: spec.DryRun || spec.Diff}
+	err := with(ctx, spec, func(ctx context.Context, c *compiled) (err error) {
+		result, err = c.job.Sync(ctx, c.job.Request())
+		if err != nil {
+			return err
+		}
+		return c.job.RunCommand(ctx, result)
+	})
+	return exportedResult(result), err
 }
 
 // Plan is a sync that has been planned and checked, and holds the destination's
@@ -66,20 +67,17 @@ type Plan struct {
 
 // Prepare plans and checks a sync, and changes nothing. Its errors are those of
 // [Sync]. The plan must be closed, since other syncs into the destination wait for it.
-func Prepare(ctx context.Context, spec Spec) (*Plan, error) {
-	c, err := compile(spec)
-	if err != nil {
-		return nil, exported(err)
-	}
-	ctx, leave := c.gate.Enter(ctx)
-	defer leave()
-	request := c.job.Request()
-	request.Policy.Exact = true
-	run, err := c.job.Prepare(ctx, request)
-	if err != nil {
-		return nil, exported(err)
-	}
-	return &Plan{compiled: c, run: run}, nil
+func Prepare(ctx context.Context, spec Spec) (plan *Plan, err error) {
+	err = with(ctx, spec, func(ctx context.Context, c *compiled) error {
+		request := c.job.Request()
+		request.Policy.Exact = true
+		run, err := c.job.Prepare(ctx, request)
+		if err == nil {
+			plan = &Plan{compiled: c, run: run}
+		}
+		return err
+	})
+	return plan, err
 }
 
 // Changes yields the changes that Apply would make, in path order. After Apply,
@@ -121,7 +119,10 @@ func (p *Plan) Apply(ctx context.Context) (Result, error) {
 	result, err := p.run.Finish(ctx)
 	p.closed = true
 	p.run.Close()
-	return p.compiled.conclude(ctx, result, err)
+	if err == nil {
+		err = p.compiled.job.RunCommand(ctx, result)
+	}
+	return exportedResult(result), exported(err)
 }
 
 // Close lets go of the destination. It may be called more than once, and the error is always nil.
@@ -142,33 +143,27 @@ func (p *Plan) Close() error {
 // A save is first mirrored by a quick pass, which only creates and updates. A
 // full pass follows when things are quiet.
 func Watch(ctx context.Context, spec Spec, options WatchOptions) error {
-	c, err := compile(spec)
-	if err != nil {
-		return exported(err)
-	}
-	ctx, leave := c.gate.Enter(ctx)
-	defer leave()
-	config, err := options.config()
-	if err != nil {
-		return exported(err)
-	}
-	config.OnPass = c.reporter(options.OnSync)
-	config.OnReady, config.OnWaiting = c.gate.Func(options.OnReady), c.gate.Func(options.OnWaiting)
-	return exported(watch.Watch(ctx, c.job, config))
+	return with(ctx, spec, func(ctx context.Context, c *compiled) error {
+		config, err := options.config()
+		if err != nil {
+			return err
+		}
+		config.OnPass = c.reporter(options.OnSync)
+		config.OnReady, config.OnWaiting = c.gate.Func(options.OnReady), c.gate.Func(options.OnWaiting)
+		return watch.Watch(ctx, c.job, config)
+	})
 }
 
 // Explain plans the sync, changes nothing, and reports what the planner decided
 // about a path, which is relative to the destination. If the plan is made but
 // then refused, or has failures, it returns the explanation with the error.
 func Explain(ctx context.Context, spec Spec, path string) (Explanation, error) {
-	c, err := compile(spec)
-	if err != nil {
-		return Explanation{}, exported(err)
-	}
-	ctx, leave := c.gate.Enter(ctx)
-	defer leave()
-	e, _, err := c.job.Explain(ctx, path)
-	return exportedExplanation(e), exported(err)
+	var explanation engine.Explanation
+	err := with(ctx, spec, func(ctx context.Context, c *compiled) (err error) {
+		explanation, _, err = c.job.Explain(ctx, path)
+		return err
+	})
+	return exportedExplanation(explanation), err
 }
 
 // CheckOverlap returns a [*RefusalError] for [ErrOverlap] if syncing spec would
@@ -181,32 +176,19 @@ func Explain(ctx context.Context, spec Spec, path string) (Explanation, error) {
 // the subdirectory.
 func CheckOverlap(ctx context.Context, spec, other Spec) error {
 	other.Filesystem = spec.Filesystem
-	ours, err := compile(spec)
-	if err != nil {
-		return exported(err)
-	}
-	theirs, err := ours.compile(other, ours.job.FS)
-	if err != nil {
-		return exported(err)
-	}
-	ctx, leave := ours.gate.Enter(ctx)
-	defer leave()
-	return exported(group.CheckOverlap(ctx, ours.job, theirs.job))
+	return with(ctx, spec, func(ctx context.Context, ours *compiled) error {
+		theirs, err := ours.compile(other, ours.job.FS)
+		if err != nil {
+			return err
+		}
+		return group.CheckOverlap(ctx, ours.job, theirs.job)
+	})
 }
 
 // Validate checks all that can be checked without looking at the system: options,
 // patterns and rename rules. The error is a [*RefusalError].
 func (s Spec) Validate() error {
-	_, err := compile(s)
-	return exported(err)
-}
-
-// conclude runs the command, if the outcome calls for it.
-func (c *compiled) conclude(ctx context.Context, result engine.Result, err error) (Result, error) {
-	if err == nil {
-		err = c.job.RunCommand(ctx, result)
-	}
-	return exportedResult(result), exported(err)
+	return with(context.Background(), s, func(context.Context, *compiled) error { return nil })
 }
 
 // DefaultDebounce is the wait that a WatchOptions.Debounce of zero stands for.
@@ -268,7 +250,7 @@ func Undo(ctx context.Context, trashDir, into string) (Result, error) {
 // UndoSpec is [Undo] with options. Of the spec it reads Into, Dir, Filesystem (which
 // must be the disk), TrashDir, NoTrash, DryRun, Jobs, Terms and the three callbacks.
 func UndoSpec(ctx context.Context, spec Spec) (Result, error) {
-	c, err := compile(Spec{
+	restore := Spec{
 		Into: spec.Into, Dir: spec.Dir, Filesystem: spec.Filesystem,
 		TrashDir: spec.TrashDir, NoTrash: spec.NoTrash, DryRun: spec.DryRun, Jobs: spec.Jobs, Terms: spec.Terms,
 		OnChange: spec.OnChange, OnWarning: spec.OnWarning, OnProgress: spec.OnProgress,
@@ -278,14 +260,13 @@ func UndoSpec(ctx context.Context, spec Spec) (Result, error) {
 		NoDelete:        true,
 		Force:           true,
 		Fsync:           true, // The folder, which has the only other copy, is removed next.
-	})
-	if err != nil {
-		return Result{DryRun: spec.DryRun}, exported(err)
 	}
-	ctx, leave := c.gate.Enter(ctx)
-	defer leave()
-	result, err := c.job.Undo(ctx)
-	return exportedResult(result), exported(err)
+	result := engine.Result{DryRun: spec.DryRun}
+	err := with(ctx, restore, func(ctx context.Context, c *compiled) (err error) {
+		result, err = c.job.Undo(ctx)
+		return err
+	})
+	return exportedResult(result), err
 }
 
 // TrashFolder is what one sync has saved in the trash.
