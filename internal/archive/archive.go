@@ -7,8 +7,10 @@ package archive
 
 import (
 	"archive/zip"
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"sync"
@@ -27,8 +29,8 @@ type Options struct {
 	Terms option.Terms
 	// Strip is how many leading parts of each path will be dropped. See [Archive.Strips].
 	Strip int
-	// Beside is the archives that the run holds already, and that count towards the limit on implied directories.
-	Beside []*Archive
+	// ImpliedBeside is the sum of Implied for the archives that the run holds already.
+	ImpliedBeside int
 	// Duplicates settles two different entries of one name in a zip. In a tar the last wins.
 	Duplicates option.Duplicates
 	// Cache, unless nil, is the directory that keeps the indexes of compressed tars.
@@ -38,8 +40,15 @@ type Options struct {
 // Archive is the tree of an archive's entries. Its paths are relative, and its root is ".".
 type Archive struct {
 	Options
+	// Implied counts the directories that have no entry of their own.
+	Implied int
+
 	root *entry
-	totals
+	// entries, size and text are what the archive has used of the other limits.
+	entries    int
+	size, text int64
+	// at is the archive's file. It is nil for a zip that the caller has opened.
+	at *fsys.Location
 	// version stands for the archive's file as it is now. It is part of every
 	// entry's ID, so the record knows nothing of an archive that was rebuilt.
 	version record.Hash
@@ -49,8 +58,8 @@ type Archive struct {
 
 	// content is what the offsets of a tar's entries refer to.
 	content io.ReaderAt
-	// checkContent, unless nil, fails if content has been written since it was indexed.
-	checkContent func() error
+	// isPlainTar says that content is the archive's own file, where no checksum would show a write.
+	isPlainTar bool
 	// loadContent is set if the index came from indexFile. It must be called before content is used.
 	loadContent func() error
 	indexFile   *record.File
@@ -76,25 +85,20 @@ func Open(ctx context.Context, at *fsys.Location, options Options) (*Archive, er
 		return nil, a.explain(&problem{cause: "it is not a file", advice: "name the archive itself"})
 	}
 	a.identify(at)
-	err := a.read(ctx, at)
-	err = a.conclude(ctx, at, err)
-	if err != nil {
+	if err := a.conclude(ctx, a.read(ctx)); err != nil {
 		a.Close()
 		return nil, err
 	}
 	return a, nil
 }
 
-// conclude gives the outcome of reading an archive's file through.
-func (a *Archive) conclude(ctx context.Context, at *fsys.Location, err error) error {
+// conclude gives the outcome of reading the archive's file through.
+func (a *Archive) conclude(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
 	// A write in the meantime is the real cause of whatever looked wrong.
-	if changeErr := checkUnchanged(at); changeErr != nil {
-		return a.explain(changeErr)
-	}
-	if err != nil {
+	if err := cmp.Or(a.checkUnchanged(), err); err != nil {
 		return a.explain(err)
 	}
 	return nil
@@ -114,7 +118,7 @@ func FromZip(reader *zip.Reader, volume uint64, options Options) (*Archive, erro
 // identify makes the entries stand or fall in the record with the archive's file.
 func (a *Archive) identify(at *fsys.Location) {
 	info := at.Info
-	a.version = record.Hash(0).ID(info.ID).Version(&info)
+	a.at, a.version = at, record.Hash(0).ID(info.ID).Version(&info)
 	a.volume = fsys.VolumeCaps{ChangeTime: fsys.ChangeTimeKept, TimeStep: at.Volume.TimeStep, Mount: at.Volume.Mount}
 	if !at.Volume.ShowsWrites(&info) || hasWriters(at) {
 		return // Without a change time, nothing is recorded.
@@ -137,8 +141,8 @@ func hasWriters(at *fsys.Location) bool {
 	return fsys.HasWriters(file, &at.Info)
 }
 
-func (a *Archive) read(ctx context.Context, at *fsys.Location) error {
-	file, err := a.openFile(ctx, at)
+func (a *Archive) read(ctx context.Context) error {
+	file, err := a.openFile(ctx)
 	if err != nil {
 		return err
 	}
@@ -149,11 +153,10 @@ func (a *Archive) read(ctx context.Context, at *fsys.Location) error {
 	case format == zipFormat:
 		return a.readZip(ctx, file)
 	case format == tarFormat:
-		a.content = file
-		a.checkContent = func() error { return checkUnchanged(at) }
+		a.content, a.isPlainTar = file, true
 		return a.indexTar(ctx, file, false)
 	}
-	return a.readWithCache(ctx, file, format, at)
+	return a.readWithCache(ctx, file, format)
 }
 
 // IsZip reports whether the archive is a zip.
@@ -178,30 +181,29 @@ func (a *Archive) noteFailure(path string, failure error) {
 // Close closes the archive's file, and frees its spool.
 func (a *Archive) Close() {
 	for _, closer := range a.closers {
-		_ = closer.Close() // Nothing that was written is needed any more.
+		fsys.CloseQuietly(closer)
 	}
 	a.closers = nil
 }
 
 // openFile opens the archive for several goroutines to read at random. One that
 // is not on disk is spooled, since its ReadAt may be missing or unsafe for that.
-func (a *Archive) openFile(ctx context.Context, at *fsys.Location) (*io.SectionReader, error) {
-	if at.FS.Caps().Disk {
-		file, err := os.Open(at.Path)
+func (a *Archive) openFile(ctx context.Context) (*io.SectionReader, error) {
+	if a.at.FS.Caps().Disk {
+		file, err := os.Open(a.at.Path)
 		if err != nil {
 			return nil, &ioError{err}
 		}
 		a.closers = append(a.closers, file)
-		return io.NewSectionReader(diskFile{file}, 0, at.Info.Size), nil
+		return io.NewSectionReader(diskFile{file}, 0, a.at.Info.Size), nil
 	}
-	parent, name := at.Parent()
 	var cursor fsys.Cursor
 	defer cursor.Close()
-	file, err := cursor.Open(fsys.RootRef(parent, ""), name)
+	file, err := cursor.Open(fsys.FileRef(a.at))
 	if err != nil {
 		return nil, &ioError{err}
 	}
-	defer file.Close() //nolint:errcheck // It is only read.
+	defer fsys.CloseQuietly(file)
 	copied := a.newSpool()
 	size, err := io.Copy(copied, &stoppable{ctx: ctx, reader: file})
 	if err != nil {
@@ -221,14 +223,14 @@ func (d diskFile) ReadAt(buffer []byte, offset int64) (int, error) {
 	return n, err
 }
 
-// checkUnchanged fails if a file has been written or replaced since it was located.
-func checkUnchanged(at *fsys.Location) error {
-	now, err := at.FS.Stat(at.Path)
+// checkUnchanged fails if the archive's file has been written or replaced since it was located.
+func (a *Archive) checkUnchanged() error {
+	now, err := a.at.FS.Stat(a.at.Path)
 	if err != nil && !fsys.Absent(err) {
 		return &ioError{report.Cause(err)}
 	}
-	if err != nil || !at.Info.SameVersion(now) || at.Volume.IDs.Replaced(at.Info.ID, now.ID) {
-		return errChanged
+	if err != nil || !a.at.Info.SameVersion(now) || a.at.Volume.IDs.Replaced(a.at.Info.ID, now.ID) {
+		return &ioError{errors.New("the archive changed during the run")}
 	}
 	return nil
 }
@@ -254,4 +256,102 @@ func readAt(file io.ReaderAt, offset int64, length int) ([]byte, error) {
 		err = nil
 	}
 	return buffer[:n], err
+}
+
+// problem is a reason to refuse an archive.
+type problem struct {
+	cause, advice string
+	// reason is report.ErrBadSource if nil.
+	reason error
+}
+
+func (p *problem) Error() string { return p.cause }
+
+// ioError is the fault of the system, and says nothing about the archive.
+type ioError struct{ err error }
+
+func (e *ioError) Error() string { return e.err.Error() }
+func (e *ioError) Unwrap() error { return e.err }
+
+// explain turns an error into a refusal or a failure that names the archive.
+func (a *Archive) explain(err error) error {
+	if failed, isIO := errors.AsType[*ioError](err); isIO {
+		return report.Failure("unpack", a.Label, failed.err)
+	}
+	p, isProblem := errors.AsType[*problem](err)
+	if !isProblem {
+		p = damaged(err)
+	}
+	cause := fmt.Sprintf("cannot unpack %s: %s", report.Quote(a.Label), p.cause)
+	return report.Refuse(cmp.Or(p.reason, report.ErrBadSource), a.Label, cause, p.advice)
+}
+
+const fetchAgain = "download or build it again"
+
+// damaged describes an error of a parser or a decompressor.
+func damaged(err error) *problem {
+	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
+		return &problem{cause: "the archive is cut short", advice: fetchAgain}
+	}
+	return &problem{cause: fmt.Sprintf("the archive is damaged (%v)", err), advice: fetchAgain}
+}
+
+// badEntry refuses an archive for what one of its entries is or does.
+func badEntry(name, fault, advice string) *problem {
+	const longestShown = 300
+	if len(name) > longestShown {
+		name = name[:longestShown] + "..."
+	}
+	return &problem{cause: fmt.Sprintf("the entry %s %s", report.Quote(name), fault), advice: advice}
+}
+
+// docs/archives.md states these limits.
+const (
+	// maxEntries counts repeated entries, and directories that are only implied.
+	maxEntries = 2_000_000
+	// maxImplied bounds the directories that have no entry of their own, in all the
+	// archives of a run. Each costs the archive two bytes, and us hundreds.
+	maxImplied = 200_000
+	// maxSize bounds the sum of the entries' unpacked sizes.
+	maxSize = 256 << 30
+	// maxText bounds the sum of the lengths of names and link targets.
+	maxText = 512 << 20
+	// maxWindow bounds the history that xz and zstd keep in memory.
+	maxWindow = 256 << 20
+	// maxPadding bounds the zeros after the end of a tar.
+	maxPadding = 64 << 20
+	// maxNameText bounds one name, and is Linux's limit for the target of a link.
+	maxNameText = 4095
+)
+
+var (
+	errTooManyEntries = overLimit(fmt.Sprintf("it has more than the limit of %d entries", maxEntries))
+	errTooManyImplied = overLimit(fmt.Sprintf("its paths take the run past the limit of %d directories that have no entry of their own", maxImplied))
+	errTooLarge       = overLimit(fmt.Sprintf("it unpacks to more than the limit of %d GiB", maxSize>>30))
+	errTooMuchText    = overLimit(fmt.Sprintf("its names take more than the limit of %d MiB", maxText>>20))
+	errWindowTooLarge = overLimit(fmt.Sprintf("its compression window is larger than the limit of %d MiB", maxWindow>>20))
+	errTooMuchPadding = overLimit(fmt.Sprintf("its end is padded with more than the limit of %d MiB", maxPadding>>20))
+)
+
+func overLimit(cause string) *problem {
+	return &problem{reason: report.ErrLimit, cause: cause, advice: useAnotherTool}
+}
+
+// count adds one entry, by its declared size: the refusal does not wait for the content.
+func (a *Archive) count(size int64, textLength int) error {
+	if size < 0 || size > maxSize-a.size {
+		return errTooLarge
+	}
+	a.entries++
+	a.size += size
+	a.text += int64(textLength)
+	switch {
+	case a.entries > maxEntries:
+		return errTooManyEntries
+	case a.ImpliedBeside+a.Implied > maxImplied:
+		return errTooManyImplied
+	case a.text > maxText:
+		return errTooMuchText
+	}
+	return nil
 }

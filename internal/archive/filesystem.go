@@ -1,6 +1,7 @@
 package archive
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -31,9 +32,9 @@ func (a *Archive) RealPath(given string) (string, error) {
 	for links := 0; len(pending) > 0; {
 		name, current := pending[0], dirs[len(dirs)-1]
 		pending = pending[1:]
-		next := current.children[name]
+		next := current.Children[name]
 		switch {
-		case current.kind != fsys.Directory:
+		case current.Kind != fsys.Directory:
 			return "", syscall.ENOTDIR
 		case name == ".." && current == a.root:
 			return "", errLinkLeadsOut
@@ -41,15 +42,15 @@ func (a *Archive) RealPath(given string) (string, error) {
 			resolved, dirs = resolved[:len(resolved)-1], dirs[:len(dirs)-1]
 		case next == nil:
 			return "", fs.ErrNotExist
-		case next.kind != fsys.Symlink:
+		case next.Kind != fsys.Symlink:
 			resolved, dirs = append(resolved, name), append(dirs, next)
-		case path.IsAbs(next.target):
+		case path.IsAbs(next.Target):
 			return "", errLinkLeadsOut
 		case links == fsys.MaxLinks:
 			return "", syscall.ELOOP
 		default:
 			links++
-			pending = append(namesIn(next.target), pending...)
+			pending = append(namesIn(next.Target), pending...)
 		}
 	}
 	return filepath.Clean(strings.Join(resolved, "/")), nil
@@ -57,7 +58,7 @@ func (a *Archive) RealPath(given string) (string, error) {
 
 // Stat describes the entry at a real path.
 func (a *Archive) Stat(realPath string) (fsys.Info, error) {
-	found := a.find(namesIn(filepath.ToSlash(realPath)))
+	found := a.find(filepath.ToSlash(realPath))
 	if found == nil {
 		return fsys.Info{}, fs.ErrNotExist
 	}
@@ -66,11 +67,11 @@ func (a *Archive) Stat(realPath string) (fsys.Info, error) {
 
 // OpenRoot opens the directory at a real path.
 func (a *Archive) OpenRoot(realPath string) (fsys.Dir, error) {
-	found := a.find(namesIn(filepath.ToSlash(realPath)))
+	found := a.find(filepath.ToSlash(realPath))
 	switch {
 	case found == nil:
 		return nil, fs.ErrNotExist
-	case found.kind != fsys.Directory:
+	case found.Kind != fsys.Directory:
 		return nil, syscall.ENOTDIR
 	}
 	return &dir{archive: a, self: found, path: realPath}, nil
@@ -78,12 +79,12 @@ func (a *Archive) OpenRoot(realPath string) (fsys.Dir, error) {
 
 func (a *Archive) describe(e *entry) fsys.Info {
 	return fsys.Info{
-		Type:     e.kind,
-		Sparse:   e.isSparse,
-		Perm:     e.perm,
-		Size:     e.size,
-		ID:       fsys.ID{Device: uint64(a.version), Inode: uint64(a.version.Number(uint64(e.number)))},
-		Modified: e.modified,
+		Type:     e.Kind,
+		Sparse:   e.IsSparse,
+		Perm:     e.Perm,
+		Size:     e.Size,
+		ID:       fsys.ID{Device: uint64(a.version), Inode: uint64(a.version.Number(uint64(e.Number)))},
+		Modified: e.Modified,
 		Changed:  a.changed,
 	}
 }
@@ -96,39 +97,35 @@ type dir struct {
 }
 
 func (d *dir) List() ([]fsys.Entry, error) {
-	entries := make([]fsys.Entry, 0, len(d.self.children))
-	for name, child := range d.self.children {
-		entries = append(entries, fsys.Entry{Name: name, Type: child.kind})
+	entries := make([]fsys.Entry, 0, len(d.self.Children))
+	for name, child := range d.self.Children {
+		entries = append(entries, fsys.Entry{Name: name, Type: child.Kind})
 	}
 	return entries, nil
 }
 
 // child fails for a name that means something else here, such as `a\b` or "nul"
 // on Windows. Such an entry is listed, so that it can be excluded or else reported.
-func (d *dir) child(name string) (*entry, error) {
-	child := d.self.children[name]
+func (d *dir) child(name string, kind fsys.Type) (*entry, error) {
+	child := d.self.Children[name]
 	switch {
 	case child == nil:
 		return nil, fs.ErrNotExist
 	case !fsys.ValidName(name):
 		return nil, fsys.WhyInvalid(name)
+	case kind != anyKind && child.Kind != kind:
+		return nil, fs.ErrInvalid
 	}
 	return child, nil
 }
 
-func (d *dir) childOfKind(name string, kind fsys.Type) (*entry, error) {
-	child, err := d.child(name)
-	if err == nil && child.kind != kind {
-		return nil, fs.ErrInvalid
-	}
-	return child, err
-}
+const anyKind = fsys.Missing
 
 func (d *dir) Stat(name string) (fsys.Info, error) {
 	if name == "." {
 		return d.Self()
 	}
-	child, err := d.child(name)
+	child, err := d.child(name, anyKind)
 	if err != nil {
 		return fsys.Info{}, err
 	}
@@ -140,7 +137,7 @@ func (d *dir) Volume() fsys.VolumeCaps  { return d.archive.volume }
 func (d *dir) Close() error             { return nil }
 
 func (d *dir) OpenDir(name string) (fsys.Dir, error) {
-	child, err := d.childOfKind(name, fsys.Directory)
+	child, err := d.child(name, fsys.Directory)
 	if err != nil {
 		return nil, err
 	}
@@ -148,25 +145,26 @@ func (d *dir) OpenDir(name string) (fsys.Dir, error) {
 }
 
 func (d *dir) ReadLink(name string) (string, error) {
-	child, err := d.childOfKind(name, fsys.Symlink)
+	child, err := d.child(name, fsys.Symlink)
 	if err != nil {
 		return "", err
 	}
-	return child.target, nil
+	return child.Target, nil
 }
 
 func (d *dir) Open(name string) (fsys.Reader, error) {
-	child, err := d.childOfKind(name, fsys.File)
+	child, err := d.child(name, fsys.File)
 	if err != nil {
 		return nil, err
 	}
+	a := d.archive
 	if child.zip != nil {
 		if refusal := checkReadable(child.zip); refusal != nil {
-			return nil, d.archive.explain(refusal)
+			return nil, a.explain(refusal)
 		}
 	}
-	if load := d.archive.loadContent; load != nil {
-		if err := load(); err != nil {
+	if a.loadContent != nil {
+		if err := a.loadContent(); err != nil {
 			return nil, err
 		}
 	}
@@ -184,53 +182,40 @@ type file struct {
 
 func (f *file) Info() (fsys.Info, error) { return f.dir.archive.describe(f.entry), nil }
 
-func (f *file) Read(buffer []byte) (int, error) {
-	a := f.dir.archive
-	n, err := f.readContent(buffer)
-	if err == nil {
-		return n, nil
-	}
-	if a.checkContent != nil {
-		if changeErr := a.checkContent(); changeErr != nil {
-			return 0, changeErr
-		}
-	}
-	if errors.Is(err, io.EOF) && f.read == f.entry.size {
-		return n, io.EOF
-	}
-	return 0, f.fail(err)
-}
-
-// fail tells the archive of an error that shows it to be damaged.
-func (f *file) fail(err error) error {
-	if _, isIO := errors.AsType[*ioError](err); isIO {
-		return err
-	}
-	a := f.dir.archive
-	label, cause := fsys.Join(a.Label, filepath.Join(f.dir.path, f.name)), damaged(err)
-	a.noteFailure(label, report.Failure("read", label, cause))
-	return cause
-}
-
-func (f *file) readContent(buffer []byte) (n int, err error) {
+func (f *file) Read(buffer []byte) (n int, err error) {
 	if f.content == nil {
 		f.content, err = f.dir.archive.openContent(f.entry)
 		if err != nil {
-			return 0, noEOF(err)
+			return 0, f.end(noEOF(err))
 		}
 	}
 	n, err = f.content.Read(buffer)
 	f.read += int64(n)
+	if err != nil {
+		err = f.end(err)
+	}
 	return n, err
+}
+
+// end returns io.EOF if the entry has been read whole. If an error shows damage, it tells the archive.
+func (f *file) end(err error) error {
+	a := f.dir.archive
+	if a.isPlainTar {
+		err = cmp.Or(a.checkUnchanged(), err)
+	}
+	if _, isIO := errors.AsType[*ioError](err); isIO || (errors.Is(err, io.EOF) && f.read == f.entry.Size) {
+		return err
+	}
+	label, cause := fsys.Join(a.Label, filepath.Join(f.dir.path, f.name)), damaged(err)
+	a.noteFailure(label, report.Failure("read", label, cause))
+	return cause
 }
 
 func (f *file) Close() error {
 	if f.content == nil {
 		return nil
 	}
-	content := f.content
-	f.content = nil
-	return content.Close()
+	return f.content.Close()
 }
 
 func (a *Archive) openContent(e *entry) (io.ReadCloser, error) {

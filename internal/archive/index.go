@@ -2,14 +2,20 @@ package archive
 
 import (
 	"archive/zip"
+	"bytes"
+	"context"
+	"encoding/gob"
 	"fmt"
+	"io"
 	"io/fs"
 	"math/bits"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/record"
 	"github.com/treesync/treesync/internal/report"
 )
 
@@ -20,28 +26,28 @@ const (
 	ownerMayEnter fs.FileMode = 0o500
 )
 
-// entry is a file, link or directory of an archive.
+// entry is a file, link or directory of an archive. Its exported fields go into a saved index.
 type entry struct {
-	kind     fsys.Type
-	isSparse bool
-	perm     fs.FileMode
-	// dots has the counts of the paths that name the entry or lead through it.
-	dots dotCounts
-	// number tells the entry from all others in its archive.
-	number   int
-	size     int64
-	modified time.Time
-	// target is the text of a link.
-	target   string
-	children map[string]*entry
+	Kind     fsys.Type
+	IsSparse bool
+	Perm     fs.FileMode
+	// Dots has the counts of the paths that name the entry or lead through it.
+	Dots dotCounts
+	// Number tells the entry from all others in its archive.
+	Number   int
+	Size     int64
+	Modified time.Time
+	// Target is the text of a link.
+	Target   string
+	Children map[string]*entry
 
+	// Offset is where the content of a tar's file starts or, if it is sparse, its header.
+	Offset int64
 	// zip holds the content of a zip's file.
 	zip *zip.File
-	// offset is where the content of a tar's file starts or, if it is sparse, its header.
-	offset int64
 }
 
-func impliedDir() *entry { return &entry{kind: fsys.Directory, perm: usualDirPerm} }
+func impliedDir() *entry { return &entry{Kind: fsys.Directory, Perm: usualDirPerm} }
 
 // repeatRule says whether an entry replaces an earlier one of the same name.
 type repeatRule func(earlier, later *entry) (replaces bool, err error)
@@ -50,39 +56,36 @@ const packAgain = "pack the archive again without it"
 
 // add puts an entry in the tree, with the directories above it.
 func (a *Archive) add(path string, added *entry, onRepeat repeatRule) error {
-	if err := a.count(added.size, len(path)+len(added.target)); err != nil {
+	if err := a.count(added.Size, len(path)+len(added.Target)); err != nil {
 		return err
 	}
-	added.number = a.entries
-	if added.kind == fsys.Directory {
-		added.perm |= ownerMayEnter
+	added.Number = a.entries
+	if added.Kind == fsys.Directory {
+		added.Perm |= ownerMayEnter
 	}
-	if namesRoot(path) && added.size == 0 {
-		return nil
+	names := namesIn(path) // That drops a leading slash, as tar and unzip do.
+	if len(names) == 0 && added.Size == 0 {
+		return nil // It is the root.
 	}
-	names, err := splitPath(path)
-	if err != nil {
+	if err := checkPath(path, names, added.Target); err != nil {
 		return err
 	}
-	if len(added.target) > maxNameText || slices.ContainsFunc(names, func(name string) bool { return len(name) > maxNameText }) {
-		return overLimit(badEntry(path, fmt.Sprintf("has a name or a target longer than the limit of %d bytes", maxNameText), "").cause)
-	}
-	added.dots = countDots(path, a.Strip)
-	parent, err := a.makeParents(path, names[:len(names)-1], added.dots)
+	added.Dots = countDots(path, a.Strip)
+	parent, err := a.makeParents(path, names[:len(names)-1], added.Dots)
 	if err != nil {
 		return err
 	}
 	name := names[len(names)-1]
-	earlier := parent.children[name]
+	earlier := parent.Children[name]
 	if earlier != nil {
-		earlier.dots |= added.dots
-		added.dots = earlier.dots
+		earlier.Dots |= added.Dots
+		added.Dots = earlier.Dots
 	}
 	switch {
 	case earlier == nil:
-	case earlier.kind == fsys.Directory && added.kind == fsys.Directory:
-		added.children = earlier.children
-	case len(earlier.children) > 0:
+	case earlier.Kind == fsys.Directory && added.Kind == fsys.Directory:
+		added.Children = earlier.Children
+	case len(earlier.Children) > 0:
 		return badEntry(path, "is both a directory and not one", packAgain)
 	default:
 		replaces, err := onRepeat(earlier, added)
@@ -97,47 +100,41 @@ func (a *Archive) add(path string, added *entry, onRepeat repeatRule) error {
 // makeParents returns the directory at the end of some names. It never passes through a link.
 func (a *Archive) makeParents(path string, names []string, dots dotCounts) (*entry, error) {
 	dir := a.root
-	dir.dots |= dots
+	dir.Dots |= dots
 	for i, name := range names {
-		child := dir.children[name]
+		child := dir.Children[name]
 		if child == nil {
-			if err := a.countImplied(); err != nil {
+			a.Implied++
+			if err := a.count(0, 0); err != nil {
 				return nil, err
 			}
 			child = impliedDir()
-			child.number = a.entries
+			child.Number = a.entries
 			dir.setChild(name, child)
 		}
-		if child.kind != fsys.Directory {
-			fault := fmt.Sprintf("lies below %s, which is a %s and no directory", report.Quote(strings.Join(names[:i+1], "/")), child.noun())
+		if child.Kind != fsys.Directory {
+			fault := fmt.Sprintf("lies below %s, which is no directory but of the type %s", report.Quote(strings.Join(names[:i+1], "/")), child.Kind)
 			return nil, badEntry(path, fault, packAgain)
 		}
 		dir = child
-		dir.dots |= dots
+		dir.Dots |= dots
 	}
 	return dir, nil
 }
 
-func (e *entry) noun() string {
-	if e.kind == fsys.Symlink {
-		return "link"
-	}
-	return "file"
-}
-
 func (e *entry) setChild(name string, child *entry) {
-	if e.children == nil {
-		e.children = map[string]*entry{}
+	if e.Children == nil {
+		e.Children = map[string]*entry{}
 	}
 	// The name may be a small part of a large header, which must not stay in memory.
-	e.children[strings.Clone(name)] = child
+	e.Children[strings.Clone(name)] = child
 }
 
-// find returns the entry at the end of some names, or nil. It follows no link.
-func (a *Archive) find(names []string) *entry {
+// find returns the entry at a slash-separated path, or nil. It follows no link.
+func (a *Archive) find(path string) *entry {
 	found := a.root
-	for _, name := range names {
-		found = found.children[name]
+	for _, name := range namesIn(path) {
+		found = found.Children[name]
 		if found == nil {
 			return nil
 		}
@@ -145,20 +142,19 @@ func (a *Archive) find(names []string) *entry {
 	return found
 }
 
-// splitPath returns the names in an entry's path, of which there is at least
-// one. A leading slash is dropped, as tar and unzip drop it.
-func splitPath(path string) ([]string, error) {
-	names := namesIn(path)
+func checkPath(path string, names []string, target string) error {
+	isTooLong := func(text string) bool { return len(text) > maxNameText }
 	switch {
 	case slices.Contains(names, ".."):
-		return nil, leadsOutside(path)
+		return leadsOutside(path)
 	case len(names) == 0 || strings.Contains(path, "\x00"):
-		return nil, badEntry(path, "has a name that no file can have", packAgain)
+		return badEntry(path, "has a name that no file can have", packAgain)
 	case len(names) > fsys.MaxDepth:
-		tooDeep := badEntry(path, fmt.Sprintf("is deeper than the limit of %d directories", fsys.MaxDepth), "")
-		return nil, overLimit(tooDeep.cause)
+		return overLimit(badEntry(path, fmt.Sprintf("is deeper than the limit of %d directories", fsys.MaxDepth), "").cause)
+	case isTooLong(target) || slices.ContainsFunc(names, isTooLong):
+		return overLimit(badEntry(path, fmt.Sprintf("has a name or a target longer than the limit of %d bytes", maxNameText), "").cause)
 	}
-	return names, nil
+	return nil
 }
 
 func leadsOutside(path string) error {
@@ -169,8 +165,6 @@ func leadsOutside(path string) error {
 func namesIn(path string) []string {
 	return slices.DeleteFunc(strings.Split(path, "/"), func(name string) bool { return name == "" || name == "." })
 }
-
-func namesRoot(path string) bool { return strings.Trim(path, "./") == "" && len(namesIn(path)) == 0 }
 
 // tar --strip-components counts a "." as a directory, so to strip 1 takes nothing
 // real from "./a". The tree has no such names, and one archive may hold paths with
@@ -197,8 +191,8 @@ func countDots(path string, strip int) dotCounts {
 // Strips returns how many real directories Options.Strip takes from a path, the
 // most first. There are several numbers if the paths differ in their dots.
 func (a *Archive) Strips() (strips []int) {
-	for dots := range bits.Len64(uint64(a.root.dots)) {
-		if a.root.dots&(1<<dots) != 0 {
+	for dots := range bits.Len64(uint64(a.root.Dots)) {
+		if a.root.Dots&(1<<dots) != 0 {
 			strips = append(strips, a.Strip-dots)
 		}
 	}
@@ -208,6 +202,72 @@ func (a *Archive) Strips() (strips []int) {
 // IsStrippedBy reports whether one of the numbers that Strips returns applies to
 // the entry at a slash-separated path, or to something in it.
 func (a *Archive) IsStrippedBy(path string, strip int) bool {
-	found := a.find(namesIn(path))
-	return found != nil && found.dots&(1<<(a.Strip-strip)) != 0
+	found := a.find(path)
+	return found != nil && found.Dots&(1<<(a.Strip-strip)) != 0
+}
+
+// indexKind changes whenever a tar comes to be indexed in another way.
+const indexKind = "tar index 3"
+
+// savedIndex is the index of one version of a compressed tar, which otherwise takes
+// decompressing all of it. A run that then reads no entry decompresses nothing.
+type savedIndex struct {
+	Version record.Hash
+	Implied int
+	Root    *entry
+}
+
+// readWithCache is readCompressedTar, put off until an entry is opened if the index is known.
+func (a *Archive) readWithCache(ctx context.Context, file *io.SectionReader, format *format) error {
+	a.indexFile = a.locateIndex()
+	if a.indexFile == nil || !a.restore(a.indexFile.ReadNote()) {
+		return a.readCompressedTar(ctx, file, format)
+	}
+	a.loadContent = sync.OnceValue(func() error {
+		fresh := newArchive(a.Options)
+		err := fresh.readCompressedTar(ctx, file, format)
+		a.content, a.closers = fresh.content, append(a.closers, fresh.closers...)
+		err = a.conclude(ctx, err)
+		if err != nil {
+			a.noteFailure("", err)
+		}
+		return err
+	})
+	return nil
+}
+
+// locateIndex returns nil unless any write to the archive from now on is sure to show in its version.
+func (a *Archive) locateIndex() *record.File {
+	isSettled := !a.changed.IsZero() && time.Since(a.changed) > fsys.StepOf(a.at.Info.Changed)+record.ClockTick
+	if a.Cache == nil || !a.at.Volume.IDs.Unique() || !isSettled {
+		return nil
+	}
+	key := record.Hash(0).Text(indexKind).Text(a.at.Path).Number(uint64(a.Strip))
+	return &record.File{FS: a.Cache.FS.(fsys.Writable), Dir: a.Cache.Path, Key: key}
+}
+
+// SaveIndex keeps the index for later runs, if it is one that is worth keeping.
+func (a *Archive) SaveIndex() {
+	if a.indexFile == nil {
+		return
+	}
+	if a.loadContent != nil {
+		a.indexFile.KeepAlive()
+		return
+	}
+	var note bytes.Buffer
+	if gob.NewEncoder(&note).Encode(savedIndex{a.version, a.Implied, a.root}) == nil {
+		a.indexFile.WriteNote(note.Bytes())
+	}
+}
+
+// restore takes the index from a note, if that is of this version of the archive.
+func (a *Archive) restore(note []byte) bool {
+	var saved savedIndex
+	err := gob.NewDecoder(bytes.NewReader(note)).Decode(&saved)
+	if err != nil || saved.Version != a.version || a.ImpliedBeside+saved.Implied > maxImplied {
+		return false
+	}
+	a.root, a.Implied = saved.Root, saved.Implied
+	return true
 }

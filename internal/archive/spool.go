@@ -2,9 +2,13 @@ package archive
 
 import (
 	"bytes"
+	"crypto/rand"
 	"fmt"
 	"os"
+	"path/filepath"
+	"runtime"
 
+	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/report"
 )
 
@@ -18,6 +22,7 @@ type spool struct {
 	// memory holds everything until there is a file.
 	memory []byte
 	file   *os.File
+	dir    string
 }
 
 func (a *Archive) newSpool() *spool {
@@ -26,37 +31,54 @@ func (a *Archive) newSpool() *spool {
 	return s
 }
 
-func (s *spool) Write(data []byte) (int, error) {
+func (s *spool) Write(data []byte) (n int, err error) {
 	if s.file == nil && len(s.memory)+len(data) <= spoolMemory {
 		s.memory = append(s.memory, data...)
 		return len(data), nil
 	}
 	if s.file == nil {
-		if err := s.moveToFile(); err != nil {
-			return 0, spoolFailure(err)
-		}
+		err = s.moveToFile()
 	}
-	n, err := s.file.Write(data)
-	if err != nil {
-		return n, spoolFailure(err)
+	if err == nil {
+		n, err = s.file.Write(data)
 	}
-	return n, nil
+	if err == nil {
+		return n, nil
+	}
+	variable := "TMPDIR"
+	if runtime.GOOS == "windows" {
+		variable = "TMP"
+	}
+	// The cause is not wrapped, since it would pass for the source's or the destination's.
+	return n, &ioError{fmt.Errorf("cannot keep a temporary copy in %s: %s; set %s to a directory with room for it",
+		report.Quote(s.dir), report.Cause(err).Error(), variable)}
 }
 
-func (s *spool) moveToFile() (err error) {
-	s.file, err = createSpoolFile(spoolDir())
-	if err != nil {
-		return err
+func (s *spool) moveToFile() error {
+	// Many systems keep /tmp in memory.
+	prefersVarTmp := runtime.GOOS != "windows" && os.Getenv("TMPDIR") == ""
+	if !prefersVarTmp || s.createIn("/var/tmp") != nil {
+		if err := s.createIn(os.TempDir()); err != nil {
+			return err
+		}
 	}
-	_, err = s.file.Write(s.memory)
+	_, err := s.file.Write(s.memory)
 	s.memory = nil
 	return err
 }
 
-// spoolFailure hides the cause from errors.Is, where it would pass for the source's or the destination's.
-func spoolFailure(err error) error {
-	return &ioError{fmt.Errorf("cannot keep a temporary copy in %s: %s; set %s to a directory with room for it",
-		report.Quote(spoolDir()), report.Cause(err).Error(), spoolDirVariable)}
+func (s *spool) createIn(dir string) (err error) {
+	const windowsDeleteOnClose = 0x04000000
+	s.dir = dir
+	path, flags := filepath.Join(dir, fsys.TempPrefix+rand.Text()), os.O_RDWR|os.O_CREATE|os.O_EXCL
+	if runtime.GOOS == "windows" {
+		flags |= windowsDeleteOnClose
+	}
+	s.file, err = os.OpenFile(path, flags, 0o600)
+	if err == nil && runtime.GOOS != "windows" {
+		_ = os.Remove(path) // A file that keeps its name serves as well.
+	}
+	return err
 }
 
 func (s *spool) ReadAt(buffer []byte, offset int64) (int, error) {

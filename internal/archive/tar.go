@@ -59,33 +59,34 @@ func (a *Archive) indexTar(ctx context.Context, input io.Reader, isCompressed bo
 }
 
 func (a *Archive) addTarEntry(header *tar.Header, headerOffset, contentOffset int64) error {
-	added := &entry{perm: fs.FileMode(header.Mode).Perm(), modified: header.ModTime}
+	added := &entry{Perm: fs.FileMode(header.Mode).Perm(), Modified: header.ModTime}
 	switch header.Typeflag {
 	case tar.TypeReg, tar.TypeCont, tar.TypeGNUSparse:
-		added.kind, added.size, added.offset = fsys.File, header.Size, contentOffset
+		added.Kind, added.Size, added.Offset = fsys.File, header.Size, contentOffset
 		if isSparse(header) {
-			added.isSparse, added.offset = true, headerOffset
+			added.IsSparse, added.Offset = true, headerOffset
 		}
 		if strings.HasSuffix(header.Name, "/") {
-			added.kind = fsys.Directory
+			added.Kind = fsys.Directory
 		}
 	case tar.TypeDir:
-		added.kind = fsys.Directory
+		added.Kind = fsys.Directory
 	case typeGNUDumpDir:
-		added.kind = fsys.Directory
+		added.Kind = fsys.Directory
 		if err := a.count(header.Size, 0); err != nil {
 			return err
 		}
 	case tar.TypeSymlink:
-		added.kind, added.target = fsys.Symlink, strings.Clone(header.Linkname)
+		added.Kind, added.Target = fsys.Symlink, strings.Clone(header.Linkname)
 	case tar.TypeLink:
-		original, err := a.findOriginal(header)
-		if err != nil {
-			return err
+		original := a.find(header.Linkname)
+		if original == nil || original.Kind == fsys.Directory {
+			fault := fmt.Sprintf("is a hard link to %s, which is outside the archive, or no earlier file of it", report.Quote(header.Linkname))
+			return badEntry(header.Name, fault, packAgain)
 		}
 		*added = *original
 	case tar.TypeChar, tar.TypeBlock, tar.TypeFifo:
-		added.kind = fsys.Other
+		added.Kind = fsys.Other
 	case tar.TypeXGlobalHeader, typeGNULabel:
 		return a.count(header.Size, 0)
 	default:
@@ -96,19 +97,6 @@ func (a *Archive) addTarEntry(header *tar.Header, headerOffset, contentOffset in
 
 // lastWins is tar's rule: that is how an archive is updated.
 func lastWins(_, _ *entry) (bool, error) { return true, nil }
-
-// findOriginal returns the entry that a hard link is another name for.
-func (a *Archive) findOriginal(link *tar.Header) (*entry, error) {
-	names, err := splitPath(link.Linkname)
-	if err != nil {
-		return nil, badEntry(link.Name, fmt.Sprintf("is a hard link to %s, outside the archive", report.Quote(link.Linkname)), packAgain)
-	}
-	original := a.find(names)
-	if original == nil || original.kind == fsys.Directory {
-		return nil, badEntry(link.Name, fmt.Sprintf("is a hard link to %s, which is no earlier file of the archive", report.Quote(link.Linkname)), packAgain)
-	}
-	return original, nil
-}
 
 // storedSize returns how many bytes follow the header of an entry that is not sparse.
 func storedSize(header *tar.Header) int64 {
@@ -129,11 +117,11 @@ func isSparse(header *tar.Header) bool {
 }
 
 func openTarEntry(content io.ReaderAt, e *entry) (io.ReadCloser, error) {
-	if !e.isSparse {
-		return io.NopCloser(io.NewSectionReader(content, e.offset, e.size)), nil
+	if !e.IsSparse {
+		return io.NopCloser(io.NewSectionReader(content, e.Offset, e.Size)), nil
 	}
 	// archive/tar keeps the map of the holes to itself, so it reads the header again.
-	reader := tar.NewReader(io.NewSectionReader(content, e.offset, math.MaxInt64))
+	reader := tar.NewReader(io.NewSectionReader(content, e.Offset, math.MaxInt64))
 	if _, err := reader.Next(); err != nil && !errors.Is(err, tar.ErrInsecurePath) {
 		return nil, err
 	}

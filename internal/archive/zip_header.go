@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 	"io/fs"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -38,11 +39,7 @@ const (
 func systemOf(stored *zip.File) uint16 { return stored.CreatorVersion >> 8 }
 
 func isFromWindows(stored *zip.File) bool {
-	switch systemOf(stored) {
-	case systemFAT, systemHPFS, systemNTFS, systemMVS, systemVFAT:
-		return true
-	}
-	return false
+	return slices.Contains([]uint16{systemFAT, systemHPFS, systemNTFS, systemMVS, systemVFAT}, systemOf(stored))
 }
 
 // zipPath returns an entry's slash-separated path.

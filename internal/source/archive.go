@@ -20,12 +20,12 @@ func (r *Root) openArchive(ctx context.Context) (*fsys.Location, error) {
 	}
 	opened, err := archive.Open(ctx, r.At, archive.Options{
 		Label: r.Label, Terms: t.Log.Terms, Duplicates: r.Duplicates,
-		Strip: r.Strip, Cache: t.Cache, Beside: t.archives,
+		Strip: r.Strip, Cache: t.Cache, ImpliedBeside: t.impliedDirs,
 	})
 	if err != nil {
 		return nil, err
 	}
-	t.archives = append(t.archives, opened)
+	t.archives, t.impliedDirs = append(t.archives, opened), t.impliedDirs+opened.Implied
 	if strips := opened.Strips(); len(strips) > 0 && !slices.Equal(strips, []int{r.Strip}) {
 		r.Source = new(*r.Source)
 		r.Strip, r.dotted = strips[0], opened

@@ -42,9 +42,11 @@ type Tree struct {
 	// Roots has no entry for an optional source that is missing.
 	Roots    []*Root
 	archives []*archive.Archive
-	outputs  outputs
-	detours  detours
-	budget   transform.Budget
+	// impliedDirs counts the directories of the archives that have no entry of their own.
+	impliedDirs int
+	outputs     outputs
+	detours     detours
+	budget      transform.Budget
 }
 
 // Root is a source that has been found.
