@@ -325,22 +325,18 @@ const (
 )
 
 var (
-	errTooManyEntries = overLimit(fmt.Sprintf("it has more than the limit of %d entries", maxEntries))
-	errTooManyImplied = overLimit(fmt.Sprintf("its paths take the run past the limit of %d directories that have no entry of their own", maxImplied))
-	errTooLarge       = overLimit(fmt.Sprintf("it unpacks to more than the limit of %d GiB", maxSize>>30))
-	errTooMuchText    = overLimit(fmt.Sprintf("its names take more than the limit of %d MiB", maxText>>20))
-	errWindowTooLarge = overLimit(fmt.Sprintf("its compression window is larger than the limit of %d MiB", maxWindow>>20))
-	errTooMuchPadding = overLimit(fmt.Sprintf("its end is padded with more than the limit of %d MiB", maxPadding>>20))
+	errTooManyEntries = overLimit("it has more than the limit of %d entries", maxEntries)
+	errWindowTooLarge = overLimit("its compression window is larger than the limit of %d MiB", maxWindow>>20)
 )
 
-func overLimit(cause string) *problem {
-	return &problem{reason: report.ErrLimit, cause: cause, advice: useAnotherTool}
+func overLimit(format string, values ...any) *problem {
+	return &problem{reason: report.ErrLimit, cause: fmt.Sprintf(format, values...), advice: useAnotherTool}
 }
 
 // count adds one entry, by its declared size: the refusal does not wait for the content.
 func (a *Archive) count(size int64, textLength int) error {
 	if size < 0 || size > maxSize-a.size {
-		return errTooLarge
+		return overLimit("it unpacks to more than the limit of %d GiB", maxSize>>30)
 	}
 	a.entries++
 	a.size += size
@@ -349,9 +345,9 @@ func (a *Archive) count(size int64, textLength int) error {
 	case a.entries > maxEntries:
 		return errTooManyEntries
 	case a.ImpliedBeside+a.Implied > maxImplied:
-		return errTooManyImplied
+		return overLimit("its paths take the run past the limit of %d directories that have no entry of their own", maxImplied)
 	case a.text > maxText:
-		return errTooMuchText
+		return overLimit("its names take more than the limit of %d MiB", maxText>>20)
 	}
 	return nil
 }

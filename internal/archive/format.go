@@ -6,45 +6,45 @@ import (
 	"bytes"
 	"compress/bzip2"
 	"context"
+	"crypto/rand"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"hash/crc32"
 	"io"
+	"os"
+	"path/filepath"
+	"runtime"
 	"sync"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 	"github.com/ulikunitz/xz"
 	"github.com/ulikunitz/xz/lzma"
+
+	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/report"
 )
 
-// This file tells the formats apart, and decompresses a tar.
+// This file tells the formats apart, and decompresses a tar into a spool.
 
-// format is a kind of archive.
+// format is a zip, a plain tar, or the compression of a tar.
 type format struct {
-	// name completes "it is ...".
 	name string
-	// decompress is set for a compressed tar.
-	decompress decompressor
+	// decompress writes out all that a file holds, and verifies its checksums.
+	decompress func(ctx context.Context, out io.Writer, file *io.SectionReader) error
 }
 
-var (
-	zipFormat   = &format{name: "a zip"}
-	tarFormat   = &format{name: "a tar"}
-	gzipFormat  = &format{name: "compressed by gzip", decompress: gunzip}
-	bzip2Format = &format{name: "compressed by bzip2", decompress: bunzip2}
-	xzFormat    = &format{name: "compressed by xz", decompress: unxz}
-	zstdFormat  = &format{name: "compressed by zstd", decompress: unzstd}
-)
+var zipFormat, tarFormat = &format{name: "zip"}, &format{name: "tar"}
 
 // signatures are the bytes with which the formats start.
 var signatures = map[string]*format{
 	"PK":               zipFormat,
-	"\x1f\x8b":         gzipFormat,
-	"BZh":              bzip2Format,
-	"\xfd7zXZ\x00":     xzFormat,
-	"\x28\xb5\x2f\xfd": zstdFormat,
-	"\x50\x2a\x4d\x18": zstdFormat, // pzstd starts with a frame that is skipped.
+	"\x1f\x8b":         {"gzip", gunzip},
+	"BZh":              {"bzip2", bunzip2},
+	"\xfd7zXZ\x00":     {"xz", unxz},
+	"\x28\xb5\x2f\xfd": {"zstd", unzstd},
+	"\x50\x2a\x4d\x18": {"zstd", unzstd}, // pzstd starts with a frame that is skipped.
 }
 
 const (
@@ -105,9 +105,6 @@ func hasTarMagic(block []byte) bool {
 // chunkSize is how much is read, or passed between goroutines, at a time.
 const chunkSize = 256 << 10
 
-// decompressor writes out all that a file holds, and verifies its checksums.
-type decompressor func(ctx context.Context, out io.Writer, file *io.SectionReader) error
-
 // readCompressedTar indexes a tar while it spools it. Decompressing is most of
 // the work, so it has a goroutine to itself.
 func (a *Archive) readCompressedTar(ctx context.Context, file *io.SectionReader, format *format) error {
@@ -136,7 +133,7 @@ func (a *Archive) readCompressedTar(ctx context.Context, file *io.SectionReader,
 		return err
 	}
 	if !isTarHeader(head) && !hasTarMagic(head) {
-		return &problem{cause: "it is " + format.name + ", but what it holds is no tar", advice: "give " + knownFormats}
+		return &problem{cause: "it is compressed by " + format.name + ", but what it holds is no tar", advice: "give " + knownFormats}
 	}
 	return a.indexTar(ctx, stream, true)
 }
@@ -174,8 +171,6 @@ func bunzip2(ctx context.Context, out io.Writer, file *io.SectionReader) error {
 	return err
 }
 
-var errXZFilter = &problem{cause: "it uses an xz filter other than LZMA2, such as BCJ, which cannot be read", advice: useAnotherTool}
-
 func unxz(ctx context.Context, out io.Writer, file *io.SectionReader) error {
 	if err := checkXZFooter(file); err != nil {
 		return err
@@ -189,7 +184,7 @@ func unxz(ctx context.Context, out io.Writer, file *io.SectionReader) error {
 		return errWindowTooLarge
 	}
 	if err != nil && err.Error() == "xz: unsupported filter count" { // This error has no type.
-		return errXZFilter
+		return &problem{cause: "it uses an xz filter other than LZMA2, such as BCJ, which cannot be read", advice: useAnotherTool}
 	}
 	return err
 }
@@ -226,4 +221,87 @@ func unzstd(ctx context.Context, out io.Writer, file *io.SectionReader) error {
 		return errWindowTooLarge
 	}
 	return err
+}
+
+// spoolMemory is how much a spool holds before it needs a file. Small archives
+// then work where there is no temporary directory.
+const spoolMemory = 4 << 20
+
+// spool holds a stream so that it can be read at random. It is written first, and
+// then only read. Its file is gone when the process ends, however that happens.
+type spool struct {
+	// memory holds everything until there is a file.
+	memory []byte
+	file   *os.File
+	dir    string
+}
+
+func (a *Archive) newSpool() *spool {
+	s := &spool{}
+	a.closers = append(a.closers, s)
+	return s
+}
+
+func (s *spool) Write(data []byte) (n int, err error) {
+	if s.file == nil && len(s.memory)+len(data) <= spoolMemory {
+		s.memory = append(s.memory, data...)
+		return len(data), nil
+	}
+	if s.file == nil {
+		err = s.moveToFile()
+	}
+	if err == nil {
+		n, err = s.file.Write(data)
+	}
+	if err == nil {
+		return n, nil
+	}
+	variable := "TMPDIR"
+	if runtime.GOOS == "windows" {
+		variable = "TMP"
+	}
+	// The cause is not wrapped, since it would pass for the source's or the destination's.
+	return n, &ioError{fmt.Errorf("cannot keep a temporary copy in %s: %s; set %s to a directory with room for it",
+		report.Quote(s.dir), report.Cause(err).Error(), variable)}
+}
+
+func (s *spool) moveToFile() error {
+	// Many systems keep /tmp in memory.
+	prefersVarTmp := runtime.GOOS != "windows" && os.Getenv("TMPDIR") == ""
+	if !prefersVarTmp || s.createIn("/var/tmp") != nil {
+		if err := s.createIn(os.TempDir()); err != nil {
+			return err
+		}
+	}
+	_, err := s.file.Write(s.memory)
+	s.memory = nil
+	return err
+}
+
+func (s *spool) createIn(dir string) (err error) {
+	const windowsDeleteOnClose = 0x04000000
+	s.dir = dir
+	path, flags := filepath.Join(dir, fsys.TempPrefix+rand.Text()), os.O_RDWR|os.O_CREATE|os.O_EXCL
+	if runtime.GOOS == "windows" {
+		flags |= windowsDeleteOnClose
+	}
+	s.file, err = os.OpenFile(path, flags, 0o600)
+	if err == nil && runtime.GOOS != "windows" {
+		_ = os.Remove(path) // A file that keeps its name serves as well.
+	}
+	return err
+}
+
+func (s *spool) ReadAt(buffer []byte, offset int64) (int, error) {
+	if s.file == nil {
+		return bytes.NewReader(s.memory).ReadAt(buffer, offset)
+	}
+	return diskFile{s.file}.ReadAt(buffer, offset)
+}
+
+func (s *spool) Close() error {
+	if s.file == nil {
+		return nil
+	}
+	return s.file.Close()
 }

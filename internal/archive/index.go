@@ -113,7 +113,11 @@ func (a *Archive) makeParents(path string, names []string, dots dotCounts) (*ent
 			dir.setChild(name, child)
 		}
 		if child.Kind != fsys.Directory {
-			fault := fmt.Sprintf("lies below %s, which is no directory but of the type %s", report.Quote(strings.Join(names[:i+1], "/")), child.Kind)
+			noun := "file"
+			if child.Kind == fsys.Symlink {
+				noun = "link"
+			}
+			fault := fmt.Sprintf("lies below %s, which is a %s and no directory", report.Quote(strings.Join(names[:i+1], "/")), noun)
 			return nil, badEntry(path, fault, packAgain)
 		}
 		dir = child
@@ -150,9 +154,9 @@ func checkPath(path string, names []string, target string) error {
 	case len(names) == 0 || strings.Contains(path, "\x00"):
 		return badEntry(path, "has a name that no file can have", packAgain)
 	case len(names) > fsys.MaxDepth:
-		return overLimit(badEntry(path, fmt.Sprintf("is deeper than the limit of %d directories", fsys.MaxDepth), "").cause)
+		return overLimit("%v than the limit of %d directories", badEntry(path, "is deeper", ""), fsys.MaxDepth)
 	case isTooLong(target) || slices.ContainsFunc(names, isTooLong):
-		return overLimit(badEntry(path, fmt.Sprintf("has a name or a target longer than the limit of %d bytes", maxNameText), "").cause)
+		return overLimit("%v than the limit of %d bytes", badEntry(path, "has a name or a target longer", ""), maxNameText)
 	}
 	return nil
 }

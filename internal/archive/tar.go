@@ -22,11 +22,6 @@ const (
 	typeGNULabel   = 'V'
 )
 
-var errDataAfterEnd = &problem{
-	cause:  "the archive goes on after its end, so it is damaged, or several were joined",
-	advice: fetchAgain,
-}
-
 // indexTar reads a tar from its start to the end of its file. A compressed one
 // needs no closing blocks, since the decompressor notices a cut.
 func (a *Archive) indexTar(ctx context.Context, input io.Reader, isCompressed bool) error {
@@ -81,7 +76,7 @@ func (a *Archive) addTarEntry(header *tar.Header, headerOffset, contentOffset in
 	case tar.TypeLink:
 		original := a.find(header.Linkname)
 		if original == nil || original.Kind == fsys.Directory {
-			fault := fmt.Sprintf("is a hard link to %s, which is outside the archive, or no earlier file of it", report.Quote(header.Linkname))
+			fault := fmt.Sprintf("is a hard link to %s, outside the files that come before it", report.Quote(header.Linkname))
 			return badEntry(header.Name, fault, packAgain)
 		}
 		*added = *original
@@ -176,7 +171,7 @@ func skipPadding(input io.Reader) error {
 		n, err := input.Read(buffer)
 		switch {
 		case !fsys.IsZero(buffer[:n]):
-			return errDataAfterEnd
+			return &problem{cause: "the archive goes on after its end, so it is damaged, or several were joined", advice: fetchAgain}
 		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil:
@@ -184,5 +179,5 @@ func skipPadding(input io.Reader) error {
 		}
 		skipped += n
 	}
-	return errTooMuchPadding
+	return overLimit("its end is padded with more than the limit of %d MiB", maxPadding>>20)
 }

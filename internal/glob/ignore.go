@@ -2,8 +2,16 @@ package glob
 
 import (
 	"fmt"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
+
+	"github.com/moby/patternmatcher"
+	"github.com/moby/patternmatcher/ignorefile"
+
+	"github.com/treesync/treesync/internal/report"
 )
 
 // IgnoreRule is one line of a file in .gitignore syntax.
@@ -112,4 +120,205 @@ func (levels Ignores) Match(name string, isDir bool) *IgnoreRule {
 		return last
 	}
 	return nil
+}
+
+// parseIgnorePattern translates Git's wildmatch syntax. That differs from our own in
+// its backslash escapes, its POSIX classes, its plain braces, and in matching bytes
+// rather than characters.
+func parseIgnorePattern(text string) (segments []*segment, ok bool) {
+	if !strings.Contains(text, "/") {
+		segments = []*segment{anyDepth}
+	}
+	text = strings.TrimPrefix(text, "/")
+	for more := true; more; {
+		var next *segment
+		next, text, more = parseIgnoreSegment(text)
+		if next == nil {
+			return nil, false
+		}
+		if next == anyDepth && !more {
+			segments = append(segments, anyName) // "a/**" is what is inside a, without a itself.
+		}
+		segments = appendSegment(segments, next)
+	}
+	return segments, true
+}
+
+// parseIgnoreSegment reads up to a slash. It returns nil for a segment that can match nothing.
+func parseIgnoreSegment(text string) (s *segment, rest string, more bool) {
+	var glob strings.Builder
+	for rest = text; rest != "" && rest[0] != '/' && !strings.HasPrefix(rest, `\/`); {
+		var syntax string
+		syntax, rest = translateNext(rest)
+		if syntax == "" {
+			return nil, "", false
+		}
+		glob.WriteString(syntax)
+	}
+	written := bytesAsRunes(text[:len(text)-len(rest)])
+	_, rest, more = strings.Cut(rest, "/")
+	switch {
+	case written == "":
+		return nil, "", false
+	case len(written) > 1 && glob.String() == "*":
+		return anyDepth, rest, more
+	}
+	s = &segment{literal: written, prefix: written, suffix: written, normalise: bytesAsRunes}
+	if first := strings.IndexAny(written, `*?[\`); first >= 0 {
+		last := strings.LastIndexAny(written, `*?]\`)
+		s.wild, s.literal, s.prefix, s.suffix = true, "", written[:first], written[last+1:]
+		if strings.Trim(written[first:last+1], "*") != "" {
+			s.glob = glob.String()
+		}
+	}
+	return s, rest, more
+}
+
+// translateNext gives the first wildcard or plain byte of a text in doublestar's
+// syntax, or "" if that is not well formed.
+func translateNext(text string) (syntax, rest string) {
+	switch text[0] {
+	case '*': // A run becomes one star, since doublestar misreads three at the end.
+		return "*", strings.TrimLeft(text, "*")
+	case '?':
+		return "?", text[1:]
+	case '[':
+		return translateClass(text[1:])
+	}
+	text = strings.TrimPrefix(text, `\`)
+	if text == "" {
+		return "", ""
+	}
+	return escape(text[0]), text[1:]
+}
+
+// posixClasses gives the first and last byte of each range. Git's "space" is
+// narrower than POSIX's.
+var posixClasses = map[string]string{
+	"alnum": "09AZaz", "alpha": "AZaz", "blank": "\t\t  ", "cntrl": "\x00\x1f\x7f\x7f",
+	"digit": "09", "graph": "!~", "lower": "az", "print": " ~",
+	"punct": "!/:@[`{~", "space": "\t\n\r\r  ", "upper": "AZ", "xdigit": "09AFaf",
+}
+
+var posixClass = regexp.MustCompile(`^\[:([^\]]*):\]`)
+
+// translateClass is translateNext for the text after a "[". It writes every member as a range.
+func translateClass(text string) (syntax, rest string) {
+	class := []byte("[")
+	addRange := func(low, high byte) { class = append(class, escape(low)+"-"+escape(high)...) }
+	if strings.HasPrefix(text, "!") || strings.HasPrefix(text, "^") {
+		class, text = append(class, '!'), text[1:]
+	}
+	var low byte // what a range would start from, unless zero
+	for first := true; first || !strings.HasPrefix(text, "]"); first = false {
+		if named := posixClass.FindStringSubmatch(text); named != nil {
+			ranges, isKnown := posixClasses[named[1]]
+			if !isKnown {
+				return "", ""
+			}
+			for ; ranges != ""; ranges = ranges[2:] {
+				addRange(ranges[0], ranges[1])
+			}
+			text, low = text[len(named[0]):], 0
+			continue
+		}
+		isRange := low != 0 && len(text) > 1 && text[0] == '-' && text[1] != ']'
+		if isRange {
+			text = text[1:]
+		}
+		text = strings.TrimPrefix(text, `\`)
+		switch {
+		case text == "":
+			return "", ""
+		case isRange:
+			addRange(low, text[0])
+			low = 0
+		default:
+			low = text[0]
+			addRange(low, low)
+		}
+		text = text[1:]
+	}
+	return string(class) + "]", text[1:]
+}
+
+func escape(c byte) string {
+	if strings.IndexByte(`*?[]{}\-!^`, c) >= 0 {
+		return `\` + string(rune(c))
+	}
+	return string(rune(c))
+}
+
+// bytesAsRunes makes each byte of a name one character.
+func bytesAsRunes(name string) string {
+	if isASCII(name) {
+		return name
+	}
+	runes := make([]rune, len(name))
+	for i := range runes {
+		runes[i] = rune(name[i])
+	}
+	return string(runes)
+}
+
+// DockerFile is the rules of a .dockerignore, as Docker's own matcher reads them.
+type DockerFile struct {
+	Name string
+	// mu guards the matcher, which compiles each pattern when it is first used.
+	mu      sync.Mutex
+	matcher *patternmatcher.PatternMatcher
+}
+
+// ParseDocker reads a file in .dockerignore syntax.
+func ParseDocker(name string, text []byte, budget *Budget) (*DockerFile, error) {
+	lines, err := ignorefile.ReadAll(strings.NewReader(Compose(string(text))))
+	if err != nil {
+		return nil, err
+	}
+	for _, line := range lines {
+		// Docker's matcher makes a regular expression of a line, which costs far more than a segment.
+		if err := budget.Spend(Budget(20 + len(line))); err != nil {
+			return nil, err
+		}
+		if err := checkDockerPattern(line); err != nil {
+			return nil, fmt.Errorf("bad pattern %s: %w", report.Quote(line), err)
+		}
+	}
+	matcher, err := patternmatcher.New(lines)
+	return &DockerFile{Name: name, matcher: matcher}, err
+}
+
+// checkDockerPattern also uses the pattern, since some mistakes show only then.
+func checkDockerPattern(line string) error {
+	if _, err := patternmatcher.New([]string{line}); err != nil {
+		return err
+	}
+	// An exception is tried only on a path that is ignored.
+	_, err := patternmatcher.MatchesOrParentMatches("probe", []string{strings.TrimPrefix(line, "!")})
+	return err
+}
+
+// Ignores reports whether the rules leave out a slash-separated path.
+func (d *DockerFile) Ignores(path string) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	ignored, _ := d.matcher.MatchesOrParentMatches(Compose(path)) // ParseDocker has met the errors.
+	return ignored
+}
+
+// ReachesInto reports whether an exception could bring back something in a directory.
+func (d *DockerFile) ReachesInto(dir string) bool {
+	dir = Compose(dir) + "/"
+	for _, pattern := range d.matcher.Patterns() {
+		plain := filepath.ToSlash(pattern.String()) + "/"
+		wildcard := strings.IndexAny(plain, `*?[\`)
+		if wildcard >= 0 {
+			plain = plain[:wildcard]
+		}
+		reaches := strings.HasPrefix(plain, dir) || (wildcard >= 0 && strings.HasPrefix(dir, plain))
+		if pattern.Exclusion() && reaches {
+			return true
+		}
+	}
+	return false
 }
