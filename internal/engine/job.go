@@ -6,6 +6,7 @@ package engine
 import (
 	"context"
 	"fmt"
+	"iter"
 	"time"
 
 	"github.com/treesync/treesync/internal/fsys"
@@ -121,7 +122,8 @@ type Request struct {
 	Jobs  int
 
 	// Each of these may be nil.
-	OnChange   func(Change)
+	// OnChanges replaces the job's OnChange. Its sequence outlasts the run.
+	OnChanges  func(iter.Seq[Change])
 	OnWarning  func(report.Warning)
 	OnProgress func(Progress)
 
@@ -158,7 +160,6 @@ func (j *Job) Request() Request {
 		Policy:     Policy{ReadOnly: j.DryRun},
 		Hints:      j.OnWarning != nil || j.Strict,
 		Jobs:       j.Jobs,
-		OnChange:   j.OnChange,
 		OnWarning:  j.OnWarning,
 		OnProgress: j.OnProgress,
 	}

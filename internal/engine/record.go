@@ -15,8 +15,9 @@ import (
 
 // records holds a job's record between the passes of a watcher.
 type records struct {
-	key    record.Hash
-	loaded *record.Record
+	key     record.Hash
+	loaded  *record.Record
+	unsaved *record.Session
 }
 
 func (r *Run) openRecord() {
@@ -68,10 +69,20 @@ func (r *Run) closeRecord(ctx context.Context) {
 	succeeded := ctx.Err() == nil && !r.log.Failed()
 	r.session.NoteVolume(r.plan.Root.Ref.At)
 	r.session.Commit(r.coverage(succeeded))
-	if r.Scope == nil && (succeeded || r.record.Exists()) {
-		r.session.Save()
+	if !succeeded && !r.record.Exists() {
+		return
+	}
+	r.job.records.unsaved = r.session
+	if r.Scope == nil {
+		r.job.SaveRecord()
 		r.sources.SaveIndexes()
 	}
+}
+
+// SaveRecord writes what the job's runs have learnt. A run with a scope leaves that to a later call.
+func (j *Job) SaveRecord() {
+	j.records.unsaved.Save()
+	j.records.unsaved = nil
 }
 
 func (r *Run) coverage(succeeded bool) record.Coverage {

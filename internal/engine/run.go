@@ -232,9 +232,11 @@ func (r *Run) Finish(ctx context.Context) (Result, error) {
 	r.progress.end()
 	r.closeRecord(ctx)
 	r.warn(r.log.TakeWarnings()...)
-	if r.OnChange != nil {
+	if r.OnChanges != nil {
+		r.OnChanges(r.Changes())
+	} else if r.job.OnChange != nil {
 		for change := range r.Changes() {
-			r.OnChange(change)
+			r.job.OnChange(change)
 		}
 	}
 	result := r.Result()

@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 	"sync"
@@ -30,7 +31,7 @@ type Task struct {
 	Confirm func(*engine.Run) error
 	// OnSync is told the outcome of each sync, before the command starts. Only a
 	// watcher passes the changes.
-	OnSync func(engine.Result, []engine.Change, error)
+	OnSync func(engine.Result, iter.Seq[engine.Change], error)
 
 	// needs holds the tasks with jobs that DependsOn stands for.
 	needs []*Task

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"iter"
 	"maps"
 	"path"
 	"regexp"
@@ -81,13 +82,13 @@ type jobSyncer struct {
 	system notify.System
 	logs   notify.Logs
 
-	// hasRun says that there has been a full pass, and hasHinted that one has passed its check.
-	hasRun, hasHinted bool
+	// hasHinted says that a full pass has passed its check.
+	hasHinted bool
 	// reportedErrors holds the errors that have been reported since the last success.
 	reportedErrors map[string]bool
-	// oldWarnings holds the warnings of the previous full pass, and newWarnings those of this one.
-	oldWarnings, newWarnings map[report.Warning]bool
-	lastResult               engine.Result
+	// warnings has those of the latest full pass, and is nil before the first. oldWarnings has those of the one before.
+	warnings, oldWarnings map[report.Warning]bool
+	lastResult            engine.Result
 }
 
 func (s *jobSyncer) track(ctx context.Context) (tracker, error) {
@@ -132,30 +133,85 @@ func (s *jobSyncer) destFingerprint() (_ record.Hash, isMissing bool) {
 	return h.Number(birthTime(into)), h == 0
 }
 
-// quick keeps quiet about warnings and errors: the full pass will meet them too.
-func (s *jobSyncer) quick(ctx context.Context, scope pathtree.Tree) outcome {
-	request, changes := s.newRequest()
-	request.Scope = scope
-	request.Policy.Limits = plan.Limits{NoRemovals: true, MaxFileSize: maxQuickSize}
-	request.Policy.NoWaiting = true
-	request.Hints, request.OnWarning, request.OnProgress = false, nil, nil
-
-	result, err := s.job.Sync(ctx, request)
-	s.reportPartial(result, changes)
-	return outcomeOf(result, changes, err)
+// pass is a run that has ended, and what is needed to report it.
+type pass struct {
+	outcome
+	result  engine.Result
+	changes iter.Seq[engine.Change]
+	err     error
+	// Each of these says that there was such a change, which is no reason to run the command.
+	toOwnLog, toEditorFile, toTime bool
 }
 
-func (s *jobSyncer) reportPartial(result engine.Result, changes *changeLog) {
-	if hasChanges(result) {
-		result.Errors, result.Partial = 0, true
-		s.OnPass(result, changes.list, nil)
+func (s *jobSyncer) sync(ctx context.Context, request engine.Request) *pass {
+	p := &pass{}
+	request.Policy.Repeats = true
+	request.OnChanges = func(changes iter.Seq[engine.Change]) {
+		p.changes = changes
+		p.findCause(s.logs)
+	}
+	p.result, p.err = s.job.Sync(ctx, request)
+
+	isNoise := p.cause == "" && (p.toOwnLog || p.toEditorFile)
+	p.changed = p.result.Changed && !p.result.DryRun && !isNoise
+	p.lacksSource = errors.Is(p.err, report.ErrSourceMissing) || errors.Is(p.err, report.ErrNothingSelected)
+	_, entriesFailed := errors.AsType[report.Failures](p.err)
+	switch {
+	case entriesFailed:
+		p.status = failed
+	case p.err != nil:
+		p.status = refused
+	case p.result.Postponed > 0:
+		p.status = incomplete
+	}
+	return p
+}
+
+// findCause stops at the first change that is a reason to run the command.
+func (p *pass) findCause(logs notify.Logs) {
+	for change := range p.changes {
+		source := change.From.DiskPath()
+		switch {
+		case logs.Has(source):
+			p.toOwnLog = true
+		case change.TimeOnly:
+			p.toTime = true
+		case change.Type != fsys.Directory && editorFile.MatchString(path.Base(change.Path)):
+			p.toEditorFile = true
+		case source != "":
+			p.cause = change.From.Label()
+			return
+		default:
+			p.cause = change.Path
+			return
+		}
+	}
+}
+
+func (p *pass) hasChanges() bool { return p.result.Changed || p.result.Metadata > 0 }
+
+// quick keeps quiet about warnings and errors: the full pass will meet them too.
+func (s *jobSyncer) quick(ctx context.Context, scope pathtree.Tree) outcome {
+	p := s.sync(ctx, engine.Request{
+		Scope:  scope,
+		Policy: engine.Policy{Limits: plan.Limits{NoRemovals: true, MaxFileSize: maxQuickSize}, NoWaiting: true},
+		Jobs:   s.job.Jobs,
+	})
+	s.reportPartial(p)
+	return p.outcome
+}
+
+func (s *jobSyncer) reportPartial(p *pass) {
+	if p.hasChanges() {
+		p.result.Errors, p.result.Partial = 0, true
+		s.OnPass(p.result, p.changes, nil)
 	}
 }
 
 func (s *jobSyncer) full(ctx context.Context, asked fullRequest) outcome {
-	isFirst := !s.hasRun
-	s.hasRun, s.newWarnings = true, map[report.Warning]bool{}
-	request, changes := s.newRequest()
+	isFirst := s.warnings == nil
+	s.oldWarnings, s.warnings = s.warnings, map[report.Warning]bool{}
+	request := s.job.Request()
 	request.Policy.DeleteDelay, request.Policy.NeedsFiles = asked.deleteDelay, s.Wait
 	request.Hints = request.Hints && (!s.hasHinted || s.job.Strict)
 	request.OnWarning = s.warnOnce
@@ -163,31 +219,29 @@ func (s *jobSyncer) full(ctx context.Context, asked fullRequest) outcome {
 		request.Jobs = 1 // Its share of the time is then its share of one core.
 	}
 
-	result, err := s.job.Sync(ctx, request)
-	ended := outcomeOf(result, changes, err)
-	refusal, isRefusal := errors.AsType[*report.Refusal](err)
+	p := s.sync(ctx, request)
+	refusal, isRefusal := errors.AsType[*report.Refusal](p.err)
 	switch {
-	case isRefusal && s.Wait && ended.lacksSource:
+	case isRefusal && s.Wait && p.lacksSource:
 		s.warnOnce(report.Warning{Kind: report.Waiting, Path: refusal.Path, Message: refusal.Cause + "; waiting for it"})
 		callOnce(&s.OnWaiting)
 	case isRefusal && isFirst:
-		ended.fatal = err
-	case err != nil && ctx.Err() != nil:
+		p.fatal = p.err
+	case p.err != nil && ctx.Err() != nil:
 		if asked.routine {
-			s.reportPartial(result, changes)
+			s.reportPartial(p)
 		}
-		maps.Copy(s.newWarnings, s.oldWarnings)
-		ended.status = cancelled
+		maps.Copy(s.warnings, s.oldWarnings)
+		p.status = cancelled
 	default:
 		// The first pass after a wait is reported like any first pass.
-		s.reportFull(result, changes, err, asked.prompted || s.Wait)
+		s.reportFull(p, asked.prompted || s.Wait)
 		s.hasHinted = s.hasHinted || !isRefusal
-		s.Wait = s.Wait && err != nil
+		s.Wait = s.Wait && p.err != nil
 		s.OnWaiting = nil
 		callOnce(&s.OnReady)
 	}
-	s.oldWarnings = s.newWarnings
-	return ended
+	return p.outcome
 }
 
 func callOnce(callback *func()) {
@@ -196,39 +250,6 @@ func callOnce(callback *func()) {
 		call()
 	}
 }
-
-// newRequest collects the changes, so that they are reported together with the result.
-func (s *jobSyncer) newRequest() (engine.Request, *changeLog) {
-	request := s.job.Request()
-	changes := &changeLog{keepsList: request.OnChange != nil, logs: s.logs}
-	request.OnChange = changes.add
-	request.Policy.Repeats = true
-	return request, changes
-}
-
-func outcomeOf(result engine.Result, changes *changeLog, err error) outcome {
-	ended := outcome{
-		changed:     result.Changed && !result.DryRun && !changes.onlyNoise(),
-		cause:       changes.cause,
-		lacksSource: lacksSource(err),
-	}
-	_, entriesFailed := errors.AsType[report.Failures](err)
-	switch {
-	case entriesFailed:
-		ended.status = failed
-	case err != nil:
-		ended.status = refused
-	case result.Postponed > 0:
-		ended.status = incomplete
-	}
-	return ended
-}
-
-func lacksSource(err error) bool {
-	return errors.Is(err, report.ErrSourceMissing) || errors.Is(err, report.ErrNothingSelected)
-}
-
-func hasChanges(r engine.Result) bool { return r.Changed || r.Metadata > 0 }
 
 func (s *jobSyncer) warn(warning report.Warning) {
 	if s.job.OnWarning != nil {
@@ -242,44 +263,45 @@ func (s *jobSyncer) warnOfPolling(cause error) {
 
 // warnOnce leaves out a warning that this full pass, or the one before, has given.
 func (s *jobSyncer) warnOnce(warning report.Warning) {
-	if !s.oldWarnings[warning] && !s.newWarnings[warning] {
+	if !s.oldWarnings[warning] && !s.warnings[warning] {
 		s.warn(warning)
 	}
-	s.newWarnings[warning] = true
+	s.warnings[warning] = true
 }
 
 // reportFull reports a pass that changed more than our own log, that met a new error,
 // or that succeeded when it was prompted or after an error.
-func (s *jobSyncer) reportFull(result engine.Result, changes *changeLog, err error, prompted bool) {
-	isRepeat := result.DryRun && result == s.lastResult
-	s.lastResult = result
-	isNews := hasChanges(result) && !isRepeat && !changes.onlyOwnLogs()
-	if err == nil {
+func (s *jobSyncer) reportFull(p *pass, prompted bool) {
+	isRepeat := p.result.DryRun && p.result == s.lastResult
+	s.lastResult = p.result
+	onlyOwnLogs := p.toOwnLog && p.cause == "" && !p.toEditorFile && !p.toTime
+	isNews := p.hasChanges() && !isRepeat && !onlyOwnLogs
+	if p.err == nil {
 		isNews = isNews || prompted || len(s.reportedErrors) > 0
 		clear(s.reportedErrors)
 	}
-	for _, key := range s.errorKeys(err) {
+	for _, key := range s.errorKeys(p) {
 		isNews = isNews || !s.reportedErrors[key]
 		s.reportedErrors[key] = true
 	}
 	if isNews {
-		s.OnPass(result, changes.list, err)
+		s.OnPass(p.result, p.changes, p.err)
 	}
 }
 
 // errorKeys names what is wrong, in a way that stays the same from pass to pass.
-func (s *jobSyncer) errorKeys(err error) (keys []string) {
-	failures, _ := errors.AsType[report.Failures](err)
-	if lone, isLone := err.(*fs.PathError); isLone { //nolint:errorlint // A refusal may wrap one, and is no failure.
+func (s *jobSyncer) errorKeys(p *pass) (keys []string) {
+	failures, _ := errors.AsType[report.Failures](p.err)
+	if lone, isLone := p.err.(*fs.PathError); isLone { //nolint:errorlint // A refusal may wrap one, and is no failure.
 		failures = report.Failures{lone}
 	}
 	// A build tool that cleans its output empties it, removes it and makes it
 	// anew. That is one error, even if it fails a pass that is under way.
 	failedForSource := len(failures) > 0 && slices.ContainsFunc(s.job.Sources.Sources, isMissing)
-	if lacksSource(err) || failedForSource {
+	if p.lacksSource || failedForSource {
 		return []string{"no source"}
 	}
-	if refusal, ok := errors.AsType[*report.Refusal](err); ok {
+	if refusal, ok := errors.AsType[*report.Refusal](p.err); ok {
 		return []string{refusal.Reason.Error() + refusal.Path}
 	}
 	for _, failure := range failures {
@@ -306,40 +328,3 @@ var editorFile = regexp.MustCompile(`(?s)^(` + strings.Join([]string{
 	`.*\.crswap`,                  // editors in Chrome
 	`\.~lock\..*#|~\$.*`,          // LibreOffice and Microsoft Office
 }, "|") + `)$`)
-
-// changeLog gathers the changes of one pass, and tells which are a reason to run the command.
-type changeLog struct {
-	logs notify.Logs
-	// list is filled only if keepsList is set.
-	list      []engine.Change
-	keepsList bool
-	// Each of these says that there was such a change.
-	toOwnLog, toEditorFile, toTime bool
-	// cause is the path of the first change of another kind.
-	cause string
-}
-
-func (l *changeLog) add(change engine.Change) {
-	if l.keepsList {
-		l.list = append(l.list, change)
-	}
-	switch {
-	case l.cause != "": // No other change could make a difference.
-	case l.logs.Has(change.From.DiskPath()):
-		l.toOwnLog = true
-	case change.TimeOnly:
-		l.toTime = true
-	case change.Type != fsys.Directory && editorFile.MatchString(path.Base(change.Path)):
-		l.toEditorFile = true
-	case change.From.DiskPath() != "":
-		l.cause = change.From.Label()
-	default:
-		l.cause = change.Path
-	}
-}
-
-func (l *changeLog) onlyNoise() bool { return l.cause == "" && (l.toOwnLog || l.toEditorFile) }
-
-func (l *changeLog) onlyOwnLogs() bool {
-	return l.cause == "" && l.toOwnLog && !l.toEditorFile && !l.toTime
-}

@@ -11,6 +11,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"iter"
 	"os"
 	"time"
 
@@ -28,8 +29,8 @@ type Config struct {
 	Poll time.Duration
 	// Wait waits for a source that is missing or empty at the start.
 	Wait bool
-	// OnPass is told of each pass that has news, and of a command that failed.
-	OnPass func(engine.Result, []engine.Change, error)
+	// OnPass is told of each pass that has news, and of a command that failed. The changes may be nil.
+	OnPass func(engine.Result, iter.Seq[engine.Change], error)
 	// OnReady, if set, is called once, after the first full pass has been reported,
 	// even if it failed. A pass that only found a source still missing does not count.
 	OnReady func()
@@ -72,6 +73,7 @@ func Watch(ctx context.Context, job *engine.Job, config Config) error {
 	}
 	adjust(job, w)
 	err := w.run(ctx)
+	job.SaveRecord() // Otherwise the next run would take the last quick copies for someone else's.
 	*owed = w.command.isOwed()
 	return err
 }
@@ -141,7 +143,7 @@ type watcher struct {
 	dirtyPaths map[string]bool
 	// needsFull says that quick passes cannot bring the destination in sync.
 	needsFull bool
-	// held says that the last full pass did not get past its check, so no quick pass may write.
+	// held says that a pass did not get past its check, so no quick pass may write until a full one has.
 	held bool
 	// lastChange is when a source was last seen to change, and lastFull when the last full pass began.
 	lastChange, lastFull time.Time
@@ -330,6 +332,7 @@ func (w *watcher) runQuick(ctx context.Context) {
 	w.schedule.sinceQuick = burst{}
 	if len(scope) > 0 {
 		result := w.syncer.quick(ctx, scope)
+		w.held = result.status == refused
 		w.needsFull = w.needsFull || result.status != succeeded
 		w.command.notePass(result)
 	}

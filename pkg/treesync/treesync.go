@@ -225,11 +225,13 @@ func (o WatchOptions) config() (watch.Config, error) {
 }
 
 // reporter reports a pass in one callback, so that the changes of two are not mixed.
-func (c *compiled) reporter(onSync func(Result, error)) func(engine.Result, []engine.Change, error) {
-	return func(result engine.Result, changes []engine.Change, err error) {
+func (c *compiled) reporter(onSync func(Result, error)) func(engine.Result, iter.Seq[engine.Change], error) {
+	return func(result engine.Result, changes iter.Seq[engine.Change], err error) {
 		c.gate.Call(func() {
-			for _, change := range changes {
-				c.spec.OnChange(exportedChange(change))
+			if changes != nil && c.spec.OnChange != nil {
+				for change := range changes {
+					c.spec.OnChange(exportedChange(change))
+				}
 			}
 			if onSync != nil {
 				onSync(exportedResult(result), exported(err))
