@@ -18,14 +18,14 @@ var (
 	zipFormat = format{".zip", func(archive string) []string { return []string{"zip", "-qr", archive, "."} }}
 	tgzFormat = format{".tar.gz", func(archive string) []string { return []string{"tar", "-czf", archive, "."} }}
 
-	unzip = tool{"`unzip -o`", "unzip", func(src, dst string) []string { return []string{"-qo", src, "-d", dst} }}
-	untar = tool{"`tar -xzf`", "tar", func(src, dst string) []string { return []string{"-xzf", src, "--one-top-level=" + dst} }}
+	unzip = tool{label: "`unzip -o`", program: "unzip", args: func(src, dst string) []string { return []string{"-qo", src, "-d", dst} }}
+	untar = tool{label: "`tar -xzf`", program: "tar", args: func(src, dst string) []string { return []string{"-xzf", src, "--one-top-level=" + dst} }}
 )
 
 // unpacking has every tool mirror Go's tree from an archive.
 func unpacking(f format, found state, rivals ...rival) runner {
 	return func(ctx context.Context, b *bench) error {
-		src, err := goTree(ctx, b, b.newPath())
+		src, err := goTree(ctx, b)
 		if err != nil {
 			return err
 		}
@@ -39,7 +39,6 @@ func unpacking(f format, found state, rivals ...rival) runner {
 		if output, err := packing.CombinedOutput(); err != nil {
 			return fmt.Errorf("%s: %w\n%s", argv[0], err, output)
 		}
-		trialOf := func(t tool) trial { return b.onDisk(ctx, t, src, found) }
-		return b.schedule().race(describe(found, src.label, "from a `"+f.suffix+"`"), trialOf(ours("--unpack")), withTrials(rivals, trialOf)...)
+		return b.contest(ctx, b.schedule(), "from a `"+f.suffix+"`", src, found, ours("--unpack"), rivals...)
 	}
 }

@@ -27,6 +27,8 @@ type rival struct {
 // schedule is how many rounds are thrown away, and how many then count.
 type schedule struct {
 	warmUps, runs int
+	// check, unless nil, follows the last round.
+	check func() error
 }
 
 func (b *bench) schedule() schedule { return schedule{warmUps: 1, runs: b.runs} }
@@ -35,12 +37,12 @@ func (b *bench) schedule() schedule { return schedule{warmUps: 1, runs: b.runs} 
 func (b *bench) longSchedule() schedule { return schedule{runs: min(b.runs, 3)} }
 
 // race measures us and the rivals that are installed, and prints a row for each rival.
-func (s schedule) race(work string, us trial, rivals ...rival) error {
+func (b *bench) race(s schedule, work string, us trial, rivals ...rival) error {
 	trials := []trial{us}
 	var present []rival
 	for _, r := range rivals {
 		if advice := lack(r.tool.program); advice != "" {
-			row{work: work, peer: r.tool.label, verdict: "skipped: " + advice}.print()
+			b.print(row{work: work, peer: r.tool.label, ours: skip(advice).Error()})
 			continue
 		}
 		trials, present = append(trials, r.trial), append(present, r)
@@ -53,7 +55,7 @@ func (s schedule) race(work string, us trial, rivals ...rival) error {
 		return err
 	}
 	for i, r := range present {
-		ratioRow(work, r, results[0], results[i+1]).print()
+		b.print(ratioRow(work, r, results[0], results[i+1]))
 	}
 	return nil
 }
@@ -75,6 +77,9 @@ func (s schedule) measure(trials ...trial) ([]sample, error) {
 	results := make([]sample, len(trials))
 	for i := range results {
 		results[i] = summarize(samples[i][s.warmUps:])
+	}
+	if s.check != nil {
+		return results, s.check()
 	}
 	return results, nil
 }

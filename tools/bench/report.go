@@ -3,7 +3,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -21,68 +20,70 @@ import (
 // megabytes counts in millions of bytes. Zero is unknown.
 type megabytes float64
 
-func (m megabytes) String() string {
-	if m == 0 {
-		return ""
+func (m megabytes) String() string { return fmt.Sprintf("%.0f MB", float64(m)) }
+
+func (s sample) String() string {
+	if s.peak == 0 {
+		return milliseconds(s.elapsed)
 	}
-	return fmt.Sprintf("%.1f MB", float64(m))
+	return milliseconds(s.elapsed) + ", " + s.peak.String()
 }
 
 // row is a line of the table.
 type row struct {
-	work, peer, ourTime, peerTime, ratio, target, verdict string
-	ourPeak, peerPeak                                     megabytes
+	work, ours, peer, theirs, ratio, target string
 }
 
-func (r row) print() {
-	cells := []string{r.work, r.peer, r.ourTime, r.peerTime, r.ratio, r.target, r.verdict, r.ourPeak.String(), r.peerPeak.String()}
-	fmt.Println("|", strings.Join(cells, " | "), "|")
+func (b *bench) print(r row) {
+	fmt.Println("|", strings.Join([]string{r.work, b.on.filesystem, r.ours, r.peer, r.theirs, r.ratio, r.target}, " | "), "|")
 }
 
 func ratioRow(work string, peer rival, us, them sample) row {
 	ratio := us.elapsed.Seconds() / them.elapsed.Seconds()
-	r := row{
-		work: work, peer: peer.tool.label, ratio: fmt.Sprintf("%.3f", ratio),
-		ourTime: milliseconds(us.elapsed), peerTime: milliseconds(them.elapsed),
-		ourPeak: us.peak, peerPeak: them.peak,
-	}
+	r := row{work: work, ours: us.String(), peer: peer.tool.label, theirs: them.String(), ratio: fmt.Sprintf("%.2f", ratio)}
 	if peer.target > 0 {
-		r.target, r.verdict = fmt.Sprintf("%.2f", peer.target), verdict(ratio <= peer.target)
+		r.target = target(fmt.Sprintf("%.2f", peer.target), ratio <= peer.target)
 	}
 	return r
 }
 
 func memoryRow(work string, us sample, limit megabytes) row {
-	return row{
-		work: work, ourTime: milliseconds(us.elapsed), ourPeak: us.peak,
-		target: limit.String(), verdict: verdict(us.peak > 0 && us.peak <= limit),
-	}
+	return row{work: work, ours: us.String(), target: target(limit.String(), us.peak > 0 && us.peak <= limit)}
 }
 
-func verdict(met bool) string {
-	if met {
-		return "met"
+func target(limit string, isMet bool) string {
+	if isMet {
+		return limit
 	}
-	return "MISSED"
+	return limit + ", missed"
 }
 
-func milliseconds(d time.Duration) string { return fmt.Sprintf("%.1f ms", d.Seconds()*1000) }
+func milliseconds(d time.Duration) string {
+	if d < 20*time.Millisecond {
+		return fmt.Sprintf("%.1f ms", d.Seconds()*1000)
+	}
+	return humanize.Comma(d.Round(time.Millisecond).Milliseconds()) + " ms"
+}
 
-func count(files int) string { return humanize.Comma(int64(files)) + " files" }
+func number(n int) string { return humanize.Comma(int64(n)) }
+
+func count(files int) string { return number(files) + " files" }
 
 // printHeader describes the machine and the peers, and opens the table. What
 // cannot be found out is left blank.
 func (b *bench) printHeader(ctx context.Context) {
-	filesystem, _ := firstLine(ctx, "findmnt", "--noheadings", "--output=FSTYPE", "--target", b.scratch)
 	kernel, _ := firstLine(ctx, "uname", "-sr")
-	fmt.Printf("- Machine: %s, %d cores, %s, %s\n", cpuModel(), runtime.NumCPU(), kernel, runtime.Version())
-	fmt.Printf("- Filesystem: %s\n- Settings: -runs %d -scale %g -seed %d\n", filesystem, b.runs, b.scale, b.seed)
+	var peers []string
 	for _, program := range slices.Sorted(maps.Keys(origins)) {
-		version := versionText(ctx, program)
-		fmt.Printf("- %s: %s\n", program, cmp.Or(versionNumber.FindString(version), lack(program), "unknown version"))
+		if version := versionNumber.FindString(versionText(ctx, program)); version != "" {
+			peers = append(peers, program+" "+version)
+		}
 	}
-	fmt.Println("\n| Work | Peer | Our median | Peer's median | Ratio | Target | Result | Our peak | Peer's peak |")
-	fmt.Println("|---|---|--:|--:|--:|--:|---|--:|--:|")
+	fmt.Printf("- Machine: %s, %d cores, %s, %s\n", cpuModel(), runtime.NumCPU(), kernel, runtime.Version())
+	fmt.Printf("- Programs: %s\n", strings.Join(peers, ", "))
+	fmt.Printf("- Settings: `-runs %d -scale %g -seed %d`\n", b.runs, b.scale, b.seed)
+	fmt.Println("\n| Work | On | treesync | Peer | The peer's | Ratio | Target |")
+	fmt.Println("|---|---|--:|---|--:|--:|--:|")
 }
 
 func versionText(ctx context.Context, program string) string {

@@ -4,12 +4,14 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 )
 
 type scenario struct {
-	name string
-	run  runner
+	name   string
+	medium medium
+	run    runner
 }
 
 func (s scenario) String() string { return s.name }
@@ -17,35 +19,53 @@ func (s scenario) String() string { return s.name }
 // A runner makes its trees, measures, and prints its rows.
 type runner func(context.Context, *bench) error
 
+// scenarios are in the order of the table. Those that fill or drop the kernel's caches come last.
 var scenarios = []scenario{
-	{"unchanged", versus("", small(100_000), unchanged, ours(), within(0.30, rsync))},
-	{"one-changed", versus("", small(100_000), oneChanged, ours(), within(0.30, rsync))},
-	{"go-copy", versus("", goTree, firstCopy, ours(), within(0.30, rsync), within(1.1, xcp), rival{tool: rclone})},
-	{"go-unchanged", versus("", goTree, unchanged, ours(), within(0.5, rsync))},
-	{"go-no-times", versus("`--no-times`", goTree, unchanged, ours("--no-times"), within(0.4, rsync))},
-	{"go-uncached", uncached(within(1.0, xcp))},
-	{"zip-unchanged", unpacking(zipFormat, unchanged, within(0.1, unzip))},
-	{"tgz-copy", unpacking(tgzFormat, firstCopy, within(1.1, untar))},
-	{"slow-to", overSlowMount(toMount, within(0.2, xcp))},
-	{"slow-from", overSlowMount(fromMount, within(0.5, xcp))},
-	{"small-copy", versus("", small(50_000), firstCopy, ours(), within(0.33, rsync), within(1.0, xcp))},
-	{"flat", versus("one directory", flat, unchanged, ours(), within(0.45, rsync))},
-	{"large", versus("", large, firstCopy, ours(), within(1.1, xcp))},
-	{"delete", versus("", survivor, stale, ours(), within(0.8, rm))},
-	{"content", versus("`--compare content`", goTree, unchanged, ours("--compare", "content"), within(0.5, rsyncChecksum))},
-	{"patterns-unchanged", versus("50 patterns", small(100_000), unchanged, ours(patternFlags()...), within(1.15, ours()))},
-	{"patterns-copy", versus("50 patterns", small(50_000), firstCopy, ours(patternFlags()...), within(1.15, ours()))},
-	{"memory-unchanged", peakMemory(unchanged, 36)},
-	{"memory-copy", peakMemory(firstCopy, 110)},
-	{"growth-unchanged", growth(unchanged)},
-	{"growth-copy", growth(firstCopy)},
-	{"growth-tasks", manyTasks},
-	{"memfs-unchanged", growthInMemory(unchanged)},
-	{"memfs-copy", growthInMemory(firstCopy)},
-	{"watch", saveToMirror("default debounce", ours("--watch"))},
-	{"watch-0s", saveToMirror("`--debounce 0s`", ours("--watch", "--debounce", "0s"), within(1.0, lsyncd))},
-	{"watch-exec", steadySaves},
-	{"watch-rename", saveAfterRename},
+	{"unchanged", onDisk, versus("", small(100_000), unchanged, ours(), within(0.30, rsync))},
+	{"unchanged-earlier", onDisk, versusEarlier},
+	{"one-changed", onDisk, versus("", small(100_000), oneChanged, ours(), within(0.30, rsync))},
+	{"flat", onDisk, versus("one directory", shaped(100_000, 100_000, ""), unchanged, ours(), within(0.45, rsync))},
+	{"go-unchanged", onDisk, versus("", goTree, unchanged, ours(), within(0.5, rsync))},
+	{"go-no-times", onDisk, versus("`--no-times`", goTree, unchanged, ours("--no-times"), within(0.4, rsync))},
+	{"content", onDisk, versus("`--compare content`", goTree, unchanged, ours("--compare", "content"), within(0.5, rsyncChecksum))},
+	{"zip-unchanged", onDisk, unpacking(zipFormat, unchanged, within(0.1, unzip))},
+	{"patterns-unchanged", onDisk, versus("50 patterns", small(100_000), unchanged, ours(patternFlags()...), within(1.15, ours()))},
+	{"growth-unchanged", onDisk, growth(unchanged)},
+
+	{"go-copy", inMemory, versus("", goTree, firstCopy, ours(), within(0.30, rsync), within(1.1, xcp), rival{tool: rclone})},
+	{"tgz-copy", inMemory, unpacking(tgzFormat, firstCopy, within(1.1, untar))},
+	{"small-copy", inMemory, versus("", small(50_000), firstCopy, ours(), within(0.33, rsync), within(1.0, xcp))},
+	{"patterns-copy", inMemory, versus("50 patterns", small(50_000), firstCopy, ours(patternFlags()...), within(1.15, ours()))},
+	{"growth-copy", inMemory, growth(firstCopy)},
+	{"large", inMemory, versus("", large, firstCopy, ours(), within(1.1, xcp))},
+	{"slow-to", inMemory, overSlowMount(toMount, within(0.2, xcp))},
+	{"slow-from", inMemory, overSlowMount(fromMount, within(0.5, xcp))},
+	{"go-fsync", onDisk, versus("`--fsync`", goTree, firstCopy, ours("--fsync"), within(1.5, xcpThenSync))},
+
+	{"delete-own", inMemory, deleting(ownCopies, within(0.9, rm))},
+	{"delete-foreign", inMemory, deleting(foreignFiles, within(2, rm))},
+
+	{"tasks-plain", onDisk, manyTasks(plainTasks, unchanged, growthTarget)},
+	{"tasks-chained", onDisk, manyTasks(chainedTasks, eachChanged, 15)},
+	{"tasks-exec", onDisk, manyTasks(tasksWithExec, eachChanged, 15)},
+	{"memfs-unchanged", inMemory, growthOnMemMapFs(unchanged)},
+	{"memfs-copy", inMemory, growthOnMemMapFs(firstCopy)},
+
+	{"watch", onDisk, saveToMirror("default debounce", ours("--watch"))},
+	{"watch-0s", onDisk, saveToMirror("`--debounce 0s`", ours("--watch", "--debounce", "0s"), within(1.0, lsyncd))},
+	{"watch-rename", onDisk, saveAfterRename},
+	{"watch-exec", onDisk, idleThenSteadySaves},
+	{"watch-dirs", onDisk, watchingDirectories},
+
+	{"refuse-braces", inMemory, refusing("2,000 patterns of 1,024 alternatives", manyBraces)},
+	{"refuse-renames", inMemory, refusing("40 renames that double a name", doublingRenames)},
+	{"refuse-tarball", inMemory, refusing("a 16 kB tarball of implied directories", impliedDirectories)},
+
+	{"memory-transform", inMemory, transforming},
+	{"memory-500k", onDisk, peakMemory("20 a directory", shaped(500_000, 20, ""), firstCopy, unchanged)},
+	{"memory-500k-flat", onDisk, peakMemory("one directory", shaped(500_000, 500_000, ""), firstCopy)},
+	{"memory-500k-dirs", onDisk, peakMemory("5 a directory, long names", shaped(500_000, 5, "a-name-as-long-as-a-hashed-asset-"), firstCopy)},
+	{"go-uncached", onDisk, uncached(within(1.0, xcp))},
 }
 
 const growthTarget = 12
@@ -57,41 +77,27 @@ func onFewer(files int, target float64, t trial) rival {
 	return rival{tool{label: "treesync, " + count(files)}, target, t}
 }
 
-// versus has every tool do the same work.
 func versus(note string, makeTree source, found state, us tool, rivals ...rival) runner {
 	return func(ctx context.Context, b *bench) error {
-		src, err := makeTree(ctx, b, b.newPath())
+		src, err := makeTree(ctx, b)
 		if err != nil {
 			return err
 		}
-		trialOf := func(t tool) trial { return b.onDisk(ctx, t, src, found) }
-		return b.schedule().race(describe(found, src.label, note), trialOf(us), withTrials(rivals, trialOf)...)
+		return b.contest(ctx, b.schedule(), note, src, found, us, rivals...)
 	}
 }
 
-func withTrials(rivals []rival, trialOf func(tool) trial) []rival {
-	for i, r := range rivals {
-		rivals[i].trial = trialOf(r.tool)
+// versusEarlier takes more runs than the others, since it looks for a small difference.
+func versusEarlier(ctx context.Context, b *bench) error {
+	if b.earlier == "" {
+		return skip("name a binary with `-earlier`")
 	}
-	return rivals
-}
-
-func peakMemory(found state, limit megabytes) runner {
-	return func(ctx context.Context, b *bench) error {
-		work := describe(found, count(b.scaled(500_000)), "peak memory")
-		if advice := lack("time"); advice != "" {
-			return skip(advice)
-		}
-		src, err := small(500_000)(ctx, b, b.newPath())
-		if err != nil {
-			return err
-		}
-		results, err := b.longSchedule().measure(b.onDisk(ctx, ours(), src, found))
-		if err == nil {
-			memoryRow(work, results[0], limit).print()
-		}
+	src, err := small(100_000)(ctx, b)
+	if err != nil {
 		return err
 	}
+	earlier := tool{label: "an earlier treesync", program: b.earlier, args: ours().args}
+	return b.contest(ctx, schedule{warmUps: 2, runs: 4*b.runs + 1}, "", src, unchanged, ours(), within(1.05, earlier))
 }
 
 func growth(found state) runner {
@@ -100,16 +106,18 @@ func growth(found state) runner {
 		if err != nil {
 			return err
 		}
-		return b.schedule().race(describe(found, many.label, "ten times the files"), b.onDisk(ctx, ours(), many, found),
-			onFewer(len(few.files), growthTarget, b.onDisk(ctx, ours(), few, found)))
+		s := b.schedule()
+		s.check = func() error { return errors.Join(b.checkKept(ctx, many, ours()), b.checkKept(ctx, few, ours())) }
+		return b.race(s, describe(found, many.label, "ten times the files"), b.syncing(ctx, ours(), many, found),
+			onFewer(len(few.files), growthTarget, b.syncing(ctx, ours(), few, found)))
 	}
 }
 
-func growthInMemory(found state) runner {
+func growthOnMemMapFs(found state) runner {
 	return func(ctx context.Context, b *bench) error {
 		many, few := b.scaled(100_000), b.scaled(10_000)
-		return b.schedule().race(describe(found, count(many), "ten times the files, `MemMapFs`"), b.inMemory(ctx, many, found),
-			onFewer(few, growthTarget, b.inMemory(ctx, few, found)))
+		return b.race(b.longSchedule(), describe(found, count(many), "ten times the files, in a `MemMapFs`"), b.onMemMapFs(ctx, many, found),
+			onFewer(few, growthTarget, b.onMemMapFs(ctx, few, found)))
 	}
 }
 
@@ -119,18 +127,16 @@ func saveToMirror(note string, us tool, rivals ...rival) runner {
 		if err != nil {
 			return err
 		}
-		for i, r := range rivals {
-			rivals[i].trial = b.watching(ctx, r.tool, many)
-		}
+		rivals := withTrials(rivals, func(t tool) trial { return b.watching(ctx, t, many) })
 		// One run, because it is already the median of many saves.
-		return schedule{runs: 1}.race(describe("save to mirror", many.label, note), b.watching(ctx, us, many),
+		return b.race(schedule{runs: 1}, describe("save to mirror", many.label, note), b.watching(ctx, us, many),
 			append(rivals, onFewer(len(few.files), 2, b.watching(ctx, us, few)))...)
 	}
 }
 
 func (b *bench) manyAndFew(ctx context.Context, fewFiles int) (many, few tree, err error) {
-	if many, err = small(100_000)(ctx, b, b.newPath()); err == nil {
-		few, err = small(fewFiles)(ctx, b, b.newPath())
+	if many, err = small(100_000)(ctx, b); err == nil {
+		few, err = small(fewFiles)(ctx, b)
 	}
 	return many, few, err
 }

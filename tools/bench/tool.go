@@ -33,20 +33,22 @@ type tool struct {
 	label   string
 	program string // empty for treesync
 	args    func(src, dst string) []string
+	// thenSyncs adds what `sync -f` does to the tool's time.
+	thenSyncs bool
 }
 
 var (
 	rsync         = copier("rsync", "-a", "--delete")
 	rsyncChecksum = copier("rsync", "-ac")
-	xcp           = tool{"`xcp -r`", "xcp", func(src, dst string) []string { return []string{"-r", src, dst} }}
 	rclone        = copier("rclone", "sync", "--links", "--create-empty-src-dirs")
 	lsyncd        = copier("lsyncd", "-nodaemon", "-delay", "0", "-rsync")
-	rm            = tool{"`rm -rf`", "rm", func(_, dst string) []string { return []string{"-rf", filepath.Join(dst, staleDir)} }}
+	xcp           = tool{label: "`xcp -r`", program: "xcp", args: func(src, dst string) []string { return []string{"-r", src, dst} }}
+	xcpThenSync   = tool{label: "`xcp -r`, then `sync -f`", program: "xcp", args: xcp.args, thenSyncs: true}
 )
 
 // copier is a tool that takes "src/" for the contents of src.
 func copier(program string, flags ...string) tool {
-	return tool{"`" + program + " " + strings.Join(flags, " ") + "`", program, func(src, dst string) []string {
+	return tool{label: "`" + program + " " + strings.Join(flags, " ") + "`", program: program, args: func(src, dst string) []string {
 		return slices.Concat(flags, []string{src + "/", dst})
 	}}
 }
@@ -65,20 +67,29 @@ func lack(program string) string {
 	return fmt.Sprintf("get `%s` from %s", program, origins[program])
 }
 
+// outcome is what a run of a tool took, and what it printed.
+type outcome struct {
+	sample
+	cpu    time.Duration
+	output string
+}
+
 // execute runs a tool until it ends, or interrupts it when ctx does.
 //
 // GNU time, where installed, reads the peak memory. Our own wait4 cannot: Go
 // starts a child with vfork, and Linux then counts the parent's peak as the
 // child's. For a tool of several processes the figure is that of the largest.
-func (b *bench) execute(ctx context.Context, t tool, src, dst string) (sample, error) {
-	peakFile := filepath.Join(b.scratch, "peak")
+func (b *bench) execute(ctx context.Context, t tool, src, dst string) (outcome, error) {
+	scratch := b.on.dir
+	peakFile := filepath.Join(scratch, "peak")
 	argv := append([]string{cmp.Or(t.program, b.binary)}, t.args(src, dst)...)
 	if lack("time") == "" {
 		argv = append([]string{"time", "--quiet", "--format=%M", "--output=" + peakFile}, argv...)
 	}
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
-	cmd.Env = append(os.Environ(), "TMPDIR="+b.scratch, "TREESYNC_CACHE="+filepath.Join(b.scratch, "cache"), "RCLONE_CACHE_DIR="+b.scratch,
-		"RCLONE_CONFIG="+filepath.Join(b.scratch, "rclone.conf"))
+	cmd.Env = append(os.Environ(), "TMPDIR="+scratch, "TREESYNC_TRASH="+b.trash(),
+		"TREESYNC_CACHE="+filepath.Join(scratch, "cache"+t.program), // Two versions of treesync may not share a record.
+		"RCLONE_CACHE_DIR="+scratch, "RCLONE_CONFIG="+filepath.Join(scratch, "rclone.conf"))
 	// A process group of its own lets a signal reach the tool's children too.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGINT) }
@@ -86,9 +97,15 @@ func (b *bench) execute(ctx context.Context, t tool, src, dst string) (sample, e
 
 	start := time.Now()
 	output, err := cmd.CombinedOutput()
-	result := sample{elapsed: time.Since(start)}
+	if err == nil && t.thenSyncs {
+		err = b.syncVolume()
+	}
+	result := outcome{sample: sample{elapsed: time.Since(start)}, output: string(output)}
+	if cmd.ProcessState != nil {
+		result.cpu = cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
+	}
 	if err != nil {
-		err = fmt.Errorf("%s: %w\n%s", t.label, err, output)
+		err = fmt.Errorf("%s: %w\n%.2000s", t.label, err, output)
 		if cmd.Process != nil {
 			_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // whatever outlived the interrupt
 		}

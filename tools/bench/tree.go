@@ -28,6 +28,8 @@ var (
 // shape describes a tree to generate. Sizes are spread evenly around size.
 type shape struct {
 	files, perDir, size, spread int
+	// prefix starts each file's name.
+	prefix string
 }
 
 func smallFiles(n int) shape { return shape{files: n, perDir: 20, size: 2048, spread: 1024} }
@@ -59,7 +61,7 @@ func generate(ctx context.Context, fsys afero.Fs, root string, s shape, seed uin
 				return t, err
 			}
 		}
-		name := filepath.Join(dir, fmt.Sprintf("%s%d.%s", pick(random, stems), i, pick(random, extensions)))
+		name := filepath.Join(dir, fmt.Sprintf("%s%s%d.%s", s.prefix, pick(random, stems), i, pick(random, extensions)))
 		path := filepath.Join(root, name)
 		content := buffer[:len(buffer)-random.IntN(2*s.spread+1)]
 		_, _ = noise.Read(content) // never fails
@@ -96,51 +98,64 @@ func (t tree) edit(name string) ([]byte, error) {
 	return content, os.WriteFile(path, content, 0o644)
 }
 
-// A source makes a tree on disk, at root.
-type source func(ctx context.Context, b *bench, root string) (tree, error)
+// A source makes a tree on the scenario's volume, or finds it there.
+type source func(ctx context.Context, b *bench) (tree, error)
+
+// kept makes a tree once for all the scenarios that use it.
+func (b *bench) kept(name string, makeAt func(root string) (tree, error)) (tree, error) {
+	if t, exists := b.on.sources[name]; exists {
+		return t, nil
+	}
+	t, err := makeAt(b.newPathIn(b.on.dir))
+	if err == nil {
+		b.on.sources[name] = t
+	}
+	return t, err
+}
 
 func small(n int) source {
-	return func(ctx context.Context, b *bench, root string) (tree, error) {
-		return generate(ctx, disk, root, smallFiles(b.scaled(n)), b.seed)
+	return func(ctx context.Context, b *bench) (tree, error) {
+		return b.kept(count(n), func(root string) (tree, error) { return generate(ctx, disk, root, smallFiles(b.scaled(n)), b.seed) })
 	}
 }
 
-func flat(ctx context.Context, b *bench, root string) (tree, error) {
-	s := smallFiles(b.scaled(100_000))
-	s.perDir = s.files
-	return generate(ctx, disk, root, s, b.seed)
+// shaped is for small files in a shape that one scenario uses.
+func shaped(n, perDir int, prefix string) source {
+	return func(ctx context.Context, b *bench) (tree, error) {
+		s := smallFiles(b.scaled(n))
+		s.perDir, s.prefix = perDir, prefix
+		return generate(ctx, disk, b.newPath(), s, b.seed)
+	}
 }
 
-func large(ctx context.Context, b *bench, root string) (tree, error) {
+func large(ctx context.Context, b *bench) (tree, error) {
 	size := b.scaled(256 << 20)
-	t, err := generate(ctx, disk, root, shape{files: 4, perDir: 4, size: size}, b.seed)
+	t, err := generate(ctx, disk, b.newPath(), shape{files: 4, perDir: 4, size: size}, b.seed)
 	t.label += fmt.Sprintf(" of %d MiB", size>>20)
 	return t, err
 }
 
-// survivor is the one file that keeps a mass deletion from being refused.
-func survivor(ctx context.Context, b *bench, root string) (tree, error) {
-	t, err := generate(ctx, disk, root, smallFiles(1), b.seed)
-	t.label = count(b.staleFiles().files)
-	return t, err
-}
-
-// goTree copies Go's installation, which -scale does not shrink.
-func goTree(ctx context.Context, _ *bench, root string) (tree, error) {
-	t := tree{root: root}
-	goroot, err := firstLine(ctx, "go", "env", "GOROOT")
-	if err != nil {
-		return t, err
-	}
-	if err := os.CopyFS(root, os.DirFS(goroot)); err != nil {
-		return t, err
-	}
-	err = fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.Type().IsRegular() {
-			t.files = append(t.files, name)
+// goTree copies Go's installation or, under a -scale below 1, one package of it.
+func goTree(ctx context.Context, b *bench) (tree, error) {
+	return b.kept("Go", func(root string) (tree, error) {
+		t := tree{root: root}
+		goroot, err := firstLine(ctx, "go", "env", "GOROOT")
+		if err != nil {
+			return t, err
 		}
-		return err
+		if b.scale < 1 {
+			goroot = filepath.Join(goroot, "src", "net")
+		}
+		if err := os.CopyFS(root, os.DirFS(goroot)); err != nil {
+			return t, err
+		}
+		err = fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
+			if err == nil && entry.Type().IsRegular() {
+				t.files = append(t.files, name)
+			}
+			return err
+		})
+		t.label = "Go's tree of " + count(len(t.files))
+		return t, err
 	})
-	t.label = "Go's tree of " + count(len(t.files))
-	return t, err
 }

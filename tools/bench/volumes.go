@@ -40,12 +40,12 @@ func overSlowMount(way direction, rivals ...rival) runner {
 		if os.Geteuid() != 0 {
 			return skip("mounting needs root")
 		}
-		server := filepath.Join(b.scratch, "slowfs")
+		server := filepath.Join(b.volumes[onDisk].dir, "slowfs")
 		if output, err := exec.CommandContext(ctx, "go", "build", "-C", "tools/slowfs", "-o", server).CombinedOutput(); err != nil {
 			return fmt.Errorf("building tools/slowfs, from the top of the repository: %w\n%s", err, output)
 		}
 		backing := b.newPath()
-		src, err := small(2000)(ctx, b, filepath.Join(backing, "src"))
+		src, err := generate(ctx, disk, filepath.Join(backing, "src"), smallFiles(b.scaled(2000)), b.seed)
 		if err != nil {
 			return err
 		}
@@ -53,7 +53,7 @@ func overSlowMount(way direction, rivals ...rival) runner {
 			return func() (sample, error) { return b.copyOverMount(ctx, t, server, backing, way) }
 		}
 		work := describe(firstCopy, src.label, fmt.Sprintf("%s a mount with %v a request", way, requestDelay))
-		return b.longSchedule().race(work, trialOf(ours()), withTrials(rivals, trialOf)...)
+		return b.race(b.longSchedule(), work, trialOf(ours()), withTrials(rivals, trialOf)...)
 	}
 }
 
@@ -70,9 +70,9 @@ func (b *bench) copyOverMount(ctx context.Context, t tool, server, backing strin
 	}
 	result, err := b.execute(ctx, t, from, to)
 	if err = errors.Join(err, unmount()); err != nil {
-		return result, err
+		return sample{}, err
 	}
-	return result, errors.Join(checkMirror(ctx, disk, src, dst), os.RemoveAll(dst))
+	return result.sample, errors.Join(checkMirror(ctx, disk, src, dst), os.RemoveAll(dst))
 }
 
 func mountSlowly(ctx context.Context, server, backing, point string) (unmount func() error, err error) {
@@ -103,30 +103,27 @@ func mountSlowly(ctx context.Context, server, backing, point string) (unmount fu
 // dropCaches is where root asks the kernel to forget what it has read.
 const dropCaches = "/proc/sys/vm/drop_caches"
 
-// uncached times a first copy of Go's tree on a disk, with nothing of it in memory.
+// uncachedRuns does not follow -runs, since a disk's speed varies much from run to run.
+const uncachedRuns = 9
+
+// uncached times a first copy of Go's tree, with nothing of it in memory.
 func uncached(rivals ...rival) runner {
-	return func(ctx context.Context, b *bench) (err error) {
+	return func(ctx context.Context, b *bench) error {
 		if unix.Access(dropCaches, unix.W_OK) != nil {
 			return skip("dropping the kernel's caches needs root")
 		}
-		dir, err := os.MkdirTemp(b.diskDir, "treesync-bench-")
-		if err != nil {
-			return err
-		}
-		defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-		src, err := goTree(ctx, b, filepath.Join(dir, "src"))
+		src, err := goTree(ctx, b)
 		if err != nil {
 			return err
 		}
 		trialOf := func(t tool) trial {
-			return func() (sample, error) { return b.copyUncached(ctx, t, src.root, filepath.Join(dir, "dst")) }
+			return func() (sample, error) { return b.copyUncached(ctx, t, src) }
 		}
-		filesystem, _ := firstLine(ctx, "findmnt", "--noheadings", "--output=FSTYPE", "--target", dir)
-		return b.schedule().race(describe(firstCopy, src.label, filesystem+", nothing cached"), trialOf(ours()), withTrials(rivals, trialOf)...)
+		return b.race(schedule{runs: b.scaled(uncachedRuns)}, describe(firstCopy, src.label, "nothing cached"), trialOf(ours()), withTrials(rivals, trialOf)...)
 	}
 }
 
-func (b *bench) copyUncached(ctx context.Context, t tool, src, dst string) (sample, error) {
+func (b *bench) copyUncached(ctx context.Context, t tool, src tree) (sample, error) {
 	unix.Sync()
 	if err := os.WriteFile(dropCaches, []byte("3"), 0); err != nil {
 		return sample{}, err
@@ -135,9 +132,5 @@ func (b *bench) copyUncached(ctx context.Context, t tool, src, dst string) (samp
 	if _, err := firstLine(ctx, cmp.Or(t.program, b.binary), "--version"); err != nil {
 		return sample{}, err
 	}
-	result, err := b.execute(ctx, t, src, dst)
-	if err != nil {
-		return result, err
-	}
-	return result, errors.Join(checkMirror(ctx, disk, src, dst), os.RemoveAll(dst))
+	return b.copyAnew(ctx, t, src)
 }

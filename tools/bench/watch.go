@@ -61,16 +61,16 @@ func (b *bench) whileWatching(ctx context.Context, t tool, src tree, measure fun
 	if err != nil {
 		return peak, fmt.Errorf("%s: %w", t.label, err)
 	}
-	return peak, os.RemoveAll(dst)
+	return peak, nil
 }
 
 func awaitMirror(ctx context.Context, src tree, dst string) error {
-	return await(ctx, 200*time.Millisecond, func() error { return checkMirror(ctx, disk, src.root, dst) })
+	return await(ctx, time.Second/2, func() error { return checkMirror(ctx, disk, src.root, dst) })
 }
 
 func (b *bench) timeSaves(ctx context.Context, src tree, dst string) (sample, error) {
 	random := rand.New(rand.NewPCG(b.seed, 0))
-	results, err := schedule{warmUps: 1, runs: saves}.measure(func() (sample, error) {
+	results, err := schedule{warmUps: 1, runs: b.scaled(saves)}.measure(func() (sample, error) {
 		// Irregular, so that the saves cannot fall into step with a watcher's timers.
 		time.Sleep(minGap + time.Duration(random.Int64N(int64(maxGap-minGap))))
 		return timeSave(ctx, src, dst, pick(random, src.files))
@@ -109,61 +109,81 @@ func await(ctx context.Context, interval time.Duration, check func() error) erro
 	return context.Cause(ctx)
 }
 
-// This file measures a watcher of a large tree: what it costs, and what delays it.
-
 const (
-	steadySeconds   = 60
+	idleSeconds     = 30
+	idleShareTarget = 0.01
+
+	steadySeconds   = 30
 	coreShareTarget = 0.15
 	execTarget      = 250 * time.Millisecond
 
-	renames      = 11
+	renames      = 7
 	renameTarget = 2
 	// renamePause lets the full pass of one rename end before the next save.
 	renamePause = time.Second
 )
 
-// steadySaves saves a file every second. It prints the share of a core that the
-// watcher takes, and the median time from a save to the start of --exec.
-func steadySaves(ctx context.Context, b *bench) error {
-	src, err := small(100_000)(ctx, b, b.newPath())
+// idleThenSteadySaves prints the share of a core that a watcher takes while idle, and
+// with a save every second; and the median time from a save to the start of --exec.
+func idleThenSteadySaves(ctx context.Context, b *bench) error {
+	src, err := small(100_000)(ctx, b)
 	if err != nil {
 		return err
 	}
 	stamp := execStamp(b.newPath())
 	var delay sample
-	var share float64
-	peak, err := b.whileWatching(ctx, ours("--watch", "--exec", stamp.command()), src, func(ctx context.Context, _ string) (err error) {
-		delay, share, err = b.saveEverySecond(ctx, src, stamp)
+	var idle, busy float64
+	peak, err := b.whileWatching(ctx, ours("--watch", "--exec", stamp.command()), src, func(ctx context.Context, _ string) error {
+		watcher, err := stamp.await(ctx) // The command runs after the first pass.
+		if err != nil {
+			return err
+		}
+		if idle, err = coreShare(watcher, func() error { return rest(ctx, time.Duration(b.scaled(idleSeconds))*time.Second) }); err != nil {
+			return err
+		}
+		busy, err = coreShare(watcher, func() (err error) {
+			delay, err = b.saveEverySecond(ctx, src, stamp)
+			return err
+		})
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	row{
-		work: describe("watching", src.label, "a save a second, share of a core"), ourPeak: peak,
-		ourTime: percent(share), target: percent(coreShareTarget), verdict: verdict(share <= coreShareTarget),
-	}.print()
-	row{
-		work: describe("save to `--exec`", src.label, "a save a second"), ourPeak: peak,
-		ourTime: milliseconds(delay.elapsed), target: milliseconds(execTarget), verdict: verdict(delay.elapsed <= execTarget),
-	}.print()
+	delay.peak = peak
+	b.print(row{
+		work: describe("save to `--exec`", src.label, "a save a second"),
+		ours: delay.String(), target: target(milliseconds(execTarget), delay.elapsed <= execTarget),
+	})
+	b.print(shareRow(describe("watching", src.label, "a save a second"), busy, coreShareTarget))
+	b.print(shareRow(describe("watching", src.label, "idle"), idle, idleShareTarget))
 	return nil
 }
 
-func percent(share float64) string { return fmt.Sprintf("%.1f%%", 100*share) }
+func shareRow(work string, share, limit float64) row {
+	return row{work: work, ours: fmt.Sprintf("%.1f%% of a core", 100*share), target: target(fmt.Sprintf("%.0f%%", 100*limit), share <= limit)}
+}
 
-func (b *bench) saveEverySecond(ctx context.Context, src tree, stamp execStamp) (delay sample, share float64, err error) {
-	watcher, err := stamp.await(ctx) // The command runs after the first pass.
-	if err != nil {
-		return delay, 0, err
+func rest(ctx context.Context, length time.Duration) error {
+	select {
+	case <-time.After(length):
+	case <-ctx.Done():
 	}
-	usedBefore, err := processorTime(watcher)
-	if err != nil {
-		return delay, 0, err
-	}
-	random := rand.New(rand.NewPCG(b.seed, 0))
+	return context.Cause(ctx)
+}
+
+// coreShare returns how much of a core a process takes while something is done.
+func coreShare(process int, do func() error) (float64, error) {
+	before, errBefore := processorTime(process)
 	began := time.Now()
-	delays, err := schedule{runs: steadySeconds}.measure(func() (sample, error) {
+	err := do()
+	after, errAfter := processorTime(process)
+	return (after - before).Seconds() / time.Since(began).Seconds(), errors.Join(errBefore, err, errAfter)
+}
+
+func (b *bench) saveEverySecond(ctx context.Context, src tree, stamp execStamp) (sample, error) {
+	random := rand.New(rand.NewPCG(b.seed, 0))
+	delays, err := schedule{runs: b.scaled(steadySeconds)}.measure(func() (sample, error) {
 		saved := time.Now()
 		if _, err := src.edit(pick(random, src.files)); err != nil {
 			return sample{}, err
@@ -174,10 +194,31 @@ func (b *bench) saveEverySecond(ctx context.Context, src tree, stamp execStamp) 
 		return sample{elapsed: elapsed}, err
 	})
 	if err != nil {
-		return delay, 0, err
+		return sample{}, err
 	}
-	used, err := processorTime(watcher)
-	return delays[0], (used - usedBefore).Seconds() / time.Since(began).Seconds(), err
+	return delays[0], nil
+}
+
+// watchingDirectories prints the peak memory of a watcher, from its first copy through some saves.
+func watchingDirectories(ctx context.Context, b *bench) error {
+	src, err := b.directories(ctx, 100_000)
+	if err != nil {
+		return err
+	}
+	result, err := b.watching(ctx, ours("--watch"), src)()
+	if err == nil {
+		b.print(memoryRow(describe("save to mirror", src.label, ""), result, 120))
+	}
+	return err
+}
+
+// directories makes a tree with one file in each directory.
+func (b *bench) directories(ctx context.Context, n int) (tree, error) {
+	s := smallFiles(max(fanOut+1, b.scaled(n)))
+	s.perDir = 1
+	t, err := generate(ctx, disk, b.newPath(), s, b.seed)
+	t.label = number(s.files) + " directories"
+	return t, err
 }
 
 // execStamp is a file in which each run of the command leaves the watcher's process ID.
@@ -215,27 +256,25 @@ func processorTime(id int) (time.Duration, error) {
 // saveAfterRename compares a save that follows the rename of a top-level
 // directory with one that follows nothing.
 func saveAfterRename(ctx context.Context, b *bench) error {
-	oneFileEach := smallFiles(max(fanOut+1, b.scaled(20_000)))
-	oneFileEach.perDir = 1
-	src, err := generate(ctx, disk, b.newPath(), oneFileEach, b.seed)
+	src, err := b.directories(ctx, 20_000)
 	if err != nil {
 		return err
 	}
 	var results []sample
 	peak, err := b.whileWatching(ctx, ours("--watch"), src, func(ctx context.Context, dst string) (err error) {
-		results, err = timeSavesAroundRenames(ctx, src, dst)
+		results, err = b.timeSavesAroundRenames(ctx, src, dst)
 		return err
 	})
 	if err != nil {
 		return err
 	}
 	results[0].peak = peak
-	work := describe("save to mirror", strings.Replace(src.label, "files", "directories", 1), "just after one is renamed")
-	ratioRow(work, within(renameTarget, tool{label: "treesync, a plain save"}), results[0], results[1]).print()
+	work := describe("save to mirror", src.label, "just after one is renamed")
+	b.print(ratioRow(work, within(renameTarget, tool{label: "treesync, a plain save"}), results[0], results[1]))
 	return nil
 }
 
-func timeSavesAroundRenames(ctx context.Context, src tree, dst string) ([]sample, error) {
+func (b *bench) timeSavesAroundRenames(ctx context.Context, src tree, dst string) ([]sample, error) {
 	from, to := filepath.Join(src.root, dirPath(fanOut)), filepath.Join(src.root, "renamed")
 	saveAndRest := func() (sample, error) {
 		result, err := timeSave(ctx, src, dst, src.files[1])
@@ -252,5 +291,5 @@ func timeSavesAroundRenames(ctx context.Context, src tree, dst string) ([]sample
 		from, to = to, from
 		return saveAndRest()
 	}
-	return schedule{warmUps: 1, runs: renames}.measure(renameFirst, saveAndRest)
+	return schedule{warmUps: 1, runs: b.scaled(renames)}.measure(renameFirst, saveAndRest)
 }
