@@ -20,7 +20,6 @@ import (
 	"github.com/treesync/treesync/internal/work"
 )
 
-// Options says how to carry a plan out.
 type Options struct {
 	Jobs               int
 	DeleteFirst, Fsync bool
@@ -45,7 +44,6 @@ type Options struct {
 	Log      *report.Log
 }
 
-// Progress counts the work that is done.
 type Progress struct{ Entries, Bytes atomic.Int64 }
 
 type applier struct {
@@ -61,11 +59,8 @@ type applier struct {
 	modes  []pendingMode
 	// hidesTorn says that some staged directory holds part of a file, so none may get its name.
 	hidesTorn atomic.Bool
-	// unstored counts the changes of metadata that the volume ignored.
-	unstored atomic.Int64
-	// postponed counts the files that kept changing.
+	unstored  atomic.Int64
 	postponed atomic.Int64
-	// newOwners counts the files whose replacement has another owner.
 	newOwners atomic.Int64
 }
 

@@ -13,10 +13,8 @@ import (
 	"github.com/treesync/treesync/internal/work"
 )
 
-// attempts is how often a file that changes while it is copied is tried.
 const attempts = 4
 
-// readError marks an error as the source's.
 type readError struct{ error }
 
 // installation is one entry on its way into the destination.
@@ -228,7 +226,6 @@ func isAsCompared(w *work.Worker, t *target, node *plan.Node) bool {
 	return sourceErr == nil && destErr == nil && same(node.Old.Source, source) && same(node.Old.Dest, dest)
 }
 
-// setMeta returns the file as the volume then has it.
 func (a *applier) setMeta(w *work.Worker, in *installation) (fsys.Info, error) {
 	meta := a.meta(in)
 	meta.KeepPerm = meta.Perm == in.old.Perm

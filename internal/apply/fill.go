@@ -120,7 +120,6 @@ func renewRefs(parent *fsys.DirRef, node *plan.Node) {
 	}
 }
 
-// hasDir reports whether there is a directory that is spelt just so.
 func hasDir(w *work.Worker, t *target, name string) bool {
 	dir, err := w.Dest.Enter(t.Ref)
 	if err != nil {

@@ -64,7 +64,6 @@ func (a *applier) revealBatch(w *work.Worker, full []installation) {
 	a.discardUnfinished(w, full)
 }
 
-// flushVolume reports whether it did so.
 func (a *applier) flushVolume(w *work.Worker) bool {
 	if a.batch.volume == nil || w.Err() != nil {
 		return false
@@ -76,10 +75,8 @@ func (a *applier) flushVolume(w *work.Worker) bool {
 	return err == nil
 }
 
-// flushesEach reports whether a directory and its files must be flushed one by one.
 func (a *applier) flushesEach(dir *plan.Dir) bool { return a.Fsync && !a.batch.covers(dir) }
 
-// flush makes a directory's changed entries durable.
 func (a *applier) flush(w *work.Worker, dir *plan.Dir) {
 	if !a.flushesEach(dir) {
 		return

@@ -96,7 +96,6 @@ func (a *applier) open(w *work.Worker, dir *plan.Dir) (fsys.WriteDir, error) {
 	return handle, nil
 }
 
-// forget notes that a directory is gone, and so needs no mode back.
 func (a *applier) forget(dir *plan.Dir) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -153,7 +152,6 @@ func (a *applier) applyDirMode(w *work.Worker, pending pendingMode) {
 	}
 }
 
-// setDirMeta returns the directory as the volume then has it.
 func setDirMeta(dir fsys.WriteDir, wish plan.Wish, isNew bool) (fsys.Info, error) {
 	if wish.Owner != (fsys.Owner{}) {
 		if err := dir.Chown(".", wish.Owner); err != nil {

@@ -84,7 +84,6 @@ func (a *applier) overwrite(w *work.Worker, t *target, node *plan.Node, built st
 
 var errGrown = errors.New("what is in the way has changed during the run, and could not be deleted")
 
-// swap deletes an entry of the other kind, and puts its replacement there.
 func (a *applier) swap(w *work.Worker, in *installation) {
 	dir := in.into.Dir
 	if err := verify(w, dir); err != nil {
@@ -113,7 +112,6 @@ func (a *applier) discardUnfinished(w *work.Worker, all []installation) {
 	}
 }
 
-// discard removes what was built for a node and will not be used.
 func (a *applier) discard(w *work.Worker, parent *plan.Dir, node *plan.Node, built string) {
 	if node.Dir != nil {
 		for i := range node.Dir.Nodes {

@@ -80,7 +80,6 @@ func (a *applier) remove(w *work.Worker, dir *plan.Dir, node *plan.Node, op plan
 	return isGone
 }
 
-// removeEntry reports whether the entry is gone.
 func (a *applier) removeEntry(w *work.Worker, dir *plan.Dir, node *plan.Node) bool {
 	err := a.saveAndUnlink(w, dir, node)
 	if problem := whyLeft(err); problem != "" {

@@ -45,7 +45,6 @@ func (a *applier) save(w *work.Worker, dir *plan.Dir, node *plan.Node) error {
 	return fmt.Errorf("left as it is, since it could not be saved in the trash: %s; %s goes without", cause, a.Log.Terms.Spell(option.NoTrash))
 }
 
-// savesInside reports whether the backup or the trash lies in the destination.
 func (a *applier) savesInside(dest *fsys.Location) (inside bool) {
 	if a.Backup != nil {
 		_, inside = identity.Within(a.Backup.Dir, dest)

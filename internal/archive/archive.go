@@ -22,9 +22,7 @@ import (
 	"github.com/treesync/treesync/internal/report"
 )
 
-// Options says how to read an archive.
 type Options struct {
-	// Label is what messages call the archive, and Terms how they spell options.
 	Label string
 	Terms option.Terms
 	// Strip is how many leading parts of each path will be dropped. See [Archive.Strips].
@@ -73,7 +71,6 @@ type Archive struct {
 
 func newArchive(options Options) *Archive { return &Archive{Options: options, root: impliedDir()} }
 
-// Empty returns an archive with no entries.
 func Empty() *Archive { return newArchive(Options{}) }
 
 // Open indexes the archive in a file, whose format is told by its content.
@@ -92,7 +89,6 @@ func Open(ctx context.Context, at *fsys.Location, options Options) (*Archive, er
 	return a, nil
 }
 
-// conclude gives the outcome of reading the archive's file through.
 func (a *Archive) conclude(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
@@ -159,7 +155,6 @@ func (a *Archive) read(ctx context.Context) error {
 	return a.readWithCache(ctx, file, format)
 }
 
-// IsZip reports whether the archive is a zip.
 func (a *Archive) IsZip() bool { return a.isZip }
 
 // Damage returns an error if reading an entry has shown that the archive cannot be used.
@@ -178,7 +173,6 @@ func (a *Archive) noteFailure(path string, failure error) {
 	}
 }
 
-// Close closes the archive's file, and frees its spool.
 func (a *Archive) Close() {
 	for _, closer := range a.closers {
 		fsys.CloseQuietly(closer)
@@ -235,7 +229,6 @@ func (a *Archive) checkUnchanged() error {
 	return nil
 }
 
-// stoppable is a reader that fails once a context has ended.
 type stoppable struct {
 	ctx    context.Context
 	reader io.Reader
@@ -288,7 +281,6 @@ func (a *Archive) explain(err error) error {
 
 const fetchAgain = "download or build it again"
 
-// damaged describes an error of a parser or a decompressor.
 func damaged(err error) *problem {
 	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
 		return &problem{cause: "the archive is cut short", advice: fetchAgain}
@@ -296,7 +288,6 @@ func damaged(err error) *problem {
 	return &problem{cause: fmt.Sprintf("the archive is damaged (%v)", err), advice: fetchAgain}
 }
 
-// badEntry refuses an archive for what one of its entries is or does.
 func badEntry(name, fault, advice string) *problem {
 	const longestShown = 300
 	if len(name) > longestShown {
@@ -312,10 +303,8 @@ const (
 	// maxImplied bounds the directories that have no entry of their own, in all the
 	// archives of a run. Each costs the archive two bytes, and us hundreds.
 	maxImplied = 200_000
-	// maxSize bounds the sum of the entries' unpacked sizes.
-	maxSize = 256 << 30
-	// maxText bounds the sum of the lengths of names and link targets.
-	maxText = 512 << 20
+	maxSize    = 256 << 30
+	maxText    = 512 << 20
 	// maxWindow bounds the history that xz and zstd keep in memory.
 	maxWindow = 256 << 20
 	// maxPadding bounds the zeros after the end of a tar.

@@ -15,8 +15,6 @@ import (
 	"github.com/treesync/treesync/internal/report"
 )
 
-// This file makes an index an fsys.Filesystem.
-
 var errLinkLeadsOut = fmt.Errorf("%w: the link leads out of the archive", fs.ErrInvalid)
 
 // Caps does not call a tar checksummed once it has been read to its end.
@@ -56,7 +54,6 @@ func (a *Archive) RealPath(given string) (string, error) {
 	return filepath.Clean(strings.Join(resolved, "/")), nil
 }
 
-// Stat describes the entry at a real path.
 func (a *Archive) Stat(realPath string) (fsys.Info, error) {
 	found := a.find(filepath.ToSlash(realPath))
 	if found == nil {
@@ -65,7 +62,6 @@ func (a *Archive) Stat(realPath string) (fsys.Info, error) {
 	return a.describe(found), nil
 }
 
-// OpenRoot opens the directory at a real path.
 func (a *Archive) OpenRoot(realPath string) (fsys.Dir, error) {
 	found := a.find(filepath.ToSlash(realPath))
 	switch {
@@ -89,7 +85,6 @@ func (a *Archive) describe(e *entry) fsys.Info {
 	}
 }
 
-// dir is an fsys.Dir.
 type dir struct {
 	archive *Archive
 	self    *entry

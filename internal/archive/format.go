@@ -37,7 +37,6 @@ type format struct {
 
 var zipFormat, tarFormat = &format{name: "zip"}, &format{name: "tar"}
 
-// signatures are the bytes with which the formats start.
 var signatures = map[string]*format{
 	"PK":               zipFormat,
 	"\x1f\x8b":         {"gzip", gunzip},
@@ -65,7 +64,6 @@ var lookalikes = map[string]*problem{
 	"version https://git-lfs": {cause: "it is a Git LFS pointer, and no archive", advice: "run git lfs pull"},
 }
 
-// detect tells the format from the file's first bytes.
 func detect(file io.ReaderAt) (*format, error) {
 	head, err := readAt(file, 0, blockSize)
 	switch {
@@ -102,7 +100,6 @@ func hasTarMagic(block []byte) bool {
 	return len(block) > magicOffset && bytes.HasPrefix(block[magicOffset:], []byte("ustar"))
 }
 
-// chunkSize is how much is read, or passed between goroutines, at a time.
 const chunkSize = 256 << 10
 
 // readCompressedTar indexes a tar while it spools it. Decompressing is most of

@@ -37,24 +37,20 @@ type entry struct {
 	Number   int
 	Size     int64
 	Modified time.Time
-	// Target is the text of a link.
 	Target   string
 	Children map[string]*entry
 
 	// Offset is where the content of a tar's file starts or, if it is sparse, its header.
 	Offset int64
-	// zip holds the content of a zip's file.
-	zip *zip.File
+	zip    *zip.File
 }
 
 func impliedDir() *entry { return &entry{Kind: fsys.Directory, Perm: usualDirPerm} }
 
-// repeatRule says whether an entry replaces an earlier one of the same name.
 type repeatRule func(earlier, later *entry) (replaces bool, err error)
 
 const packAgain = "pack the archive again without it"
 
-// add puts an entry in the tree, with the directories above it.
 func (a *Archive) add(path string, added *entry, onRepeat repeatRule) error {
 	if err := a.count(added.Size, len(path)+len(added.Target)); err != nil {
 		return err

@@ -164,7 +164,6 @@ func (s *tarStream) checkEnd(lastEntryEnd int64) error {
 	return skipPadding(s)
 }
 
-// skipPadding reads to the end of a stream, in which only zeros may be left.
 func skipPadding(input io.Reader) error {
 	buffer := make([]byte, 16*blockSize)
 	for skipped := 0; skipped <= maxPadding; {

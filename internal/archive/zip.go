@@ -20,8 +20,6 @@ import (
 	"github.com/treesync/treesync/internal/option"
 )
 
-// This file indexes a zip, and reads the content of its entries.
-
 // The records of a zip start with these.
 const (
 	entrySignature     = "PK\x03\x04"
@@ -98,10 +96,8 @@ func hasAt(file io.ReaderAt, offset uint64, signature string) bool {
 	return string(found) == signature
 }
 
-// zipEnd is what the last record of a zip says about the directory of entries.
 type zipEnd struct{ entries, directoryOffset uint64 }
 
-// findZipEnd returns nil if there is no such record.
 func findZipEnd(file *io.SectionReader) (*zipEnd, error) {
 	// A zip64 record and its locator may stand before the record, and a comment after it.
 	const endSize, end64Size, locatorSize = 22, 56, 20
@@ -186,7 +182,6 @@ func readZipLink(stored *zip.File) (string, error) {
 
 const methodBzip2 = 12
 
-// methodNames has the other methods that zip tools offer.
 var methodNames = map[uint16]string{
 	1: "Shrink", 6: "Implode", 9: "Deflate64", 14: "LZMA", 20: "Zstandard", 93: "Zstandard", 95: "XZ", 96: "JPEG", 97: "WavPack", 98: "PPMd",
 }

@@ -42,7 +42,6 @@ func isFromWindows(stored *zip.File) bool {
 	return slices.Contains([]uint16{systemFAT, systemHPFS, systemNTFS, systemMVS, systemVFAT}, systemOf(stored))
 }
 
-// zipPath returns an entry's slash-separated path.
 func zipPath(stored *zip.File) string {
 	name := decodeName(stored)
 	// git archive and Java claim to be on FAT wherever they run, but they separate names by slashes.

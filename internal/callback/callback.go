@@ -8,7 +8,6 @@ import (
 	"sync"
 )
 
-// ErrPanicked stands in for the answer of a hook that panicked.
 var ErrPanicked = errors.New("a callback panicked")
 
 // Gate lets one callback run at a time. A panic in one stops the work as a
@@ -82,7 +81,6 @@ func Through[From, To any](g *Gate, callback func(To), convert func(From) To) fu
 	}
 }
 
-// Func returns a function that runs a callback, which may be nil.
 func (g *Gate) Func(callback func()) func() {
 	return func() {
 		if callback != nil {
@@ -91,7 +89,6 @@ func (g *Gate) Func(callback func()) func() {
 	}
 }
 
-// Writer returns a writer whose writes are callbacks.
 func (g *Gate) Writer(to io.Writer) io.Writer { return &gatedWriter{gate: g, to: to} }
 
 type gatedWriter struct {

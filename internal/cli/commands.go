@@ -21,7 +21,6 @@ import (
 	"github.com/treesync/treesync/pkg/treesync"
 )
 
-// syncFlags is what the flags of the sync command alone have said.
 type syncFlags struct {
 	// spec lacks INTO and FROM. Its sources are those of --from.
 	spec treesync.Spec
@@ -151,7 +150,6 @@ func completePaths(_ *cobra.Command, given []string, _ string) ([]cobra.Completi
 	return nil, cobra.ShellCompDirectiveNoFileComp
 }
 
-// runFlags is what the flags of the run command alone have said.
 type runFlags struct {
 	path string
 	vars map[string]string
@@ -236,7 +234,6 @@ func (f *runFlags) completeNames(_ *cobra.Command, given []string, _ string) ([]
 	return names, cobra.ShellCompDirectiveNoFileComp
 }
 
-// describe says in a few words what a task is for.
 func describe(task treesync.Task) string {
 	if task.Spec.Into == "" {
 		return "runs " + strings.Join(task.DependsOn, ", ")
@@ -290,7 +287,6 @@ func (s *session) undo(command *cobra.Command, into string) error {
 }
 
 const (
-	// standardInput is the name that --files-from has for it.
 	standardInput = "-"
 	// maxFileList bounds one list, in bytes. It is room for about a million paths.
 	maxFileList = 64 << 20
@@ -362,7 +358,6 @@ func untilCancelled(ctx context.Context, read func() (string, error)) (string, e
 	}
 }
 
-// maxAnswer bounds a line of input, in bytes. A longer one is no answer.
 const maxAnswer = 1024
 
 // readLine reads byte by byte, so that what follows the line is left for the next

@@ -28,12 +28,10 @@ type console struct {
 	// isTerminal and showsColour are about standard output.
 	isTerminal, showsColour bool
 	showsProgress           bool
-	// verbose shows every message of a flood.
-	verbose bool
+	verbose                 bool
 
-	mu  sync.Mutex
-	out *bufio.Writer // remembers its first error, and then drops all
-	// barWidth is the length of the progress bar on the screen.
+	mu       sync.Mutex
+	out      *bufio.Writer // remembers its first error, and then drops all
 	barWidth int
 }
 
@@ -72,7 +70,6 @@ func (c *console) flush() error {
 	return err
 }
 
-// warn writes a line to standard error. The task may be empty.
 func (c *console) warn(task, message string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -88,7 +85,6 @@ func prefix(task string) string {
 	return task + ": "
 }
 
-// coloured returns text for standard output. The colour may be empty.
 func (c *console) coloured(colour, text string) string {
 	if !c.showsColour || colour == "" {
 		return text
@@ -137,7 +133,6 @@ func printableExcept(text, allowed string) string {
 	return escaped.String()
 }
 
-// reportError writes an error to standard error, a line for each failure in it.
 func (c *console) reportError(err error) {
 	log := newMessageLog(c, "")
 	if inTask, ok := errors.AsType[*treesync.TaskError](err); ok {
@@ -146,7 +141,6 @@ func (c *console) reportError(err error) {
 	log.fail(err)
 }
 
-// maxOfOneCause is how many failures or warnings of one cause are shown.
 const maxOfOneCause = 20
 
 // messageLog writes the errors and warnings of one task, but only the first few of each cause.
@@ -208,7 +202,6 @@ func (l *messageLog) write(m message) {
 	}
 }
 
-// countHidden says how many messages were not shown, and starts afresh.
 func (l *messageLog) countHidden() {
 	for _, first := range l.hidden {
 		if count := l.seen[first.cause] - maxOfOneCause; count > 1 {
@@ -231,7 +224,6 @@ const (
 	figuresWidth = 68
 )
 
-// progressBar draws the progress of one task on a terminal.
 type progressBar struct {
 	out *console
 	// planning is how long the plan took, which says nothing about the rate.

@@ -16,7 +16,6 @@ import (
 	"github.com/treesync/treesync/internal/taskfile"
 )
 
-// parsedValue is a flag that is checked as it is read.
 type parsedValue struct {
 	placeholder string
 	set         func(string) error
@@ -24,7 +23,6 @@ type parsedValue struct {
 	choices []string
 }
 
-// noChoices makes the shell's completion offer nothing.
 var noChoices = []string{}
 
 func (v parsedValue) Set(text string) error { return v.set(text) }
@@ -119,7 +117,6 @@ func rsyncAdvice(flag string) string {
 	return ""
 }
 
-// explainFlagError turns a mistake on the command line into advice.
 func explainFlagError(command *cobra.Command, err error) error {
 	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
 		return badValue(invalid)
@@ -178,13 +175,11 @@ func seeHelp(command *cobra.Command) string {
 	return fmt.Sprintf("see %q", command.CommandPath()+" --help")
 }
 
-// FlagGroup is flags that the help and the manual show under one title.
 type FlagGroup struct {
 	Title string
 	Flags []*pflag.Flag
 }
 
-// groupKey is the annotation that holds the title of a flag's group.
 const groupKey = "group"
 
 // addFlagGroup declares flags, with their place in the help and their completions.
@@ -206,7 +201,6 @@ func addFlagGroup(command *cobra.Command, title string, declare func(*pflag.Flag
 	command.SetUsageFunc(printUsage)
 }
 
-// FlagGroups returns a command's flags as they were declared.
 func FlagGroups(command *cobra.Command) []FlagGroup {
 	var groups []FlagGroup
 	command.Flags().VisitAll(func(flag *pflag.Flag) {

@@ -34,7 +34,6 @@ const (
 // errDrifted is what --check ends in. The list has said the rest.
 var errDrifted = errors.New("the destination has drifted")
 
-// Main runs the command line, and returns the exit code.
 func Main() int {
 	tuneRuntime()
 	ctx, stop := untilSignal()
@@ -136,7 +135,6 @@ func tuneRuntime() {
 // version is set by the linker in the builds that make does.
 var version string
 
-// Command returns the command tree, for generating the manual.
 func Command() *cobra.Command { return newRoot(newConsole(nil, nil)) }
 
 func newRoot(out *console) *cobra.Command {

@@ -18,7 +18,6 @@ import (
 	"github.com/treesync/treesync/pkg/treesync"
 )
 
-// printer writes the results of one task to standard output.
 type printer interface {
 	change(treesync.Change)
 	summary(treesync.Result)
@@ -147,7 +146,6 @@ func (p jsonPrinter) trash(folders []treesync.TrashFolder) {
 	}
 }
 
-// textPrinter writes for people.
 type textPrinter struct {
 	out                    *console
 	task                   string
@@ -267,7 +265,6 @@ func (p *textPrinter) list(listed []treesync.Task) {
 	_ = table.Flush() // Main reports the error.
 }
 
-// phrases is a list that is written with commas.
 type phrases []string
 
 func (p *phrases) add(when bool, phrase string) {
@@ -281,7 +278,6 @@ func (p *phrases) String() string { return strings.Join(*p, ", ") }
 // plainWord matches a path that no shell would read anything into.
 var plainWord = regexp.MustCompile(`^[\w./:+-]+$`)
 
-// undoCommand returns the line that takes back a run into a destination.
 func undoCommand(into string) string {
 	if strings.HasPrefix(into, "-") {
 		into = "." + string(filepath.Separator) + into
@@ -307,7 +303,6 @@ var marks = map[treesync.Op]struct{ sign, colour string }{
 	treesync.OpDelete:   {"-", red},
 }
 
-// maxNamed is how many paths a summary names.
 const maxNamed = 3
 
 // changeLine is a change, with the counts of what a wholly new or deleted directory holds.
@@ -368,7 +363,6 @@ func (p *textPrinter) release() {
 	p.held = p.held[:0]
 }
 
-// takeNamed returns the paths that release has noted, to end a summary with.
 func (p *textPrinter) takeNamed() string {
 	named := p.named
 	p.named = nil

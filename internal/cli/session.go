@@ -36,7 +36,6 @@ type session struct {
 	anyChanged bool
 }
 
-// taskOutput is what has been shown of one task.
 type taskOutput struct {
 	printer  printer
 	progress progressBar
@@ -102,7 +101,6 @@ func (s *session) checkFlags(given *pflag.FlagSet) error {
 	return nil
 }
 
-// begin completes the options, once the flags have been read.
 func (s *session) begin(command *cobra.Command) error {
 	s.ctx, s.outputs = command.Context(), map[string]*taskOutput{}
 	options := &s.options
@@ -139,7 +137,6 @@ type target interface {
 	Explain(ctx context.Context, path string, options treesync.GroupOptions, found func(string, treesync.Explanation)) error
 }
 
-// start does what the flags ask.
 func (s *session) start(command *cobra.Command, on target) error {
 	if err := s.begin(command); err != nil {
 		return err
@@ -174,7 +171,6 @@ func isExecError(err error) bool {
 // command too, whose end may be noticed a moment before our own signal is.
 func (s *session) isInterrupted() bool { return work.Pause(s.ctx, 100*time.Millisecond) != nil }
 
-// listsChanges reports whether the text has a line for each change.
 func (s *session) listsChanges() bool { return !s.quiet && (s.out.verbose || s.options.DryRun) }
 
 func (s *session) printerFor(task string) printer {
@@ -207,7 +203,6 @@ func (s *session) warned(task string, warning treesync.Warning) {
 	s.outputOf(task).messages.warn(warning)
 }
 
-// synced ends a single run of a task.
 func (s *session) synced(task string, result treesync.Result, err error) {
 	output := s.outputOf(task)
 	output.messages.countHidden()

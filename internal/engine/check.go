@@ -66,7 +66,6 @@ func (r *Run) refuse(refusal *report.Refusal) error {
 	return refusal
 }
 
-// Mistakes returns the likely mistakes that applying the plan would overrule.
 func (r *Run) Mistakes() []*report.Refusal {
 	if r.mistake == nil {
 		return nil

@@ -16,7 +16,6 @@ import (
 	"github.com/treesync/treesync/internal/work"
 )
 
-// maxDiffSize bounds each side of a diff, which is made in memory.
 const maxDiffSize = 4 << 20
 
 var (
@@ -25,13 +24,11 @@ var (
 	errChangesType = errors.New("the destination has another type of entry there")
 )
 
-// difference is how an entry would change.
 type difference struct {
 	text             string
 	oldMode, newMode fs.FileMode
 }
 
-// findDifferences describes the plan's updates, while the sources are still open.
 func (r *Run) findDifferences(w *work.Worker) {
 	r.differences = map[*plan.Node]difference{}
 	for dir, node := range r.plan.All() {

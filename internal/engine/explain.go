@@ -22,7 +22,6 @@ type Explanation struct {
 	Reasons []string
 }
 
-// Verdict is what a sync would do with a path.
 type Verdict string
 
 const (

@@ -30,9 +30,8 @@ type Job struct {
 	BackupDir string
 	// TrashDir, unless empty, is the directory on disk that foreign entries are saved in.
 	// Under NoTrash it is only left alone.
-	TrashDir string
-	NoTrash  bool
-	// Protect lists further paths that are never deleted.
+	TrashDir  string
+	NoTrash   bool
 	Protect   []string
 	AllowRoot bool
 	// Others, unless nil, is called by each run before it plans.
@@ -40,10 +39,9 @@ type Job struct {
 	// Mistake, unless nil, is a likely mistake in the job's own definition.
 	Mistake *report.Refusal
 
-	Sources source.Config
-	Keep    plan.KeepRules
-	Guards  review.Guards
-	// Force lets likely mistakes through.
+	Sources       source.Config
+	Keep          plan.KeepRules
+	Guards        review.Guards
 	Strict, Force bool
 
 	// CacheDir, unless empty, is the directory on disk that holds the record.
@@ -54,9 +52,8 @@ type Job struct {
 	Chown              string
 	DeleteFirst, Fsync bool
 	DryRun, Diff       bool
-	// Jobs bounds the workers. Zero suits the machine.
-	Jobs  int
-	Terms option.Terms
+	Jobs               int
+	Terms              option.Terms
 
 	// Command follows a sync that changed something. Restart makes it a server, which only a watcher starts.
 	Command shell.Job
@@ -81,10 +78,8 @@ type Others interface {
 	UnlessNeeded(path string, entryType fsys.Type, remove func())
 }
 
-// Path returns one of the job's paths as its filesystem takes it.
 func (j *Job) Path(given string) string { return fsys.Join(j.Dir, given) }
 
-// Concurrent reports whether every filesystem in use can take parallel work.
 func (j *Job) Concurrent() bool {
 	for _, from := range j.Sources.Sources {
 		if !from.FS.Caps().Concurrent {
@@ -112,7 +107,6 @@ func (j *Job) into() string { return j.Path(j.Into) }
 
 func (j *Job) newLog() *report.Log { return &report.Log{Terms: j.Terms} }
 
-// Request says how one run of a job is to go.
 type Request struct {
 	// Scope, unless nil, names the only paths of the destination that matter.
 	Scope  pathtree.Tree
@@ -134,7 +128,6 @@ type Request struct {
 	onOmit func(source.Omission)
 }
 
-// Policy says what a run may do.
 type Policy struct {
 	plan.Limits
 	// ReadOnly marks a run that is never applied, and so needs no lock.
@@ -154,7 +147,6 @@ type Policy struct {
 	Repeats bool
 }
 
-// Request returns the request for a whole run, as the job describes it.
 func (j *Job) Request() Request {
 	return Request{
 		Policy:     Policy{ReadOnly: j.DryRun},

@@ -48,7 +48,6 @@ func (p *progress) snapshot(elapsed time.Duration) Progress {
 	return now
 }
 
-// tick reports at intervals, until stop is called.
 func (p *progress) tick() (stop func()) {
 	if p.report == nil {
 		return func() {}
@@ -61,7 +60,6 @@ func (p *progress) tick() (stop func()) {
 	}
 }
 
-// end makes the last report, unless it has been made.
 func (p *progress) end() {
 	if p.report == nil {
 		return

@@ -11,8 +11,6 @@ import (
 	"github.com/treesync/treesync/internal/report"
 )
 
-// This file finds a run its record, and keeps what the run has learnt.
-
 // records holds a job's record between the passes of a watcher.
 type records struct {
 	key     record.Hash
@@ -100,7 +98,6 @@ func (r *Run) coverage(succeeded bool) record.Coverage {
 	return record.SawAll
 }
 
-// slowPlanning is how long a plan may take before it is worth explaining.
 const slowPlanning = 5 * time.Second
 
 // explainSlowPlanning names the way out for a run that mostly read what no record can hold.

@@ -51,7 +51,6 @@ func (r *Run) Changes() iter.Seq[Change] {
 	}
 }
 
-// Result counts what Changes yields.
 func (r *Run) Result() Result {
 	result := Result{
 		Unchanged: r.plan.Unchanged,
@@ -81,7 +80,6 @@ func (r *Run) Result() Result {
 	return result
 }
 
-// effective yields the nodes that were carried out, or would be.
 func (r *Run) effective() iter.Seq2[*plan.Dir, *plan.Node] {
 	return func(yield func(*plan.Dir, *plan.Node) bool) {
 		failed := r.log.Failed()

@@ -31,10 +31,8 @@ type Run struct {
 	progress progress
 	// stopReading ends the context that the sources were opened with.
 	stopReading context.CancelFunc
-	// differences is filled only under Job.Diff.
 	differences map[*plan.Node]difference
-	// others is nil if there are no other jobs.
-	others Others
+	others      Others
 	// record is nil if nothing is to be remembered.
 	record       *record.Record
 	session      *record.Session
@@ -174,7 +172,6 @@ func (r *Run) planOptions(dest *fsys.Location) (options plan.Options, err error)
 	return options, err
 }
 
-// Close lets go of the lock and the sources. It may be called more than once.
 func (r *Run) Close() {
 	r.progress.end()
 	if r.sources != nil {

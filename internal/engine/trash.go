@@ -21,7 +21,6 @@ import (
 
 func (j *Job) usesTrash() bool { return j.TrashDir != "" && !j.NoTrash && j.BackupDir == "" }
 
-// checkTrash refuses a plan whose foreign entries the trash cannot take.
 func (r *Run) checkTrash() *report.Refusal {
 	switch {
 	case !r.job.usesTrash() || r.plan.ForeignFiles == 0:

@@ -12,7 +12,6 @@ import (
 // named users may get. Copied to a plain file, they would be the group's rights.
 type ACL string
 
-// Descriptor is a handle that may have a file descriptor, which ACLs need.
 type Descriptor interface {
 	// Borrow returns the descriptor, or -1. It is valid until release is called.
 	Borrow() (fd int, release func())

@@ -64,7 +64,6 @@ func (c *Copier) Copy(dst Writer, src io.Reader, info Info, meter Meter) (int64,
 	return size, nil
 }
 
-// copyInKernel copies up to length bytes, as far as that works and pays.
 func copyInKernel(dst Writer, src io.Reader, length int64, meter Meter) (copied int64, err error) {
 	kernel, canCopy := dst.(RangeCopier)
 	for canCopy && length-copied >= minRange && err == nil {
@@ -255,7 +254,6 @@ func writeLeavingHoles(dst Writer, data []byte, offset int64) (err error) {
 	return err
 }
 
-// IsZero reports whether all bytes are zero.
 func IsZero(data []byte) bool {
 	return len(data) == 0 || (data[0] == 0 && bytes.Equal(data[1:], data[:len(data)-1]))
 }

@@ -11,7 +11,6 @@ import (
 	"strings"
 )
 
-// MaxDepth bounds how many directories deep a tree may be.
 const MaxDepth = 4096
 
 // DirRef names a directory by the way to it from a root. It holds nothing open,
@@ -30,7 +29,6 @@ type DirRef struct {
 // RootRef returns the ref of a root. Messages call it by the label.
 func RootRef(at *Location, label string) *DirRef { return &DirRef{At: at, label: &label} }
 
-// Child returns the ref of a subdirectory.
 func (p *DirRef) Child(name string) *DirRef {
 	return &DirRef{Parent: p, Name: name, Depth: p.Depth + 1, label: p.label}
 }
@@ -53,7 +51,6 @@ func (p *DirRef) Path() string {
 	return strings.Join(names, "/")
 }
 
-// PathOf returns the slash-separated path of an entry from the root.
 func (p *DirRef) PathOf(name string) string { return path.Join(p.Path(), name) }
 
 // Label returns the path of an entry, or for "" of the directory, as messages give it.
@@ -61,7 +58,6 @@ func (p *DirRef) Label(name string) string {
 	return Join(*p.label, filepath.FromSlash(p.PathOf(name)))
 }
 
-// RealPath returns the path of an entry on its filesystem.
 func (p *DirRef) RealPath(name string) string {
 	names := []string{name}
 	for ; p.At == nil; p = p.Parent {
@@ -86,7 +82,6 @@ func FileRef(file *Location) (dir *DirRef, name string) {
 // next ref is usually one call away, and no more, so that the descriptors in
 // use are bounded however deep the tree is.
 type Cursor struct {
-	// Capacity is the most handles to keep.
 	Capacity int
 	open     []handle // the most recently used last
 	volumes  map[uint64]VolumeCaps
@@ -170,7 +165,6 @@ func isRenumbered(at *Location, now ID) bool {
 	return err == nil && path == at.Path
 }
 
-// Stat describes an entry of a ref.
 func (c *Cursor) Stat(ref *DirRef, name string) (Info, error) {
 	dir, err := c.Enter(ref)
 	if err != nil {
@@ -179,7 +173,6 @@ func (c *Cursor) Stat(ref *DirRef, name string) (Info, error) {
 	return dir.Stat(name)
 }
 
-// Volume describes the volume of a directory, which is on the given device.
 func (c *Cursor) Volume(ref *DirRef, device uint64) VolumeCaps {
 	if volume, known := c.volumes[device]; known {
 		return volume
@@ -212,7 +205,6 @@ func (c *Cursor) parentIfOn(ref *DirRef, device uint64) *DirRef {
 	return ref.Parent
 }
 
-// Open opens a file of a ref.
 func (c *Cursor) Open(ref *DirRef, name string) (Reader, error) {
 	dir, err := c.Enter(ref)
 	if err != nil {
@@ -221,7 +213,6 @@ func (c *Cursor) Open(ref *DirRef, name string) (Reader, error) {
 	return dir.Open(name)
 }
 
-// ReadLink reads a link of a ref.
 func (c *Cursor) ReadLink(ref *DirRef, name string) (string, error) {
 	dir, err := c.Enter(ref)
 	if err != nil {
@@ -263,7 +254,6 @@ func sortEntries(entries []Entry) []Entry {
 	return entries
 }
 
-// Find returns the type of the entry with a name in a sorted listing.
 func Find(entries []Entry, name string) Type {
 	i, found := slices.BinarySearchFunc(entries, name, func(e Entry, name string) int { return strings.Compare(e.Name, name) })
 	if !found {

@@ -23,9 +23,7 @@ import (
 type Filesystem interface {
 	// RealPath returns the absolute path of something that exists, without links.
 	RealPath(path string) (string, error)
-	// Stat describes what a real path leads to.
 	Stat(path string) (Info, error)
-	// OpenRoot opens the directory at a real path.
 	OpenRoot(path string) (Dir, error)
 	Caps() FSCaps
 }
@@ -40,7 +38,6 @@ type Writable interface {
 	TryLock(path string) (io.Closer, error)
 }
 
-// FSCaps says what the engine may assume of a Filesystem.
 type FSCaps struct {
 	// Concurrent: several goroutines may work on distinct paths.
 	Concurrent bool
@@ -72,7 +69,6 @@ type Dir interface {
 	Close() error
 }
 
-// WriteDir is a whole directory handle.
 type WriteDir interface {
 	Dir
 	// Mkdir, Create and Symlink fail with fs.ErrExist if the name is taken. The
@@ -98,7 +94,6 @@ type WriteDir interface {
 	Sync() error
 }
 
-// VolumeSyncer is a WriteDir that can flush all that was written to its volume.
 type VolumeSyncer interface {
 	SyncVolume() error
 }
@@ -108,7 +103,6 @@ type DirLinker interface {
 	SymlinkToDir(target, name string) error
 }
 
-// Reader is a file that is open for reading.
 type Reader interface {
 	io.ReadCloser
 	Info() (Info, error)
@@ -130,7 +124,6 @@ type Writer interface {
 	Finish(meta Meta) error
 }
 
-// Meta is the metadata to give a file.
 type Meta struct {
 	Perm fs.FileMode
 	// Withheld is the part of Perm that WriteFile grants only when the file is complete.
@@ -145,7 +138,6 @@ type Meta struct {
 	Flush bool
 }
 
-// Type is the type of an entry.
 type Type uint8
 
 // Missing, the zero Type, is the type of an entry that is not there.
@@ -159,16 +151,13 @@ const (
 
 func (t Type) String() string { return [...]string{"missing", "file", "dir", "symlink", "other"}[t] }
 
-// Entry is a line of a directory's listing.
 type Entry struct {
 	Name string
 	Type Type
 }
 
-// ID is the identity of a file or directory.
 type ID struct{ Device, Inode uint64 }
 
-// Info describes an entry.
 type Info struct {
 	Type Type
 	// Shared: it has other hard links, or may have.
@@ -199,22 +188,18 @@ func (i Info) SizeInDoubt() bool {
 	return i.Size == 0 || (i.Sparse && i.Size == int64(os.Getpagesize()))
 }
 
-// SameVersion reports whether two looks at a file show it unwritten in between.
 func (i Info) SameVersion(later Info) bool {
 	return i.Size == later.Size && i.Modified.Equal(later.Modified) && i.Changed.Equal(later.Changed)
 }
 
 var (
-	// ErrLocked reports that another run holds a lock.
 	ErrLocked = errors.New("locked by another run")
 	// ErrBusy reports a file that cannot be opened yet, such as one under a lease.
 	ErrBusy = errors.New("held by another process")
 	// ErrMountPoint reports an entry that cannot be removed, since something is mounted on it.
 	ErrMountPoint = errors.New("it is a mount point")
-	// ErrReplaced reports that a name no longer leads to what it did.
-	ErrReplaced = errors.New("replaced by something else during the run")
-	// ErrChanged reports that a file was written while it was being copied.
-	ErrChanged = errors.New("kept changing while it was copied")
+	ErrReplaced   = errors.New("replaced by something else during the run")
+	ErrChanged    = errors.New("kept changing while it was copied")
 )
 
 // Unsupported reports whether an error means that the volume cannot do a thing
@@ -242,7 +227,6 @@ func Tolerate(err error, volume func() VolumeCaps, isNew bool) error {
 // CloseQuietly closes what was only read, or is being given up, where an error would say nothing.
 func CloseQuietly(c io.Closer) { _ = c.Close() }
 
-// TypeOf returns the type that a mode stands for.
 func TypeOf(mode fs.FileMode) Type {
 	switch {
 	case mode&fs.ModeSymlink != 0:
@@ -280,7 +264,6 @@ func RenameIfFree(dir WriteDir, renaming *sync.Mutex, from, to string) error {
 	return dir.Replace(from, to)
 }
 
-// NoLock is what TryLock returns where there are no locks.
 type NoLock struct{}
 
 func (NoLock) Close() error { return nil }

@@ -29,7 +29,6 @@ type Ancestor struct {
 	Name string
 }
 
-// Locate resolves a path.
 func Locate(on Filesystem, given string) (*Location, error) {
 	given = trimSeparators(given)
 	resolved, err := on.RealPath(given)
@@ -118,7 +117,6 @@ func (l *Location) Parent() (*Location, string) {
 	return parent, last.Name
 }
 
-// Absent reports whether an error means that a path leads to nothing.
 func Absent(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) }
 
 // BadPath reports whether an error lies in a path itself, and not in the volume.
@@ -127,7 +125,6 @@ func BadPath(err error) bool {
 		errors.Is(err, syscall.EINVAL) || errors.Is(err, fs.ErrInvalid)
 }
 
-// Exists reports whether there was something at the path.
 func (l *Location) Exists() bool { return l.Info.Type != Missing }
 
 func trimSeparators(given string) string {
@@ -155,7 +152,6 @@ func Join(dir, given string) string {
 	return dir + given
 }
 
-// MaxLinks is how many links a path may lead through, as in Linux.
 const MaxLinks = 40
 
 // LinksOn locates the links that a path leads through: removing any of them
@@ -178,7 +174,6 @@ func LinksOn(on Filesystem, given string) []*Location {
 	return links
 }
 
-// Dangles reports whether the way to a missing location ends at a link to nothing.
 func (l *Location) Dangles() bool {
 	parent, name := l.Parent()
 	if !parent.Exists() {
@@ -188,7 +183,6 @@ func (l *Location) Dangles() bool {
 	return isLink
 }
 
-// ReadLink returns the target of an entry of a directory, if it is a link.
 func ReadLink(on Filesystem, dirPath, name string) (target string, isLink bool) {
 	dir, err := on.OpenRoot(dirPath)
 	if err != nil {

@@ -16,7 +16,6 @@ type Owner struct {
 	HasUser, HasGroup bool
 }
 
-// Numbers returns the owner as chown(2) takes it.
 func (o Owner) Numbers() (user, group int) {
 	user, group = -1, -1
 	if o.HasUser {

@@ -34,7 +34,6 @@ const (
 	ChangeTimeKept
 )
 
-// HasChangeTime reports whether a file's change time is a true one.
 func (v *VolumeCaps) HasChangeTime(file *Info) bool {
 	if v.ChangeTime == ChangeTimeUnsure {
 		return !file.Changed.IsZero() && !file.Changed.Equal(file.Modified)
@@ -42,7 +41,6 @@ func (v *VolumeCaps) HasChangeTime(file *Info) bool {
 	return v.ChangeTime == ChangeTimeKept
 }
 
-// ShowsWrites reports whether every write to a file shows in its times.
 func (v *VolumeCaps) ShowsWrites(file *Info) bool {
 	return v.HasChangeTime(file) && !v.HidesMappedWrites
 }

@@ -90,7 +90,6 @@ func (c *Cursor) EnterToWrite(ref *DirRef) (WriteDir, error) {
 	return dir.(WriteDir), nil
 }
 
-// TempPrefix starts the name of whatever is still being written.
 const TempPrefix = ".treesync-tmp-"
 
 // TempName returns a new temporary name for a directory so many levels below the
@@ -106,7 +105,6 @@ func TempDepth(name string) (depth int, ok bool) {
 	return depth, err == nil && depth >= 0
 }
 
-// ValidName reports whether a name can be an entry of a directory on this system.
 func ValidName(name string) bool {
 	// Windows drops such an ending from a path, which would then lead to another file.
 	losesItsEnd := runtime.GOOS == "windows" && strings.TrimRight(name, ". ") != name

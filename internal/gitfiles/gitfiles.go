@@ -23,14 +23,11 @@ type Listing struct {
 	// Unfetched are the submodules that are not checked out. The directory itself is ".".
 	Unfetched []string
 	// Sparse are the Files that a sparse checkout leaves out.
-	Sparse []string
-	// IgnoresCase says that a tracked file may be spelt in another case on the disk.
-	IgnoresCase bool
-	// UserIgnoreFile is the path of the user's own ignore rules, which need not exist.
+	Sparse         []string
+	IgnoresCase    bool
 	UserIgnoreFile string
 }
 
-// List asks Git about a directory.
 func List(ctx context.Context, dir string) (*Listing, error) {
 	listing := &Listing{}
 	if err := listing.add(ctx, dir, ""); err != nil {
@@ -45,7 +42,6 @@ func List(ctx context.Context, dir string) (*Listing, error) {
 	return listing, err
 }
 
-// add lists one repository's part of a directory, under a prefix.
 func (l *Listing) add(ctx context.Context, dir, prefix string) error {
 	// With --stage, a tracked entry comes with its mode, which tells a submodule.
 	lines, err := git(ctx, dir, "ls-files", "-z", "-t", "--stage", "--cached", "--others", "--exclude-standard")

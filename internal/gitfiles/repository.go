@@ -10,7 +10,6 @@ import (
 
 // Repository is a working tree. The zero Repository is none.
 type Repository struct {
-	// Top is the real path of the working tree.
 	Top    string
 	gitDir string
 	// isNamed says that the environment names the repository, so Git cannot find it by itself.
@@ -57,7 +56,6 @@ func (r Repository) ExcludeFile() string {
 	return filepath.Join(shared, "info", "exclude")
 }
 
-// pathIn reads a file that holds one path after a prefix.
 func pathIn(file, prefix, fallback string) string {
 	text, err := os.ReadFile(file)
 	if err != nil {

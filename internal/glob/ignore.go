@@ -14,7 +14,6 @@ import (
 	"github.com/treesync/treesync/internal/report"
 )
 
-// IgnoreRule is one line of a file in .gitignore syntax.
 type IgnoreRule struct {
 	File    string
 	Line    int
@@ -25,10 +24,8 @@ type IgnoreRule struct {
 
 func (r *IgnoreRule) String() string { return fmt.Sprintf("%s:%d (%s)", r.File, r.Line, r.Text) }
 
-// ErrLongLine reports a rule past MaxLength.
 var ErrLongLine = fmt.Errorf("longer than the limit of %d bytes", MaxLength)
 
-// IgnoreFile is the rules of one file.
 type IgnoreFile struct {
 	rules []IgnoreRule
 	set   *Set
@@ -89,7 +86,6 @@ func (levels Ignores) With(file *IgnoreFile) Ignores {
 	return append(slices.Clip(levels), ignoreLevel{file: file, state: file.set.Root()})
 }
 
-// Enter returns what bears on a subdirectory.
 func (levels Ignores) Enter(name string) Ignores {
 	var below Ignores
 	for _, level := range levels {
@@ -249,7 +245,6 @@ func escape(c byte) string {
 	return string(rune(c))
 }
 
-// bytesAsRunes makes each byte of a name one character.
 func bytesAsRunes(name string) string {
 	if isASCII(name) {
 		return name
@@ -269,7 +264,6 @@ type DockerFile struct {
 	matcher *patternmatcher.PatternMatcher
 }
 
-// ParseDocker reads a file in .dockerignore syntax.
 func ParseDocker(name string, text []byte, budget *Budget) (*DockerFile, error) {
 	lines, err := ignorefile.ReadAll(strings.NewReader(Compose(string(text))))
 	if err != nil {
@@ -298,7 +292,6 @@ func checkDockerPattern(line string) error {
 	return err
 }
 
-// Ignores reports whether the rules leave out a slash-separated path.
 func (d *DockerFile) Ignores(path string) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()

@@ -25,7 +25,6 @@ const MaxTotal = 400_000
 // Budget counts segments towards MaxTotal. Its zero value has spent nothing.
 type Budget int
 
-// Parse is the function Parse, and fails once the limit is passed.
 func (b *Budget) Parse(text string, dialect Dialect) (*Pattern, error) {
 	pattern, err := Parse(text, dialect)
 	if err != nil {
@@ -34,7 +33,6 @@ func (b *Budget) Parse(text string, dialect Dialect) (*Pattern, error) {
 	return pattern, b.Spend(pattern.Cost())
 }
 
-// Spend adds a cost, and fails once the limit is passed.
 func (b *Budget) Spend(cost Budget) error {
 	*b += cost
 	if *b > MaxTotal {
@@ -43,7 +41,6 @@ func (b *Budget) Spend(cost Budget) error {
 	return nil
 }
 
-// ErrTooMany reports patterns past MaxTotal.
 var ErrTooMany = fmt.Errorf("the patterns together pass the limit of %d segments, counting each alternative of braces", MaxTotal)
 
 // Reach says whether a pattern that matches a directory covers what is in it.
@@ -62,20 +59,17 @@ func (r Reach) covers(lastSegment string) bool {
 	return r == Contents || (r == ContentsIfNamed && !strings.ContainsAny(lastSegment, "*?["))
 }
 
-// Dialect says how a pattern is read.
 type Dialect struct {
 	Reach      Reach
 	IgnoreCase bool
 }
 
-// Pattern is a parsed pattern.
 type Pattern struct {
 	Text         string
 	dialect      Dialect
 	alternatives [][]*segment
 }
 
-// Cost returns what the pattern takes of a Budget.
 func (p *Pattern) Cost() Budget {
 	const bytesPerSegment = 64 // A long one counts as several.
 	segments := 0
@@ -87,7 +81,6 @@ func (p *Pattern) Cost() Budget {
 	return Budget(max(segments, len(p.alternatives)))
 }
 
-// Parse reads a pattern: Gradle's syntax, with character classes and braces.
 func Parse(text string, dialect Dialect) (*Pattern, error) {
 	switch {
 	case strings.TrimSpace(text) == "":
@@ -155,7 +148,6 @@ func appendSegment(segments []*segment, next *segment) []*segment {
 	return append(segments, next)
 }
 
-// Quote returns a pattern for one slash-separated path.
 func Quote(path string) string {
 	if path != "" && strings.TrimSpace(path) == "" {
 		return "./" + path // Parse takes blanks alone for an empty pattern.
@@ -215,7 +207,6 @@ func readSequence(first *piece, text, special string) (last *piece, count int, r
 	}
 }
 
-// readGroup reads the text after an opening brace, up to its closing one.
 func readGroup(before *piece, text string) (after *piece, count int, rest string, err error) {
 	after = &piece{}
 	for {
@@ -236,7 +227,6 @@ func readGroup(before *piece, text string) (after *piece, count int, rest string
 	}
 }
 
-// plainLength measures text up to a special character that is in no class.
 func plainLength(text, special string) (int, error) {
 	for n := 0; ; {
 		at := strings.IndexAny(text[n:], special)

@@ -9,7 +9,6 @@ import (
 
 // This file guesses what a pattern that matches nothing was meant to say.
 
-// Respelling is one such guess.
 type Respelling struct {
 	*Pattern
 	// Of is the pattern as it was written.
@@ -23,9 +22,7 @@ type Respelling struct {
 
 // Surroundings is what a pattern may refer to by mistake.
 type Surroundings struct {
-	// Roots are the paths of its tree.
-	Roots []string
-	// Variable looks up the value of $name.
+	Roots    []string
 	Variable func(name string) (string, bool)
 }
 
@@ -38,7 +35,6 @@ var (
 	quotedItem        = regexp.MustCompile(`['"]?,['"]?`)
 )
 
-// Respellings returns the guesses, the closest first.
 func (p *Pattern) Respellings(around Surroundings) (all []Respelling) {
 	add := func(text string, as Respelling) {
 		parsed, err := Parse(text, Dialect{Reach: p.dialect.Reach, IgnoreCase: p.dialect.IgnoreCase || as.ignoreCase})
@@ -176,7 +172,6 @@ func (r Respelling) TextFor(example string) string {
 	return r.Text
 }
 
-// cutRoot removes from the front of a pattern the root, or any tail of it.
 func cutRoot(pattern, root string) (string, bool) {
 	pattern = strings.TrimLeft(strings.TrimPrefix(pattern, "./"), "/")
 	for names := splitNames(strings.ReplaceAll(root, `\`, "/")); len(names) > 0; names = names[1:] {

@@ -9,7 +9,6 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-// segment matches one name.
 type segment struct {
 	// literal is the name that is spelt exactly as the segment is.
 	literal string

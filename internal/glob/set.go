@@ -46,7 +46,6 @@ func bucket(b byte) int {
 	return int(b & 31)
 }
 
-// NewSet lays the patterns out.
 func NewSet(patterns []*Pattern) *Set {
 	count := 0
 	for _, pattern := range patterns {
@@ -118,13 +117,10 @@ func matchesEveryPath(segments []*segment) bool {
 	return names < len(segments)
 }
 
-// Empty reports whether the set has no pattern.
 func (s *Set) Empty() bool { return len(s.patterns) == 0 }
 
-// Patterns returns the set's patterns.
 func (s *Set) Patterns() []*Pattern { return s.patterns }
 
-// Root returns the state at the top of a tree.
 func (s *Set) Root() State {
 	live := make([]uint64, len(s.words))
 	for i := range live {
@@ -181,7 +177,6 @@ func (s State) Live() iter.Seq[int] {
 	}
 }
 
-// Enter returns the state in a subdirectory.
 func (s State) Enter(name string) State {
 	if s.Dead() {
 		return s
@@ -212,7 +207,6 @@ func (s State) Or(other State) State {
 	return State{set: s.set, live: both}
 }
 
-// Match returns the first pattern that matches an entry of the directory, or nil.
 func (s State) Match(name string) *Pattern {
 	for index := range s.Matches(name) {
 		return s.set.patterns[index]
@@ -220,7 +214,6 @@ func (s State) Match(name string) *Pattern {
 	return nil
 }
 
-// MatchPath is Match for a slash-separated path below the directory.
 func (s State) MatchPath(path string) *Pattern {
 	for {
 		name, rest, nested := strings.Cut(path, "/")
@@ -231,7 +224,6 @@ func (s State) MatchPath(path string) *Pattern {
 	}
 }
 
-// Matches yields the indexes of the patterns that match a name, in order.
 func (s State) Matches(name string) iter.Seq[int] {
 	return func(yield func(int) bool) {
 		if s.Dead() {
@@ -257,7 +249,6 @@ func (m *masks) candidates(name string) uint64 {
 	return m.byFirst[bucket(name[0])] & m.byLast[bucket(name[len(name)-1])]
 }
 
-// ones yields the positions of the bits that are set in one word.
 func ones(word int, set uint64) iter.Seq[int] {
 	return func(yield func(int) bool) {
 		for set != 0 && yield(word*64+bits.TrailingZeros64(set)) {

@@ -40,8 +40,7 @@ type Task struct {
 	hasDependants  bool
 
 	// version rises whenever the task may come to rely on more of its destination.
-	version atomic.Int64
-	// sharesDest says that another task's destination overlaps this one's.
+	version    atomic.Int64
 	sharesDest atomic.Bool
 	// copied holds, as keys, the paths that a watcher has copied into a shared destination.
 	copied sync.Map
@@ -58,7 +57,6 @@ func (t *Task) note(path, message string) {
 	}
 }
 
-// Error is the error of one task.
 type Error struct {
 	Task string
 	Err  error
@@ -82,7 +80,6 @@ type Group struct {
 	cached *survey
 }
 
-// New makes a group that runs the named tasks, or all if there are no names.
 func New(tasks []*Task, names []string) (*Group, error) {
 	ordered, err := Order(tasks, func(t *Task) (string, []string) { return t.Name, t.DependsOn }, names)
 	if err != nil {
@@ -169,7 +166,6 @@ func Order[T any](tasks []T, describe func(T) (name string, dependsOn []string),
 	return placed[:cmp.Or(named, len(placed))], nil
 }
 
-// Run runs the chosen tasks once, and stops at the first that fails.
 func (g *Group) Run(ctx context.Context) error {
 	if err := g.checkAll(ctx); err != nil {
 		return err

@@ -20,7 +20,6 @@ import (
 	"github.com/treesync/treesync/internal/work"
 )
 
-// sampleBackup stands for the dated folders in a backup directory.
 const sampleBackup = "2026-01-02_15-04-05"
 
 const lostOutput = "the output"
@@ -80,7 +79,6 @@ func (s *survey) check(ctx context.Context, t *Task, skipSources bool) error {
 	return nil
 }
 
-// CheckOverlap is the check for two jobs on one filesystem, which have no names.
 func CheckOverlap(ctx context.Context, job, otherJob *engine.Job) error {
 	ours, other := &Task{Job: job}, &Task{Job: otherJob}
 	found, err := newSurvey([]*Task{ours, other}).sites[ours].findConflict(ctx, false)
@@ -273,9 +271,8 @@ type guard struct {
 	// leaves what others need, where it would otherwise be refused.
 	isEarly bool
 	// surveyed is filled when first needed, so a run with nothing to delete pays nothing.
-	surveyed *site
-	survey   sync.Once
-	// staleDirs holds, as keys, the directories that were asked about.
+	surveyed  *site
+	survey    sync.Once
 	staleDirs sync.Map
 }
 
@@ -299,7 +296,6 @@ func (g *Group) outdateOutput(t *Task) {
 	t.version.Add(1)
 }
 
-// NoteCopies tells the other tasks that a plan is about to be applied.
 func (g *guard) NoteCopies(p *plan.Plan) {
 	// A file that is right but for its time may be new in the sources too.
 	const copies = plan.Create | plan.Update | plan.Metadata
@@ -367,7 +363,6 @@ func (g *guard) isOutputOf(other neighbour, path string, entryType fsys.Type) bo
 	return isHeld && wasCopied
 }
 
-// countNotStale returns how many of a path's first names are not stale.
 func (g *guard) countNotStale(path string) int {
 	names := strings.Split(path, "/")
 	for i := range names {

@@ -240,7 +240,6 @@ type site struct {
 	lastVersion int64
 }
 
-// isShared reports whether another task has a stake in the destination.
 func (s *site) isShared() bool {
 	return len(s.neighbours) > 0 || len(s.required) > 0 || s.backupsOf != nil
 }
@@ -257,12 +256,10 @@ type neighbour struct {
 	theirsInOurs, oursInTheirs string
 }
 
-// toOurs turns a path in their destination into one in ours, if it lies there.
 func (n neighbour) toOurs(theirs string) (string, bool) {
 	return pathtree.Cut(path.Join(n.theirsInOurs, theirs), n.oursInTheirs)
 }
 
-// toTheirs does the reverse.
 func (n neighbour) toTheirs(ours string) (string, bool) {
 	return pathtree.Cut(path.Join(n.oursInTheirs, ours), n.theirsInOurs)
 }
@@ -357,7 +354,6 @@ type output struct {
 	followed []followedLink
 }
 
-// followedLink is a link in a source, and what the job copies in its place.
 type followedLink struct {
 	// dir is the real path of the directory that holds the link.
 	dir    string
@@ -396,7 +392,6 @@ func (t *Task) readOutput(ctx context.Context) *output {
 	return o
 }
 
-// walk adds what a directory gives, and reports whether that is nothing.
 func (o *output) walk(w *work.Worker, dir *source.Dir, at *fsys.DirRef) (isEmpty bool) {
 	isEmpty = true
 	for _, entry := range dir.Read(w, at) {
@@ -417,7 +412,6 @@ func (o *output) walk(w *work.Worker, dir *source.Dir, at *fsys.DirRef) (isEmpty
 	return isEmpty
 }
 
-// countShared returns how many of a path's first names the output has too.
 func (o *output) countShared(names []string) int {
 	tree := o.paths
 	for i, name := range names {
@@ -515,7 +509,6 @@ func findRoute(on fsys.Filesystem, path string) route {
 	return route{links: fsys.LinksOn(on, path), end: locateTarget(on, path)}
 }
 
-// stops lists the links and the end.
 func (r route) stops() []*fsys.Location {
 	if r.end == nil {
 		return r.links
@@ -550,7 +543,6 @@ func (s steps) add(on fsys.Filesystem, path string) {
 	}
 }
 
-// readLinks returns the targets of those that are links now.
 func (s steps) readLinks() map[pathOn]string {
 	targets := map[pathOn]string{}
 	for at, names := range s {

@@ -13,7 +13,6 @@ import (
 	"github.com/treesync/treesync/internal/work"
 )
 
-// RefusalRetry is the pause before something that was refused is tried again.
 const RefusalRetry = 2 * time.Second
 
 // Watchers keeps the destinations of a group true. Its methods are for one goroutine.
@@ -27,7 +26,6 @@ type Watchers struct {
 	byName map[string]*watcher
 }
 
-// watcher watches one task.
 type watcher struct {
 	*Task
 	// stop is nil once it has been stopped.
@@ -68,7 +66,6 @@ func (w *Watchers) Replace(ctx context.Context, next *Group, isUnchanged map[str
 	_ = w.start(ctx, next) // Nothing of an accepted group is refused.
 }
 
-// Stop returns when every pass and command has ended.
 func (w *Watchers) Stop() { w.stopUnless(func(*watcher) bool { return false }) }
 
 func (w *Watchers) stopUnless(stays func(*watcher) bool) {

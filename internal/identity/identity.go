@@ -30,7 +30,6 @@ type Dir struct {
 	listErr  error
 }
 
-// At returns the directory at a location.
 func At(at *fsys.Location) *Dir {
 	return &Dir{FS: at.FS, Ref: fsys.RootRef(at, at.Path), Info: at.Info, IDs: at.Volume.IDs}
 }

@@ -87,10 +87,8 @@ func define(flag, key, field string, choices ...string) Name {
 	return Name(len(table) - 1)
 }
 
-// Choices lists the values that the option takes, if they are fixed.
 func (n Name) Choices() []string { return table[n].choices }
 
-// Check refuses a text that is not one of the choices.
 func (n Name) Check(text string) error {
 	if slices.Contains(n.Choices(), text) {
 		return nil
@@ -98,7 +96,6 @@ func (n Name) Check(text string) error {
 	return fmt.Errorf("%q is not one of %s", text, strings.Join(n.Choices(), ", "))
 }
 
-// KeyFor returns how a task file says what a flag does, or "" if it cannot.
 func KeyFor(flag string) string {
 	for _, r := range table {
 		if r.flag != "" && Fold(r.flag) == Fold(flag) {
@@ -113,7 +110,6 @@ var dropSeparators = strings.NewReplacer("-", "", "_", "")
 // Fold makes one word of allowEmpty, --allow-empty and ALLOW_EMPTY.
 func Fold(word string) string { return strings.ToLower(dropSeparators.Replace(word)) }
 
-// Spell returns the option as the reader would write it.
 func (t Terms) Spell(name Name) string { return strings.TrimSuffix(t.form(name), ":") }
 
 // Set returns the option with a value, such as "--max-delete 3".
@@ -166,7 +162,6 @@ func (t Terms) form(name Name) string {
 	return r.field
 }
 
-// Symlinks says what to do with a symbolic link in a source.
 type Symlinks string
 
 const (
@@ -175,7 +170,6 @@ const (
 	SymlinksSkip   Symlinks = "skip"
 )
 
-// Duplicates says which file wins a path that several give.
 type Duplicates string
 
 const (
@@ -189,15 +183,12 @@ const (
 	DuplicatesInclude Duplicates = "include"
 )
 
-// FirstWins reports whether the earlier of two files keeps the path.
 func (d Duplicates) FirstWins() bool { return d == DuplicatesFirst || d == DuplicatesExclude }
 
-// LastWins reports whether the later of two files takes the path.
 func (d Duplicates) LastWins() bool {
 	return d == DuplicatesLast || d == DuplicatesInclude || d == DuplicatesWarn
 }
 
-// Compare says how a file is found to be unchanged.
 type Compare string
 
 const (
@@ -206,7 +197,6 @@ const (
 	CompareQuick   Compare = "quick"
 )
 
-// EOL is the line ending to give text files.
 type EOL string
 
 const (
@@ -214,7 +204,6 @@ const (
 	EOLCRLF EOL = "crlf"
 )
 
-// DefaultExcludes chooses the names that are neither copied nor deleted.
 type DefaultExcludes string
 
 const (
@@ -223,7 +212,6 @@ const (
 	DefaultExcludesNone   DefaultExcludes = "none"
 )
 
-// Match returns the entry of the list that covers a name, or "".
 func (d DefaultExcludes) Match(name string) string {
 	if d == DefaultExcludesNone {
 		return ""

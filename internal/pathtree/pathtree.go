@@ -13,7 +13,6 @@ import (
 // empty Tree, and a name that is on no path to nil.
 type Tree map[string]Tree
 
-// Split returns the names of a slash-separated path; for "" and ".", none.
 func Split(path string) []string {
 	if path == "" || path == "." {
 		return nil
@@ -21,7 +20,6 @@ func Split(path string) []string {
 	return strings.Split(path, "/")
 }
 
-// Add inserts a slash-separated path.
 func (t Tree) Add(path string) {
 	for _, name := range Split(path) {
 		if t[name] == nil {
@@ -45,10 +43,8 @@ func (t Tree) Cover(path string) {
 	clear(t)
 }
 
-// Ends reports whether a name is the last of a path.
 func (t Tree) Ends(name string) bool { return t[name] != nil && len(t[name]) == 0 }
 
-// First returns the least of the paths.
 func (t Tree) First() string {
 	if len(t) == 0 {
 		return ""

@@ -17,7 +17,6 @@ import (
 // the destination's directories. A mount or an afero.Fs can put one there without
 // its path showing it.
 
-// aliasSearch gathers what is settled once the walk has ended.
 type aliasSearch struct {
 	mu       sync.Mutex
 	suspects []suspect
@@ -31,7 +30,6 @@ type suspect struct {
 	*visit
 }
 
-// noteSuspects compares a directory that exists with the sources.
 func (p *planner) noteSuspects(v *visit, method identity.Method) {
 	for _, root := range p.sources.Roots {
 		if identity.Same(root.Holder, &v.self, method) {

@@ -9,7 +9,6 @@ import (
 	"github.com/treesync/treesync/internal/record"
 )
 
-// Attributes says what metadata the copies get.
 type Attributes struct {
 	NoTimes, NoPerms bool
 	Chmod            option.ModeChanges
@@ -57,7 +56,6 @@ func (a *Attributes) Withheld(wish Wish, entryType fsys.Type, obeysUmask bool) f
 	return fsys.GroupOnly(wish.Perm)
 }
 
-// StartPerm returns the permissions to create a directory with.
 func (a *Attributes) StartPerm(dir *Dir) fs.FileMode {
 	return dir.Perm&^a.Withheld(Wish{Perm: dir.Perm}, fsys.Directory, dir.ObeysUmask) | 0o700
 }
@@ -68,10 +66,8 @@ func (a *Attributes) BarsACL(perm fs.FileMode) bool { return !a.NoPerms && fsys.
 // Gap is how an entry falls short of a wish.
 type Gap struct{ Mode, Time, Owner bool }
 
-// Any reports whether it falls short at all.
 func (g Gap) Any() bool { return g != Gap{} }
 
-// GapTo compares the wish with an entry, as far as the entry's volume can tell.
 func (w Wish) GapTo(entry *fsys.Info, volume fsys.VolumeCaps) Gap {
 	hasMode := entry.Type != fsys.Symlink && !volume.FixedModes
 	hasFlag := entry.Type == fsys.File && volume.ReadOnlyFlag

@@ -16,7 +16,6 @@ import (
 // one file, if the record has these very versions of both, or if their bytes
 // are read and found so. Times alone prove nothing.
 
-// reason is why an entry is written, or is not.
 type reason string
 
 const (
@@ -183,7 +182,6 @@ func (p *planner) compareFiles(w *work.Worker, v *visit, node *Node) (reason, er
 	return why, nil
 }
 
-// willRead reports whether the bytes of files of one size are sure to be read.
 func (p *planner) willRead(node *Node) bool {
 	nothingIsKnown := p.Compare != option.CompareQuick && p.Record.IsEmpty()
 	return (p.Compare == option.CompareContent || nothingIsKnown) && !node.File().Transformed()
@@ -235,12 +233,10 @@ func (p *planner) knows(w *work.Worker, node *Node, src *fsys.Info, copied recor
 	return false
 }
 
-// Copy describes a version of one of the directory's files to the record.
 func (d *Dir) Copy(name string, info *fsys.Info) record.Copy {
 	return record.Copy{Dir: d.Key, Path: d.Key.Text(name), Info: info, Volume: &d.Volume}
 }
 
-// Link is Copy for a link.
 func (d *Dir) Link(name, target string) record.Copy {
 	return record.Copy{Dir: d.Key, Path: d.Key.Text(name), Target: target}
 }
@@ -260,11 +256,9 @@ func (n *Node) Remember(w *work.Worker, in *record.Session, source *fsys.Info, c
 	}
 }
 
-// filePair is a source file and its copy, while they are compared.
 type filePair struct {
 	src, dst fsys.Info
-	// dstErr is why the copy could not be described.
-	dstErr error
+	dstErr   error
 	// Each of these is set once that file is open.
 	content source.Content
 	copied  fsys.Reader

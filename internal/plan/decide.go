@@ -12,7 +12,6 @@ import (
 	"github.com/treesync/treesync/internal/work"
 )
 
-// decide plans one name.
 func (p *planner) decide(w *work.Worker, v *visit, both pair) Node {
 	want, have := both.want, both.found()
 	isWanted := want != nil && (want.Dir == nil || want.Dir.Given(w))
@@ -30,7 +29,6 @@ func (p *planner) decide(w *work.Worker, v *visit, both pair) Node {
 	return p.wanted(w, v, want, have)
 }
 
-// unwanted plans a name that no source gives.
 func (p *planner) unwanted(w *work.Worker, v *visit, have fsys.Entry) Node {
 	if have.Type == fsys.Missing {
 		return Node{}
@@ -64,7 +62,6 @@ func (p *planner) wanted(w *work.Worker, v *visit, want *source.Entry, have fsys
 	return node
 }
 
-// changeKind plans a directory in the place of something else, or the reverse.
 func (p *planner) changeKind(w *work.Worker, v *visit, want *source.Entry, have fsys.Entry) Node {
 	if p.Limits.NoRemovals {
 		p.postponed.Add(1)

@@ -22,8 +22,7 @@ type Plan struct {
 	// Unchanged counts the entries that are right, and Preserved the stale ones that stay.
 	Unchanged, Preserved int
 	// Postponed counts the entries that are left to a later plan, such as by Options.Limits.
-	Postponed int
-	// ForeignFiles and ForeignBytes count what MarkForeign has marked.
+	Postponed    int
 	ForeignFiles int
 	ForeignBytes int64
 }
@@ -45,18 +44,16 @@ const (
 
 // Node is an entry to change or, with no Op, a directory that holds some.
 type Node struct {
-	Name string
-	Op   Op
-	Type fsys.Type
-	// TimeOnly marks a Metadata op that only sets the time.
+	Name     string
+	Op       Op
+	Type     fsys.Type
 	TimeOnly bool
 	// Foreign marks the deletion or update of an entry that no sync wrote. See MarkForeign.
 	Foreign bool
-	// Done is set when the op has been carried out.
-	Done bool
-	Size int64
-	from source.Origin
-	Dir  *Dir
+	Done    bool
+	Size    int64
+	from    source.Origin
+	Dir     *Dir
 	// Old is set in the few cases where more must be known of what is there now.
 	Old *Old
 }
@@ -96,13 +93,10 @@ type Dir struct {
 	isMount  bool
 }
 
-// IsNew reports whether the directory was missing when it was planned.
 func (d *Dir) IsNew() bool { return d.ID == fsys.ID{} }
 
-// File returns the file or link of a source that the node mirrors, if there is one.
 func (n *Node) File() source.File { return n.from.File(n.Name) }
 
-// Blocker returns the deletion that must precede the node, or nil.
 func (n *Node) Blocker() *Node {
 	if n.Old == nil {
 		return nil
@@ -110,7 +104,6 @@ func (n *Node) Blocker() *Node {
 	return n.Old.Blocker
 }
 
-// Involves reports whether one of the ops is on the node or below it.
 func (n *Node) Involves(ops Op) bool {
 	return n.Op&ops != 0 || (n.Dir != nil && n.Dir.Below&ops != 0)
 }
@@ -142,7 +135,6 @@ func (n *Node) walkBelow(yield func(*Dir, *Node) bool) bool {
 	return n == nil || n.Dir == nil || n.Dir.walk(yield)
 }
 
-// Count returns how many nodes have one of the ops, and the size of their files.
 func (p *Plan) Count(ops Op) (nodes int, bytes int64) {
 	for _, node := range p.All() {
 		if node.Op&ops != 0 {
@@ -165,7 +157,6 @@ func (d *Dir) IsForeign(w *work.Worker, known *record.Session, name string, info
 	return false
 }
 
-// MarkForeign marks the nodes that would destroy a foreign entry, and counts them.
 func (p *Plan) MarkForeign(w *work.Worker, known *record.Session) {
 	var files, bytes atomic.Int64
 	var mark func(*work.Worker, *Dir, *Node)

@@ -20,9 +20,7 @@ import (
 	"github.com/treesync/treesync/internal/work"
 )
 
-// Options says how to plan.
 type Options struct {
-	// Into is the destination as the user gave it.
 	Into   string
 	Keep   KeepRules
 	Limits Limits
@@ -31,19 +29,16 @@ type Options struct {
 	Attributes Attributes
 	Record     *record.Session
 
-	// DryRun says that the plan will not be applied.
 	DryRun bool
 	// TryReading tries each file to be copied, so that the plan knows of those that cannot be.
 	TryReading bool
 	// Measure asks for the size of every copy, at the price of a look at each new file.
 	Measure  bool
 	Progress *Progress
-	// Trace, unless nil, records the decisions about one path.
-	Trace *Trace
+	Trace    *Trace
 	// OnKept, unless nil, is told of each stale entry that the preserve patterns
 	// keep. It is called concurrently.
 	OnKept func(dir *fsys.DirRef, name string)
-	// OnLink, likewise, is told of each link that the sources give.
 	OnLink func(dir *fsys.DirRef, name string, link source.File)
 }
 
@@ -55,7 +50,6 @@ type Limits struct {
 	MaxFileSize int64
 }
 
-// Progress counts the entries that have been looked at, and the bytes compared.
 type Progress struct{ Entries, Bytes atomic.Int64 }
 
 type planner struct {
@@ -101,8 +95,7 @@ type visit struct {
 	*Dir
 	// self has the zero Info if the directory is new.
 	self identity.Dir
-	// op is what the directory itself needs.
-	op Op
+	op   Op
 	// wanted is nil in a stale directory.
 	wanted *source.Dir
 	keep   keepState
@@ -242,7 +235,6 @@ func (p *planner) list(w *work.Worker, v *visit) (wanted []source.Entry, found [
 	return wanted, found, err
 }
 
-// pair is one name, as it is wanted and as it was found. Either may be nil.
 type pair struct {
 	want *source.Entry
 	have *fsys.Entry
@@ -255,7 +247,6 @@ func (p pair) found() fsys.Entry {
 	return *p.have
 }
 
-// pairUp merges two sorted listings.
 func pairUp(wanted []source.Entry, found []fsys.Entry) []pair {
 	pairs := make([]pair, 0, max(len(wanted), len(found)))
 	for len(wanted) > 0 || len(found) > 0 {

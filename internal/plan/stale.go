@@ -16,7 +16,6 @@ import (
 	"github.com/treesync/treesync/internal/work"
 )
 
-// KeepRules says which stale entries stay.
 type KeepRules struct {
 	Preserve, PreserveExclude *glob.Set
 	DefaultExcludes           option.DefaultExcludes
@@ -211,7 +210,6 @@ func (k *KeepRules) WouldKeep(w *work.Worker, sources *source.Tree, names []stri
 	return false
 }
 
-// stale plans an entry that no source gives, and says why it stays, if it does.
 func (p *planner) stale(w *work.Worker, v *visit, rules *keepState, have fsys.Entry) (Node, keepReason) {
 	node := Node{Name: have.Name, Type: have.Type, Op: Delete}
 	var kept keepReason
@@ -280,7 +278,6 @@ func (p *planner) isInUse(v *visit, name string) bool {
 	return errors.Is(err, fsys.ErrLocked)
 }
 
-// staleDir plans what is in a stale directory, unless all of it is preserved.
 func (p *planner) staleDir(w *work.Worker, v *visit, rules *keepState, node *Node, kept keepReason, exposedBy *glob.Pattern) keepReason {
 	have := fsys.Entry{Name: node.Name, Type: fsys.Directory}
 	state := p.Keep.stateBelow(w, rules, node.Name, have)

@@ -17,7 +17,6 @@ type Trace struct {
 	Decisions []Decision
 }
 
-// Decision is one verdict of the planner.
 type Decision struct {
 	Path string
 	Op   Op

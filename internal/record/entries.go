@@ -53,7 +53,6 @@ func (s *Session) Renew(c Copy) {
 // from other sources is foreign, since this sync may have the wrong destination.
 func (s *Session) Owns(c Copy) bool { return s != nil && s.known.has(c.fingerprint()) }
 
-// Pair is a version of a file, and one of its copy.
 type Pair struct {
 	Source *fsys.Info
 	Copy
@@ -92,7 +91,6 @@ func (s *Session) isWrittenBack(c Copy) bool {
 	return c.Info.Changed.Before(s.writtenBack) && c.Volume.HasChangeTime(c.Info)
 }
 
-// Knows reports whether the pair is recorded as holding equal bytes.
 func (s *Session) Knows(p Pair, sourceVolume func() fsys.VolumeCaps) bool {
 	if s == nil || !p.isKnowable() {
 		return false
@@ -158,7 +156,6 @@ func (s *Session) Unrecordable() int {
 
 func mountPointEntry(path string) Hash { return Hash(0).Text("mount point").Text(path) }
 
-// NoteVolume records where the volume of the destination, which exists, is mounted.
 func (s *Session) NoteVolume(dest *fsys.Location) {
 	for at := dest; s != nil && len(at.Ancestors) > 0; at, _ = at.Parent() {
 		if isMountPoint(at) {

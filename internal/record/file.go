@@ -21,9 +21,7 @@ import (
 const header = "treesync record 3\n"
 
 const (
-	// lifetime is how long an unused file is kept.
-	lifetime = 30 * 24 * time.Hour
-	// touchInterval is how often a file that is in use gets a new time.
+	lifetime      = 30 * 24 * time.Hour
 	touchInterval = 24 * time.Hour
 	// sweepSample bounds the files in use that one sweep looks at, so that many
 	// tasks do not each look at all the others'.
@@ -46,7 +44,6 @@ type File struct {
 
 func (f *File) name() string { return fmt.Sprintf("%016x.record", uint64(f.Key)) }
 
-// inDir calls use with the cache directory, if that can be opened.
 func (f *File) inDir(use func(fsys.WriteDir)) {
 	if dir, err := f.FS.OpenRoot(f.Dir); err == nil {
 		defer fsys.CloseQuietly(dir)
@@ -54,7 +51,6 @@ func (f *File) inDir(use func(fsys.WriteDir)) {
 	}
 }
 
-// Exists reports whether there is such a file.
 func (f *File) Exists() bool {
 	info, err := f.FS.Stat(fsys.Join(f.Dir, f.name()))
 	return err == nil && info.Type == fsys.File
@@ -63,10 +59,8 @@ func (f *File) Exists() bool {
 // ReadNote returns nil if the note is missing or damaged.
 func (f *File) ReadNote() []byte { return read[byte](f) }
 
-// WriteNote replaces the note.
 func (f *File) WriteNote(note []byte) { _ = f.write(note) }
 
-// Remove removes the file.
 func (f *File) Remove() {
 	f.inDir(func(dir fsys.WriteDir) { _ = dir.Remove(f.name()) })
 }
@@ -105,7 +99,6 @@ func read[T byte | Hash](f *File) (content []T) {
 	return content
 }
 
-// write replaces the file whole, or leaves it as it is.
 func (f *File) write(content []byte) error {
 	if err := f.FS.MkdirAll(f.Dir, 0o777); err != nil {
 		return err

@@ -20,12 +20,10 @@ func (h Hash) Number(n uint64) Hash {
 	return Hash(x ^ x>>32)
 }
 
-// Time adds a time.
 func (h Hash) Time(t time.Time) Hash {
 	return h.Number(uint64(t.Unix())<<30 ^ uint64(t.Nanosecond()))
 }
 
-// Text adds a text.
 func (h Hash) Text(text string) Hash {
 	var word uint64
 	for i := range len(text) {
@@ -37,10 +35,8 @@ func (h Hash) Text(text string) Hash {
 	return h.Number(word<<8 | uint64(len(text)%8))
 }
 
-// ID adds an identity.
 func (h Hash) ID(id fsys.ID) Hash { return h.Number(id.Device).Number(id.Inode) }
 
-// Version adds a file's size and times.
 func (h Hash) Version(info *fsys.Info) Hash {
 	return h.Number(uint64(info.Size)).Time(info.Modified).Time(info.Changed)
 }
@@ -59,7 +55,6 @@ func (h Hash) inGroup(dir Hash) Hash {
 
 func (h Hash) group() uint64 { return uint64(h) >> (64 - groupBits) }
 
-// set is an unchanging set of hashes.
 type set struct {
 	sorted []Hash
 	// starts[g] is the index of the first hash whose group is g or more.
@@ -97,7 +92,6 @@ func (s *set) find(hash Hash) (index int, found bool) {
 	return i, i < end && s.sorted[i] == hash
 }
 
-// merge returns the union of two sorted lists.
 func merge(a, b []Hash) []Hash {
 	if len(a) == 0 {
 		return slices.Compact(b)

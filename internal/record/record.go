@@ -31,8 +31,7 @@ type Record struct {
 	// file is nil if the record lives in memory only.
 	file  *File
 	known *set
-	// boot stands for the present boot of the system.
-	boot Hash
+	boot  Hash
 	// exists says that some run has left the record, and unsaved that the file lags behind it.
 	exists, unsaved bool
 }
@@ -78,7 +77,6 @@ type Session struct {
 	newestCopy time.Time
 }
 
-// Begin starts a session for a destination on a volume.
 func (r *Record) Begin(volume fsys.VolumeCaps) *Session {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -117,7 +115,6 @@ func (s *Session) ExpectCopies(n int) {
 	}
 }
 
-// Add notes an entry.
 func (s *Session) Add(entry Hash) { s.add(entry, time.Time{}) }
 
 // Keep notes an entry that the record is likely to have.
@@ -139,7 +136,6 @@ func (s *Session) add(entry Hash, copyChanged time.Time) {
 	}
 }
 
-// Coverage is how much of the trees a run has seen.
 type Coverage uint8
 
 const (
@@ -212,5 +208,4 @@ func (s *Session) Save() {
 	time.Sleep(min(ClockTick, ClockTick-time.Since(s.newestCopy)))
 }
 
-// IsEmpty reports whether the session started with nothing known.
 func (s *Session) IsEmpty() bool { return s == nil || len(s.known.sorted) == 0 }

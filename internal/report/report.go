@@ -50,7 +50,6 @@ func (f Failures) Error() string {
 	return fmt.Sprintf("%v (and %d more)", f[0], len(f)-1)
 }
 
-// Refusal is a reason not to start writing.
 type Refusal struct {
 	Reason error
 	Path   string
@@ -58,7 +57,6 @@ type Refusal struct {
 	Advice string
 }
 
-// Refuse builds a refusal about a path.
 func Refuse(reason error, path, cause, advice string) *Refusal {
 	return &Refusal{Reason: reason, Path: path, Cause: cause, Advice: advice}
 }
@@ -88,7 +86,6 @@ const (
 	Note        Kind = "note"
 )
 
-// Warning is something that the user should know, and that is no failure.
 type Warning struct {
 	Kind    Kind
 	Path    string
@@ -97,7 +94,6 @@ type Warning struct {
 
 // Log is safe for concurrent use. Its zero value is empty.
 type Log struct {
-	// Terms says how the run's messages spell an option.
 	Terms option.Terms
 
 	mu       sync.Mutex
@@ -108,7 +104,6 @@ type Log struct {
 	warnings []Warning
 }
 
-// Warn notes a warning about a path.
 func (l *Log) Warn(kind Kind, path, message string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -134,7 +129,6 @@ func (l *Log) Mistake(path, cause, advice string) {
 	l.mistakes = append(l.mistakes, Refuse(ErrLikelyMistake, path, cause, advice))
 }
 
-// Mistakes returns the distinct likely mistakes in path order.
 func (l *Log) Mistakes() []*Refusal {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -142,7 +136,6 @@ func (l *Log) Mistakes() []*Refusal {
 	return slices.CompactFunc(sorted, func(a, b *Refusal) bool { return compareRefusals(a, b) == 0 })
 }
 
-// mistakesShown is how many likely mistakes one refusal spells out.
 const mistakesShown = 5
 
 // LikelyMistake returns one refusal for all the mistakes, since overruling one overrules all. It is nil if there are none.
@@ -178,7 +171,6 @@ func (l *Log) BeginWriting() {
 	l.writing = true
 }
 
-// Fail notes that an operation on a path failed or, if err is a refusal, that.
 func (l *Log) Fail(op, path string, err error) {
 	if refusal, ok := errors.AsType[*Refusal](err); ok {
 		l.Refuse(refusal)
@@ -189,7 +181,6 @@ func (l *Log) Fail(op, path string, err error) {
 	l.failures = append(l.failures, Failure(op, path, err))
 }
 
-// Failure says that an operation on a path failed.
 func Failure(op, path string, err error) *fs.PathError {
 	return &fs.PathError{Op: op, Path: path, Err: Cause(err)}
 }
@@ -206,21 +197,18 @@ func Cause(err error) error {
 	return err
 }
 
-// Refusal returns the refusal, if there is one.
 func (l *Log) Refusal() *Refusal {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.refusal
 }
 
-// Failed reports whether there is any failure or refusal.
 func (l *Log) Failed() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return len(l.failures) > 0 || l.refusal != nil
 }
 
-// Failures returns the distinct failures in path order.
 func (l *Log) Failures() Failures {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -231,7 +219,6 @@ func (l *Log) Failures() Failures {
 	return slices.CompactFunc(sorted, func(a, b *fs.PathError) bool { return order(a, b) == 0 })
 }
 
-// TakeWarnings returns the distinct warnings in path order, and forgets them.
 func (l *Log) TakeWarnings() []Warning {
 	l.mu.Lock()
 	defer l.mu.Unlock()

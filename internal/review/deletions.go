@@ -19,8 +19,7 @@ import (
 
 const (
 	// manyFiles is the fewest deleted files that can make a run suspect by their number.
-	manyFiles = 10
-	// examplePaths is how many paths a message names.
+	manyFiles    = 10
 	examplePaths = 3
 )
 
@@ -78,7 +77,6 @@ func (r *review) ifMeant(deleted int) string {
 	return "if that is right, use " + r.terms.Set(option.MaxDelete, strconv.Itoa(deleted))
 }
 
-// checkDirection looks for a source and a destination that have been swapped.
 func (r *review) checkDirection(deleted deletions) {
 	if !r.History.IsReversed || r.Guards.meanDeletions() {
 		return
@@ -137,7 +135,6 @@ func (r *review) emptiesDest(deleted int) (total int, isEmptied bool) {
 	return total, isMost(total)
 }
 
-// replacements counts the new files that have the extension of one that is deleted.
 func (r *review) replacements() (n int) {
 	created, deleted := map[string]int{}, map[string]bool{}
 	for _, node := range r.plan.All() {
@@ -164,7 +161,6 @@ func extension(name string) string {
 	return path.Ext(versionSuffix.ReplaceAllString(name, ""))
 }
 
-// checkSelection looks for a run that would succeed in shipping nothing.
 func (r *review) checkSelection() {
 	if r.Guards.AllowEmpty || r.Keep.NoDelete {
 		return

@@ -23,7 +23,6 @@ type wantedLink struct {
 	file source.File
 }
 
-// NoteLink is the planner's OnLink.
 func (r *Reviewer) NoteLink(dir *fsys.DirRef, _ string, file source.File) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

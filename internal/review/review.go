@@ -22,7 +22,6 @@ import (
 // maxNoted bounds the kept entries, and the links, that are held for a later look.
 const maxNoted = 10_000
 
-// Reviewer reviews one run, and adds what it finds to the sources' log.
 type Reviewer struct {
 	Sources *source.Tree
 	Keep    plan.KeepRules
@@ -30,8 +29,7 @@ type Reviewer struct {
 	History History
 	// Into and BackupDir are as the user gave them, without the spec's Dir.
 	Into, BackupDir string
-	// Variables are the job's own, as NAME=value.
-	Variables []string
+	Variables       []string
 	// Force says that likely mistakes do not matter, and Hints that hints do.
 	Force, Hints bool
 
@@ -40,14 +38,12 @@ type Reviewer struct {
 	links []wantedLink
 }
 
-// Guards says which deletions are meant.
 type Guards struct {
 	AllowEmpty bool
 	// MaxDelete is nil if there is no limit.
 	MaxDelete *int
 }
 
-// History is what is known of earlier runs.
 type History struct {
 	// IsReversed says that this sync has no record, and the opposite one has.
 	IsReversed bool
@@ -55,18 +51,15 @@ type History struct {
 	LostVolume string
 }
 
-// review is a Reviewer at work.
 type review struct {
 	*Reviewer
 	w     *work.Worker
 	plan  *plan.Plan
 	log   *report.Log
 	terms option.Terms
-	// into is the destination as messages name it.
-	into string
+	into  string
 }
 
-// NoteKept is the planner's OnKept.
 func (r *Reviewer) NoteKept(dir *fsys.DirRef, name string) {
 	if r.Keep.PreserveExclude.Empty() {
 		return
@@ -151,7 +144,6 @@ func (r *review) deletionsIn(top string) iter.Seq[string] {
 
 func (r *review) isDeleted(path string) bool { return deletes(r.plan, path) }
 
-// deletes reports whether the plan deletes a slash-separated path.
 func deletes(p *plan.Plan, path string) bool {
 	node := &plan.Node{Dir: p.Root}
 	for _, name := range pathtree.Split(path) {

@@ -14,8 +14,6 @@ import (
 	"github.com/treesync/treesync/internal/work"
 )
 
-// This file looks for what patterns match: among some paths, or in a tree.
-
 // The budgets bound the entries that a search of a tree reads.
 const (
 	// firstLook is enough to clear most patterns that are right.
@@ -62,7 +60,6 @@ func (s *search) note(h hit, step *source.Step) {
 	}
 }
 
-// among searches some slash-separated paths.
 func (s search) among(paths iter.Seq[string]) {
 	top := s.start()
 	if top.Dead() {

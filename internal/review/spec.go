@@ -13,8 +13,6 @@ import (
 	"github.com/treesync/treesync/internal/source"
 )
 
-// This file finds the paths and settings that do not do what they seem to.
-
 var (
 	// remotePath matches host:dir, user@host:dir and URLs, but no drive letter.
 	remotePath = regexp.MustCompile(`^([\w.-]+@[\w.-]+|\w[\w.-]+|([\w.-]+@)?\[[\da-fA-F:]+\]):`)
@@ -69,7 +67,6 @@ func (r *review) checkOutput(noun, given string, at *fsys.Location) {
 	}
 }
 
-// missingNames returns the end of a path that does not exist.
 func missingNames(at *fsys.Location) (names []string) {
 	for ; !at.Exists() && len(at.Ancestors) > 0; at, _ = at.Parent() {
 		names = slices.Insert(names, 0, filepath.Base(at.Path))

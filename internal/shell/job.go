@@ -17,25 +17,21 @@ import (
 )
 
 const (
-	// commandGrace and serverGrace are how long a job has to end before it is killed.
 	commandGrace = 2 * time.Second
 	serverGrace  = 5 * time.Second
 	// LongestStop is the time within which a job is killed, once its context has ended.
 	LongestStop = serverGrace + time.Second
 	// outputGrace is how long output is still read after the shell has exited.
-	outputGrace = 2 * time.Second
-	// backgroundInterval is how often a server whose shell has exited is looked at.
+	outputGrace        = 2 * time.Second
 	backgroundInterval = time.Second
-	// stopInterval is how often processes that were told to end are looked at.
-	stopInterval = 10 * time.Millisecond
+	stopInterval       = 10 * time.Millisecond
 )
 
 var errServerEnded = errors.New("exit status 0")
 
 // Job is a line for the system's shell, with its surroundings. One without a line does nothing.
 type Job struct {
-	Line, Dir string
-	// Env holds NAME=value entries that are added to the environment.
+	Line, Dir      string
 	Env            []string
 	Stdout, Stderr io.Writer
 }
@@ -53,7 +49,6 @@ func (e *Error) Error() string {
 	return fmt.Sprintf("the command %s failed: %v", report.Quote(e.Line), e.Err)
 }
 
-// Check says why this system's shell cannot run the job as it is written.
 func (j Job) Check() error {
 	if j.Line == "" {
 		return nil

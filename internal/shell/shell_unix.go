@@ -53,7 +53,6 @@ func start(command *exec.Cmd, isServer bool) (*family, error) {
 	return f, nil
 }
 
-// stop asks the processes to end, and kills those that are left after the grace.
 func (f *family) stop(grace time.Duration) {
 	f.signal(syscall.SIGTERM)
 	if !awaitEnd(f, grace) {
@@ -121,7 +120,6 @@ func inForeground() bool {
 	return err == nil && int32(foreground) == int32(ours)
 }
 
-// process is a line of the system's table of processes.
 type process struct {
 	id, parent, group int
 	// hasExited marks a zombie. In a container without an init process, one stays for ever.

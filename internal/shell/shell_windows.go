@@ -118,7 +118,6 @@ type accounting struct {
 	_               uint32
 }
 
-// exists reports whether any of the processes is left.
 func (f *family) exists() bool {
 	counts := new(accounting)
 	var pinner runtime.Pinner // The call takes the address as a number.

@@ -12,7 +12,6 @@ import (
 // finderMetadata is where a zip that the Finder made keeps extended attributes.
 const finderMetadata = "__MACOSX"
 
-// openArchive locates the top directory of a source that is an archive.
 func (r *Root) openArchive(ctx context.Context) (*fsys.Location, error) {
 	t := r.tree
 	if t.FiltersOnly {

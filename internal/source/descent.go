@@ -20,7 +20,6 @@ var (
 	errLoop     = errors.New("it leads to a directory that holds it, in a loop")
 )
 
-// RulesError reports a .gitignore that cannot be read.
 type RulesError struct{ Err error }
 
 func (e *RulesError) Error() string { return e.Err.Error() }
@@ -72,7 +71,6 @@ type Step struct {
 	Below Filters
 }
 
-// Selected reports whether the entry itself passes the filters.
 func (s *Step) Selected() bool { return s.Included && !s.Excluded.Excludes() }
 
 // Enters reports whether the entry is a directory in which something may be selected.

@@ -39,7 +39,6 @@ type Dir struct {
 	entries []Entry
 }
 
-// Entry is an entry of the wanted tree.
 type Entry struct {
 	Name string
 	Type fsys.Type
@@ -106,7 +105,6 @@ func (t *Tree) TopPerm(w *work.Worker) (own, chosen fs.FileMode) {
 	return 0, 0
 }
 
-// perm takes from the directory's permissions what its ACL denies.
 func (f *Filters) perm(w *work.Worker, perm fs.FileMode) fs.FileMode {
 	if f.Ref.At == nil && f.NothingSelectable() { // It must not be opened.
 		return w.Source.ACL(f.Ref.Parent, f.Ref.Name, perm).Narrow(perm)
@@ -125,7 +123,6 @@ func (d *Dir) Reads(w *work.Worker, dest *identity.Dir) bool {
 	return false
 }
 
-// Label names the first source directory that gives d, as messages do.
 func (d *Dir) Label(w *work.Worker) string {
 	d = d.firstGiving(w)
 	if d.filters.Ref == nil {
@@ -162,7 +159,6 @@ func (d *Dir) Read(w *work.Worker, at *fsys.DirRef) []Entry {
 	return merged
 }
 
-// mergeRivals makes one entry of those that share a name.
 func mergeRivals(w *work.Worker, at *fsys.DirRef, rivals []Entry) Entry {
 	var file, dir Entry
 	tail := &dir.Dir

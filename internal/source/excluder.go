@@ -22,7 +22,6 @@ type excluderLayer struct {
 	purpose   Purpose
 }
 
-// Purpose is what an excluder is for.
 type Purpose uint8
 
 const (
@@ -32,7 +31,6 @@ const (
 	ToKeep
 )
 
-// Excluder returns the one for the destination's root.
 func (t *Tree) Excluder(w *work.Worker, purpose Purpose) (e Excluder) {
 	for _, root := range t.Roots {
 		hasIgnoreRules := t.Gitignore || root.usesGit || len(root.Filters.ignores) > 0 || len(root.docker) > 0
@@ -94,7 +92,6 @@ func (f *Filters) readGitignoreOrFail(w *work.Worker, purpose Purpose) {
 	}
 }
 
-// Enter returns the excluder of a subdirectory.
 func (e Excluder) Enter(w *work.Worker, name string) (below Excluder) {
 	for _, layer := range e {
 		switch {
@@ -114,7 +111,6 @@ func (e Excluder) Enter(w *work.Worker, name string) (below Excluder) {
 	return below
 }
 
-// Match returns the pattern or rule that covers an entry of the directory.
 func (e Excluder) Match(name string, isDir bool) (why Exclusion) {
 	for i := 0; i < len(e) && !why.Excludes(); i++ {
 		why = e[i].match(name, isDir)

@@ -73,13 +73,10 @@ func (f File) Where() (*fsys.DirRef, string) {
 	return cmp.Or(f.targetDir, f.dir), cmp.Or(f.targetName, f.name)
 }
 
-// Label names the file as messages do.
 func (f File) Label() string { return f.dir.Label(f.name) }
 
-// IsFrom reports whether a source gives the file.
 func (f File) IsFrom(root *Root) bool { return f.origin != nil && f.root == root }
 
-// SourcePath returns the slash-separated path in the file's source.
 func (f File) SourcePath() string { return f.dir.PathOf(f.name) }
 
 // DiskPath returns the file's real path, or "" if it is not on the disk.
@@ -91,10 +88,8 @@ func (f File) DiskPath() string {
 	return dir.RealPath(name)
 }
 
-// IncludedBy returns the include pattern that selects the file, if there are any.
 func (f File) IncludedBy() *glob.Pattern { return f.root.Include.Root().MatchPath(f.SourcePath()) }
 
-// Transformed reports whether the copy's bytes may differ from the file's.
 func (f File) Transformed() bool { return f.recipe.Transforms() }
 
 // Digest stands for the file's source and its recipe in the record. There is none if a hook has a say.
@@ -105,7 +100,6 @@ func (f File) Digest() (digest record.Hash, ok bool) {
 // Checksummed reports whether damage to the file shows only once it is read to its end.
 func (f File) Checksummed() bool { return f.root.Filters.Ref.At.FS.Caps().Checksummed }
 
-// Volume describes the volume of the file, which info describes.
 func (f File) Volume(w *work.Worker, info fsys.Info) fsys.VolumeCaps {
 	dir, _ := f.Where()
 	return w.Source.Volume(dir, info.ID.Device)
@@ -127,7 +121,6 @@ func (f File) Narrow(w *work.Worker, perm fs.FileMode) fs.FileMode {
 	return cmp.Or(f.recipe.Perm, w.Source.ACL(dir, name, perm).Narrow(perm))
 }
 
-// ReadLink returns the text of a link.
 func (f File) ReadLink(w *work.Worker) (string, error) { return w.Source.ReadLink(f.Where()) }
 
 // Resolves reports whether a link leads to something in its source.
@@ -169,7 +162,6 @@ func (f File) checksum(w *work.Worker) (string, error) {
 	return string(hash.Sum(nil)), err
 }
 
-// refusal says that a rule or a hook has failed for the file.
 func (f File) refusal(verb string, err error, advice string) *report.Refusal {
 	label, reason := f.Label(), errors.Join(report.ErrBadSource, err)
 	if _, isLimit := errors.AsType[transform.LimitError](err); isLimit {
@@ -188,15 +180,13 @@ func (f File) earlierLimit() *report.Refusal {
 	return refusal
 }
 
-// Content is what a file's copy is to hold.
 type Content struct {
 	Reader io.Reader
 	// Info has the size and permissions of the copy.
 	Info fsys.Info
 	// Source is the file as Stat describes it, when it was opened.
-	Source fsys.Info
-	file   fsys.Reader
-	// transformed, unless nil, is what Reader reads.
+	Source      fsys.Info
+	file        fsys.Reader
 	transformed *transform.Content
 }
 
@@ -284,7 +274,6 @@ func (c *Content) Verify() error {
 	return err
 }
 
-// Close closes the file.
 func (c *Content) Close() {
 	fsys.CloseQuietly(c.file)
 	if c.transformed != nil {

@@ -65,11 +65,9 @@ func (f *Filters) Enter(name string) Filters {
 type Exclusion struct {
 	Pattern *glob.Pattern
 	Rule    *glob.IgnoreRule
-	// Other describes any other reason.
-	Other string
+	Other   string
 }
 
-// Excludes reports whether e is a reason at all.
 func (e Exclusion) Excludes() bool { return e.Pattern != nil || e.Rule != nil || e.Other != "" }
 
 func (e Exclusion) String() string {
@@ -142,7 +140,6 @@ func (f *Filters) isExcludedButEntered(name string) bool {
 	return f.root.usesGit || len(f.listed[name]) > 0
 }
 
-// Includes reports whether the includes select an entry of the directory.
 func (f *Filters) Includes(name string) bool {
 	return f.root.Include.Empty() || f.include.Match(name) != nil
 }
@@ -153,7 +150,6 @@ func (f *Filters) NothingSelectable() bool {
 	return noneIncluded || f.AllExcluded()
 }
 
-// AllExcluded reports whether an exclude covers all that is in the directory.
 func (f *Filters) AllExcluded() bool { return f.exclude.Total() != nil }
 
 // recipe returns what the matching rules make of the source's recipe for a file,

@@ -134,7 +134,6 @@ func (g *gitView) fold(text string) string {
 	return text
 }
 
-// addRules takes an ignore file that lies in the directory.
 func (g *gitView) addRules(label string, text []byte, budget *glob.Budget) error {
 	rules, err := glob.ParseIgnore(label, []byte(g.fold(string(text))), budget)
 	if err != nil {

@@ -14,7 +14,6 @@ import (
 	"github.com/treesync/treesync/internal/textfile"
 )
 
-// GitignoreName is the name of the files that Config.Gitignore reads.
 const GitignoreName = ".gitignore"
 
 // These match the lines of other kinds of file, which as ignore rules would match nothing.
@@ -25,7 +24,6 @@ var (
 	loneCR = regexp.MustCompile(`\r[^\r\n\]]`)
 )
 
-// readIgnoreFiles gives the roots the ignore files that the config names.
 func (t *Tree) readIgnoreFiles() error {
 	for _, name := range t.IgnoreFiles {
 		path := fsys.Join(t.Dir, name)
@@ -147,7 +145,6 @@ func readText(cursor *fsys.Cursor, dir *fsys.DirRef, name, label string) ([]byte
 	return text, err
 }
 
-// badRules is the refusal for an ignore file that cannot be used.
 func badRules(label string, err error) *report.Refusal {
 	reason, advice := report.ErrInvalidSpec, "correct it"
 	switch {

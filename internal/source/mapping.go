@@ -35,7 +35,6 @@ func chain(layers []*Dir) *Dir {
 	return head
 }
 
-// top returns the source's layers at the destination's root.
 func (r *Root) top(w *work.Worker) *Dir {
 	var scope pathtree.Tree
 	if r.tree.Scope != nil && r.tree.EachFile == nil { // The hook may move any file there.
@@ -212,7 +211,6 @@ func CleanPath(given string) (string, error) {
 	return strings.Join(names, "/"), nil
 }
 
-// CheckName fails unless a text can be a Source.Name.
 func CheckName(name string) error {
 	if strings.Contains(name, "/") || name == "." || name == ".." {
 		return fmt.Errorf("%q is a path, and not a file's name; give its directory as the source's into", name)

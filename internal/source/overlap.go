@@ -65,10 +65,8 @@ func newOutputs(locations []*fsys.Location) (o outputs) {
 	return o
 }
 
-// SideOutputs returns the outputs other than the destination.
 func (t *Tree) SideOutputs() []*identity.Dir { return t.outputs.dirs[1:] }
 
-// IsOutput reports whether a directory of a source is one that the sync writes in.
 func (t *Tree) IsOutput(dir *identity.Dir) bool {
 	method := identity.ProbeSimilar
 	if dir.Ref.Parent == nil {
@@ -92,7 +90,6 @@ func (t *Tree) onlyLeadsToOutput(dir *identity.Dir, listing []fsys.Entry) bool {
 	return leading != nil && !slices.ContainsFunc(listing, leadsElsewhere)
 }
 
-// Identify describes the directory.
 func (f *Filters) Identify(w *work.Worker) (*identity.Dir, error) {
 	if f.Ref.At != nil {
 		return &identity.Dir{FS: f.Ref.At.FS, Ref: f.Ref, Info: f.Ref.At.Info, IDs: f.Ref.At.Volume.IDs}, nil
@@ -222,7 +219,6 @@ func (d *detours) noteFollowed(label string, target *fsys.Location) {
 // HidesLinks reports whether the finished walk has followed a link to a file that is known only by its ID.
 func (t *Tree) HidesLinks() bool { return t.detours.hidesLinks }
 
-// FollowsLinks reports whether any source follows links.
 func (t *Tree) FollowsLinks() bool {
 	return slices.ContainsFunc(t.Roots, func(r *Root) bool { return r.Symlinks == option.SymlinksFollow })
 }

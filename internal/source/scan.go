@@ -105,14 +105,12 @@ func (d *Dir) refuseMissing(entries []fsys.Entry) {
 	}
 }
 
-// TooDeep is the refusal for a tree that passes the limit of depth.
 func TooDeep(root string) *report.Refusal {
 	return report.Refuse(report.ErrLimit, root,
 		fmt.Sprintf("%s is deeper than the limit of %d directories", report.Quote(root), fsys.MaxDepth),
 		"exclude or preserve the deep part")
 }
 
-// choose applies the filters to one entry.
 func (d *Dir) choose(found fsys.Entry, from *origin) (Entry, bool) {
 	root := d.root()
 	if root.dotted != nil && !d.hasStripOf(found.Name) {

@@ -25,8 +25,7 @@ type Config struct {
 	FS          fsys.Filesystem
 	Dir         string
 	// Budget is what the patterns have spent. The ignore files that bear on one directory share the rest.
-	Budget glob.Budget
-	// SkipDir, unless nil, excludes directories.
+	Budget  glob.Budget
 	SkipDir func(source int, path string) bool
 	// EachFile, unless nil, has the last word on every file.
 	EachFile func(*Placement) error
@@ -39,8 +38,7 @@ type Source struct {
 	// Path is on FS, and Label is what messages call it.
 	Path, Label string
 	Optional    bool
-	// Unpack reads Path as an archive.
-	Unpack bool
+	Unpack      bool
 
 	// Files, unless nil, holds the only paths to select.
 	Files            pathtree.Tree
@@ -61,13 +59,11 @@ type Source struct {
 	DirPerm  fs.FileMode
 }
 
-// Matching adds a recipe for the files that its patterns match.
 type Matching struct {
 	Include, Exclude *glob.Set
 	Recipe           transform.Recipe
 }
 
-// Placement is what Config.EachFile sees, and may change, of a file.
 type Placement struct {
 	Source     int
 	SourcePath string
@@ -121,7 +117,6 @@ func (s *Source) IsPlain() bool {
 	return !reshapes && s.Include.Empty() && s.Files == nil
 }
 
-// renamesFiles reports whether any file may land under another name than its own.
 func (s *Source) renamesFiles() bool {
 	hasRenames := func(m Matching) bool { return len(m.Recipe.Renames) > 0 }
 	return s.Name != "" || len(s.Recipe.Renames) > 0 || slices.ContainsFunc(s.Matching, hasRenames)

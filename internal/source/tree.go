@@ -18,7 +18,6 @@ import (
 	"github.com/treesync/treesync/internal/transform"
 )
 
-// Inputs is the circumstances of one run.
 type Inputs struct {
 	// Dest, and Backup, Cache and Trash unless they are nil, are never read as part of a source.
 	Dest, Backup, Cache, Trash *fsys.Location
@@ -93,7 +92,6 @@ func (t *Tree) openAll(ctx context.Context) error {
 	return t.readIgnoreFiles()
 }
 
-// Close closes the archives.
 func (t *Tree) Close() {
 	for _, opened := range t.archives {
 		opened.Close()
@@ -172,14 +170,12 @@ func (t *Tree) missing(s *Source) *report.Refusal {
 	return report.Refuse(report.ErrSourceMissing, s.Label, fmt.Sprintf("the source %s does not exist", report.Quote(s.Label)), advice)
 }
 
-// InsideDest is the refusal for a source that the sync would delete or overwrite.
 func (s *Source) InsideDest() *report.Refusal {
 	return report.Refuse(report.ErrOverlap, s.Label,
 		fmt.Sprintf("the source %s is the destination or lies inside it, so the sync would destroy it", report.Quote(s.Label)),
 		"sync into another directory")
 }
 
-// IsLoneFile reports whether the only source is one plain file.
 func (t *Tree) IsLoneFile() bool {
 	return len(t.Sources) == 1 && len(t.Roots) == 1 && t.Roots[0].File != ""
 }

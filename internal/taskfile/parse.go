@@ -77,7 +77,6 @@ func parseYAML(text string) (*yaml.Node, error) {
 	return root, checkSpelling(text, root)
 }
 
-// decodeDocuments returns the documents that are not empty.
 func decodeDocuments(text string) ([]*yaml.Node, error) {
 	var documents []*yaml.Node
 	decoder := yaml.NewDecoder(strings.NewReader(text))
@@ -114,10 +113,8 @@ func checkKeys(node *yaml.Node) error {
 // The limits on a task file with each alias written out in full. A few lines
 // of aliases can stand for billions of values.
 const (
-	// maxNodes counts keys, values, lists and maps.
 	maxNodes = 100_000
-	// maxText counts the bytes of keys and values.
-	maxText = 8 << 20
+	maxText  = 8 << 20
 )
 
 // expansion refuses a tree that its aliases make endless or huge, so that the code
@@ -195,7 +192,6 @@ func pairs(node *yaml.Node) iter.Seq2[*yaml.Node, *yaml.Node] {
 	}
 }
 
-// resolve returns what an alias stands for, or the node itself.
 func resolve(node *yaml.Node) *yaml.Node {
 	if node.Kind == yaml.AliasNode {
 		return node.Alias

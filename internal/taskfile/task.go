@@ -113,7 +113,6 @@ func rewriteObject(rule *rewriteRule, place string, readTo reader[string]) objec
 	}}
 }
 
-// sharedFields are the keys of both a task and a source.
 func sharedFields(s *treesync.Source) []field {
 	return []field{
 		optional("include", &s.Include, listOf(readSourceInclude)),
@@ -288,7 +287,6 @@ func readCommand(v value) string {
 // "tokens", one would become a name to replace, and its files would be deleted.
 var safeguards = []string{"preserve", "keepExcluded", "delete", "maxDelete", "backupDir", "defaultExcludes"}
 
-// readReplacements reads "expand" or "tokens".
 func readReplacements(v value) map[string]string {
 	replacements := map[string]string{}
 	for _, entry := range v.entries() {
@@ -331,7 +329,6 @@ func endsInWildcard(pattern string) bool {
 	return strings.ContainsAny(last, "*?[")
 }
 
-// rewriteRule is the {match, to} of "rename" and "replace".
 type rewriteRule struct{ Match, To string }
 
 func readRename(v value) treesync.Rename {

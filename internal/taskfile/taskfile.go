@@ -24,7 +24,6 @@ import (
 	"github.com/treesync/treesync/pkg/treesync"
 )
 
-// DefaultName is the task file that is read when none is named.
 const DefaultName = "treesync.yaml"
 
 // Find returns the file that was named, or else the one in the current directory, which
@@ -114,7 +113,6 @@ func parseFile(path string) (*yaml.Node, error) {
 	return parse(strings.ReplaceAll(string(text), "\r", "\n")) // To YAML, a lone CR is a line break too.
 }
 
-// CheckNames refuses a name that no task has.
 func CheckNames(tasks []treesync.Task, names []string) error {
 	known := make([]string, len(tasks))
 	for i, task := range tasks {
@@ -182,7 +180,6 @@ var missingFeatures = map[string]string{
 	"strict":      "use the flag --strict",
 }
 
-// adviseOnKey gives the way out for a key that is not one of the valid ones.
 func adviseOnKey(unknown entry, valid []string) string {
 	key := unknown.key.Value
 	synonym := synonymAmong(key, valid)

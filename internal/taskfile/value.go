@@ -47,7 +47,6 @@ func (f *fileState) fail(err error) { f.err = cmp.Or(f.err, err) }
 // reader turns a value into a T, or notes what is wrong with it.
 type reader[T any] func(value) T
 
-// child returns the value of another node of the same file.
 func (v value) child(name string, node *yaml.Node) value {
 	return value{node: resolve(node), name: name, line: node.Line, file: v.file}
 }
@@ -160,7 +159,6 @@ func appendEntries(entries []entry, v value, taken map[string]bool) []entry {
 	return entries
 }
 
-// field ties a key to the place where its value goes.
 type field struct {
 	key      string
 	read     func(value)
@@ -223,7 +221,6 @@ func readWritten(v value) string {
 	return v.node.Value
 }
 
-// readNonBlank is readWritten for a value that must say something.
 func readNonBlank(v value) string {
 	v.expect(yaml.ScalarNode)
 	if strings.TrimSpace(v.node.Value) == "" {

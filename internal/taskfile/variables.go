@@ -17,8 +17,6 @@ import (
 	"github.com/treesync/treesync/pkg/treesync"
 )
 
-// This file reads "vars", and replaces ${name} in values.
-
 // maxVariable bounds a value, in bytes. It must fit the environment of "exec".
 const maxVariable = 64 << 10
 
@@ -122,7 +120,6 @@ func readFallback(v value) variable {
 
 func (f *fileState) variableNames() []string { return slices.Sorted(maps.Keys(f.vars)) }
 
-// environment returns the variables as "exec" gets them.
 func (f *fileState) environment() []string {
 	var entries []string
 	for _, name := range f.variableNames() {
@@ -146,7 +143,6 @@ var (
 	referenceOrEscape = regexp.MustCompile(`\\(?s:.)|` + reference.String())
 )
 
-// substitution is a value with its variables put in.
 type substitution struct {
 	text string
 	uses []variableUse

@@ -11,14 +11,11 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// MaxSize bounds a task file or an ignore file, in bytes.
 const MaxSize = 1 << 20
 
 var (
-	// ErrTooLarge reports a file over MaxSize.
 	ErrTooLarge = errors.New("larger than the limit of 1 MiB")
-	// ErrNotText reports a file with NULs.
-	ErrNotText = errors.New("holds NUL bytes, so it is binary, or UTF-16 without a byte order mark")
+	ErrNotText  = errors.New("holds NUL bytes, so it is binary, or UTF-16 without a byte order mark")
 )
 
 // Read returns the text with LF for CRLF, as Decode gives it.

@@ -23,11 +23,9 @@ const (
 	// The replace rules together may make a text maxGrowth times as long, plus
 	// freeGrowth. Rules that double it would otherwise take seconds to reach MaxSize.
 	maxGrowth, freeGrowth = 16, 1 << 20
-	// maxName bounds a name after each rename rule.
-	maxName = 4096
+	maxName               = 4096
 )
 
-// LimitError reports a name or a text that passes a limit.
 type LimitError string
 
 func (e LimitError) Error() string { return string(e) }
@@ -66,7 +64,6 @@ type Content struct {
 	hasOutgrown bool
 }
 
-// Release gives the content's share back to the budget.
 func (c *Content) Release() {
 	c.budget.shares.Release(c.share)
 	if c.hasOutgrown {

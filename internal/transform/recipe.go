@@ -53,7 +53,6 @@ func hashMap(hash record.Hash, m map[string]string) record.Hash {
 	return hash
 }
 
-// TokenNames returns the names of the tokens that the recipe replaces.
 func (r *Recipe) TokenNames() (names []string) {
 	for _, tokens := range r.tokens {
 		names = slices.AppendSeq(names, maps.Keys(tokens))
@@ -80,7 +79,6 @@ func (r Recipe) With(over Recipe) Recipe {
 	return r
 }
 
-// Transforms reports whether the copy's bytes may differ from the file's.
 func (r *Recipe) Transforms() bool { return r.digest != 0 || r.Transform != nil }
 
 // Digest stands for the rules on text in the record. It is zero if there are none.

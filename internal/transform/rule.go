@@ -11,9 +11,6 @@ import (
 	"unicode/utf8"
 )
 
-// This file has the two kinds of {match, to} rule: Rename and Replace.
-
-// rule is a regular expression and what replaces a match.
 type rule struct {
 	match *regexp.Regexp
 	to    string
@@ -118,10 +115,8 @@ func (r *rule) appendReplacement(result, text []byte, match []int, limit int) []
 	return result
 }
 
-// Rename replaces the first match of a regular expression in a file's name.
 type Rename struct{ rule }
 
-// ParseRename reads a rule.
 func ParseRename(match, to string) (Rename, error) {
 	parsed, err := parseRule(match, to)
 	return Rename{parsed}, err
@@ -144,7 +139,6 @@ func NewName(rules []Rename, name string) (string, error) {
 	return string(text), nil
 }
 
-// Replace replaces every match of a regular expression in a text.
 type Replace struct {
 	rule
 	// seesCR and seesMark say that the expression deals with carriage returns,
@@ -154,7 +148,6 @@ type Replace struct {
 	seesWholeText bool
 }
 
-// ParseReplace reads a rule, which is written as a rename rule is.
 func ParseReplace(match, to string) (Replace, error) {
 	parsed, err := parseRule(match, to)
 	if err != nil {

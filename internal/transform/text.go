@@ -47,7 +47,6 @@ func (v values) lookup(name []byte) (string, bool) {
 	return "", false
 }
 
-// UnknownNameError reports a name for which expand has no value.
 type UnknownNameError struct {
 	name string
 	Line int
@@ -61,7 +60,6 @@ var reference = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^\$(?:\{([^}\n]{0,256})\}|([A-Za-z_][A-Za-z0-9_]*))`)
 })
 
-// expand replaces ${name} and $name, and reads \$ as a dollar.
 func expand(text []byte, known values, limit int) ([]byte, error) {
 	result := make([]byte, 0, len(text))
 	for rest := text; len(result) <= limit; {

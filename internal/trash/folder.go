@@ -34,7 +34,6 @@ const (
 	// Lifetime is how long a folder is kept, and Capacity how much all may hold.
 	Lifetime = 14 * 24 * time.Hour
 	Capacity = 2 << 30
-	// RunLimit is the most that one run may have to save.
 	RunLimit = 1 << 30
 )
 
@@ -45,9 +44,8 @@ type Folder struct {
 	// Path is the folder, in which "files" mirrors the destination.
 	Path string
 	// Into is the absolute path of the destination.
-	Into string
-	Time time.Time
-	// Files counts the files and links, and Bytes is their size.
+	Into  string
+	Time  time.Time
 	Files int
 	Bytes int64
 }

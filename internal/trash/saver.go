@@ -47,7 +47,6 @@ func NewBackup(dir *fsys.Location, label string, flush bool) *Saver {
 	return s
 }
 
-// Folder returns the path of the dated folder, or "" if none was made.
 func (s *Saver) Folder() string {
 	if s == nil || s.folder == nil {
 		return ""
@@ -146,7 +145,6 @@ func (s *Saver) mkdir(w *work.Worker, parent *fsys.DirRef, name string, perm fs.
 	return parent.Child(name), err
 }
 
-// Original is an entry to be saved or put back, which is no directory.
 type Original struct {
 	Cursor *fsys.Cursor
 	Dir    *fsys.DirRef
@@ -265,7 +263,6 @@ func (b *Bin) open(w *work.Worker, perm fs.FileMode) (*fsys.DirRef, error) {
 	return b.mkdir(w, b.folder, filesName, perm)
 }
 
-// Save is the saver's, for a file or link.
 func (b *Bin) Save(w *work.Worker, dir *fsys.DirRef, name string, info fsys.Info) error {
 	if err := b.Saver.Save(w, dir, name, info); err != nil {
 		return err

@@ -33,15 +33,13 @@ type command struct {
 	unsettled bool
 
 	// ended is nil unless the command is running, and is closed when it ends.
-	ended  chan struct{}
-	cancel context.CancelFunc
-	// stopping says that the running server has been asked to end.
+	ended    chan struct{}
+	cancel   context.CancelFunc
 	stopping bool
 	// lastError is how the command last ended. It may be read only while ended is nil.
 	lastError error
 }
 
-// notePass takes in what a pass has changed.
 func (c *command) notePass(pass outcome) {
 	isInherited := !c.everStarted && c.debt.WasOwed()
 	c.changed, c.unsettled = c.changed || pass.changed || isInherited, true
@@ -58,7 +56,6 @@ func (c *command) noteInSync() {
 
 func (c *command) noteOutOfSync() { c.due = false }
 
-// isIdle reports whether the command is neither running nor due.
 func (c *command) isIdle() bool { return c.ended == nil && !c.due }
 
 // isDone reports whether an idle command has succeeded for the destination as it is.
@@ -78,7 +75,6 @@ func (c *command) settleIfDone() {
 	}
 }
 
-// awaitsRestart reports whether a server is due to be stopped or started again.
 func (c *command) awaitsRestart() bool { return c.due && c.isServer && c.everStarted && !c.stopping }
 
 // startIfDue starts all but a server that has run before, which waits for restart.
@@ -110,7 +106,6 @@ func (c *command) start(ctx context.Context) {
 	}()
 }
 
-// finish stops the command if it is still running, and waits for its end.
 func (c *command) finish() {
 	if c.ended != nil {
 		c.cancel()

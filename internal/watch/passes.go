@@ -40,7 +40,6 @@ type syncer interface {
 	warnOfPolling(cause error)
 }
 
-// fullRequest says why a full pass runs.
 type fullRequest struct {
 	// prompted says that it is neither a poll nor a retry.
 	prompted bool
@@ -50,7 +49,6 @@ type fullRequest struct {
 	deleteDelay time.Duration
 }
 
-// outcome is how a pass ended.
 type outcome struct {
 	status status
 	// changed says that the command should run for it. cause, if known, names the first file why.
@@ -83,8 +81,7 @@ type jobSyncer struct {
 	logs   notify.Logs
 
 	// hasHinted says that a full pass has passed its check.
-	hasHinted bool
-	// reportedErrors holds the errors that have been reported since the last success.
+	hasHinted      bool
 	reportedErrors map[string]bool
 	// warnings has those of the latest full pass, and is nil before the first. oldWarnings has those of the one before.
 	warnings, oldWarnings map[report.Warning]bool
@@ -261,7 +258,6 @@ func (s *jobSyncer) warnOfPolling(cause error) {
 	s.warn(report.Warning{Kind: report.Polling, Message: s.system.Explain(cause) + "; polling instead"})
 }
 
-// warnOnce leaves out a warning that this full pass, or the one before, has given.
 func (s *jobSyncer) warnOnce(warning report.Warning) {
 	if !s.oldWarnings[warning] && !s.warnings[warning] {
 		s.warn(warning)

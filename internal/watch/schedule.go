@@ -79,7 +79,6 @@ func (s *schedule) burstEnd() time.Time {
 	return s.current.due(s.debounce+quietTime, ceiling)
 }
 
-// idlePassDue returns when a full pass is due between bursts.
 func (s *schedule) idlePassDue() time.Time {
 	switch {
 	case !s.current.isEmpty():

@@ -22,7 +22,6 @@ import (
 	"github.com/treesync/treesync/internal/watch/notify"
 )
 
-// Config says how to watch a job.
 type Config struct {
 	Debounce time.Duration
 	// Poll, unless zero, replaces events with a full pass at this interval.
@@ -78,7 +77,6 @@ func Watch(ctx context.Context, job *engine.Job, config Config) error {
 	return err
 }
 
-// commandOf returns nil if there is nothing to run.
 func commandOf(job *engine.Job, config Config) func(context.Context) error {
 	if job.DryRun || job.Command.Line == "" {
 		return nil
@@ -101,8 +99,7 @@ const (
 	// event tells that one has appeared, or that a directory above it was renamed.
 	recheckInterval = 250 * time.Millisecond
 	// minAutoPoll is the least pause between passes when polling was not asked for.
-	minAutoPoll = 250 * time.Millisecond
-	// pollDeleteDelay is how long a polled pass waits before it deletes.
+	minAutoPoll     = 250 * time.Millisecond
 	pollDeleteDelay = 200 * time.Millisecond
 	// restartQuiet is how long the sources must be left alone before a server is restarted.
 	restartQuiet = 300 * time.Millisecond
@@ -174,7 +171,6 @@ func (w *watcher) run(ctx context.Context) error {
 	return nil
 }
 
-// sleep returns when something has happened or is due.
 func (w *watcher) sleep(ctx context.Context, recheck <-chan time.Time) {
 	var alarm <-chan time.Time
 	if due := earliest(w.schedule.quickDue(), w.schedule.burstEnd(), w.idlePassDue(), w.restartDue()); !due.IsZero() {
@@ -224,7 +220,6 @@ func (w *watcher) takeChanges() {
 	}
 }
 
-// note takes in what has happened in the sources.
 func (w *watcher) note(changes notify.Changes) {
 	if !changes.Any() {
 		return

@@ -66,7 +66,6 @@ func (l *loop) run(w *Worker) {
 	}
 }
 
-// add makes more workers, whose cursors keep so many handles.
 func (p *pool) add(workers, handles int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -135,7 +134,6 @@ func (p *pool) release(tools *Tools) {
 	p.setIdle(append(p.idle, tools))
 }
 
-// nextLoop returns the oldest loop that has a task for another worker, or nil.
 func (p *pool) nextLoop() *loop {
 	for _, l := range p.open {
 		if l.next.Load() < l.n {

@@ -17,7 +17,6 @@ type Worker struct {
 	pool *pool
 }
 
-// Tools is what a worker keeps between tasks.
 type Tools struct {
 	Source, Dest, Backup fsys.Cursor
 	Copier               fsys.Copier
@@ -53,10 +52,8 @@ func Run(ctx context.Context, jobs int, walk func(*Worker)) {
 	walk(&Worker{Tools: first, pool: p})
 }
 
-// Context returns the context of the walk.
 func (w *Worker) Context() context.Context { return w.pool.ctx }
 
-// Err returns the reason to stop, if there is one.
 func (w *Worker) Err() error { return w.pool.ctx.Err() }
 
 // A file under a lease is tried for longer than Linux gives the holder to let go.
@@ -79,7 +76,6 @@ func (w *Worker) Open(cursor *fsys.Cursor, dir *fsys.DirRef, name string) (fsys.
 	}
 }
 
-// Pause waits for a while, or returns the context's error.
 func Pause(ctx context.Context, duration time.Duration) error {
 	select {
 	case <-ctx.Done():
@@ -125,10 +121,8 @@ const (
 
 // budget shares the process's descriptors out among the workers of one walk.
 type budget struct {
-	// workers start at once, with so many handles for each cursor.
 	workers, handles int
-	// extraWorkers may join them.
-	extraWorkers int
+	extraWorkers     int
 }
 
 // allot leaves half the descriptors to the rest of the program, at the cost of workers if need be.
@@ -150,5 +144,4 @@ func fixedBudget(jobs, available int) budget {
 	return budget{workers: workers, handles: min(maxHandles, handles)}
 }
 
-// descriptorsOf returns the most that a worker holds open.
 func descriptorsOf(handles int) int { return filesPerWorker + cursorsPerWorker*handles }

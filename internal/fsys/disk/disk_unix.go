@@ -20,7 +20,6 @@ import (
 	"github.com/treesync/treesync/internal/fsys"
 )
 
-// New returns the operating system's filesystem, by the fastest means it has.
 func New() fsys.Writable { return &native{user: unix.Geteuid()} }
 
 // Portable is New with only the calls that every Unix system has, so that tests
@@ -237,10 +236,8 @@ func (d *nativeDir) SetPerm(perm fs.FileMode) error {
 	return fsys.Tolerate(chmod(d.fd, special|perm), d.Volume, false)
 }
 
-// Full reports whether an error means that the volume has no room.
 func Full(err error) bool { return errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) }
 
-// DescriptorLimit returns how many files the process may have open.
 func DescriptorLimit() int {
 	var limit unix.Rlimit
 	if unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) != nil {
@@ -392,7 +389,6 @@ func readAgain[T any](d *nativeDir, label string, read func(*os.File, int) ([]T,
 	return read(dir, -1)
 }
 
-// fillTypes asks for the types that a volume's listing leaves unknown.
 func (d *nativeDir) fillTypes(entries []fsys.Entry) ([]fsys.Entry, error) {
 	for i, entry := range entries {
 		if entry.Type == fsys.Missing {
@@ -453,7 +449,6 @@ func typeOfMode(mode uint64) fsys.Type {
 	return fsys.Other
 }
 
-// retry repeats a call that a signal interrupted.
 func retry(call func() (int, error)) (int, error) {
 	for {
 		n, err := call()

@@ -13,7 +13,6 @@ import (
 	"github.com/treesync/treesync/internal/fsys"
 )
 
-// nativeFile is a Reader or a Writer on a raw descriptor.
 type nativeFile struct {
 	// dir stays open until a Writer has ended, but may be closed before a Reader has.
 	dir    *nativeDir
@@ -135,7 +134,6 @@ func (f *nativeFile) exchange(makeFile func(dir int, name string) error) error {
 	return nil
 }
 
-// volumePair is the devices of a source and of its copy.
 type volumePair struct{ from, to uint64 }
 
 // kernelSource returns src as a native file, if a copy within the kernel is worth a try.

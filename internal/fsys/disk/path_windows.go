@@ -13,15 +13,12 @@ import (
 	"github.com/treesync/treesync/internal/fsys"
 )
 
-// This file finds things by whole paths.
-
 // Windows takes a path that starts with one of these literally, at any length.
 const (
 	extendedPrefix = `\\?\`
 	extendedUNC    = `\\?\UNC\`
 )
 
-// extended returns the literal form of a clean, absolute path.
 func extended(path string) string {
 	switch {
 	case strings.HasPrefix(path, extendedPrefix):

@@ -24,7 +24,6 @@ type allInfo struct {
 	_        [40]byte
 }
 
-// fileFacts is what Windows says of an entry.
 type fileFacts struct {
 	allInfo
 	tag    uint32
@@ -57,7 +56,6 @@ func (h ntHandle) facts(serial uint32) (fileFacts, error) {
 
 func (h ntHandle) describe() (fsys.Info, error) { return h.describeOn(0) }
 
-// describeOn is describe for an entry whose volume's serial number may be known.
 func (h ntHandle) describeOn(serial uint32) (fsys.Info, error) {
 	facts, err := h.facts(serial)
 	if err != nil {
@@ -187,7 +185,6 @@ func appendRecords(entries []fsys.Entry, records []byte) []fsys.Entry {
 	}
 }
 
-// volumeFacts is what Windows says of a volume.
 type volumeFacts struct {
 	format   string
 	flags    uint32
@@ -195,7 +192,6 @@ type volumeFacts struct {
 	hasIDs   bool
 }
 
-// VolumeOf goes by the volume's type, since the planner may not write to find out.
 func VolumeOf(fd uintptr) fsys.VolumeCaps {
 	h := ntHandle(fd)
 	var facts volumeFacts

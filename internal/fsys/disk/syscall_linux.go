@@ -155,7 +155,6 @@ func isRemote(fd int) bool {
 	return unix.Fstatfs(fd, &volume) == nil && slices.Contains(remoteTypes, uint32(volume.Type))
 }
 
-// Clone shares the source's blocks, on the volumes that can.
 func (f *nativeFile) Clone(src io.Reader) bool {
 	from, volumes, ok := f.kernelSource(src, &f.dir.fs.noClone)
 	if !ok {
@@ -238,7 +237,6 @@ func appendDirents(entries []fsys.Entry, records []byte) []fsys.Entry {
 	return entries
 }
 
-// dirent is a linux_dirent64 record.
 type dirent struct {
 	inode uint64
 	kind  uint8

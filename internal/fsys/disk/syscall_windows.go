@@ -26,7 +26,6 @@ const (
 	classRenameEx = 65
 )
 
-// ntHandle is an open file, directory or other object.
 type ntHandle windows.Handle
 
 func (h ntHandle) Close() error { return windows.CloseHandle(windows.Handle(h)) }
@@ -42,7 +41,6 @@ type opening struct {
 	content bool
 }
 
-// open opens an entry of the directory h, or for no name the directory again.
 func (h ntHandle) open(name []uint16, how opening) (ntHandle, error) {
 	size := uint16(2 * len(name))
 	object := windows.OBJECT_ATTRIBUTES{
@@ -116,14 +114,12 @@ type nameInfo struct {
 	name   [fsys.MaxName + 1]uint16
 }
 
-// setName renames or links the entry h to a name in a directory.
 func (h ntHandle) setName(class, flags uint32, dir ntHandle, name []uint16) error {
 	info := nameInfo{flags: flags, dir: dir, length: uint32(2 * len(name))}
 	copy(info.name[:], name)
 	return setInfo(h, class, info)
 }
 
-// finalPath returns the extended path that h has now.
 func (h ntHandle) finalPath() (string, error) {
 	buffer := make([]uint16, windows.MAX_PATH)
 	for {
@@ -138,7 +134,6 @@ func (h ntHandle) finalPath() (string, error) {
 	}
 }
 
-// setReadOnly sets or clears that attribute, and leaves the others.
 func (h ntHandle) setReadOnly(readOnly bool) error {
 	now, err := getInfo[basicInfo](h, windows.FileBasicInfo)
 	if err != nil {

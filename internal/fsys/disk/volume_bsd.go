@@ -10,7 +10,6 @@ import (
 	"github.com/treesync/treesync/internal/fsys"
 )
 
-// VolumeOf goes by the volume's type, since the planner may not write to find out.
 func VolumeOf(fd uintptr) fsys.VolumeCaps {
 	var volume unix.Statfs_t
 	if unix.Fstatfs(int(fd), &volume) != nil {

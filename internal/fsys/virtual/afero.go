@@ -129,7 +129,6 @@ func (a *aferoFS) TryLock(path string) (io.Closer, error) {
 	return fsys.NoLock{}, nil
 }
 
-// aferoDir is a WriteDir on an aferoTree.
 type aferoDir struct {
 	genericDir
 	afero *aferoTree

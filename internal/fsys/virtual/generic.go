@@ -14,12 +14,10 @@ import (
 	"github.com/treesync/treesync/internal/fsys"
 )
 
-// readTree is a filesystem that is read by slash-separated paths.
 type readTree interface {
 	Open(path string) (fs.File, error)
 	ReadDir(path string) ([]fs.DirEntry, error)
 	Lstat(path string) (fs.FileInfo, error)
-	// StatTarget follows a link.
 	StatTarget(path string) (fs.FileInfo, error)
 	ReadLink(path string) (string, error)
 	describe(file fs.FileInfo, path string) fsys.Info

@@ -21,7 +21,6 @@ func FromFS(on fs.FS, volume uint64) fsys.Filesystem {
 	return &readOnlyFS{tree: ioTree{on, volume}}
 }
 
-// readOnlyFS is a Filesystem on a readTree.
 type readOnlyFS struct {
 	tree readTree
 	caps fsys.FSCaps
@@ -57,7 +56,6 @@ func (r *readOnlyFS) OpenRoot(at string) (fsys.Dir, error) {
 	return genericDir{tree: r.tree, path: filepath.ToSlash(at)}, nil
 }
 
-// ioTree is a readTree on an fs.FS.
 type ioTree struct {
 	fs.FS
 	volume uint64

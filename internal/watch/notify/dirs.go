@@ -157,7 +157,6 @@ func (t *Tracker) adopt(parent *dir, filters *source.Filters, step *source.Step,
 	return child
 }
 
-// dropChild reports whether a name had a watch.
 func (t *Tracker) dropChild(parent *dir, name string) bool {
 	child := parent.children[name]
 	if child == nil {

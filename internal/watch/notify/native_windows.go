@@ -39,7 +39,6 @@ type treeNotifier struct {
 	trees, dirs map[string]*treeWatch
 }
 
-// OpenNative opens this system's notifier.
 func OpenNative(sink Sink) (Notifier, error) {
 	return &treeNotifier{sink: sink, trees: map[string]*treeWatch{}, dirs: map[string]*treeWatch{}}, nil
 }
@@ -60,7 +59,6 @@ func (n *treeNotifier) Add(dir string) error {
 	return nil
 }
 
-// treeHolding returns the outermost open tree that holds a directory, or nil.
 func (n *treeNotifier) treeHolding(dir string) (outermost *treeWatch) {
 	for below := ""; dir != below; below, dir = dir, filepath.Dir(dir) {
 		if tree := n.trees[dir]; tree != nil {
@@ -105,7 +103,6 @@ func (n *treeNotifier) Close() error {
 	return nil
 }
 
-// treeWatch reads the changes below one directory.
 type treeWatch struct {
 	top   string
 	users int

@@ -18,7 +18,6 @@ import (
 // This file finds the changes that send no event, by comparing fingerprints.
 
 const (
-	// pollPause is the least pause between two looks at a polled directory.
 	pollPause = 250 * time.Millisecond
 	// A round works for about a slice, and then rests many times as long, so that
 	// it takes well under a hundredth of a core.
@@ -189,7 +188,6 @@ func RepositoryFingerprint(on fsys.Filesystem, dir string) (h record.Hash) {
 // Writing to them counts as no change.
 type Logs []fs.FileInfo
 
-// FindLogs returns those of the outputs that are regular files.
 func FindLogs(outputs ...io.Writer) (logs Logs) {
 	for _, output := range outputs {
 		file, isFile := output.(*os.File)
@@ -204,7 +202,6 @@ func FindLogs(outputs ...io.Writer) (logs Logs) {
 	return logs
 }
 
-// Has reports whether a path on the disk is one of the files.
 func (logs Logs) Has(path string) bool {
 	if len(logs) == 0 || path == "" {
 		return false

@@ -31,16 +31,13 @@ type Notifier interface {
 // Sink is where a Notifier puts what it hears. It never waits for the reader.
 type Sink func(fsnotify.Event)
 
-// Lost stands for events that were lost.
 var Lost = fsnotify.Event{Op: 1 << 30}
 
-// Opener opens a Notifier.
 type Opener func(Sink) (Notifier, error)
 
 // System is how an operating system tells of changes.
 type System struct {
-	Open Opener
-	// SweepPause is the least pause between two sweeps of all directories.
+	Open       Opener
 	SweepPause time.Duration
 	// Recent is how long a directory is polled after a change in it.
 	Recent time.Duration
@@ -68,7 +65,6 @@ func SystemFor(name string, open Opener, descriptorLimit func() int) System {
 	return s
 }
 
-// Explain says why there can be no events.
 func (s System) Explain(err error) string {
 	for limit, advice := range s.advice {
 		if errors.Is(err, limit) {

@@ -22,7 +22,6 @@ import (
 // maxQueued bounds the events, and the paths, that wait to be looked at.
 const maxQueued = 1 << 16
 
-// Changes is what has happened in the sources.
 type Changes struct {
 	// Paths are in the destination, and worth a look first.
 	Paths []string
@@ -36,7 +35,6 @@ type Changes struct {
 	Err error
 }
 
-// Any reports whether a pass is called for.
 func (c *Changes) Any() bool { return len(c.Paths) > 0 || c.NeedsFull || c.Outdated || c.Err != nil }
 
 // Tracker has a goroutine of its own, and attends to one directory at a time, so
@@ -69,8 +67,7 @@ type Tracker struct {
 	changed map[*dir]bool
 	// polled has the directories that cannot wait for the sweep, each with the time
 	// until which it counts as recently changed.
-	polled map[*dir]time.Time
-	// entriesRead measures the work of a round.
+	polled      map[*dir]time.Time
 	entriesRead int
 	// auditDue is nil unless a watch may have been lost.
 	auditDue <-chan time.Time
@@ -124,7 +121,6 @@ func (t *Tracker) CatchUp(ctx context.Context) {
 	}
 }
 
-// Close removes the watches.
 func (t *Tracker) Close() {
 	t.stop()
 	<-t.stopped
@@ -189,7 +185,6 @@ func (t *Tracker) publish() {
 	t.changes = Changes{Err: t.changes.Err}
 }
 
-// queueEvent is the notifier's Sink.
 func (t *Tracker) queueEvent(event fsnotify.Event) {
 	t.events.put(func(queue *[]fsnotify.Event) {
 		if n := len(*queue); n >= maxQueued {
@@ -320,7 +315,6 @@ func (t *Tracker) markDirty(root *source.Root, sourcePath string, isDir bool) {
 
 // mailbox gathers what one goroutine has for another, and never makes the sender wait.
 type mailbox[T any] struct {
-	// ready holds a token while there is something to take.
 	ready   chan struct{}
 	mu      sync.Mutex
 	content T
