@@ -89,8 +89,12 @@ func (j *Job) Concurrent() bool {
 	return j.FS.Caps().Concurrent
 }
 
-// lookUpOwner is left to the first run, since an earlier job's command may create the user.
-func (j *Job) lookUpOwner() error {
+// checkSystem is left to the job's own run, since an earlier job's command may create
+// its user, and a job that this machine cannot run must not stop the others.
+func (j *Job) checkSystem() error {
+	if err := j.Command.Check(); err != nil {
+		return report.Refuse(report.ErrInvalidSpec, "", fmt.Sprintf("bad %s: %v", j.Terms.Spell(option.Exec), err), "")
+	}
 	if j.Chown == "" {
 		return nil
 	}

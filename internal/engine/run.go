@@ -79,7 +79,7 @@ func (r *Run) prepare(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if err := r.job.lookUpOwner(); err != nil {
+	if err := r.job.checkSystem(); err != nil {
 		return err
 	}
 	if err := r.makePlan(ctx); err != nil {

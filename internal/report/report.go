@@ -156,7 +156,11 @@ func (l *Log) LikelyMistake() *Refusal {
 
 // Overrulable returns the refusal as a likely mistake, with the way to overrule it.
 func (r *Refusal) Overrulable(terms option.Terms) *Refusal {
-	return Refuse(ErrLikelyMistake, r.Path, r.Cause, r.Advice+"; to go ahead as it is, use "+terms.Spell(option.Force))
+	force := terms.Spell(option.Force)
+	if terms == option.TermsKeys {
+		force = option.TermsFlags.Spell(option.Force) + " or " + force
+	}
+	return Refuse(ErrLikelyMistake, r.Path, r.Cause, r.Advice+"; to go ahead as it is, use "+force)
 }
 
 func compareRefusals(a, b *Refusal) int {

@@ -97,7 +97,7 @@ func (r *review) checkDeletions(deleted deletions) {
 	if deleted.entries == 0 || r.Guards.meanDeletions() {
 		return
 	}
-	if foreign := r.foreignBesideLoneFile(); foreign != "" {
+	if foreign := r.foreignBesideLoneFile(); foreign != "" && !r.isUpgrade(deleted, foreign) {
 		r.log.Mistake(r.into,
 			fmt.Sprintf("the source %s is one file, so all else in %s would be deleted, such as %s",
 				report.Quote(r.Sources.Roots[0].Label), report.Quote(r.into), report.Quote(foreign)),
@@ -121,6 +121,15 @@ func (r *review) foreignBesideLoneFile() string {
 		}
 	}
 	return ""
+}
+
+// version matches the numbers and the hash in "app-1.10.jar" and in "app.5f3a9c1e.js".
+var version = regexp.MustCompile(`[0-9a-f]{7,}|\d+(\.\d+)*(-(SNAPSHOT|rc|alpha|beta)(\.?\d+)?)?`)
+
+// isUpgrade reports whether all that goes is another version of the lone file. That
+// copy came from another source, so this job's record cannot know it.
+func (r *review) isUpgrade(deleted deletions, old string) bool {
+	return deleted.entries == 1 && version.ReplaceAllString(old, "0") == version.ReplaceAllString(r.Sources.Roots[0].File, "0")
 }
 
 // emptiesDest reports whether over nine in ten of the destination's files go, with no

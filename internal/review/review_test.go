@@ -107,6 +107,10 @@ func TestLikelyMistakes(t *testing.T) {
 
 		"one file into a folder":    {"a.html|dst/notes", from("a.html"), `a.html" is one file|"notes"|Spec.NoDelete`},
 		"one file, added":           {"a.html|dst/notes", func(s *spec) { s.From[0].Path, s.NoDelete = "a.html", true }, ""},
+		"a new version":             {"app-1.10.jar|dst/app-1.9-SNAPSHOT.jar", from("app-1.10.jar"), ""},
+		"a new hash":                {"app.5f3a9c1e.js|dst/app.e0b1c2d3.js", from("app.5f3a9c1e.js"), ""},
+		"one of a series":           {"IMG_3.jpg|dst/IMG_1.jpg|dst/IMG_2.jpg", from("IMG_3.jpg"), "is one file"},
+		"another jar":               {"app-2.jar|dst/lib-1.jar", from("app-2.jar"), "is one file"},
 		"one file, updated":         {"a.html|dst/a.html", from("a.html"), ""},
 		"file into a file name":     {"a.html", lone("out/index.HTML"), `"index.HTML" in Source.Name|"out/index.HTML/"`},
 		"with a slash":              {"a.html", lone("out/index.html/"), ""},
