@@ -39,12 +39,12 @@ type Options struct {
 	// PostponeUnsteady leaves a file that keeps changing to a later run, instead of failing it.
 	PostponeUnsteady bool
 
-	Record   *record.Session
-	Progress *Progress
-	Log      *report.Log
+	// Remembers says that a later run will see the Record.
+	Remembers bool
+	Record    *record.Session
+	Progress  *plan.Progress
+	Log       *report.Log
 }
-
-type Progress struct{ Entries, Bytes atomic.Int64 }
 
 type applier struct {
 	Options
@@ -86,22 +86,16 @@ func Run(ctx context.Context, p *plan.Plan, options Options) {
 	deletes := p.Root.Below&plan.Delete != 0
 
 	work.Run(ctx, a.Jobs, func(w *work.Worker) { a.prune(w, p.Root, plan.Sweep) })
-	if deletes && a.DeleteFirst {
-		a.beforeDeleting(ctx)
-		if a.mayDelete(ctx) {
-			phase(ctx, deleteStale)
-		}
+	if deletes && a.DeleteFirst && a.beginDeleting(ctx) {
+		phase(ctx, deleteStale)
 	}
 	phase(ctx, func(w *work.Worker) {
 		a.updateDir(w, &p.Top)
 		a.revealBatch(w, a.batch.waiting)
 	})
 	deletesLast := deletes && !a.DeleteFirst
-	if deletesLast || len(a.swaps) > 0 {
-		a.beforeDeleting(ctx)
-		if a.mayDelete(ctx) {
-			phase(ctx, a.swapAll)
-		}
+	if (deletesLast || len(a.swaps) > 0) && a.beginDeleting(ctx) {
+		phase(ctx, a.swapAll)
 		if deletesLast && a.mayDelete(ctx) {
 			phase(ctx, deleteStale)
 		}
@@ -115,10 +109,11 @@ func Run(ctx context.Context, p *plan.Plan, options Options) {
 	a.warnOfOwners(p.Root.Ref.Label(""))
 }
 
-func (a *applier) beforeDeleting(ctx context.Context) {
+func (a *applier) beginDeleting(ctx context.Context) (mayGoOn bool) {
 	if a.mayDelete(ctx) {
 		a.BeforeDeleting()
 	}
+	return a.mayDelete(ctx)
 }
 
 func (a *applier) mayDelete(ctx context.Context) bool { return ctx.Err() == nil && !a.Log.Failed() }

@@ -22,7 +22,7 @@ type tree = treetest.Tree
 func planned(t *testing.T, box *treetest.Sandbox) (*plan.Plan, apply.Options) {
 	p, log := plantest.Make(t, box, plantest.Options())
 	require.False(t, log.Failed())
-	return p, apply.Options{Jobs: 1, Log: log, Progress: &apply.Progress{}, BeforeDeleting: func() {}}
+	return p, apply.Options{Jobs: 1, Log: log, Record: plantest.NoRecord(), Progress: &plan.Progress{}, BeforeDeleting: func() {}}
 }
 
 func each(t *testing.T, files tree, test func(*testing.T, *treetest.Sandbox)) {

@@ -172,44 +172,38 @@ func (a *applier) meta(in *installation) fsys.Meta {
 	return fsys.Meta{Perm: in.wish.Perm, Owner: in.wish.Owner, Modified: in.wish.Modified, Flush: a.flushesEach(in.into.Dir)}
 }
 
-// retouch puts the metadata of an equal file right in place, where that is safe.
-// Otherwise the file is replaced.
-func (a *applier) retouch(w *work.Worker, t *target, node *plan.Node) {
+// retouch puts the metadata of an equal file right in place. It returns false if
+// that is not safe, and the file must be replaced.
+func (a *applier) retouch(w *work.Worker, t *target, node *plan.Node) (isHandled bool) {
 	old := node.Old
-	if node.Type == fsys.Symlink {
-		a.install(w, t, node)
-		return
-	}
 	if !isAsCompared(w, t, node) {
 		if a.Exact {
 			a.fail(w, "update", t.Dir, node.Name, report.ErrPlanOutdated)
-			return
+			return true
 		}
 		node.Op, node.TimeOnly = plan.Update, false
-		a.install(w, t, node)
-		return
+		return false
 	}
 	in := installation{into: t, node: node, old: old.Dest, source: old.Source, wish: a.Attributes.Wish(&old.Source, &old.Dest)}
 	in.size, in.isAssumed = old.Dest.Size, old.Assumed
 	// An ACL that grants nothing now would come to life with the new mode.
 	hasStrayACL := a.Attributes.BarsACL(in.wish.Perm) && w.Dest.ACL(t.Ref, node.Name, in.wish.Perm) != ""
 	if old.Dest.Shared || old.Dest.Foreign || hasStrayACL {
-		a.install(w, t, node)
-		return
+		return false
 	}
 	got, err := a.setMeta(w, &in)
 	if err != nil {
-		a.install(w, t, node)
-		return
+		return false
 	}
 	a.remember(w, &in, &got)
 	if hasSameMetadata(&got, &old.Dest) {
 		a.unstored.Add(1)
-		return
+		return true
 	}
 	// If the volume took only the time, nothing else has changed.
 	node.TimeOnly = got.Perm == old.Dest.Perm && got.Owner == old.Dest.Owner
 	a.done(node)
+	return true
 }
 
 // isAsCompared reports whether neither file has changed since their bytes were
@@ -253,7 +247,7 @@ func (a *applier) inspect(w *work.Worker, in *installation) {
 		a.claim(in, t.Link(node.Name, in.linkText))
 	}
 	isPlainLink := node.Type == fsys.Symlink && in.wish.Owner == fsys.Owner{}
-	nobodyAsks := a.Record == nil && a.Trash == nil && in.old.Type == fsys.Missing
+	nobodyAsks := !a.Remembers && a.Trash == nil && in.old.Type == fsys.Missing
 	if isPlainLink || nobodyAsks {
 		return
 	}

@@ -45,8 +45,10 @@ func (a *applier) fill(w *work.Worker, dir *plan.Dir, hidden bool) {
 
 func (a *applier) write(w *work.Worker, t *target, node *plan.Node) {
 	switch {
-	case node.Dir == nil && node.Op == plan.Metadata:
-		a.retouch(w, t, node)
+	case node.Type == fsys.File && node.Op == plan.Metadata:
+		if !a.retouch(w, t, node) {
+			a.install(w, t, node)
+		}
 	case node.Dir == nil:
 		a.install(w, t, node)
 	case node.Op == plan.Create:

@@ -63,11 +63,8 @@ func (a *applier) remove(w *work.Worker, dir *plan.Dir, node *plan.Node, op plan
 	if w.Err() != nil {
 		return false
 	}
-	if node.Dir != nil {
-		isPruned := a.prune(w, node.Dir, op)
-		if !isPruned {
-			return false
-		}
+	if node.Dir != nil && !a.prune(w, node.Dir, op) {
+		return false
 	}
 	if node.Op != op {
 		return true
@@ -120,9 +117,6 @@ func unlink(dir fsys.WriteDir, name string, entryType fsys.Type) error {
 
 // whyLeft recognises the errors of an entry that is not ours to remove after all.
 func whyLeft(err error) string {
-	if err == nil {
-		return ""
-	}
 	switch {
 	case errors.Is(err, fs.ErrExist): // ENOTEMPTY is one of these.
 		return "something appeared in it during the run"

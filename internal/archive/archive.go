@@ -20,6 +20,7 @@ import (
 	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/record"
 	"github.com/treesync/treesync/internal/report"
+	"github.com/treesync/treesync/internal/work"
 )
 
 type Options struct {
@@ -199,7 +200,7 @@ func (a *Archive) openFile(ctx context.Context) (*io.SectionReader, error) {
 	}
 	defer fsys.CloseQuietly(file)
 	copied := a.newSpool()
-	size, err := io.Copy(copied, &stoppable{ctx: ctx, reader: file})
+	size, err := io.Copy(copied, work.Stoppable(ctx, file))
 	if err != nil {
 		return nil, &ioError{err}
 	}
@@ -227,18 +228,6 @@ func (a *Archive) checkUnchanged() error {
 		return &ioError{errors.New("the archive changed during the run")}
 	}
 	return nil
-}
-
-type stoppable struct {
-	ctx    context.Context
-	reader io.Reader
-}
-
-func (s *stoppable) Read(buffer []byte) (int, error) {
-	if err := s.ctx.Err(); err != nil {
-		return 0, err
-	}
-	return s.reader.Read(buffer)
 }
 
 // readAt returns the bytes at an offset, or fewer if the file ends.

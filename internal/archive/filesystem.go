@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/pathtree"
 	"github.com/treesync/treesync/internal/report"
 )
 
@@ -26,7 +27,7 @@ func (a *Archive) Caps() fsys.FSCaps {
 func (a *Archive) RealPath(given string) (string, error) {
 	var resolved []string
 	dirs := []*entry{a.root}
-	pending := namesIn(filepath.ToSlash(given))
+	pending := pathtree.Split(filepath.ToSlash(given))
 	for links := 0; len(pending) > 0; {
 		name, current := pending[0], dirs[len(dirs)-1]
 		pending = pending[1:]
@@ -48,7 +49,7 @@ func (a *Archive) RealPath(given string) (string, error) {
 			return "", syscall.ELOOP
 		default:
 			links++
-			pending = append(namesIn(next.Target), pending...)
+			pending = append(pathtree.Split(next.Target), pending...)
 		}
 	}
 	return filepath.Clean(strings.Join(resolved, "/")), nil

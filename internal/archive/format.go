@@ -24,6 +24,7 @@ import (
 
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/report"
+	"github.com/treesync/treesync/internal/work"
 )
 
 // This file tells the formats apart, and decompresses a tar into a spool.
@@ -136,7 +137,7 @@ func (a *Archive) readCompressedTar(ctx context.Context, file *io.SectionReader,
 }
 
 func buffered(ctx context.Context, file io.Reader) *bufio.Reader {
-	return bufio.NewReaderSize(&stoppable{ctx: ctx, reader: file}, chunkSize)
+	return bufio.NewReaderSize(work.Stoppable(ctx, file), chunkSize)
 }
 
 // gunzip reads one member after another. Zeros may follow the last, as bsdtar writes them to a pipe.

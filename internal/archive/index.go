@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/pathtree"
 	"github.com/treesync/treesync/internal/record"
 	"github.com/treesync/treesync/internal/report"
 )
@@ -59,7 +60,7 @@ func (a *Archive) add(path string, added *entry, onRepeat repeatRule) error {
 	if added.Kind == fsys.Directory {
 		added.Perm |= ownerMayEnter
 	}
-	names := namesIn(path) // That drops a leading slash, as tar and unzip do.
+	names := pathtree.Split(path) // That drops a leading slash, as tar and unzip do.
 	if len(names) == 0 && added.Size == 0 {
 		return nil // It is the root.
 	}
@@ -133,7 +134,7 @@ func (e *entry) setChild(name string, child *entry) {
 // find returns the entry at a slash-separated path, or nil. It follows no link.
 func (a *Archive) find(path string) *entry {
 	found := a.root
-	for _, name := range namesIn(path) {
+	for _, name := range pathtree.Split(path) {
 		found = found.Children[name]
 		if found == nil {
 			return nil
@@ -159,11 +160,6 @@ func checkPath(path string, names []string, target string) error {
 
 func leadsOutside(path string) error {
 	return badEntry(path, "leads out of the destination", "pack the archive again with relative paths")
-}
-
-// namesIn splits a slash-separated path, and drops the parts that lead nowhere.
-func namesIn(path string) []string {
-	return slices.DeleteFunc(strings.Split(path, "/"), func(name string) bool { return name == "" || name == "." })
 }
 
 // tar --strip-components counts a "." as a directory, so to strip 1 takes nothing

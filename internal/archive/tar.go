@@ -12,6 +12,7 @@ import (
 
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/report"
+	"github.com/treesync/treesync/internal/work"
 )
 
 const blockSize = 512
@@ -25,7 +26,7 @@ const (
 // indexTar reads a tar from its start to the end of its file. A compressed one
 // needs no closing blocks, since the decompressor notices a cut.
 func (a *Archive) indexTar(ctx context.Context, input io.Reader, isCompressed bool) error {
-	stream := &tarStream{stoppable: stoppable{ctx: ctx, reader: input}}
+	stream := &tarStream{input: input, stoppable: work.Stoppable(ctx, input)}
 	reader := tar.NewReader(stream)
 	for headerOffset := int64(0); ; {
 		header, err := reader.Next()
@@ -44,7 +45,7 @@ func (a *Archive) indexTar(ctx context.Context, input io.Reader, isCompressed bo
 		end := stream.offset + storedSize(header)
 		if isSparse(header) {
 			// Only reading the entry tells how much room it takes.
-			if _, err := io.Copy(io.Discard, &stoppable{ctx: ctx, reader: reader}); err != nil {
+			if _, err := io.Copy(io.Discard, work.Stoppable(ctx, reader)); err != nil {
 				return err
 			}
 			end = stream.offset
@@ -126,8 +127,8 @@ func openTarEntry(content io.ReaderAt, e *entry) (io.ReadCloser, error) {
 // tarStream notes what archive/tar does not tell: where in the tar it is, and
 // whether it stopped at the end marker or merely ran out of input.
 type tarStream struct {
-	stoppable
-	offset int64
+	input, stoppable io.Reader
+	offset           int64
 	// zeros is how many of the bytes before offset are known to be zero.
 	zeros int64
 }
@@ -145,7 +146,7 @@ func (s *tarStream) Read(buffer []byte) (int, error) {
 
 // Seek lets archive/tar skip the contents in a plain file. If it fails, they are read.
 func (s *tarStream) Seek(offset int64, whence int) (int64, error) {
-	seeker, canSeek := s.reader.(io.Seeker)
+	seeker, canSeek := s.input.(io.Seeker)
 	if !canSeek {
 		return -1, errors.ErrUnsupported
 	}

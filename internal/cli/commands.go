@@ -319,14 +319,10 @@ func readFileList(name string) (string, error) {
 }
 
 func decodeFileList(list io.Reader) (string, error) {
-	data, err := io.ReadAll(io.LimitReader(list, maxFileList+1))
-	if err != nil {
-		return "", err
+	text, err := textfile.Decode(list, maxFileList)
+	if errors.Is(err, textfile.ErrTooLarge) {
+		err = fmt.Errorf("it is %w; list directories instead of their files", err)
 	}
-	if len(data) > maxFileList {
-		return "", fmt.Errorf("it is larger than the limit of %d MiB; list directories instead of their files", maxFileList>>20)
-	}
-	text, err := textfile.Decode(data)
 	return string(text), err
 }
 

@@ -18,8 +18,7 @@ func (r *Run) newReviewer(keep plan.KeepRules) *review.Reviewer {
 		Force: j.Force, Hints: r.Hints,
 	}
 	if r.Scope == nil {
-		hasRun := r.record != nil && r.record.Exists()
-		reviewer.History = review.History{IsReversed: !hasRun && r.hasReverseRecord(), LostVolume: r.session.LostVolume(r.sources.Dest)}
+		reviewer.History = review.History{IsReversed: !r.record.Exists() && r.hasReverseRecord(), LostVolume: r.session.LostVolume(r.sources.Dest)}
 	}
 	return reviewer
 }

@@ -17,22 +17,18 @@ func (j *Job) RunCommand(ctx context.Context, result Result) error {
 	if j.Command.Line == "" || result.DryRun {
 		return nil
 	}
-	if !j.Restart {
-		var err error
-		if result.Changed || j.WasOwed() {
-			err = j.Command.Run(ctx)
+	if j.Restart {
+		if result.Changed {
+			j.Warn(report.Warning{Kind: report.Note, Message: "the command is a server (" + j.Terms.Spell(option.Restart) + "), and is started only when watching"})
 		}
-		if err == nil {
-			j.Settle()
+		return nil
+	}
+	if result.Changed || j.WasOwed() {
+		if err := j.Command.Run(ctx); err != nil {
+			return err
 		}
-		return err
 	}
-	if result.Changed && j.OnWarning != nil {
-		j.OnWarning(report.Warning{
-			Kind:    report.Note,
-			Message: "the command is a server (" + j.Terms.Spell(option.Restart) + "), and is started only when watching",
-		})
-	}
+	j.Settle()
 	return nil
 }
 

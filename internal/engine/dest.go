@@ -121,7 +121,7 @@ func locateDir(on fsys.Filesystem, path, role string) (*fsys.Location, error) {
 		return nil, refuse(fmt.Sprint("cannot be reached: ", report.Cause(err)), "check the path")
 	case dir.Exists() && dir.Info.Type != fsys.Directory:
 		return nil, refuse("is a file", "name a directory")
-	case !dir.Exists() && dir.Dangles():
+	case dir.DanglingTarget() != "":
 		return nil, refuse("is behind a link that points to nothing", "create what it points to, or remove the link")
 	}
 	return dir, nil

@@ -102,7 +102,7 @@ func (r *Run) holds(path string) bool {
 	if err != nil {
 		return !fsys.Absent(err)
 	}
-	return at.Exists() || at.Dangles()
+	return at.Exists() || at.DanglingTarget() != ""
 }
 
 func verdictOf(decision plan.Decision) Verdict {

@@ -107,6 +107,12 @@ func (j *Job) checkSystem() error {
 	return nil
 }
 
+func (j *Job) Warn(warning report.Warning) {
+	if j.OnWarning != nil {
+		j.OnWarning(warning)
+	}
+}
+
 func (j *Job) into() string { return j.Path(j.Into) }
 
 func (j *Job) newLog() *report.Log { return &report.Log{Terms: j.Terms} }

@@ -3,7 +3,6 @@ package engine
 import (
 	"time"
 
-	"github.com/treesync/treesync/internal/apply"
 	"github.com/treesync/treesync/internal/plan"
 	"github.com/treesync/treesync/internal/work"
 )
@@ -22,9 +21,8 @@ type Progress struct {
 // progress is the counters that the workers raise and a ticker reads.
 type progress struct {
 	// report is nil if nobody asks, and after the last report.
-	report   func(Progress)
-	planning plan.Progress
-	applying apply.Progress
+	report             func(Progress)
+	planning, applying plan.Progress
 	// totals is nil while planning.
 	totals *Progress
 	// elapsed leaves out the time for which a plan waited to be applied.

@@ -19,9 +19,6 @@ type records struct {
 }
 
 func (r *Run) openRecord() {
-	if r.sources.Cache == nil && !r.Policy.Repeats {
-		return
-	}
 	dest := r.sources.Dest
 	key := record.Hash(0).Text(dest.Path)
 	for _, from := range r.sources.Sources {
@@ -40,6 +37,9 @@ func (r *Run) openRecord() {
 	r.record = held.loaded
 	r.session = r.record.Begin(dest.Volume)
 }
+
+// remembers reports whether a later run will see the record.
+func (r *Run) remembers() bool { return r.sources.Cache != nil || r.Policy.Repeats }
 
 func (r *Run) cacheFile(key record.Hash) *record.File {
 	cache := r.sources.Cache
@@ -61,7 +61,7 @@ func (r *Run) hasReverseRecord() bool {
 // closeRecord keeps what a run has learnt, even if some entries failed. But a record
 // says that the direction is meant, so only a run that succeeds starts one.
 func (r *Run) closeRecord(ctx context.Context) {
-	if r.record == nil || !r.applied {
+	if !r.remembers() || !r.applied {
 		return
 	}
 	succeeded := ctx.Err() == nil && !r.log.Failed()
@@ -79,8 +79,10 @@ func (r *Run) closeRecord(ctx context.Context) {
 
 // SaveRecord writes what the job's runs have learnt. A run with a scope leaves that to a later call.
 func (j *Job) SaveRecord() {
-	j.records.unsaved.Save()
-	j.records.unsaved = nil
+	if j.records.unsaved != nil {
+		j.records.unsaved.Save()
+		j.records.unsaved = nil
+	}
 }
 
 func (r *Run) coverage(succeeded bool) record.Coverage {
@@ -105,7 +107,7 @@ func (r *Run) explainSlowPlanning() {
 	unrecordable := r.session.Unrecordable()
 	isDefault := r.job.Compare == "" || r.job.Compare == option.CompareAuto
 	readsMost := r.plan.Unchanged > 0 && unrecordable > r.plan.Unchanged/2
-	if r.Hints && isDefault && readsMost && r.planningTime > slowPlanning {
+	if r.Hints && r.remembers() && isDefault && readsMost && r.planningTime > slowPlanning {
 		r.log.Warn(report.Note, "", fmt.Sprintf("every run will read %s and their copies, since their volume does not show every write; %s trusts sizes and times instead",
 			report.Count(unrecordable, "file", "files"), r.job.Terms.Set(option.CompareBy, "quick")))
 	}

@@ -30,10 +30,9 @@ type Run struct {
 	plan     *plan.Plan
 	progress progress
 	// stopReading ends the context that the sources were opened with.
-	stopReading context.CancelFunc
-	differences map[*plan.Node]difference
-	others      Others
-	// record is nil if nothing is to be remembered.
+	stopReading  context.CancelFunc
+	differences  map[*plan.Node]difference
+	others       Others
 	record       *record.Record
 	session      *record.Session
 	planningTime time.Duration
@@ -272,6 +271,7 @@ func (r *Run) apply(ctx context.Context) error {
 		Attributes:       j.Attributes,
 		Exact:            r.Policy.Exact,
 		Record:           r.session,
+		Remembers:        r.remembers(),
 		Trash:            bin,
 		PostponeUnsteady: r.Policy.Repeats,
 		Progress:         &r.progress.applying,

@@ -2,7 +2,6 @@ package fsys
 
 import (
 	"encoding/binary"
-	"io"
 	"io/fs"
 )
 
@@ -39,30 +38,6 @@ func (a ACL) Narrow(perm fs.FileMode) fs.FileMode {
 // ACL, or another group, give someone more than everyone has.
 func GroupOnly(perm fs.FileMode) fs.FileMode { return perm & 0o070 &^ (perm << 3) }
 
-// ReadACL returns the ACL of an entry of a Dir or, for ".", of the handle itself.
-// An entry with these permissions may need no look.
-func ReadACL(handle io.Closer, name string, perm fs.FileMode) ACL {
-	holder, ok := handle.(Descriptor)
-	if !ok || !hasACLs || perm&0o070 == 0 {
-		return ""
-	}
-	fd, release := holder.Borrow()
-	defer release()
-	return readACL(fd, name)
-}
-
-// WriteACL gives a new file or a directory an ACL, or removes the one that it has.
-func WriteACL(handle io.Closer, acl ACL) error {
-	holder, ok := handle.(Descriptor)
-	if !ok || !hasACLs {
-		return nil
-	}
-	fd, release := holder.Borrow()
-	defer release()
-	return writeACL(fd, acl)
-}
-
-// ACL is ReadACL for an entry of a ref.
 func (c *Cursor) ACL(ref *DirRef, name string, perm fs.FileMode) ACL {
 	dir, err := c.Enter(ref)
 	if err != nil {

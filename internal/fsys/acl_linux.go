@@ -1,20 +1,24 @@
 package fsys
 
 import (
+	"io"
+	"io/fs"
 	"strconv"
 
 	"golang.org/x/sys/unix"
 )
 
-const (
-	hasACLs      = true
-	aclAttribute = "system.posix_acl_access"
-)
+const aclAttribute = "system.posix_acl_access"
 
-func readACL(fd int, name string) ACL {
-	if fd < 0 {
+// ReadACL returns the ACL of an entry of a Dir or, for ".", of the handle itself.
+// An entry with these permissions may need no look.
+func ReadACL(handle io.Closer, name string, perm fs.FileMode) ACL {
+	holder, ok := handle.(Descriptor)
+	if !ok || perm&0o070 == 0 {
 		return ""
 	}
+	fd, release := holder.Borrow()
+	defer release()
 	read := func(into []byte) (int, error) {
 		if name == "." {
 			return unix.Fgetxattr(fd, aclAttribute, into)
@@ -27,19 +31,20 @@ func readACL(fd int, name string) ACL {
 		return ""
 	}
 	acl := make([]byte, size)
-	size, err = read(acl)
-	if err != nil {
-		return ""
-	}
-	return ACL(acl[:size])
+	size, _ = read(acl) // It may just have been removed.
+	return ACL(acl[:max(size, 0)])
 }
 
-func writeACL(fd int, acl ACL) error {
-	if acl != "" {
-		return unix.Fsetxattr(fd, aclAttribute, []byte(acl), 0)
-	}
-	if readACL(fd, ".") == "" {
+// WriteACL gives a new file or a directory an ACL, or removes the one that it has.
+func WriteACL(handle io.Closer, acl ACL) error {
+	holder, ok := handle.(Descriptor)
+	if !ok || (acl == "" && ReadACL(handle, ".", fs.ModePerm) == "") {
 		return nil
 	}
-	return unix.Fremovexattr(fd, aclAttribute)
+	fd, release := holder.Borrow()
+	defer release()
+	if acl == "" {
+		return unix.Fremovexattr(fd, aclAttribute)
+	}
+	return unix.Fsetxattr(fd, aclAttribute, []byte(acl), 0)
 }

@@ -2,7 +2,10 @@
 
 package fsys
 
-const hasACLs = false
+import (
+	"io"
+	"io/fs"
+)
 
-func readACL(int, string) ACL { return "" }
-func writeACL(int, ACL) error { return nil }
+func ReadACL(io.Closer, string, fs.FileMode) ACL { return "" }
+func WriteACL(io.Closer, ACL) error              { return nil }

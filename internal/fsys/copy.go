@@ -205,22 +205,6 @@ func (c *Copier) Equal(a, b io.Reader, meter Meter) bool {
 	}
 }
 
-// Drain reads a stream to its end, for the sake of its errors.
-func (c *Copier) Drain(src io.Reader, meter Meter) error {
-	for {
-		n, err := src.Read(c.scratch(bufferSize))
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err != nil {
-			return err
-		}
-		if err := meter(int64(n)); err != nil {
-			return err
-		}
-	}
-}
-
 // scratch stays small for small files, since there may be dozens of workers.
 func (c *Copier) scratch(wanted int64) []byte {
 	size := bufferSize

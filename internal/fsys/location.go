@@ -174,15 +174,6 @@ func LinksOn(on Filesystem, given string) []*Location {
 	return links
 }
 
-func (l *Location) Dangles() bool {
-	parent, name := l.Parent()
-	if !parent.Exists() {
-		return len(parent.Ancestors) > 0 && parent.Dangles()
-	}
-	_, isLink := ReadLink(l.FS, parent.Path, name)
-	return isLink
-}
-
 func ReadLink(on Filesystem, dirPath, name string) (target string, isLink bool) {
 	dir, err := on.OpenRoot(dirPath)
 	if err != nil {
@@ -191,4 +182,22 @@ func ReadLink(on Filesystem, dirPath, name string) (target string, isLink bool) 
 	defer CloseQuietly(dir)
 	target, err = dir.ReadLink(name)
 	return target, err == nil
+}
+
+// DanglingTarget returns where a location would be if its first missing name is a link, or else "".
+func (l *Location) DanglingTarget() string {
+	at, rest := l, ""
+	for !at.Exists() && len(at.Ancestors) > 0 {
+		parent, name := at.Parent()
+		if !parent.Exists() {
+			at, rest = parent, filepath.Join(name, rest)
+			continue
+		}
+		target, isLink := ReadLink(at.FS, parent.Path, name)
+		if !isLink {
+			break
+		}
+		return Join(Join(parent.Path, target), rest)
+	}
+	return ""
 }

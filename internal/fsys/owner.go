@@ -1,6 +1,7 @@
 package fsys
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -52,37 +53,24 @@ func ParseOwner(text string) (owner Owner, err error) {
 		groupName = found.Gid
 	}
 	owner = Owner{HasUser: userName != "", HasGroup: groupName != ""}
-	if owner.HasUser {
-		owner.User, err = lookUp("user", userName, userNumber)
+	if found, err := user.Lookup(userName); err == nil && !isNumber(userName) {
+		userName = found.Uid
 	}
-	if owner.HasGroup && err == nil {
-		owner.Group, err = lookUp("group", groupName, groupNumber)
+	if found, err := user.LookupGroup(groupName); err == nil && !isNumber(groupName) {
+		groupName = found.Gid
 	}
-	return owner, err
+	var userErr, groupErr error
+	owner.User, userErr = parseID("user", userName)
+	owner.Group, groupErr = parseID("group", groupName)
+	return owner, cmp.Or(userErr, groupErr)
 }
 
-func lookUp(role, name string, numberOf func(string) string) (uint32, error) {
-	number, err := strconv.ParseUint(name, 10, 32)
-	if err != nil {
-		number, err = strconv.ParseUint(numberOf(name), 10, 32)
-	}
-	// To chown(2), the highest number means "leave it".
-	if err != nil || number == math.MaxUint32 {
-		return 0, fmt.Errorf("there is no %s %q", role, name)
+func isNumber(text string) bool { return strings.Trim(text, "0123456789") == "" }
+
+func parseID(role, text string) (uint32, error) {
+	number, err := strconv.ParseUint(cmp.Or(text, "0"), 10, 32)
+	if err != nil || number == math.MaxUint32 { // To chown(2), the highest number means "leave it".
+		return 0, fmt.Errorf("there is no %s %q", role, text)
 	}
 	return uint32(number), nil
-}
-
-func userNumber(name string) string {
-	if found, err := user.Lookup(name); err == nil {
-		return found.Uid
-	}
-	return ""
-}
-
-func groupNumber(name string) string {
-	if found, err := user.LookupGroup(name); err == nil {
-		return found.Gid
-	}
-	return ""
 }

@@ -7,6 +7,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
+
+	"github.com/treesync/treesync/internal/pathtree"
 )
 
 var (
@@ -27,7 +29,7 @@ func checkPattern(t require.TestingT, text, path string, dialect Dialect) {
 	}
 	// The padding moves the pattern across the edge of a word, and matches nothing here.
 	padding := &Pattern{alternatives: make([][]*segment, len(path)%64)}
-	state, names := NewSet([]*Pattern{padding, pattern}).Root(), splitNames(path)
+	state, names := NewSet([]*Pattern{padding, pattern}).Root(), pathtree.Split(path)
 	naive := naivePattern(text, dialect)
 	undefined := standIn.MatchString(text+path) ||
 		wideRange.MatchString(text) && (dialect.IgnoreCase || strings.ContainsRune(text+"/"+path, '\ufffd'))
@@ -44,7 +46,7 @@ func checkPattern(t require.TestingT, text, path string, dialect Dialect) {
 }
 
 func checkQuote(t require.TestingT, path string) {
-	names := splitNames(path)
+	names := pathtree.Split(path)
 	if path = strings.Join(names, "/"); path == "" || len(path) > MaxSegments || strings.Contains("/"+path+"/", "/../") {
 		return
 	}
@@ -60,7 +62,7 @@ func checkIgnore(t require.TestingT, text, path string) {
 		require.Greater(t, len(text), MaxLength)
 		return
 	}
-	levels, names := Ignores{}.With(file), splitNames(path)
+	levels, names := Ignores{}.With(file), pathtree.Split(path)
 	for i, name := range names {
 		for _, isDir := range []bool{false, true} {
 			line := 0

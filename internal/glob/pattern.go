@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/treesync/treesync/internal/pathtree"
 )
 
 // The limits of one pattern.
@@ -93,7 +95,7 @@ func Parse(text string, dialect Dialect) (*Pattern, error) {
 	if err != nil {
 		return nil, err
 	}
-	if slices.ContainsFunc(spellings, func(spelling string) bool { return len(splitNames(spelling)) > MaxSegments }) {
+	if slices.ContainsFunc(spellings, func(spelling string) bool { return len(pathtree.Split(spelling)) > MaxSegments }) {
 		return nil, fmt.Errorf("it has more than the limit of %d segments", MaxSegments)
 	}
 	if spellings[0] != slashed {
@@ -115,7 +117,7 @@ func parseSegments(spelling string, dialect Dialect, shared map[string]*segment)
 	if spelling == "" {
 		return nil, nil // The empty half of "{,a}" must not mean everything.
 	}
-	names := splitNames(spelling)
+	names := pathtree.Split(spelling)
 	if slices.Contains(names, "..") {
 		return nil, errors.New(`".." would lead out of the tree`)
 	}
@@ -134,10 +136,6 @@ func parseSegments(spelling string, dialect Dialect, shared map[string]*segment)
 		segments = appendSegment(segments, shared[name])
 	}
 	return segments, nil
-}
-
-func splitNames(path string) []string {
-	return slices.DeleteFunc(strings.Split(path, "/"), func(name string) bool { return name == "" || name == "." })
 }
 
 // appendSegment keeps "**" from standing twice in a row, which Set relies on.

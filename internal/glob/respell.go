@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/treesync/treesync/internal/pathtree"
 )
 
 // This file guesses what a pattern that matches nothing was meant to say.
@@ -174,7 +176,7 @@ func (r Respelling) TextFor(example string) string {
 
 func cutRoot(pattern, root string) (string, bool) {
 	pattern = strings.TrimLeft(strings.TrimPrefix(pattern, "./"), "/")
-	for names := splitNames(strings.ReplaceAll(root, `\`, "/")); len(names) > 0; names = names[1:] {
+	for names := pathtree.Split(strings.ReplaceAll(root, `\`, "/")); len(names) > 0; names = names[1:] {
 		if rest, ok := strings.CutPrefix(pattern, strings.Join(names, "/")+"/"); ok && rest != "" {
 			return rest, true
 		}
@@ -186,8 +188,8 @@ func cutRoot(pattern, root string) (string, bool) {
 // is as like the given one as it can be.
 func recase(pattern string, dialect Dialect, example string) string {
 	// A name that "**" stands for may resemble the pattern too, so try without those.
-	names := splitNames(example)
-	named := slices.DeleteFunc(splitNames(pattern), func(name string) bool { return name == "**" })
+	names := pathtree.Split(example)
+	named := slices.DeleteFunc(pathtree.Split(pattern), func(name string) bool { return name == "**" })
 	for _, model := range []string{example, path.Join(names[max(0, len(names)-len(named)):]...)} {
 		text := copyCase(pattern, model)
 		parsed, err := Parse(text, dialect)

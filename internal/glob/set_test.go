@@ -8,10 +8,12 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/treesync/treesync/internal/pathtree"
 )
 
 func enter(state State, dir string) State {
-	for _, name := range splitNames(dir) {
+	for _, name := range pathtree.Split(dir) {
 		state = state.Enter(name)
 	}
 	return state

@@ -52,9 +52,7 @@ func (t *Task) hasCommand() bool { return t.Job.Command.Line != "" && !t.Job.Res
 func (t *Task) into() string { return t.Job.Path(t.Job.Into) }
 
 func (t *Task) note(path, message string) {
-	if t.Job.OnWarning != nil {
-		t.Job.OnWarning(report.Warning{Kind: report.Note, Path: path, Message: message})
-	}
+	t.Job.Warn(report.Warning{Kind: report.Note, Path: path, Message: message})
 }
 
 type Error struct {

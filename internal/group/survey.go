@@ -568,28 +568,10 @@ func locateTarget(on fsys.Filesystem, path string) *fsys.Location {
 		if err != nil {
 			return nil
 		}
-		path = danglingTarget(at)
+		path = at.DanglingTarget()
 		if path == "" {
 			return at
 		}
 	}
 	return nil
-}
-
-// danglingTarget returns where a location would be if its first missing name is a link, or else "".
-func danglingTarget(at *fsys.Location) string {
-	rest := ""
-	for !at.Exists() && len(at.Ancestors) > 0 {
-		parent, name := at.Parent()
-		if !parent.Exists() {
-			at, rest = parent, filepath.Join(name, rest)
-			continue
-		}
-		target, isLink := fsys.ReadLink(at.FS, parent.Path, name)
-		if !isLink {
-			break
-		}
-		return fsys.Join(fsys.Join(parent.Path, target), rest)
-	}
-	return ""
 }

@@ -13,11 +13,9 @@ import (
 // empty Tree, and a name that is on no path to nil.
 type Tree map[string]Tree
 
+// Split returns the names of a slash-separated path, without those that lead nowhere.
 func Split(path string) []string {
-	if path == "" || path == "." {
-		return nil
-	}
-	return strings.Split(path, "/")
+	return slices.DeleteFunc(strings.Split(path, "/"), func(name string) bool { return name == "" || name == "." })
 }
 
 func (t Tree) Add(path string) {

@@ -36,22 +36,14 @@ func (c Copy) fingerprint() Hash {
 }
 
 // Claim records that a sync has made a copy, or found it right, and so can make it again.
-func (s *Session) Claim(c Copy) {
-	if s != nil {
-		s.Keep(c.fingerprint())
-	}
-}
+func (s *Session) Claim(c Copy) { s.Keep(c.fingerprint()) }
 
 // Renew keeps the claim to a copy for the next run, if there is one.
-func (s *Session) Renew(c Copy) {
-	if s != nil {
-		s.Has(c.fingerprint())
-	}
-}
+func (s *Session) Renew(c Copy) { s.Has(c.fingerprint()) }
 
 // Owns reports whether an earlier sync from these sources has claimed a copy. A copy
 // from other sources is foreign, since this sync may have the wrong destination.
-func (s *Session) Owns(c Copy) bool { return s != nil && s.known.has(c.fingerprint()) }
+func (s *Session) Owns(c Copy) bool { return s.known.has(c.fingerprint()) }
 
 type Pair struct {
 	Source *fsys.Info
@@ -92,7 +84,7 @@ func (s *Session) isWrittenBack(c Copy) bool {
 }
 
 func (s *Session) Knows(p Pair, sourceVolume func() fsys.VolumeCaps) bool {
-	if s == nil || !p.isKnowable() {
+	if !p.isKnowable() {
 		return false
 	}
 	lasting := s.fingerprint(p, sourceVolume)
@@ -111,9 +103,6 @@ func (s *Session) Knows(p Pair, sourceVolume func() fsys.VolumeCaps) bool {
 
 // Learn records that a pair holds equal bytes, but only if a further write to either would show.
 func (s *Session) Learn(p Pair, sourceVolume func() fsys.VolumeCaps) {
-	if s == nil {
-		return
-	}
 	volume := sourceVolume()
 	// Builds and archives pin whole seconds, so that two versions can have one date.
 	copyIsAmbiguous := !p.Volume.HasChangeTime(p.Info) && p.Source.Modified.Nanosecond() == 0
@@ -147,17 +136,12 @@ func tickOf(info *fsys.Info, volume fsys.VolumeCaps) time.Duration {
 }
 
 // Unrecordable counts the pairs that every run will have to read, because of their volumes.
-func (s *Session) Unrecordable() int {
-	if s == nil {
-		return 0
-	}
-	return int(s.unrecordable.Load())
-}
+func (s *Session) Unrecordable() int { return int(s.unrecordable.Load()) }
 
 func mountPointEntry(path string) Hash { return Hash(0).Text("mount point").Text(path) }
 
 func (s *Session) NoteVolume(dest *fsys.Location) {
-	for at := dest; s != nil && len(at.Ancestors) > 0; at, _ = at.Parent() {
+	for at := dest; len(at.Ancestors) > 0; at, _ = at.Parent() {
 		if isMountPoint(at) {
 			s.Keep(mountPointEntry(at.Path))
 			return
@@ -167,7 +151,7 @@ func (s *Session) NoteVolume(dest *fsys.Location) {
 
 // LostVolume returns where the destination's volume was mounted, if nothing is mounted there now.
 func (s *Session) LostVolume(dest *fsys.Location) (mountPoint string) {
-	for at := dest; s != nil && len(at.Ancestors) > 0; at, _ = at.Parent() {
+	for at := dest; len(at.Ancestors) > 0; at, _ = at.Parent() {
 		if s.known.has(mountPointEntry(at.Path)) && !isMountPoint(at) {
 			return at.Path
 		}

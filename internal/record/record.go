@@ -25,9 +25,8 @@ const (
 	spareEntries = 1 << 16
 )
 
-// Record is the fingerprints of one destination and its sources. It is safe for concurrent use.
+// Record is the fingerprints of one destination and its sources. One run at a time may use it.
 type Record struct {
-	mu sync.Mutex
 	// file is nil if the record lives in memory only.
 	file  *File
 	known *set
@@ -51,13 +50,9 @@ func Load(file *File) *Record {
 }
 
 // Exists reports whether an earlier run has left the record, sound or not.
-func (r *Record) Exists() bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.exists
-}
+func (r *Record) Exists() bool { return r.exists }
 
-// Session is one run's use of a record. A nil Session knows nothing, and notes nothing.
+// Session is one run's use of a record.
 type Session struct {
 	record *Record
 	// began precedes every look that the run takes at a file.
@@ -78,8 +73,6 @@ type Session struct {
 }
 
 func (r *Record) Begin(volume fsys.VolumeCaps) *Session {
-	r.mu.Lock()
-	defer r.mu.Unlock()
 	now := time.Now()
 	s := &Session{
 		record:      r,
@@ -97,9 +90,6 @@ func (r *Record) Begin(volume fsys.VolumeCaps) *Session {
 
 // Has reports whether the record holds an entry, and keeps that for the next run.
 func (s *Session) Has(entry Hash) bool {
-	if s == nil {
-		return false
-	}
 	i, found := s.known.find(entry)
 	if found {
 		s.met[i/64].Or(1 << (i % 64))
@@ -109,11 +99,7 @@ func (s *Session) Has(entry Hash) bool {
 
 // ExpectCopies makes room for the entries of so many new copies, which spares a
 // large run the memory of growing step by step.
-func (s *Session) ExpectCopies(n int) {
-	if s != nil {
-		s.added = slices.Grow(s.added, 2*n)
-	}
-}
+func (s *Session) ExpectCopies(n int) { s.added = slices.Grow(s.added, 2*n) }
 
 func (s *Session) Add(entry Hash) { s.add(entry, time.Time{}) }
 
@@ -125,9 +111,6 @@ func (s *Session) Keep(entry Hash) {
 }
 
 func (s *Session) add(entry Hash, copyChanged time.Time) {
-	if s == nil {
-		return
-	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.added = append(s.added, entry)
@@ -149,12 +132,7 @@ const (
 // Commit takes the session's entries into the record, and drops those that it did
 // not meet if it would have met them.
 func (s *Session) Commit(coverage Coverage) {
-	if s == nil {
-		return
-	}
 	r := s.record
-	r.mu.Lock()
-	defer r.mu.Unlock()
 	kept := r.known.sorted
 	met := s.countMet()
 	limits := [...]int{SawSome: maxEntries, SawSources: met + max(met, spareEntries), SawAll: met}
@@ -191,12 +169,7 @@ func (s *Session) metEntries(count int) []Hash {
 // Save makes the record exist, and writes its file if it has changed. Failing to
 // costs only time, so nothing is reported.
 func (s *Session) Save() {
-	if s == nil {
-		return
-	}
 	r := s.record
-	r.mu.Lock()
-	defer r.mu.Unlock()
 	r.exists = true
 	if r.file == nil {
 		return
@@ -208,4 +181,4 @@ func (s *Session) Save() {
 	time.Sleep(min(ClockTick, ClockTick-time.Since(s.newestCopy)))
 }
 
-func (s *Session) IsEmpty() bool { return s == nil || len(s.known.sorted) == 0 }
+func (s *Session) IsEmpty() bool { return len(s.known.sorted) == 0 }

@@ -158,7 +158,7 @@ func (f File) checksum(w *work.Worker) (string, error) {
 	}
 	defer content.Close()
 	hash := sha256.New()
-	err = w.Copier.Drain(io.TeeReader(content.Reader, hash), w.Meter)
+	_, err = io.Copy(hash, work.Stoppable(w.Context(), content.Reader))
 	return string(hash.Sum(nil)), err
 }
 
@@ -241,7 +241,7 @@ func (f File) Try(w *work.Worker) (size int64, err error) {
 	}
 	defer content.Close()
 	if f.Checksummed() {
-		err = w.Copier.Drain(content.Reader, w.Meter)
+		_, err = io.Copy(io.Discard, work.Stoppable(w.Context(), content.Reader))
 	}
 	return content.Info.Size, err
 }

@@ -248,19 +248,13 @@ func callOnce(callback *func()) {
 	}
 }
 
-func (s *jobSyncer) warn(warning report.Warning) {
-	if s.job.OnWarning != nil {
-		s.job.OnWarning(warning)
-	}
-}
-
 func (s *jobSyncer) warnOfPolling(cause error) {
-	s.warn(report.Warning{Kind: report.Polling, Message: s.system.Explain(cause) + "; polling instead"})
+	s.job.Warn(report.Warning{Kind: report.Polling, Message: s.system.Explain(cause) + "; polling instead"})
 }
 
 func (s *jobSyncer) warnOnce(warning report.Warning) {
 	if !s.oldWarnings[warning] && !s.warnings[warning] {
-		s.warn(warning)
+		s.job.Warn(warning)
 	}
 	s.warnings[warning] = true
 }

@@ -62,7 +62,7 @@ func Watch(ctx context.Context, job *engine.Job, config Config) error {
 		syncer:      passes,
 		command: &command{
 			run: commandOf(job, config), isServer: job.Restart, changed: *owed,
-			debt: job, loop: restartLoop{warn: passes.warn},
+			debt: job, loop: restartLoop{warn: job.Warn},
 		},
 	}
 	for _, from := range job.Sources.Sources {

@@ -4,6 +4,7 @@ package work
 import (
 	"context"
 	"errors"
+	"io"
 	"runtime"
 	"time"
 
@@ -83,6 +84,21 @@ func Pause(ctx context.Context, duration time.Duration) error {
 	case <-time.After(duration):
 		return nil
 	}
+}
+
+// Stoppable returns a reader that fails once the context has ended.
+func Stoppable(ctx context.Context, reader io.Reader) io.Reader { return stoppable{ctx, reader} }
+
+type stoppable struct {
+	ctx    context.Context
+	reader io.Reader
+}
+
+func (s stoppable) Read(buffer []byte) (int, error) {
+	if err := s.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return s.reader.Read(buffer)
 }
 
 // Every calls tick at intervals on another goroutine, until stop has returned.

@@ -111,16 +111,21 @@ func (d *nativeDir) use(call func(dir ntHandle) error) error {
 	return call(d.handle)
 }
 
-func (d *nativeDir) open(name string, how opening) (entry ntHandle, err error) {
+// ask is use for a call with an answer.
+func ask[T any](d *nativeDir, call func(dir ntHandle) (T, error)) (answer T, err error) {
+	err = d.use(func(dir ntHandle) (err error) {
+		answer, err = call(dir)
+		return err
+	})
+	return answer, err
+}
+
+func (d *nativeDir) open(name string, how opening) (ntHandle, error) {
 	wide, err := fsys.WideName(name)
 	if err != nil {
 		return 0, err
 	}
-	err = d.use(func(dir ntHandle) (err error) {
-		entry, err = dir.open(wide, how)
-		return err
-	})
-	return entry, err
+	return ask(d, func(dir ntHandle) (ntHandle, error) { return dir.open(wide, how) })
 }
 
 // openPatiently is open, and waits a little for an entry that is held.
@@ -132,20 +137,12 @@ func (d *nativeDir) openPatiently(name string, how opening) (entry ntHandle, err
 	return entry, err
 }
 
-func (d *nativeDir) Self() (info fsys.Info, err error) {
-	err = d.use(func(dir ntHandle) (err error) {
-		info, err = dir.describe()
-		return err
-	})
-	return info, err
-}
+func (d *nativeDir) Self() (fsys.Info, error)    { return ask(d, ntHandle.describe) }
+func (d *nativeDir) List() ([]fsys.Entry, error) { return ask(d, ntHandle.list) }
 
+// Volume has nothing to ask of a directory that is gone.
 func (d *nativeDir) Volume() fsys.VolumeCaps {
-	caps := volumeFacts{}.caps()
-	_ = d.use(func(dir ntHandle) error { // A directory that is gone has no volume to ask.
-		caps = VolumeOf(uintptr(dir))
-		return nil
-	})
+	caps, _ := ask(d, func(dir ntHandle) (fsys.VolumeCaps, error) { return VolumeOf(uintptr(dir)), nil })
 	return caps
 }
 

@@ -17,14 +17,10 @@ var errUnknownLink = errors.New("it is a kind of link that cannot be read; exclu
 
 // pathOf returns the extended path that an entry has now, for the calls that take no handle.
 func (d *nativeDir) pathOf(name string) string {
-	path := extended(d.path)
-	_ = d.use(func(dir ntHandle) error { // On a volume that cannot say, the old path will do.
-		final, err := dir.finalPath()
-		if err == nil {
-			path = final
-		}
-		return err
-	})
+	path, err := ask(d, ntHandle.finalPath)
+	if err != nil { // On a volume that cannot say, the old path will do.
+		path = extended(d.path)
+	}
 	return strings.TrimSuffix(path, `\`) + `\` + name
 }
 

@@ -134,14 +134,6 @@ type listBuffer [8 << 10]uint64
 
 var listBuffers = sync.Pool{New: func() any { return new(listBuffer) }}
 
-func (d *nativeDir) List() (entries []fsys.Entry, err error) {
-	err = d.use(func(dir ntHandle) (err error) {
-		entries, err = dir.list()
-		return err
-	})
-	return entries, err
-}
-
 func (h ntHandle) list() ([]fsys.Entry, error) {
 	buffer := listBuffers.Get().(*listBuffer)
 	defer listBuffers.Put(buffer)

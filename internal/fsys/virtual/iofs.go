@@ -14,29 +14,32 @@ import (
 // FromFS adapts an fs.FS. Its files are known by their paths on a volume of the
 // given number, which must not be zero.
 func FromFS(on fs.FS, volume uint64) fsys.Filesystem {
+	tree := &ioTree{FS: on, volume: volume}
 	switch on.(type) {
 	case embed.FS, *embed.FS:
-		return &readOnlyFS{tree: ioTree{on, volume}, caps: fsys.FSCaps{Concurrent: true, Immutable: true}}
+		tree.caps = fsys.FSCaps{Concurrent: true, Immutable: true}
 	}
-	return &readOnlyFS{tree: ioTree{on, volume}}
+	return tree
 }
 
-type readOnlyFS struct {
-	tree readTree
-	caps fsys.FSCaps
+// ioTree is both a Filesystem and a readTree.
+type ioTree struct {
+	fs.FS
+	volume uint64
+	caps   fsys.FSCaps
 }
 
-func (r *readOnlyFS) Caps() fsys.FSCaps { return r.caps }
+func (t *ioTree) Caps() fsys.FSCaps { return t.caps }
 
 // RealPath follows a link that is the path's last name, as far as it stays in the tree.
-func (r *readOnlyFS) RealPath(given string) (string, error) {
+func (t *ioTree) RealPath(given string) (string, error) {
 	at := path.Clean(filepath.ToSlash(given))
 	for range fsys.MaxLinks {
-		file, err := r.tree.Lstat(at)
+		file, err := t.Lstat(at)
 		if err != nil || fsys.TypeOf(file.Mode()) != fsys.Symlink {
 			return at, err
 		}
-		target, err := r.tree.ReadLink(at)
+		target, err := t.ReadLink(at)
 		if err != nil {
 			return "", err
 		}
@@ -48,31 +51,26 @@ func (r *readOnlyFS) RealPath(given string) (string, error) {
 	return "", syscall.ELOOP
 }
 
-func (r *readOnlyFS) Stat(at string) (fsys.Info, error) {
-	return genericDir{tree: r.tree, path: filepath.ToSlash(at)}.Stat(".")
+func (t *ioTree) Stat(at string) (fsys.Info, error) {
+	return genericDir{tree: t, path: filepath.ToSlash(at)}.Stat(".")
 }
 
-func (r *readOnlyFS) OpenRoot(at string) (fsys.Dir, error) {
-	return genericDir{tree: r.tree, path: filepath.ToSlash(at)}, nil
+func (t *ioTree) OpenRoot(at string) (fsys.Dir, error) {
+	return genericDir{tree: t, path: filepath.ToSlash(at)}, nil
 }
 
-type ioTree struct {
-	fs.FS
-	volume uint64
-}
-
-func (t ioTree) ReadDir(path string) ([]fs.DirEntry, error) {
+func (t *ioTree) ReadDir(path string) ([]fs.DirEntry, error) {
 	entries, err := fs.ReadDir(t.FS, path)
 	return firstOfEachName(entries), err
 }
 
-func (t ioTree) StatTarget(path string) (fs.FileInfo, error) { return fs.Stat(t.FS, path) }
-func (t ioTree) Lstat(path string) (fs.FileInfo, error)      { return fs.Lstat(t.FS, path) }
-func (t ioTree) ReadLink(path string) (string, error)        { return fs.ReadLink(t.FS, path) }
+func (t *ioTree) StatTarget(path string) (fs.FileInfo, error) { return fs.Stat(t.FS, path) }
+func (t *ioTree) Lstat(path string) (fs.FileInfo, error)      { return fs.Lstat(t.FS, path) }
+func (t *ioTree) ReadLink(path string) (string, error)        { return fs.ReadLink(t.FS, path) }
 
 // describe makes what is not on a disk writable by its owner: embed.FS calls
 // everything read-only, and fstest.MapFS gives no permissions by default.
-func (t ioTree) describe(file fs.FileInfo, path string) fsys.Info {
+func (t *ioTree) describe(file fs.FileInfo, path string) fsys.Info {
 	info := describe(file, t.volume, path)
 	isOnDisk := !info.Changed.IsZero()
 	if isOnDisk {

@@ -5,7 +5,6 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 
@@ -274,7 +273,7 @@ func (t *Tracker) scanEntries(d *dir, filters *source.Filters) (contents record.
 		return 0, true
 	}
 	for name := range d.children {
-		if _, found := slices.BinarySearchFunc(entries, name, compareName); !found {
+		if fsys.Find(entries, name) == fsys.Missing {
 			t.dropChild(d, name)
 		}
 	}
@@ -302,15 +301,13 @@ func (t *Tracker) scanEntries(d *dir, filters *source.Filters) (contents record.
 	return contents, isUnheard
 }
 
-func compareName(entry fsys.Entry, name string) int { return strings.Compare(entry.Name, name) }
-
 // scanRules looks at the files that a directory's filters come from. It reports whether
 // the directory is the top of a submodule, or of another repository inside the source.
 func (t *Tracker) scanRules(d *dir, filters *source.Filters) (isRepository bool) {
 	var rules record.Hash
 	if t.tree.Gitignore || t.tree.Git {
 		if info, err := t.cursor.Stat(filters.Ref, source.GitignoreName); err == nil {
-			rules = withVersion(rules, info)
+			rules = rules.Version(&info)
 		}
 	}
 	if t.tree.Git && !d.isTop() {

@@ -131,7 +131,7 @@ func (t *Tracker) version(h record.Hash, in *fsys.DirRef, name string, info fsys
 	case t.hasWriters(in, name, info):
 		h++ // Not every write through a map moves the times, so the close must count as a change.
 	}
-	return withVersion(h, info)
+	return h.Version(&info)
 }
 
 // hasWriters opens a file only if the answer could be yes.
@@ -147,10 +147,6 @@ func (t *Tracker) hasWriters(in *fsys.DirRef, name string, info fsys.Info) bool 
 	return fsys.HasWriters(file, &info)
 }
 
-func withVersion(h record.Hash, info fsys.Info) record.Hash {
-	return h.Number(uint64(info.Size)).Time(info.Modified).Time(info.Changed)
-}
-
 // Fingerprint changes with where a path on the disk leads and, if asked, with the
 // version of a file there. It is zero for a path that leads nowhere.
 func Fingerprint(on fsys.Filesystem, path string, ofVersion bool) record.Hash {
@@ -164,7 +160,7 @@ func Fingerprint(on fsys.Filesystem, path string, ofVersion bool) record.Hash {
 	info, _ := on.Stat(resolved) // What has just gone is described by zeros.
 	h := record.Hash(info.Type).Text(resolved)
 	if info.Type == fsys.File && ofVersion {
-		h = withVersion(h.ID(info.ID), info)
+		h = h.ID(info.ID).Version(&info)
 	}
 	if info.Type == fsys.File { // It is watched through its directory.
 		info, _ = on.Stat(filepath.Dir(resolved))

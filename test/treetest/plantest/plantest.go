@@ -10,6 +10,7 @@ import (
 	"github.com/treesync/treesync/internal/fsys/virtual"
 	"github.com/treesync/treesync/internal/glob"
 	"github.com/treesync/treesync/internal/plan"
+	"github.com/treesync/treesync/internal/record"
 	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/internal/source"
 	"github.com/treesync/treesync/internal/work"
@@ -19,8 +20,12 @@ import (
 // Options returns those of a plain sync.
 func Options() plan.Options {
 	none := glob.NewSet(nil)
-	return plan.Options{Into: "dst", Keep: plan.KeepRules{Preserve: none, PreserveExclude: none}, Progress: &plan.Progress{}}
+	keep := plan.KeepRules{Preserve: none, PreserveExclude: none}
+	return plan.Options{Into: "dst", Keep: keep, Record: NoRecord(), Progress: &plan.Progress{}}
 }
+
+// NoRecord returns the session of a first run.
+func NoRecord() *record.Session { return record.Load(nil).Begin(fsys.VolumeCaps{}) }
 
 // Make plans a sync of the sandbox's src into its dst.
 func Make(t *testing.T, box *treetest.Sandbox, options plan.Options) (*plan.Plan, *report.Log) {
