@@ -3,10 +3,12 @@ package engine
 import (
 	"io/fs"
 	"iter"
+	"time"
 
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/plan"
 	"github.com/treesync/treesync/internal/source"
+	"github.com/treesync/treesync/internal/work"
 )
 
 // Result counts what a run did, or would do. The public package documents its twin.
@@ -99,4 +101,65 @@ func (r *Run) effective() iter.Seq2[*plan.Dir, *plan.Node] {
 			}
 		}
 	}
+}
+
+const progressInterval = 100 * time.Millisecond
+
+// Progress says how far a run has come. The public package documents its twin.
+type Progress struct {
+	Planning          bool
+	Files, TotalFiles int64
+	Bytes, TotalBytes int64
+	Elapsed           time.Duration
+	Done              bool
+}
+
+// progress is the counters that the workers raise and a ticker reads.
+type progress struct {
+	// report is nil if nobody asks, and after the last report.
+	report             func(Progress)
+	planning, applying plan.Progress
+	// totals is nil while planning.
+	totals *Progress
+	// elapsed leaves out the time for which a plan waited to be applied.
+	elapsed time.Duration
+}
+
+func (p *progress) planned(made *plan.Plan) {
+	if p.report != nil {
+		entries, bytes := made.Count(plan.Visible)
+		p.totals = &Progress{TotalFiles: int64(entries), TotalBytes: bytes}
+	}
+}
+
+func (p *progress) snapshot(elapsed time.Duration) Progress {
+	if p.totals == nil {
+		return Progress{Planning: true, Files: p.planning.Entries.Load(), Bytes: p.planning.Bytes.Load(), Elapsed: elapsed}
+	}
+	now := *p.totals
+	now.Files, now.Bytes, now.Elapsed = p.applying.Entries.Load(), p.applying.Bytes.Load(), elapsed
+	now.TotalBytes = max(now.TotalBytes, now.Bytes) // A file may have grown.
+	return now
+}
+
+func (p *progress) tick() (stop func()) {
+	if p.report == nil {
+		return func() {}
+	}
+	began := time.Now().Add(-p.elapsed)
+	stopReports := work.Every(progressInterval, func() { p.report(p.snapshot(time.Since(began))) })
+	return func() {
+		stopReports()
+		p.elapsed = time.Since(began)
+	}
+}
+
+func (p *progress) end() {
+	if p.report == nil {
+		return
+	}
+	last := p.snapshot(p.elapsed)
+	last.Done = true
+	p.report(last)
+	p.report = nil
 }

@@ -1,15 +1,24 @@
 package source
 
 import (
+	"errors"
 	"fmt"
+	"iter"
+	"maps"
 	"strings"
 
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/glob"
+	"github.com/treesync/treesync/internal/identity"
+	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/pathtree"
 	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/internal/transform"
 )
+
+// This file is the one way down a source: List a directory, take a Step to each
+// entry, and go on with the Step's filters. The sync, the review and the watcher
+// all use it, so they agree on what a source holds.
 
 // Filters is a source's patterns and ignore rules, as they stand in one of its directories.
 type Filters struct {
@@ -168,4 +177,161 @@ func (f *Filters) recipe(name string) *transform.Recipe {
 		merged = new(merged.With(rule.Recipe))
 	}
 	return merged
+}
+
+var (
+	errDangling = errors.New("it points to nothing")
+	errLoop     = errors.New("it leads to a directory that holds it, in a loop")
+)
+
+type RulesError struct{ Err error }
+
+func (e *RulesError) Error() string { return e.Err.Error() }
+func (e *RulesError) Unwrap() error { return e.Err }
+
+// List returns the entries of the directory, sorted, and adds its .gitignore to
+// the filters. The entries are returned along with a *RulesError too.
+func (f *Filters) List(cursor *fsys.Cursor) ([]fsys.Entry, error) {
+	if f.listed != nil {
+		return f.pick(cursor, maps.Keys(f.listed))
+	}
+	return f.pick(cursor, nil)
+}
+
+// DropList lets a descent see what the source's list of files leaves out.
+func (f *Filters) DropList() { f.listed = nil }
+
+// pick is List for only some names, or for all if names is nil.
+func (f *Filters) pick(cursor *fsys.Cursor, names iter.Seq[string]) (entries []fsys.Entry, err error) {
+	switch {
+	case f.root.File != "":
+		return []fsys.Entry{{Name: f.root.File, Type: f.root.At.Info.Type}}, nil
+	case names != nil:
+		entries, err = cursor.Pick(f.Ref, names)
+	default:
+		entries, err = cursor.List(f.Ref)
+	}
+	if err != nil {
+		return nil, err
+	}
+	f.hasLostFound = f.root.tree.DefaultExcludes != option.DefaultExcludesNone && cursor.HasLostFound(f.Ref, entries)
+	if err := f.ReadGitignore(cursor); err != nil {
+		return entries, &RulesError{Err: err}
+	}
+	return entries, nil
+}
+
+// Step is what the filters make of one entry.
+type Step struct {
+	// Entry has the type of the target, for a link that is followed.
+	fsys.Entry
+	Excluded Exclusion
+	// Included says that the includes select the entry. An exclusion outranks it.
+	Included bool
+	// Target is where a followed link leads, and Err why it cannot be followed.
+	Target *fsys.Location
+	Err    error
+	// Below has the filters of a directory that is not excluded. Otherwise its Ref is nil.
+	Below Filters
+}
+
+func (s *Step) Selected() bool { return s.Included && !s.Excluded.Excludes() }
+
+// Enters reports whether the entry is a directory in which something may be selected.
+func (s *Step) Enters() bool {
+	return s.Below.Ref != nil && !s.Below.NothingSelectable() && s.Below.Ref.Depth <= fsys.MaxDepth
+}
+
+// Step judges an entry, which need not exist. It reads nothing but the target
+// of a link that the source follows.
+func (f *Filters) Step(entry fsys.Entry) Step {
+	s := Step{Entry: entry, Included: f.Includes(entry.Name), Excluded: f.Exclusion(entry.Name, entry.Type == fsys.Directory)}
+	if entry.Type == fsys.Symlink && f.root.Symlinks == option.SymlinksFollow && !s.Excluded.Excludes() {
+		f.follow(&s)
+	}
+	if s.Type != fsys.Directory || s.Excluded.Excludes() || s.Err != nil {
+		return s
+	}
+	s.Below = f.Enter(entry.Name)
+	if s.Target != nil {
+		s.Below.Ref.At = s.Target
+		s.Below.git.followLink()
+	}
+	return s
+}
+
+// follow puts a link's target in its place, unless nothing there could be selected.
+func (f *Filters) follow(s *Step) {
+	if below := f.Enter(s.Name); !s.Included && below.NothingSelectable() {
+		return
+	}
+	target, err := f.Resolve(s.Name)
+	if err == nil && !target.Exists() {
+		err = errDangling
+	}
+	if err != nil {
+		s.Err = err
+		return
+	}
+	s.Type, s.Target = target.Info.Type, target
+	if s.Type != fsys.Directory {
+		return
+	}
+	s.Excluded = f.Exclusion(s.Name, true) // Some rules match only directories.
+	if !s.Excluded.Excludes() && identity.Loops(f.Ref, target) {
+		s.Err = errLoop
+	}
+}
+
+// Resolve locates what an entry of the directory leads to. Handles never follow
+// a link, so this goes by path.
+func (f *Filters) Resolve(name string) (*fsys.Location, error) {
+	top := f.Ref
+	for top.At == nil {
+		top = top.Parent
+	}
+	return fsys.Locate(top.At.FS, f.Ref.RealPath(name))
+}
+
+// subdirs returns the filters of the subdirectories that are not excluded. It
+// passes over what cannot be read, which the sync's own walk reports.
+func (f *Filters) subdirs(cursor *fsys.Cursor) (below []Filters) {
+	entries, _ := f.List(cursor)
+	for _, entry := range entries {
+		if step := f.Step(entry); step.Below.Ref != nil {
+			below = append(below, step.Below)
+		}
+	}
+	return below
+}
+
+// stepTo descends by name to a slash-separated path, which need not exist. It
+// stops early at a directory that is excluded.
+func (r *Root) stepTo(cursor *fsys.Cursor, path string, kind fsys.Type) Step {
+	step := Step{Included: true, Below: r.Filters}
+	names := pathtree.Split(path)
+	for i := 0; i < len(names) && step.Below.Ref != nil; i++ {
+		entry := fsys.Entry{Name: names[i], Type: fsys.Directory}
+		if i == len(names)-1 {
+			entry.Type = kind
+		}
+		_ = step.Below.ReadGitignore(cursor) // The sync's own walk reports what cannot be read.
+		step = step.Below.Step(entry)
+	}
+	return step
+}
+
+// WouldSelect reports whether the source would give a file, or anything in a
+// directory, if it had one at a slash-separated path.
+func (r *Root) WouldSelect(cursor *fsys.Cursor, path string, kind fsys.Type) bool {
+	step := r.stepTo(cursor, path, kind)
+	return step.Enters() || (kind != fsys.Directory && step.Selected())
+}
+
+// GivesWhole reports whether a directory of the source, which need not exist yet,
+// would be copied with its shape and with all that no exclude names.
+func (r *Root) GivesWhole(path string) bool {
+	var cursor fsys.Cursor
+	defer cursor.Close()
+	return r.IsPlain() && r.WouldSelect(&cursor, path, fsys.Directory)
 }

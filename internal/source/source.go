@@ -3,14 +3,22 @@
 package source
 
 import (
+	"context"
+	"fmt"
 	"io/fs"
 	"path"
+	"path/filepath"
 	"slices"
+	"strings"
+	"sync/atomic"
 
+	"github.com/treesync/treesync/internal/archive"
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/glob"
+	"github.com/treesync/treesync/internal/identity"
 	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/pathtree"
+	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/internal/transform"
 )
 
@@ -120,4 +128,263 @@ func (s *Source) IsPlain() bool {
 func (s *Source) renamesFiles() bool {
 	hasRenames := func(m Matching) bool { return len(m.Recipe.Renames) > 0 }
 	return s.Name != "" || len(s.Recipe.Renames) > 0 || slices.ContainsFunc(s.Matching, hasRenames)
+}
+
+type Inputs struct {
+	// Dest, and Backup, Cache and Trash unless they are nil, are never read as part of a source.
+	Dest, Backup, Cache, Trash *fsys.Location
+	// MayLieInDest admits a source below the destination's root, which the planner then guards.
+	MayLieInDest bool
+	// Scope, unless nil, names the only paths of the destination that matter.
+	Scope pathtree.Tree
+	// FiltersOnly leaves archives closed, for a look at the sources that reads no file and writes nothing.
+	FiltersOnly bool
+	// OnOmit, unless nil, is told of what is left out. It is called concurrently.
+	OnOmit func(Omission)
+	// OnFollow, likewise, is told of each link that a required source follows.
+	OnFollow func(dir *fsys.DirRef, name string, target *fsys.Location)
+	Log      *report.Log
+}
+
+// Tree is the tree that the sources give, for one run.
+type Tree struct {
+	*Config
+	Inputs
+	// Roots has no entry for an optional source that is missing.
+	Roots    []*Root
+	archives []*archive.Archive
+	// impliedDirs counts the directories of the archives that have no entry of their own.
+	impliedDirs int
+	outputs     outputs
+	detours     detours
+	budget      transform.Budget
+}
+
+// Root is a source that has been found.
+type Root struct {
+	*Source
+	// At is the source as it was named: for an archive, its file.
+	At *fsys.Location
+	// Holder is its directory or, for a file or an archive, the one that holds it.
+	Holder *identity.Dir
+	// Filters are those of the top directory or, for a single file, of the one that holds it.
+	Filters Filters
+	// File is the name of a source that is a single file.
+	File string
+	// Unfetched has the submodules that are not checked out, and Sparse the
+	// files outside a sparse checkout, if Git was asked.
+	Unfetched, Sparse []string
+
+	tree *Tree
+	// dotted is the source's archive, if a "." in its paths counts towards Strip.
+	dotted     *archive.Archive
+	docker     []*glob.DockerFile
+	usesGit    bool
+	liesInDest bool
+	selected   atomic.Bool
+}
+
+// Open finds the sources. It reads no directory yet.
+func Open(ctx context.Context, config *Config, inputs Inputs) (*Tree, error) {
+	t := &Tree{Config: config, Inputs: inputs, budget: transform.NewBudget(), outputs: newOutputs(inputs.Outputs())}
+	t.detours.followed, t.detours.shown = map[uint64]followedLink{}, map[uint64]*identity.Dir{}
+	if err := t.openAll(ctx); err != nil {
+		t.Close()
+		return nil, err
+	}
+	return t, nil
+}
+
+func (t *Tree) openAll(ctx context.Context) error {
+	for _, source := range t.Sources {
+		if err := t.open(ctx, source); err != nil {
+			return err
+		}
+	}
+	return t.readIgnoreFiles()
+}
+
+func (t *Tree) Close() {
+	for _, opened := range t.archives {
+		opened.Close()
+	}
+}
+
+// Locate finds a source, or returns nil if it is missing.
+func (s *Source) Locate() (*fsys.Location, error) {
+	at, err := fsys.Locate(s.FS, s.Path)
+	switch {
+	case fsys.Absent(err):
+		return nil, nil
+	case err != nil && !fsys.BadPath(err):
+		return nil, report.Failure("read", s.Label, err)
+	case err != nil:
+		return nil, report.Refuse(report.ErrBadSource, s.Label,
+			fmt.Sprintf("the source %s cannot be reached: %v", report.Quote(s.Label), report.Cause(err)), "check the path")
+	case !at.Exists():
+		return nil, nil
+	}
+	return at, nil
+}
+
+func (t *Tree) open(ctx context.Context, source *Source) error {
+	at, err := source.Locate()
+	if err != nil || (at == nil && source.Optional) {
+		return err
+	}
+	if at == nil {
+		return t.missing(source)
+	}
+	below, liesInDest := identity.Within(at, t.Dest)
+	if liesInDest && (below == "" || !t.MayLieInDest) {
+		return source.InsideDest()
+	}
+	holder := at
+	if at.Info.Type != fsys.Directory {
+		holder, _ = at.Parent()
+	}
+	root := &Root{Source: source, At: at, Holder: identity.At(holder), liesInDest: liesInDest, tree: t}
+	top := fsys.RootRef(at, source.Label)
+	switch {
+	case source.Name != "" && (source.Unpack || at.Info.Type == fsys.Directory):
+		return report.Refuse(report.ErrBadSource, source.Label,
+			fmt.Sprintf("the source %s has a name for its copy, but is not a single file", report.Quote(source.Label)),
+			"use into to give it a directory of that name")
+	case source.Unpack:
+		top.At, err = root.openArchive(ctx)
+		if err != nil {
+			return err
+		}
+	case at.Info.Type != fsys.Directory && source.Files != nil:
+		return report.Refuse(report.ErrBadSource, source.Label,
+			fmt.Sprintf("the source %s has a list of files, but is no directory", report.Quote(source.Label)), "name the directory that they are in")
+	case at.Info.Type != fsys.Directory:
+		top = fsys.RootRef(holder, filepath.Dir(filepath.Clean(source.Label)))
+		root.File = filepath.Base(source.Path)
+	}
+	root.Filters = root.topFilters(top)
+	t.Roots = append(t.Roots, root)
+	if t.Git {
+		return root.askGit(ctx)
+	}
+	return nil
+}
+
+func (t *Tree) missing(s *Source) *report.Refusal {
+	optional := t.Log.Terms.Spell(option.Optional)
+	if t.Log.Terms == option.TermsFlags {
+		optional = "a task file with " + optional
+	}
+	advice := "check the path or, if it may be missing, use " + optional
+	if strings.ContainsAny(s.Path, "*?") {
+		advice = "a path is no pattern, so name the directory, and choose its files with include"
+	}
+	return report.Refuse(report.ErrSourceMissing, s.Label, fmt.Sprintf("the source %s does not exist", report.Quote(s.Label)), advice)
+}
+
+func (s *Source) InsideDest() *report.Refusal {
+	return report.Refuse(report.ErrOverlap, s.Label,
+		fmt.Sprintf("the source %s is the destination or lies inside it, so the sync would destroy it", report.Quote(s.Label)),
+		"sync into another directory")
+}
+
+func (t *Tree) IsLoneFile() bool {
+	return len(t.Sources) == 1 && len(t.Roots) == 1 && t.Roots[0].File != ""
+}
+
+// Listed reports whether every source is a list of paths, so that a run need not see whole directories.
+func (t *Tree) Listed() bool {
+	return !slices.ContainsFunc(t.Sources, func(s *Source) bool { return s.Files == nil })
+}
+
+// Selected reports whether the walk has met a file or link that the source gives.
+func (r *Root) Selected() bool { return r.selected.Load() }
+
+// CheckPresent refuses if a source has been removed, or its directory replaced,
+// since it was found: what it no longer gives must not be taken for stale.
+func (t *Tree) CheckPresent() {
+	for _, r := range t.Roots {
+		now, err := r.At.FS.Stat(r.At.Path)
+		if err != nil && !fsys.Absent(err) {
+			t.Log.Fail("read", r.Label, err)
+		} else if r.isReplacedBy(now) {
+			t.Log.Refuse(t.missing(r.Source))
+		}
+	}
+}
+
+func (r *Root) isReplacedBy(now fsys.Info) bool {
+	was := r.At.Info
+	if now.Type != fsys.Directory || was.Type != fsys.Directory {
+		return now.Type != was.Type
+	}
+	// Where numbers change by themselves, a new directory also shows by its time.
+	isNew := now.ID != was.ID && !now.Modified.Equal(was.Modified)
+	return isNew || r.At.Volume.IDs.Replaced(was.ID, now.ID)
+}
+
+// finderMetadata is where a zip that the Finder made keeps extended attributes.
+const finderMetadata = "__MACOSX"
+
+func (r *Root) openArchive(ctx context.Context) (*fsys.Location, error) {
+	t := r.tree
+	if t.FiltersOnly {
+		return fsys.Locate(archive.Empty(), ".")
+	}
+	opened, err := archive.Open(ctx, r.At, archive.Options{
+		Label: r.Label, Terms: t.Log.Terms, Duplicates: r.Duplicates,
+		Strip: r.Strip, Cache: t.Cache, ImpliedBeside: t.impliedDirs,
+	})
+	if err != nil {
+		return nil, err
+	}
+	t.archives, t.impliedDirs = append(t.archives, opened), t.impliedDirs+opened.Implied
+	if strips := opened.Strips(); len(strips) > 0 && !slices.Equal(strips, []int{r.Strip}) {
+		r.Source = new(*r.Source)
+		r.Strip, r.dotted = strips[0], opened
+	}
+	return fsys.Locate(opened, ".")
+}
+
+// hasStripOf reports whether an entry of a dotted archive belongs to this layer.
+// What lies behind a followed link goes with the link.
+func (d *Dir) hasStripOf(name string) bool {
+	ref := d.filters.Ref
+	for above := ref; above.Parent != nil; above = above.Parent {
+		if above.At != nil {
+			return true
+		}
+	}
+	return d.root().dotted.IsStrippedBy(ref.PathOf(name), d.strip)
+}
+
+// isFinderMetadata reports whether a name is the Finder's directory at the top of a zip.
+func (f *Filters) isFinderMetadata(name string) bool {
+	if name != finderMetadata || f.Ref.Parent != nil || f.root.tree.DefaultExcludes == option.DefaultExcludesNone {
+		return false
+	}
+	opened, isArchive := f.Ref.At.FS.(*archive.Archive)
+	return isArchive && opened.IsZip()
+}
+
+// SaveIndexes keeps in the cache what spares later runs decompressing the archives.
+func (t *Tree) SaveIndexes() {
+	for _, opened := range t.archives {
+		opened.SaveIndex()
+	}
+}
+
+// Damage returns a failure if an entry of an archive has turned out to be damaged.
+// Nothing of such an archive is trusted, so the run must not begin to write.
+func (t *Tree) Damage() error {
+	for _, root := range t.Roots {
+		opened, isArchive := root.Filters.Ref.At.FS.(*archive.Archive)
+		if !isArchive {
+			continue
+		}
+		if err := opened.Damage(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
