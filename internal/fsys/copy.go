@@ -20,13 +20,10 @@ const (
 // Meter is told how many more bytes are done. Its error stops the work.
 type Meter func(bytes int64) error
 
-// Cloner is a Writer that may be able to share the blocks of a source.
-type Cloner interface {
+// KernelCopier is a Writer that may be able to do without our buffer.
+type KernelCopier interface {
+	// Clone shares the blocks of a source, and reports whether it could.
 	Clone(src io.Reader) bool
-}
-
-// RangeCopier is a Writer that may be able to copy within the kernel.
-type RangeCopier interface {
 	// CopyRange copies up to length bytes. It returns zero to leave them to the caller.
 	CopyRange(src io.Reader, length int64) int64
 }
@@ -38,7 +35,7 @@ type Copier struct{ buffer []byte }
 // the kernel, else through a buffer. Holes stay holes. It reads to the end,
 // whatever size was promised, and returns the size of the copy.
 func (c *Copier) Copy(dst Writer, src io.Reader, info Info, meter Meter) (int64, error) {
-	if cloner, ok := dst.(Cloner); ok && info.Size > 0 && cloner.Clone(src) {
+	if kernel, ok := dst.(KernelCopier); ok && info.Size > 0 && kernel.Clone(src) {
 		return info.Size, meter(info.Size)
 	}
 	seeker, canSeek := src.(io.ReadSeeker)
@@ -65,7 +62,7 @@ func (c *Copier) Copy(dst Writer, src io.Reader, info Info, meter Meter) (int64,
 }
 
 func copyInKernel(dst Writer, src io.Reader, length int64, meter Meter) (copied int64, err error) {
-	kernel, canCopy := dst.(RangeCopier)
+	kernel, canCopy := dst.(KernelCopier)
 	for canCopy && length-copied >= minRange && err == nil {
 		n := kernel.CopyRange(src, min(length-copied, chunkSize))
 		copied, canCopy, err = copied+n, n > 0, meter(n)

@@ -36,7 +36,7 @@ type native struct {
 	// renaming makes a look and a rename one step, for volumes that cannot do both at once.
 	renaming sync.Mutex
 	// noClone and noRange hold each volumePair for which that kind of copy has failed.
-	noClone, noRange sync.Map //nolint:unused,nolintlint // Only some systems copy within the kernel.
+	noClone, noRange sync.Map //nolint:unused,nolintlint // Only Linux copies within the kernel.
 }
 
 func (*native) Caps() fsys.FSCaps {

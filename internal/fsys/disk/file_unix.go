@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"io"
 	"io/fs"
-	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -102,47 +101,3 @@ func (f *nativeFile) setMeta(meta fsys.Meta) error {
 func (f *nativeFile) Borrow() (int, func()) { return f.fd, func() {} }
 
 func (f *nativeFile) Close() error { return unix.Close(f.fd) }
-
-// exchange puts a file that a function makes in the place of a new, empty one,
-// with that one's permissions. After an error, f is as it was.
-func (f *nativeFile) exchange(makeFile func(dir int, name string) error) error {
-	empty, err := f.Info()
-	if err != nil {
-		return err
-	}
-	depth, _ := fsys.TempDepth(f.name)
-	temp := fsys.TempName(max(depth, 0))
-	if err := makeFile(f.dir.fd, temp); err != nil {
-		return err
-	}
-	fd, err := f.dir.open(temp, readFlags, 0)
-	if err != nil {
-		_ = f.dir.Remove(temp) // Otherwise the next run will.
-		return err
-	}
-	err = chmod(fd, empty.Perm)
-	if err == nil {
-		err = f.dir.Replace(temp, f.name)
-	}
-	if err != nil {
-		_ = unix.Close(fd)
-		_ = f.dir.Remove(temp)
-		return err
-	}
-	fsys.CloseQuietly(f)
-	f.fd = fd
-	return nil
-}
-
-type volumePair struct{ from, to uint64 }
-
-// kernelSource returns src as a native file, if a copy within the kernel is worth a try.
-func (f *nativeFile) kernelSource(src io.Reader, failed *sync.Map) (*nativeFile, volumePair, bool) {
-	from, ok := src.(*nativeFile)
-	if !ok || f.dir.fs.posixOnly {
-		return nil, volumePair{}, false
-	}
-	pair := volumePair{from: from.device, to: f.device}
-	_, hasFailed := failed.Load(pair)
-	return from, pair, !hasFailed
-}

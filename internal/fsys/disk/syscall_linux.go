@@ -155,6 +155,19 @@ func isRemote(fd int) bool {
 	return unix.Fstatfs(fd, &volume) == nil && slices.Contains(remoteTypes, uint32(volume.Type))
 }
 
+type volumePair struct{ from, to uint64 }
+
+// kernelSource returns src as a native file, if a copy within the kernel is worth a try.
+func (f *nativeFile) kernelSource(src io.Reader, failed *sync.Map) (*nativeFile, volumePair, bool) {
+	from, ok := src.(*nativeFile)
+	if !ok || f.dir.fs.posixOnly {
+		return nil, volumePair{}, false
+	}
+	pair := volumePair{from: from.device, to: f.device}
+	_, hasFailed := failed.Load(pair)
+	return from, pair, !hasFailed
+}
+
 func (f *nativeFile) Clone(src io.Reader) bool {
 	from, volumes, ok := f.kernelSource(src, &f.dir.fs.noClone)
 	if !ok {
