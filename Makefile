@@ -10,7 +10,7 @@ OTHER_PLATFORMS := freebsd_amd64 openbsd_amd64 netbsd_amd64 solaris_amd64 linux_
 BUILD := CGO_ENABLED=0 go build -trimpath \
 	-ldflags '-s -w -X github.com/treesync/treesync/internal/cli.version=$(VERSION)'
 
-.PHONY: build demo test test-windows test-newest example api api-baseline lint vet fuzz bench man install uninstall dist clean
+.PHONY: build demo test test-long test-windows test-newest example api api-baseline lint vet fuzz bench man install uninstall dist clean
 
 build:
 	$(BUILD) -o bin/ ./cmd/treesync
@@ -21,8 +21,13 @@ demo: build
 	TREESYNC_CACHE=scratch/demo/cache TREESYNC_TRASH=scratch/demo/trash bin/treesync sync scratch/demo/site scratch/demo/public --preserve uploads --no-times --verbose
 	@cd scratch/demo && find public -type f | sort
 
+# Several packages mostly wait, so more run at once than there may be cores.
 test:
-	go test $(TESTFLAGS) $(PACKAGES)
+	go test -p 4 $(TESTFLAGS) $(PACKAGES)
+
+# Every recorded case on every backend, a fault at every operation, and more random cases.
+test-long:
+	TREESYNC_TEST_LONG=1 go test -timeout 30m $(TESTFLAGS) ./test/proof
 
 # Needs root on Debian. The first run installs Wine into WINE_DIR.
 test-windows:
@@ -51,6 +56,7 @@ fuzz:
 	go test ./internal/glob -run '^$$' -fuzz FuzzPattern -fuzztime $(or $(FUZZTIME),30s)
 	go test ./internal/glob -run '^$$' -fuzz FuzzIgnore -fuzztime $(or $(FUZZTIME),30s)
 	go test ./internal/archive -run '^$$' -fuzz Fuzz -fuzztime $(or $(FUZZTIME),30s)
+	go test ./internal/taskfile -run '^$$' -fuzz Fuzz -fuzztime $(or $(FUZZTIME),30s)
 
 bench: build
 	go run ./tools/bench -treesync bin/treesync $(BENCHFLAGS)

@@ -115,7 +115,7 @@ func TestRecordedCases(t *testing.T) {
 			require.Contains(t, refusals, c.Want.Why)
 		}
 		isRandom := strings.HasPrefix(c.Name, "random-")
-		isSampled := i%treetest.Effort(14, 7, 1) == 0
+		isSampled := i%treetest.Effort(14, 14, 1) == 0
 		if isRandom && !isSampled && testing.Short() {
 			continue
 		}

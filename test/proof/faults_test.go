@@ -120,9 +120,9 @@ func TestDisturbanceAtEveryOperation(t *testing.T) {
 				}
 				t.Run(fmt.Sprint(scenario.name, "/", backend, "/", d.name), func(t *testing.T) {
 					t.Parallel()
-					n, stride := int64(1), int64(treetest.Effort(13, 11, 1))
+					n, stride := int64(1), int64(treetest.Effort(13, 17, 1))
 					if backend == treetest.Native {
-						stride = int64(treetest.Effort(13, 1, 1))
+						stride = int64(treetest.Effort(13, 3, 1))
 					}
 					for scenario.disturbAt(t, backend, d, n) {
 						n += stride
