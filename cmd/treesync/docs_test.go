@@ -120,7 +120,7 @@ func (r reader) follow(page string) {
 func (r reader) shell(script string) *exec.Cmd {
 	command := exec.CommandContext(r.Context(), "sh", "-ec", script)
 	command.Dir = r.dir
-	command.Env = append(os.Environ(), "HOME="+r.TempDir(), "TREESYNC_CACHE="+r.cache, "TREESYNC_TRASH="+r.trash,
+	command.Env = append(os.Environ(), "HOME="+r.dir, "TREESYNC_CACHE="+r.cache, "TREESYNC_TRASH="+r.trash,
 		"LC_ALL=C", "GORACE=atexit_sleep_ms=0", "GIT_CONFIG_NOSYSTEM=1",
 		"GIT_AUTHOR_NAME=test", "GIT_COMMITTER_NAME=test", "EMAIL=test@example.org")
 	return command

@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/afero"
 )
 
-// Spec describes one sync. Only From and Into are required, and every zero
-// value is the safe default.
+// Spec describes one sync. Only From and Into are required. Without TrashDir,
+// nothing is saved before it is deleted.
 //
 // The callbacks and hooks are called one at a time, though not always on the
 // caller's goroutine. A panic in one stops the sync, which cleans up and then
