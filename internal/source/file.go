@@ -261,7 +261,9 @@ func (f File) openPlain(w *work.Worker) (Content, error) {
 		return Content{}, err
 	}
 	info.Perm = cmp.Or(f.recipe.Perm, fsys.ReadACL(file, ".", info.Perm).Narrow(info.Perm))
-	info.HasWriters = fsys.HasWriters(file, &info)
+	if volume := f.Volume(w, info); volume.ShowsWrites(&info) { // Otherwise nothing is recorded anyway.
+		info.HasWriters = fsys.HasWriters(file, &info)
+	}
 	return Content{Reader: file, Info: info, Source: info, file: file}, nil
 }
 

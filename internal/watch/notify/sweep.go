@@ -22,7 +22,7 @@ const (
 	// A round works for about a slice, and then rests many times as long, so that
 	// it takes well under a hundredth of a core.
 	slice       = 2 * time.Millisecond
-	restPerWork = 150
+	restPerWork = 250
 	// maxEntryCost keeps a slice in which the process was suspended from earning hours of rest.
 	maxEntryCost = 100 * time.Microsecond
 	// auditDelay lets one audit cover many removed watches.
