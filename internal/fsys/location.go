@@ -30,7 +30,7 @@ type Ancestor struct {
 }
 
 func Locate(on Filesystem, given string) (*Location, error) {
-	given = trimSeparators(given)
+	given = TrimSeparators(given)
 	resolved, err := on.RealPath(given)
 	if errors.Is(err, fs.ErrNotExist) {
 		return locateMissing(on, given, err)
@@ -127,7 +127,7 @@ func BadPath(err error) bool {
 
 func (l *Location) Exists() bool { return l.Info.Type != Missing }
 
-func trimSeparators(given string) string {
+func TrimSeparators(given string) string {
 	for len(given) > len(filepath.VolumeName(given))+1 && os.IsPathSeparator(given[len(given)-1]) {
 		given = given[:len(given)-1]
 	}
@@ -141,7 +141,7 @@ func Join(dir, given string) string {
 	if dir == "" || dir == "." || isRooted {
 		return given
 	}
-	dir = trimSeparators(dir)
+	dir = TrimSeparators(dir)
 	if given == "" {
 		return dir
 	}
@@ -159,8 +159,8 @@ const MaxLinks = 40
 func LinksOn(on Filesystem, given string) []*Location {
 	var links []*Location
 	for paths := []string{given}; len(paths) > 0 && len(links) < MaxLinks; paths = paths[1:] {
-		dir, name := filepath.Split(trimSeparators(paths[0]))
-		for ; name != ""; dir, name = filepath.Split(trimSeparators(dir)) {
+		dir, name := filepath.Split(TrimSeparators(paths[0]))
+		for ; name != ""; dir, name = filepath.Split(TrimSeparators(dir)) {
 			target, isLink := ReadLink(on, Join(dir, "."), name)
 			if !isLink {
 				continue

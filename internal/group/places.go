@@ -5,7 +5,6 @@ import (
 	"iter"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/identity"
@@ -119,7 +118,7 @@ type pathOn struct {
 
 func (s steps) add(on fsys.Filesystem, path string) {
 	for {
-		parent, name := filepath.Split(strings.TrimRight(path, "/"+string(filepath.Separator)))
+		parent, name := filepath.Split(fsys.TrimSeparators(path))
 		if name == "" {
 			return
 		}

@@ -72,15 +72,19 @@ func (r *Reviewer) NoteKept(dir *fsys.DirRef, name string) {
 }
 
 // Review judges a plan. Of one with a scope it judges only the copies.
-func (reviewer *Reviewer) Review(w *work.Worker, p *plan.Plan) {
-	log := reviewer.Sources.Log
+func (r *Reviewer) Review(w *work.Worker, p *plan.Plan) {
+	log := r.Sources.Log
 	if log.Refusal() != nil {
 		return // The plan is incomplete.
 	}
-	r := &review{Reviewer: reviewer, w: w, plan: p, log: log, terms: log.Terms, into: p.Root.Ref.Label("")}
+	one := &review{Reviewer: r, w: w, plan: p, log: log, terms: log.Terms, into: p.Root.Ref.Label("")}
+	one.run()
+}
+
+func (r *review) run() {
 	isWhole := r.Sources.Scope == nil
 	// After a failure nothing is deleted, and a source may hold more than was seen.
-	isComplete := isWhole && !log.Failed()
+	isComplete := isWhole && !r.log.Failed()
 	var deleted deletions
 	if isComplete {
 		deleted = r.deletions()
@@ -91,7 +95,7 @@ func (reviewer *Reviewer) Review(w *work.Worker, p *plan.Plan) {
 	}
 	r.checkPatterns()
 	r.checkGitignoreAbove()
-	checkGitGaps(w, r.Sources, p)
+	checkGitGaps(r.w, r.Sources, r.plan)
 	if !isWhole {
 		return
 	}
@@ -99,7 +103,7 @@ func (reviewer *Reviewer) Review(w *work.Worker, p *plan.Plan) {
 	r.checkTokens()
 	r.checkDirection(deleted)
 	r.hintAtStrip()
-	if !isComplete || log.Refusal() != nil {
+	if !isComplete || r.log.Refusal() != nil {
 		return
 	}
 	r.checkDeletions(deleted)

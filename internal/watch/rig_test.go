@@ -86,7 +86,7 @@ type rig struct {
 	barrierDir string
 	notifier   atomic.Pointer[tappedNotifier]
 	// descriptors counts those that the fake for kqueue has open.
-	descriptors atomic.Int64
+	descriptors atomic.Int64 //nolint:unused,nolintlint // Only Linux has the stand-in for kqueue.
 
 	// passes rises at least once a pass, even for one that is not reported.
 	passes atomic.Int64

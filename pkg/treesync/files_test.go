@@ -45,7 +45,7 @@ func TestBadListsOfFilesAreRefused(t *testing.T) {
 	}
 
 	spec := box.Spec()
-	for path, cause := range map[string]string{"d/a ": "with a space", "d/a\r": "carriage return", "d/a\rd/b": "carriage return"} {
+	for path, cause := range map[string]string{"d/a\x20": "with a space", "d/a\r": "carriage return", "d/a\rd/b": "carriage return"} {
 		spec.From[0].Files = []string{path}
 		mustRefuse(t, box, spec, treesync.ErrSourceMissing, cause)
 	}

@@ -1,7 +1,6 @@
 package treesync_test
 
 import (
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -134,14 +133,6 @@ func TestARecordThatIsLongUnusedIsRemoved(t *testing.T) {
 	mustSync(t, recording(box))
 	require.NoFileExists(t, box.Path("cache/0123456789abcdef.record"))
 	require.FileExists(t, box.Path("cache/mine.txt"))
-}
-
-func manyFiles(dir string, n int) tree {
-	files := tree{}
-	for i := range n {
-		files[fmt.Sprintf("%s/letter%d", dir, i)] = ""
-	}
-	return files
 }
 
 func TestOneFileGivenTwiceClashesOnlyIfTheCopiesDiffer(t *testing.T) {

@@ -161,6 +161,6 @@ func TestAWrapperOfTheDiskTakesItsLock(t *testing.T) {
 		require.NoError(t, err)
 		_, err = disk.New().TryLock(box.Path("dst"))
 		require.ErrorIs(t, err, fsys.ErrLocked)
-		plan.Close()
+		require.NoError(t, plan.Close())
 	}
 }

@@ -25,7 +25,8 @@ func TestTheRunAfterAPowerCutRepairs(t *testing.T) {
 	p.tool("xfs_io", "-x", "-c", "shutdown -f", p.Path("volume"))
 	p.tool("umount", p.Path("volume"))
 	p.tool("mount", "-o", "loop", image, p.Path("volume"))
-	require.False(t, p.Read("src")["f"] == p.Read("volume/dst")["f"], "the cut has lost the bytes")
+	isIntact := p.Read("src")["f"] == p.Read("volume/dst")["f"] // A failure would print both.
+	require.False(t, isIntact, "the cut has lost the bytes")
 
 	require.Contains(t, p.syncPaths(0, "src", "volume/dst"), "1 updated")
 	p.tool("cmp", p.Path("src/f"), p.Path("volume/dst/f"))
