@@ -3,7 +3,6 @@ package glob
 import (
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -196,7 +195,16 @@ var posixClasses = map[string]string{
 	"punct": "!/:@[`{~", "space": "\t\n\r\r  ", "upper": "AZ", "xdigit": "09AFaf",
 }
 
-var posixClass = regexp.MustCompile(`^\[:([^\]]*):\]`)
+// cutPosixClass reads "[:name:]" at the start of a text.
+func cutPosixClass(text string) (name, rest string, found bool) {
+	text, opens := strings.CutPrefix(text, "[:")
+	if !opens {
+		return "", "", false
+	}
+	inside, rest, closes := strings.Cut(text, "]")
+	name, endsInColon := strings.CutSuffix(inside, ":")
+	return name, rest, closes && endsInColon
+}
 
 // translateClass is translateNext for the text after a "[". It writes every member as a range.
 func translateClass(text string) (syntax, rest string) {
@@ -207,15 +215,15 @@ func translateClass(text string) (syntax, rest string) {
 	}
 	var low byte // what a range would start from, unless zero
 	for first := true; first || !strings.HasPrefix(text, "]"); first = false {
-		if named := posixClass.FindStringSubmatch(text); named != nil {
-			ranges, isKnown := posixClasses[named[1]]
+		if name, after, isNamed := cutPosixClass(text); isNamed {
+			ranges, isKnown := posixClasses[name]
 			if !isKnown {
 				return "", ""
 			}
 			for ; ranges != ""; ranges = ranges[2:] {
 				addRange(ranges[0], ranges[1])
 			}
-			text, low = text[len(named[0]):], 0
+			text, low = after, 0
 			continue
 		}
 		isRange := low != 0 && len(text) > 1 && text[0] == '-' && text[1] != ']'
