@@ -45,6 +45,13 @@ func (p *Probe) do(ctx context.Context, look func(*watcher)) error {
 	}
 }
 
+// Hold keeps the watcher's loop, and so its clock, from going on. The tracker does go on.
+func (p *Probe) Hold(ctx context.Context) (release func()) {
+	held, release := context.WithCancel(ctx)
+	p.inspect <- func() { <-held.Done() }
+	return release
+}
+
 // IsAtRest takes in every event that the tracker has been given, and reports whether no pass
 // or command is to come. A routine pass that is put off for good does not count.
 func (p *Probe) IsAtRest(ctx context.Context) (isAtRest bool, err error) {

@@ -147,17 +147,18 @@ func TestAQuickPassCopiesOnlyWhatWasJustSavedInARenamedDirectory(t *testing.T) {
 
 func TestASaveDoesNotWaitForTheWatchesOfATreeThatMoved(t *testing.T) {
 	r := newRig(t, tree{"src/old/a/b/c/f": "", "src/f": "1", "saved": "2"})
-	r.options.Debounce = time.Second / 4 // So that the burst cannot end before the save.
 	r.start()
 	r.awaitRest()
 	first, releaseFirst := r.holdAt("watch", "src/new")
 	last, _ := r.holdAt("watch", "src/new/a/b/c")
+	releaseWatcher := r.tuning.Probe.Hold(t.Context()) // So that the burst cannot end before the save.
 	r.Rename("src/old", "src/new")
 	first()
 	r.Rename("saved", "src/f")
 	r.flushEvents()
 	releaseFirst()
 	last()
+	releaseWatcher()
 	r.awaitFile("dst/f", "2")
 }
 
