@@ -49,7 +49,9 @@ func TestRandomChurnConverges(t *testing.T) {
 			passes := r.fullPasses()
 			for dir := range r.Read("src") {
 				if strings.HasSuffix(dir, "/") {
-					r.Write(tree{"src/" + dir + "probe": dir})
+					// kqueue loses a write just after a creation, which is left to a full pass.
+					r.Write(tree{"probe": dir})
+					r.Rename("probe", "src/"+dir+"probe")
 				}
 			}
 			r.awaitMirror()
