@@ -148,10 +148,17 @@ func requireMatchesModel(t *rapid.T, box *treetest.Sandbox, spec treesync.Spec, 
 	require.Equal(t, before, box.Fingerprint(""), "a dry run writes nothing")
 
 	done := syncAndRecord(t, spec)
-	require.Equal(t, planned, done, "a dry run reports exactly what the run does")
 	after := box.Fingerprint("")
-	// The model knows no likely mistakes.
-	if isMistake := !spec.Force && errors.Is(done.err, treesync.ErrLikelyMistake); isMistake || !accepted {
+	isMistake := !spec.Force && errors.Is(done.err, treesync.ErrLikelyMistake)
+	if isMistake {
+		dry.Force = true
+		forced := syncAndRecord(t, dry)
+		require.Equal(t, forced.changes, planned.changes, "a dry run of a likely mistake lists what Force would do")
+		require.Equal(t, outcome{err: planned.err}, done, "and ends in the refusal that the run gets")
+	} else {
+		require.Equal(t, planned, done, "a dry run reports exactly what the run does")
+	}
+	if isMistake || !accepted { // The model knows no likely mistakes.
 		require.ErrorAs(t, done.err, new(*treesync.RefusalError))
 		require.Equal(t, before, after, "a refusal changes nothing")
 		return done
