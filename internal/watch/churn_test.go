@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/treesync/treesync/test/treetest"
@@ -62,14 +63,24 @@ func TestRandomChurnConverges(t *testing.T) {
 	}
 }
 
-// awaitMirror waits until dst equals src, modes included.
+// awaitMirror waits until dst equals src, modes included. It reads src anew each
+// time, since on Windows a deleted file stays for as long as a pass has it open.
 func (r *rig) awaitMirror() {
 	r.t.Helper()
-	want := r.Read("src")
-	r.await(want)
-	for name := range want {
-		r.awaitMode("dst/"+name, r.Info("src/"+name).Perm)
-	}
+	require.EventuallyWithT(r.t, func(t *assert.CollectT) {
+		want, err := r.TryRead("src")
+		require.NoError(t, err)
+		got, err := r.TryRead("dst")
+		require.NoError(t, err)
+		require.Equal(t, want, got)
+		for name := range want {
+			original, err := os.Lstat(r.Path("src/" + name))
+			require.NoError(t, err)
+			copied, err := os.Lstat(r.Path("dst/" + name))
+			require.NoError(t, err)
+			require.Equal(t, original.Mode().Perm(), copied.Mode().Perm(), name)
+		}
+	}, patience, tick)
 }
 
 // churner changes a tree with few names, so that the changes run into each other.
