@@ -218,7 +218,12 @@ func (r *rig) Rename(from, to string) {
 
 func (r *rig) Remove(path string) {
 	r.t.Helper()
+	info, err := os.Lstat(r.Path(path))
 	r.insist(func() error { return r.Files.RemoveAll(r.Path(path)) })
+	if underWine() && err == nil && !info.IsDir() {
+		// A deleted file keeps its name until the watcher closes it, and takes along what is written meanwhile.
+		r.until("the deletion of "+path, func() bool { return !r.exists(path) })
+	}
 }
 
 func (r *rig) insist(do func() error) {
