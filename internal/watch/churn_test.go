@@ -10,7 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/treesync/treesync/test/treetest"
@@ -38,6 +37,11 @@ func TestRandomChurnConverges(t *testing.T) {
 					c.change()
 					c.pause()
 				}
+				if underWine() {
+					// A deleted file stays in src until the pass that has it open is over.
+					before := r.passes.Load()
+					r.until("the next poll", func() bool { return r.passes.Load() > before+1 })
+				}
 				r.awaitMirror()
 			}
 			if underWine() {
@@ -63,24 +67,14 @@ func TestRandomChurnConverges(t *testing.T) {
 	}
 }
 
-// awaitMirror waits until dst equals src, modes included. It reads src anew each
-// time, since on Windows a deleted file stays for as long as a pass has it open.
+// awaitMirror waits until dst equals src, modes included.
 func (r *rig) awaitMirror() {
 	r.t.Helper()
-	require.EventuallyWithT(r.t, func(t *assert.CollectT) {
-		want, err := r.TryRead("src")
-		require.NoError(t, err)
-		got, err := r.TryRead("dst")
-		require.NoError(t, err)
-		require.Equal(t, want, got)
-		for name := range want {
-			original, err := os.Lstat(r.Path("src/" + name))
-			require.NoError(t, err)
-			copied, err := os.Lstat(r.Path("dst/" + name))
-			require.NoError(t, err)
-			require.Equal(t, original.Mode().Perm(), copied.Mode().Perm(), name)
-		}
-	}, patience, tick)
+	want := r.Read("src")
+	r.await(want)
+	for name := range want {
+		r.awaitMode("dst/"+name, r.Info("src/"+name).Perm)
+	}
 }
 
 // churner changes a tree with few names, so that the changes run into each other.
