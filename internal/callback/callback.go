@@ -70,14 +70,13 @@ func Ask[T any](g *Gate, fallback T, hook func() T) T {
 	return fallback
 }
 
-// Through returns a function that converts its argument and passes it to a
-// callback, or nil if there is no callback.
-func Through[From, To any](g *Gate, callback func(To), convert func(From) To) func(From) {
+// Through returns a function that calls a callback within the gate, or nil if there is no callback.
+func Through[T any](g *Gate, callback func(T)) func(T) {
 	if callback == nil {
 		return nil
 	}
-	return func(value From) {
-		g.Call(func() { callback(convert(value)) })
+	return func(value T) {
+		g.Call(func() { callback(value) })
 	}
 }
 

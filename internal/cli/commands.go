@@ -61,6 +61,7 @@ func (f *syncFlags) declareCopying(set *pflag.FlagSet) {
 	set.Var(patternsValue(&spec.Exclude), "exclude", "do not copy what matches; repeatable")
 	set.BoolVar(&spec.Gitignore, "gitignore", false, "exclude what the source's .gitignore files do")
 	set.BoolVar(&spec.Git, "git", false, "copy only what Git tracks or would add")
+	set.Var(repeated(&spec.Ignore, "RULE", parseText), "ignore", "exclude at any depth, as .gitignore does")
 	set.Var(repeated(&spec.IgnoreFiles, "FILE", parseText), "ignore-file", "a .gitignore or .dockerignore file; repeatable")
 	set.Var(repeated(&f.fileLists, "FILE", parseText), "files-from", "copy only these paths of FROM; - is stdin")
 	set.BoolVar(&f.first.Unpack, "unpack", false, "read FROM as a zip or tar archive")
@@ -94,6 +95,7 @@ func (f *syncFlags) declareWriting(set *pflag.FlagSet) {
 	set.Var(chmodValue(&spec.Chmod), "chmod", "change modes as chmod does, such as u=rwX,go=rX")
 	set.Var(parsed(&spec.Chown, "OWNER", parseText, noChoices), "chown", "give what is copied to USER, USER:GROUP or :GROUP")
 	set.BoolVar(&spec.Fsync, "fsync", false, "flush every change, to survive a power cut")
+	set.BoolVar(&spec.AllOrNothing, "all-or-nothing", false, "change nothing until every copy is built")
 	set.Var(textValue(&spec.Exec.Line, "COMMAND"), "exec", "run this in a shell after a sync with changes")
 	set.BoolVar(&spec.Restart, "restart", false, "with --watch: COMMAND is a server to restart")
 }

@@ -40,6 +40,13 @@ func choiceValue[T ~string](target *T, name option.Name) parsedValue {
 	return parsed(target, "HOW", func(text string) (T, error) { return T(text), name.Check(text) }, name.Choices())
 }
 
+// choicesValue is a repeatable flag whose every value is one of an option's choices.
+func choicesValue[T ~string](target *[]T, placeholder string, name option.Name) parsedValue {
+	value := repeated(target, placeholder, func(text string) (T, error) { return T(text), name.Check(text) })
+	value.choices = name.Choices()
+	return value
+}
+
 // patternsValue never splits at commas, which belong to the pattern.
 func patternsValue(target *[]string) parsedValue {
 	return repeated(target, "GLOB", func(text string) (string, error) { return text, nil })

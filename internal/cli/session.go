@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/pflag"
 	"golang.org/x/term"
 
+	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/work"
 	"github.com/treesync/treesync/pkg/treesync"
 )
@@ -57,6 +58,7 @@ func (s *session) declareFlags(command *cobra.Command) {
 		set.BoolVarP(&s.interactive, "interactive", "i", false, "list the changes, and ask before making them")
 		set.BoolVar(&options.Strict, "strict", false, "refuse to run if there is a hint or a warning")
 		set.BoolVar(&options.Force, "force", false, "run even if it looks like a mistake")
+		set.Var(choicesValue(&options.Allow, "NAME", option.Allow), "allow", "let one likely mistake through; repeatable")
 		set.BoolVar(&options.NoTrash, "no-trash", false, "do not save files that treesync did not write")
 		set.Var(textValue(&s.explain, "PATH"), "explain", "say why the destination's PATH changes or stays")
 	})

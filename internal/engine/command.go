@@ -13,17 +13,17 @@ import (
 // RunCommand runs the job's command if a sync that succeeded calls for it. The run
 // must be closed by then, since the command may sync into the same destination.
 // A watcher runs the command by its own rules.
-func (j *Job) RunCommand(ctx context.Context, result Result) error {
+func (j *Job) RunCommand(ctx context.Context, result report.Result) error {
 	if j.Command.Line == "" || result.DryRun {
 		return nil
 	}
 	if j.Restart {
-		if result.Changed {
+		if result.Changed() {
 			j.Warn(report.Warning{Kind: report.Note, Message: "the command is a server (" + j.Terms.Spell(option.Restart) + "), and is started only when watching"})
 		}
 		return nil
 	}
-	if result.Changed || j.WasOwed() {
+	if result.Changed() || j.WasOwed() {
 		if err := j.Command.Run(ctx); err != nil {
 			return err
 		}

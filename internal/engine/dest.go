@@ -24,7 +24,7 @@ import (
 func (j *Job) locateDest() (*fsys.Location, error) {
 	into := j.into()
 	dest, err := locateDir(j.FS, into, "the destination")
-	if err != nil || j.Keep.NoDelete {
+	if err != nil || j.NoDelete {
 		return dest, err
 	}
 	advice := "sync into a subdirectory, or use " + j.Terms.Spell(option.NoDelete)

@@ -14,31 +14,12 @@ import (
 	"github.com/treesync/treesync/internal/source"
 )
 
-// Explanation says what a sync would do with one path. The public package documents its twin.
-type Explanation struct {
-	Path    string
-	Verdict Verdict
-	From    string
-	Reasons []string
-}
-
-type Verdict string
-
-const (
-	VerdictCopied    Verdict = "copied"
-	VerdictUpdated   Verdict = "updated"
-	VerdictUnchanged Verdict = "unchanged"
-	VerdictPreserved Verdict = "preserved"
-	VerdictDeleted   Verdict = "deleted"
-	VerdictAbsent    Verdict = "absent"
-)
-
 // Explain prepares a run that follows one path, and says what was decided about it.
 // hasChanges is about the whole destination.
-func (j *Job) Explain(ctx context.Context, path string) (_ Explanation, hasChanges bool, _ error) {
+func (j *Job) Explain(ctx context.Context, path string) (_ report.Explanation, hasChanges bool, _ error) {
 	clean, err := source.CleanPath(filepath.ToSlash(path))
 	if err != nil || clean == "" {
-		return Explanation{}, false, report.Refuse(report.ErrInvalidSpec, path,
+		return report.Explanation{}, false, report.Refuse(report.ErrInvalidSpec, path,
 			fmt.Sprintf("cannot explain %s", report.Quote(path)), "give a path inside the destination, relative to it")
 	}
 	var mu sync.Mutex
@@ -58,39 +39,39 @@ func (j *Job) Explain(ctx context.Context, path string) (_ Explanation, hasChang
 	defer r.Close()
 	err = r.prepare(ctx)
 	if r.plan == nil || ctx.Err() != nil {
-		return Explanation{}, false, err
+		return report.Explanation{}, false, err
 	}
 	if refusal := r.log.Refusal(); refusal != nil && refusal.Path == clean {
-		return Explanation{}, false, err // The refusal says all that there is to say.
+		return report.Explanation{}, false, err // The refusal says all that there is to say.
 	}
-	if failures := r.log.Failures(); err == nil && len(failures) > 0 {
-		err = failures
+	if err == nil {
+		err = r.log.Err()
 	}
 	if err == nil && r.mistake != nil {
 		err = r.mistake
 	}
 	slices.Sort(omitted)
-	return r.explain(clean, slices.Compact(omitted)), r.Result().Changed, err
+	return r.explain(clean, slices.Compact(omitted)), r.Result().Changed(), err
 }
 
-func (r *Run) explain(path string, omitted []string) Explanation {
-	e := Explanation{Path: path, Verdict: VerdictAbsent}
+func (r *Run) explain(path string, omitted []string) report.Explanation {
+	e := report.Explanation{Path: path, Verdict: report.VerdictAbsent}
 	for _, decision := range r.trace.Decisions {
 		switch {
-		case decision.Path == path && e.Verdict == VerdictDeleted:
-			e.Verdict, e.From = VerdictUpdated, decision.From
+		case decision.Path == path && e.Verdict == report.VerdictDeleted:
+			e.Verdict, e.From = report.VerdictUpdated, decision.From
 			e.Reasons = []string{"the destination has another type of entry there, which is deleted"}
 		case decision.Path == path:
 			e.Verdict, e.From, e.Reasons = verdictOf(decision), decision.From, decision.Reasons
-		case e.Verdict == VerdictAbsent && decision.Sealed && r.holds(path):
-			e.Verdict = VerdictPreserved
+		case e.Verdict == report.VerdictAbsent && decision.Sealed && r.holds(path):
+			e.Verdict = report.VerdictPreserved
 			e.Reasons = []string{fmt.Sprintf("it lies in %s, which is not entered: %s", report.Quote(decision.Path), decision.Reasons[0])}
 		}
 	}
 	if e.From == "" && len(omitted) == 0 {
 		omitted = []string{"no source gives it"}
 	}
-	if e.Verdict == VerdictAbsent {
+	if e.Verdict == report.VerdictAbsent {
 		e.Reasons = []string{fmt.Sprintf("it is not in the destination, %s, to which the path is relative", report.Quote(r.job.into()))}
 	}
 	e.Reasons = append(omitted, e.Reasons...)
@@ -105,16 +86,16 @@ func (r *Run) holds(path string) bool {
 	return at.Exists() || at.DanglingTarget() != ""
 }
 
-func verdictOf(decision plan.Decision) Verdict {
+func verdictOf(decision plan.Decision) report.Verdict {
 	switch {
 	case decision.Op == plan.Create:
-		return VerdictCopied
+		return report.VerdictCopied
 	case decision.Op&(plan.Update|plan.Metadata) != 0:
-		return VerdictUpdated
+		return report.VerdictUpdated
 	case decision.Op&(plan.Delete|plan.Sweep) != 0:
-		return VerdictDeleted
+		return report.VerdictDeleted
 	case decision.From == "":
-		return VerdictPreserved
+		return report.VerdictPreserved
 	}
-	return VerdictUnchanged
+	return report.VerdictUnchanged
 }

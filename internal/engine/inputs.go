@@ -10,6 +10,7 @@ import (
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/fsys/disk"
 	"github.com/treesync/treesync/internal/identity"
+	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/pathtree"
 	"github.com/treesync/treesync/internal/plan"
 	"github.com/treesync/treesync/internal/report"
@@ -36,7 +37,7 @@ func (j *Job) Open(ctx context.Context, sources *source.Config, inputs source.In
 	}
 	inputs.Backup = backup
 	inputs.Cache, inputs.Trash = j.locateOwnDir(j.CacheDir, inputs.Dest), j.locateOwnDir(j.TrashDir, inputs.Dest)
-	inputs.MayLieInDest = j.Keep.NoDelete
+	inputs.MayLieInDest = j.NoDelete
 	tree, err := source.Open(ctx, sources, inputs)
 	if err != nil || backup == nil {
 		return tree, err
@@ -124,8 +125,8 @@ func (j *Job) KeepRules(dest *fsys.Location) (plan.KeepRules, error) {
 			return plan.KeepRules{}, report.Failure("reach", path, err)
 		}
 	}
-	rules := j.Keep
-	rules.ChangesKind = j.Force
+	rules := j.Rules
+	rules.ChangesKind = j.Allowed().Has(option.TypeChange)
 	if rules.NoDelete && rules.ChangesKind { // Only then can a destination hold the home directory, and lose it.
 		if home, err := fsys.Locate(j.FS, homeDir()); err == nil && home.Exists() {
 			needed = append(needed, home)

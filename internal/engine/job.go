@@ -6,7 +6,6 @@ package engine
 import (
 	"context"
 	"fmt"
-	"iter"
 	"time"
 
 	"github.com/treesync/treesync/internal/fsys"
@@ -14,55 +13,32 @@ import (
 	"github.com/treesync/treesync/internal/pathtree"
 	"github.com/treesync/treesync/internal/plan"
 	"github.com/treesync/treesync/internal/report"
-	"github.com/treesync/treesync/internal/review"
 	"github.com/treesync/treesync/internal/shell"
 	"github.com/treesync/treesync/internal/source"
+	"github.com/treesync/treesync/internal/spec"
 )
 
 // Job is a compiled spec. A sync runs it once, and a watcher many times, one
 // run at a time. Its hooks and callbacks may be called from any goroutine.
 type Job struct {
-	// Name tells the job from others with the same sources and destination. It may be empty.
+	// Spec has the options as they were given. Its callbacks are safe to call from any goroutine.
+	spec.Spec
+	// Name tells the job from others with the same destination. It may be empty.
 	Name string
-	// FS is what the destination lives on. Into and the other paths start from Dir.
-	FS        fsys.Writable
-	Dir, Into string
-	BackupDir string
-	// TrashDir, unless empty, is the directory on disk that foreign entries are saved in.
-	// Under NoTrash it is only left alone.
-	TrashDir  string
-	NoTrash   bool
-	Protect   []string
-	AllowRoot bool
 	// Others, unless nil, is called by each run before it plans.
 	Others func(context.Context, *report.Log) Others
 	// Mistake, unless nil, is a likely mistake in the job's own definition.
 	Mistake *report.Refusal
 
-	Sources       source.Config
-	Keep          plan.KeepRules
-	Guards        review.Guards
-	Strict, Force bool
+	// The fields from here on are what the spec's options were parsed into.
 
-	// CacheDir, unless empty, is the directory on disk that holds the record.
-	CacheDir   string
-	Compare    option.Compare
+	// FS is what the destination lives on.
+	FS      fsys.Writable
+	Sources source.Config
+	Rules   plan.KeepRules
+	// Attributes gets its Owner from the first run, which looks Chown up.
 	Attributes plan.Attributes
-	// Chown names the owner for Attributes, until a run has looked it up.
-	Chown              string
-	DeleteFirst, Fsync bool
-	DryRun, Diff       bool
-	Jobs               int
-	Terms              option.Terms
-
-	// Command follows a sync that changed something. Restart makes it a server, which only a watcher starts.
-	Command shell.Job
-	Restart bool
-
-	// Each of these may be nil.
-	OnChange   func(Change)
-	OnWarning  func(report.Warning)
-	OnProgress func(Progress)
+	Command    shell.Job
 
 	records records
 	debt    debt
@@ -79,6 +55,9 @@ type Others interface {
 }
 
 func (j *Job) Path(given string) string { return fsys.Join(j.Dir, given) }
+
+// Allowed returns the likely mistakes that the job means.
+func (j *Job) Allowed() option.Allowed { return option.Allowed{Names: j.Allow, All: j.Force} }
 
 func (j *Job) Concurrent() bool {
 	for _, from := range j.Sources.Sources {
@@ -115,7 +94,7 @@ func (j *Job) Warn(warning report.Warning) {
 
 func (j *Job) into() string { return j.Path(j.Into) }
 
-func (j *Job) newLog() *report.Log { return &report.Log{Terms: j.Terms} }
+func (j *Job) newLog() *report.Log { return &report.Log{Terms: j.Terms, Allowed: j.Allowed()} }
 
 type Request struct {
 	// Scope, unless nil, names the only paths of the destination that matter.
@@ -126,10 +105,10 @@ type Request struct {
 	Jobs  int
 
 	// Each of these may be nil.
-	// OnChanges replaces the job's OnChange. Its sequence outlasts the run.
-	OnChanges  func(iter.Seq[Change])
+	// OnFinished replaces the job's OnChange. The run's changes can be read even after it is closed.
+	OnFinished func(*Run)
 	OnWarning  func(report.Warning)
-	OnProgress func(Progress)
+	OnProgress func(report.Progress)
 
 	// undo is set for a run that takes another back.
 	undo *undoing

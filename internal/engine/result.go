@@ -1,51 +1,19 @@
 package engine
 
 import (
-	"io/fs"
 	"iter"
 	"time"
 
-	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/plan"
+	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/internal/source"
 	"github.com/treesync/treesync/internal/work"
 )
 
-// Result counts what a run did, or would do. The public package documents its twin.
-type Result struct {
-	Created, Updated, Deleted, Metadata int
-	Unchanged, Preserved, Errors        int
-	// Postponed counts what the policy's limits left to a later run.
-	Postponed           int
-	Trashed             int
-	Bytes               int64
-	Backup, TrashedFrom string
-	DryRun, Partial     bool
-	// Changed says that anything but times changed.
-	Changed bool
-}
-
-// Change is one change to the destination. The public package documents its twin.
-type Change struct {
-	Op               plan.Op
-	Path             string
-	Type             fsys.Type
-	TimeOnly         bool
-	Diff             string
-	OldMode, NewMode fs.FileMode
-	// From is the file or link of a source that the change mirrors, if there is one.
-	From source.File
-}
-
 // Changes yields, in path order, the changes that were made or, until the plan is applied, would be.
-func (r *Run) Changes() iter.Seq[Change] {
-	return func(yield func(Change) bool) {
-		for dir, node := range r.effective() {
-			details := r.differences[node]
-			change := Change{
-				Op: node.Op, Path: dir.Ref.PathOf(node.Name), Type: node.Type, TimeOnly: node.TimeOnly, From: node.File(),
-				Diff: details.text, OldMode: details.oldMode, NewMode: details.newMode,
-			}
+func (r *Run) Changes() iter.Seq[report.Change] {
+	return func(yield func(report.Change) bool) {
+		for change := range r.ChangesWithSources() {
 			if !yield(change) {
 				return
 			}
@@ -53,8 +21,26 @@ func (r *Run) Changes() iter.Seq[Change] {
 	}
 }
 
-func (r *Run) Result() Result {
-	result := Result{
+var reportedOps = [...]report.Op{plan.Create: report.OpCreate, plan.Update: report.OpUpdate, plan.Metadata: report.OpMetadata, plan.Delete: report.OpDelete}
+
+// ChangesWithSources is Changes, with the file or link of a source that each mirrors, if there is one.
+func (r *Run) ChangesWithSources() iter.Seq2[report.Change, source.File] {
+	return func(yield func(report.Change, source.File) bool) {
+		for dir, node := range r.effective() {
+			details := r.differences[node]
+			change := report.Change{
+				Op: reportedOps[node.Op], Path: dir.Ref.PathOf(node.Name), Type: report.EntryType(node.Type.String()), TimeOnly: node.TimeOnly,
+				Diff: details.text, OldMode: details.oldMode, NewMode: details.newMode,
+			}
+			if !yield(change, node.File()) {
+				return
+			}
+		}
+	}
+}
+
+func (r *Run) Result() report.Result {
+	result := report.Result{
 		Unchanged: r.plan.Unchanged,
 		Preserved: r.plan.Preserved,
 		Postponed: r.plan.Postponed,
@@ -63,7 +49,9 @@ func (r *Run) Result() Result {
 		Trashed:   r.trashed,
 		DryRun:    r.Policy.ReadOnly,
 		Partial:   r.Scope != nil,
-		Changed:   r.plan.Top.Op != 0 && (r.plan.Top.Done || !r.applied),
+	}
+	if r.plan.Top.Op != 0 && (r.plan.Top.Done || !r.applied) {
+		report.MarkChanged(&result)
 	}
 	counts := map[plan.Op]*int{
 		plan.Create: &result.Created, plan.Update: &result.Updated, plan.Metadata: &result.Metadata, plan.Delete: &result.Deleted,
@@ -71,7 +59,9 @@ func (r *Run) Result() Result {
 	for _, node := range r.effective() {
 		*counts[node.Op]++
 		result.Bytes += node.Size
-		result.Changed = result.Changed || !node.TimeOnly
+		if !node.TimeOnly {
+			report.MarkChanged(&result)
+		}
 		if node.Foreign && !r.applied && r.job.usesTrash() {
 			result.Trashed++
 		}
@@ -105,22 +95,13 @@ func (r *Run) effective() iter.Seq2[*plan.Dir, *plan.Node] {
 
 const progressInterval = 100 * time.Millisecond
 
-// Progress says how far a run has come. The public package documents its twin.
-type Progress struct {
-	Planning          bool
-	Files, TotalFiles int64
-	Bytes, TotalBytes int64
-	Elapsed           time.Duration
-	Done              bool
-}
-
 // progress is the counters that the workers raise and a ticker reads.
 type progress struct {
 	// report is nil if nobody asks, and after the last report.
-	report             func(Progress)
+	report             func(report.Progress)
 	planning, applying plan.Progress
 	// totals is nil while planning.
-	totals *Progress
+	totals *report.Progress
 	// elapsed leaves out the time for which a plan waited to be applied.
 	elapsed time.Duration
 }
@@ -128,13 +109,13 @@ type progress struct {
 func (p *progress) planned(made *plan.Plan) {
 	if p.report != nil {
 		entries, bytes := made.Count(plan.Visible)
-		p.totals = &Progress{TotalFiles: int64(entries), TotalBytes: bytes}
+		p.totals = &report.Progress{TotalFiles: int64(entries), TotalBytes: bytes}
 	}
 }
 
-func (p *progress) snapshot(elapsed time.Duration) Progress {
+func (p *progress) snapshot(elapsed time.Duration) report.Progress {
 	if p.totals == nil {
-		return Progress{Planning: true, Files: p.planning.Entries.Load(), Bytes: p.planning.Bytes.Load(), Elapsed: elapsed}
+		return report.Progress{Planning: true, Files: p.planning.Entries.Load(), Bytes: p.planning.Bytes.Load(), Elapsed: elapsed}
 	}
 	now := *p.totals
 	now.Files, now.Bytes, now.Elapsed = p.applying.Entries.Load(), p.applying.Bytes.Load(), elapsed

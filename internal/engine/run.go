@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"slices"
 	"time"
 
@@ -70,7 +69,7 @@ func (j *Job) newRun(request Request) *Run {
 	r := &Run{job: j, Request: request, log: j.newLog()}
 	r.progress.report = request.OnProgress
 	if m := j.Mistake; m != nil {
-		r.log.Mistake(m.Path, m.Cause, m.Advice)
+		r.log.Mistake(m.Allow, m.Path, m.Cause, m.Advice)
 	}
 	if !j.Concurrent() {
 		r.Jobs = 1
@@ -157,7 +156,7 @@ func (r *Run) planOptions(dest *fsys.Location) (options plan.Options, err error)
 	j := r.job
 	options = plan.Options{
 		Into:       j.into(),
-		Keep:       j.Keep,
+		Keep:       j.Rules,
 		Limits:     r.Policy.Limits,
 		Compare:    j.Compare,
 		Attributes: j.Attributes,
@@ -190,7 +189,7 @@ func (r *Run) Close() {
 
 // Sync prepares a run and finishes it. If another run creates the destination
 // in between, it starts again.
-func (j *Job) Sync(ctx context.Context, request Request) (Result, error) {
+func (j *Job) Sync(ctx context.Context, request Request) (report.Result, error) {
 	for {
 		result, err := j.syncOnce(ctx, request)
 		refusal, refused := errors.AsType[*report.Refusal](err)
@@ -201,7 +200,7 @@ func (j *Job) Sync(ctx context.Context, request Request) (Result, error) {
 	}
 }
 
-func (j *Job) syncOnce(ctx context.Context, request Request) (Result, error) {
+func (j *Job) syncOnce(ctx context.Context, request Request) (report.Result, error) {
 	r, err := j.Prepare(ctx, request)
 	if err != nil {
 		return notStarted(request, err), err
@@ -210,9 +209,9 @@ func (j *Job) syncOnce(ctx context.Context, request Request) (Result, error) {
 	return r.Finish(ctx)
 }
 
-func notStarted(request Request, err error) Result {
-	result := Result{DryRun: request.Policy.ReadOnly, Partial: request.Scope != nil}
-	if _, failed := err.(*fs.PathError); failed { //nolint:errorlint // A refusal may wrap one, and is no failure.
+func notStarted(request Request, err error) report.Result {
+	result := report.Result{DryRun: request.Policy.ReadOnly, Partial: request.Scope != nil}
+	if _, failed := errors.AsType[*report.FailureError](err); failed {
 		result.Errors = 1
 	}
 	return result
@@ -220,7 +219,7 @@ func notStarted(request Request, err error) Result {
 
 // Finish applies the plan, unless the run is read-only, and reports the changes.
 // It may be called once.
-func (r *Run) Finish(ctx context.Context) (Result, error) {
+func (r *Run) Finish(ctx context.Context) (report.Result, error) {
 	defer context.AfterFunc(ctx, r.stopReading)()
 	r.progress.planned(r.plan)
 	r.explainSlowPlanning()
@@ -232,15 +231,15 @@ func (r *Run) Finish(ctx context.Context) (Result, error) {
 	r.progress.end()
 	r.closeRecord(ctx)
 	r.warn(r.log.TakeWarnings()...)
-	if r.OnChanges != nil {
-		r.OnChanges(r.Changes())
+	if r.OnFinished != nil {
+		r.OnFinished(r)
 	} else if r.job.OnChange != nil {
 		for change := range r.Changes() {
 			r.job.OnChange(change)
 		}
 	}
 	result := r.Result()
-	if failures := r.log.Failures(); len(failures) > 0 && ctx.Err() == nil {
+	if failures := r.log.Err(); failures != nil && ctx.Err() == nil {
 		return result, failures
 	}
 	if r.mistake != nil && r.Policy.ReadOnly && ctx.Err() == nil {
@@ -259,7 +258,7 @@ func (r *Run) apply(ctx context.Context) error {
 		return err
 	}
 	defer r.closeTrash(bin)
-	if r.job.Command.Line != "" && r.Result().Changed {
+	if r.job.Command.Line != "" && r.Result().Changed() {
 		r.job.debt.incur()
 	}
 	if r.makesRoot {
@@ -307,7 +306,7 @@ func (r *Run) apply(ctx context.Context) error {
 func (r *Run) newReviewer(keep plan.KeepRules) *review.Reviewer {
 	j := r.job
 	reviewer := &review.Reviewer{
-		Sources: r.sources, Keep: keep, Guards: j.Guards,
+		Sources: r.sources, Keep: keep, Guards: review.Guards{AllowEmpty: j.AllowEmpty, MaxDelete: j.MaxDelete},
 		Into: j.Into, BackupDir: j.BackupDir, Variables: j.Command.Env,
 		Force: j.Force, Hints: r.Hints,
 	}
@@ -327,15 +326,11 @@ func (r *Run) check() error {
 	}
 	if refusal := r.log.Refusal(); refusal != nil {
 		for _, mistake := range r.log.Mistakes() {
-			if !r.job.Force {
-				r.log.Warn(report.Hint, mistake.Path, mistake.Error())
-			}
+			r.log.Warn(report.Hint, mistake.Path, mistake.Error())
 		}
 		return r.refuse(refusal)
 	}
-	if !r.job.Force {
-		r.mistake = r.log.LikelyMistake()
-	}
+	r.mistake = r.log.LikelyMistake()
 	isMistaken := r.mistake != nil && !r.Policy.Asks
 	if isMistaken && !r.Policy.ReadOnly { // A dry run first lists what would happen.
 		return r.refuse(r.mistake)

@@ -80,7 +80,7 @@ func (r *Run) closeTrash(bin *trash.Bin) {
 
 // Undo takes back the latest run that saved something from the destination. The
 // job has one source, whose path it sets, and deletes nothing by its own rules.
-func (j *Job) Undo(ctx context.Context) (Result, error) {
+func (j *Job) Undo(ctx context.Context) (report.Result, error) {
 	request := j.Request()
 	request.Hints, request.undo = false, &undoing{}
 	defer request.undo.release()

@@ -31,7 +31,7 @@ type Task struct {
 	Confirm func(*engine.Run) error
 	// OnSync is told the outcome of each sync, before the command starts. Only a
 	// watcher passes the changes.
-	OnSync func(engine.Result, iter.Seq[engine.Change], error)
+	OnSync func(report.Result, iter.Seq[report.Change], error)
 
 	// needs holds the tasks with jobs that DependsOn stands for.
 	needs []*Task
@@ -55,12 +55,22 @@ func (t *Task) note(path, message string) {
 	t.Job.Warn(report.Warning{Kind: report.Note, Path: path, Message: message})
 }
 
+// Error is the error of one task of a [Group].
 type Error struct {
 	Task string
-	Err  error
+	// Err is what Sync or GroupOptions.Confirm would return.
+	Err error
 }
 
-func (e *Error) Error() string { return e.Task + ": " + e.Err.Error() }
+func (e *Error) Error() string {
+	if e.Task == "" {
+		return e.Err.Error()
+	}
+	return e.Task + ": " + e.Err.Error()
+}
+
+// Unwrap returns Err.
+func (e *Error) Unwrap() error { return e.Err }
 
 // Group is tasks of which some are chosen to run. It is for one call of Run, Explain
 // or Watchers.Start, which may follow one of Rehearse.
@@ -176,15 +186,15 @@ func (g *Group) Run(ctx context.Context) error {
 		}
 		t.OnSync(result, nil, err)
 		if err != nil || result.DryRun {
-			t.isPending = result.Changed
+			t.isPending = result.Changed()
 			return err
 		}
-		t.hasChanged = result.Changed || t.hasCommand()
+		t.hasChanged = result.Changed() || t.hasCommand()
 		return t.Job.RunCommand(ctx, result)
 	})
 }
 
-func (t *turn) sync(ctx context.Context) (engine.Result, error) {
+func (t *turn) sync(ctx context.Context) (report.Result, error) {
 	t.noteIfEarly()
 	request := t.Job.Request()
 	if t.Confirm == nil || t.Job.DryRun {
@@ -193,17 +203,17 @@ func (t *turn) sync(ctx context.Context) (engine.Result, error) {
 	request.Policy.Exact, request.Policy.Asks = true, true
 	run, err := t.Job.Prepare(ctx, request)
 	if err != nil {
-		return engine.Result{}, err
+		return report.Result{}, err
 	}
 	defer run.Close()
 	if err := t.Confirm(run); err != nil {
-		return engine.Result{}, err
+		return report.Result{}, err
 	}
 	return run.Finish(ctx)
 }
 
 // Explain calls found with what each chosen task would do with a path in its destination.
-func (g *Group) Explain(ctx context.Context, path string, found func(task string, e engine.Explanation)) error {
+func (g *Group) Explain(ctx context.Context, path string, found func(task string, e report.Explanation)) error {
 	return g.walk(ctx, func(t *turn) error {
 		t.noteIfEarly()
 		explanation, hasChanges, err := t.Job.Explain(ctx, path)
@@ -231,7 +241,7 @@ func (g *Group) Rehearse(ctx context.Context, wait bool) error {
 		if isRefused && !isAwaited && !t.excuses(err, func(string, string) {}) {
 			return err
 		}
-		t.isPending = result.Changed || err != nil
+		t.isPending = result.Changed() || err != nil
 		return nil
 	})
 }
@@ -243,7 +253,7 @@ func (g *Group) checkAll(ctx context.Context) error {
 	}
 	return g.walk(ctx, func(t *turn) error {
 		t.isPending = true
-		if t.Job.Mistake == nil || t.Job.Force || t.Confirm != nil {
+		if t.Job.Mistake == nil || t.Job.Allowed().Has(t.Job.Mistake.Allow) || t.Confirm != nil {
 			return nil
 		}
 		return t.Job.Mistake.Overrulable(t.Job.Terms)

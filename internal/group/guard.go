@@ -93,7 +93,7 @@ func CheckOverlap(ctx context.Context, job, otherJob *engine.Job) error {
 }
 
 func (s *site) findConflict(ctx context.Context, skipSources bool) (*conflict, error) {
-	if !s.isShared() || s.Job.Keep.NoDelete {
+	if !s.isShared() || s.Job.NoDelete {
 		return nil, nil
 	}
 	dest := locateTarget(s.Job.FS, s.into()) // It may have been made since the survey.

@@ -190,7 +190,7 @@ func (t *watcher) watch(ctx context.Context, config watch.Config, refusalIsFatal
 		}
 		if err.Error() != lastRefusal {
 			lastRefusal = err.Error()
-			t.OnSync(engine.Result{}, nil, err)
+			t.OnSync(report.Result{}, nil, err)
 		}
 		t.yield(nil)
 		if work.Pause(ctx, RefusalRetry) != nil {

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -18,83 +17,11 @@ import (
 	"github.com/treesync/treesync/internal/option"
 )
 
-// The reasons for a refusal. The public package documents them.
-var (
-	ErrInvalidSpec      = errors.New("invalid spec")
-	ErrSourceMissing    = error(missingError{})
-	ErrBadSource        = errors.New("source cannot be used")
-	ErrOverlap          = errors.New("paths overlap")
-	ErrDangerousInto    = errors.New("dangerous destination")
-	ErrNothingSelected  = errors.New("nothing is selected")
-	ErrTooManyDeletions = errors.New("too many deletions")
-	ErrLikelyMistake    = errors.New("likely mistake")
-	ErrDuplicate        = errors.New("one path is given twice")
-	ErrInTheWay         = errors.New("a kept entry is in the way")
-	ErrLimit            = errors.New("limit passed")
-	ErrPlanOutdated     = errors.New("the destination has changed since the plan was made")
-	ErrStrict           = errors.New("a warning is not allowed")
-)
-
-type missingError struct{}
-
-func (missingError) Error() string { return "source is missing" }
-func (missingError) Unwrap() error { return fs.ErrNotExist }
-
-// Failures is the error of a run in which some entries could not be read or written.
-type Failures []*fs.PathError
-
-func (f Failures) Error() string {
-	if len(f) == 1 {
-		return f[0].Error()
-	}
-	return fmt.Sprintf("%v (and %d more)", f[0], len(f)-1)
-}
-
-type Refusal struct {
-	Reason error
-	Path   string
-	Cause  string
-	Advice string
-}
-
-func Refuse(reason error, path, cause, advice string) *Refusal {
-	return &Refusal{Reason: reason, Path: path, Cause: cause, Advice: advice}
-}
-
-func (r *Refusal) Error() string {
-	if r.Advice == "" {
-		return r.Cause
-	}
-	return r.Cause + "; " + r.Advice
-}
-
-// Is does not look inside the reason, where a hook's error could pass for the file's own.
-func (r *Refusal) Is(reason error) bool { return r.Reason == reason }
-
-// Kind is a kind of warning. The public package documents them.
-type Kind string
-
-const (
-	Skipped     Kind = "skipped"
-	Left        Kind = "left"
-	Duplicate   Kind = "duplicate"
-	EmptySource Kind = "empty-source"
-	Waiting     Kind = "waiting"
-	Polling     Kind = "polling"
-	Hint        Kind = "hint"
-	Owner       Kind = "owner"
-	Note        Kind = "note"
-)
-
-type Warning struct {
-	Kind    Kind
-	Path    string
-	Message string
-}
-
 // Log is safe for concurrent use. Its zero value is empty.
 type Log struct {
 	Terms option.Terms
+	// Allowed has the likely mistakes that are meant, and so are not noted.
+	Allowed option.Allowed
 
 	mu       sync.Mutex
 	writing  bool
@@ -123,10 +50,13 @@ func (l *Log) Refuse(refusal *Refusal) {
 
 // Mistake notes something that is probably not meant. The advice says how to write
 // what is. Unlike a refusal it does not stop the planning, since it can be overruled.
-func (l *Log) Mistake(path, cause, advice string) {
+func (l *Log) Mistake(name option.Mistake, path, cause, advice string) {
+	if l.Allowed.Has(name) {
+		return
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.mistakes = append(l.mistakes, Refuse(ErrLikelyMistake, path, cause, advice))
+	l.mistakes = append(l.mistakes, &Refusal{Reason: ErrLikelyMistake, Path: path, Cause: cause, Advice: advice, Allow: name})
 }
 
 func (l *Log) Mistakes() []*Refusal {
@@ -160,7 +90,10 @@ func (r *Refusal) Overrulable(terms option.Terms) *Refusal {
 	if terms == option.TermsKeys {
 		force = option.TermsFlags.Spell(option.Force) + " or " + force
 	}
-	return Refuse(ErrLikelyMistake, r.Path, r.Cause, r.Advice+"; to go ahead as it is, use "+force)
+	if r.Allow != "" {
+		force = terms.Set(option.Allow, string(r.Allow)) + " or " + force
+	}
+	return &Refusal{Reason: ErrLikelyMistake, Path: r.Path, Cause: r.Cause, Advice: r.Advice + "; to go ahead as it is, use " + force, Allow: r.Allow}
 }
 
 func compareRefusals(a, b *Refusal) int {
@@ -182,23 +115,7 @@ func (l *Log) Fail(op, path string, err error) {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.failures = append(l.failures, Failure(op, path, err))
-}
-
-func Failure(op, path string, err error) *fs.PathError {
-	return &fs.PathError{Op: op, Path: path, Err: Cause(err)}
-}
-
-// Cause strips the operation and path that the os package adds to an error,
-// since they would name a temporary file or repeat our own.
-func Cause(err error) error {
-	switch wrapped := err.(type) { //nolint:errorlint // Deeper wrapping adds context worth keeping.
-	case *fs.PathError:
-		return Cause(wrapped.Err)
-	case *os.LinkError:
-		return Cause(wrapped.Err)
-	}
-	return err
+	l.failures = append(l.failures, pathError(op, path, err))
 }
 
 func (l *Log) Refusal() *Refusal {
@@ -213,7 +130,7 @@ func (l *Log) Failed() bool {
 	return len(l.failures) > 0 || l.refusal != nil
 }
 
-func (l *Log) Failures() Failures {
+func (l *Log) Failures() []*fs.PathError {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	order := func(a, b *fs.PathError) int {
@@ -221,6 +138,15 @@ func (l *Log) Failures() Failures {
 	}
 	sorted := slices.SortedFunc(slices.Values(l.failures), order)
 	return slices.CompactFunc(sorted, func(a, b *fs.PathError) bool { return order(a, b) == 0 })
+}
+
+// Err returns the failures as a *FailureError, or nil if there are none.
+func (l *Log) Err() error {
+	failures := l.Failures()
+	if len(failures) == 0 {
+		return nil
+	}
+	return &FailureError{Failures: failures}
 }
 
 func (l *Log) TakeWarnings() []Warning {

@@ -84,7 +84,7 @@ func (r *review) checkDirection(deleted deletions) {
 	for dir, node := range r.plan.All() {
 		verb := map[plan.Op]string{plan.Delete: "delete", plan.Update: "overwrite"}[node.Op]
 		if verb != "" {
-			r.log.Mistake(r.into,
+			r.log.Mistake(option.Reverse, r.into,
 				fmt.Sprintf("until now %s was synced into %s, and this run goes the other way and would %s %s",
 					report.Quote(r.into), report.Quote(r.Sources.Roots[0].Label), verb, report.Quote(dir.Ref.Label(node.Name))),
 				"swap the source and the destination or, "+r.ifMeant(deleted.entries))
@@ -98,12 +98,12 @@ func (r *review) checkDeletions(deleted deletions) {
 		return
 	}
 	if foreign := r.foreignBesideLoneFile(); foreign != "" && !r.isUpgrade(deleted, foreign) {
-		r.log.Mistake(r.into,
+		r.log.Mistake(option.SingleFile, r.into,
 			fmt.Sprintf("the source %s is one file, so all else in %s would be deleted, such as %s",
 				report.Quote(r.Sources.Roots[0].Label), report.Quote(r.into), report.Quote(foreign)),
 			"to add the file, use "+r.terms.Spell(option.NoDelete)+" or, "+r.ifMeant(deleted.entries))
 	} else if total, isEmptied := r.emptiesDest(deleted.files); isEmptied {
-		r.log.Mistake(r.into,
+		r.log.Mistake(option.MassDelete, r.into,
 			fmt.Sprintf("this run would delete %d of the %d files in %s, such as %s, and put few like them in their place",
 				deleted.files, total, report.Quote(r.into), strings.Join(deleted.examples, ", ")),
 			"check the source and the destination or, "+r.ifMeant(deleted.entries))
@@ -183,7 +183,7 @@ func (r *review) checkSelection() {
 		}
 	}
 	if len(idle) > 0 && r.destIsEmpty() {
-		r.log.Mistake(r.into,
+		r.log.Mistake(option.Empty, r.into,
 			fmt.Sprintf("no file is selected in %s, and %s has none yet", strings.Join(idle, " or "), report.Quote(r.into)),
 			"check the sources and patterns or, if that is right, use "+r.terms.Spell(option.AllowEmpty))
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/plan"
 	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/internal/source"
@@ -24,7 +25,7 @@ func checkGitGaps(w *work.Worker, sources *source.Tree, p *plan.Plan) {
 		isCopied := node.Op&(plan.Create|plan.Update) != 0 && node.Type == fsys.File
 		if isCopied && node.File().IsLFSPointer(w) {
 			label := node.File().Label()
-			sources.Log.Mistake(label, report.Quote(label)+" is a Git LFS pointer, and not the file that it stands for",
+			sources.Log.Mistake(option.GitGap, label, report.Quote(label)+" is a Git LFS pointer, and not the file that it stands for",
 				"run git lfs pull in its repository, or exclude it")
 			return
 		}
@@ -35,7 +36,7 @@ func checkSubmodules(w *work.Worker, log *report.Log, root *source.Root) {
 	for _, path := range root.Unfetched {
 		if root.WouldSelect(&w.Source, path, fsys.Directory) {
 			label := root.Filters.Ref.Label(path)
-			log.Mistake(label, fmt.Sprintf("the submodule %s has not been fetched, so its files would be missing", report.Quote(label)),
+			log.Mistake(option.GitGap, label, fmt.Sprintf("the submodule %s has not been fetched, so its files would be missing", report.Quote(label)),
 				"run git submodule update --init --recursive in its repository, or exclude it")
 		}
 	}
@@ -46,7 +47,7 @@ func checkSparseCheckout(w *work.Worker, log *report.Log, root *source.Root, p *
 		target, lands := root.Target(path, false)
 		if lands && deletes(p, target) && root.WouldSelect(&w.Source, path, fsys.File) {
 			label := root.Filters.Ref.Label(path)
-			log.Mistake(label, fmt.Sprintf("%s is outside the sparse checkout, so its copy would be deleted", report.Quote(label)),
+			log.Mistake(option.GitGap, label, fmt.Sprintf("%s is outside the sparse checkout, so its copy would be deleted", report.Quote(label)),
 				"check it out with git sparse-checkout add, or else preserve the copy or exclude the file")
 			return
 		}

@@ -196,7 +196,7 @@ func (r *review) reportMisses(misses []miss) {
 		if m.own == option.PreserveExclude && !m.Opposite {
 			r.hint(m.path, cause+"; "+advice) // Nothing is lost by it.
 		} else {
-			r.log.Mistake(m.path, cause, advice)
+			r.log.Mistake(option.NearMiss, m.path, cause, advice)
 		}
 	}
 }

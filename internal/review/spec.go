@@ -36,7 +36,7 @@ func (r *review) checkPaths() {
 		}
 	}
 	if r.History.LostVolume != "" && r.destIsEmpty() {
-		r.log.Mistake(r.into,
+		r.log.Mistake(option.Unmounted, r.into,
 			fmt.Sprintf("%s would be filled anew, but the volume that it was on is no longer mounted at %s", report.Quote(r.into), report.Quote(r.History.LostVolume)),
 			"mount it there")
 	}
@@ -56,13 +56,13 @@ func (r *review) checkOutput(noun, given string, at *fsys.Location) {
 		ifMeant = "if that name is meant, write " + r.terms.Literal("./"+given)
 	}
 	if remotePath.MatchString(given) && !timeOfDay.MatchString(given) {
-		r.log.Mistake(given, fmt.Sprintf("the %s %s looks remote, but treesync would take it for a local directory", noun, report.Quote(given)),
+		r.log.Mistake(option.OddName, given, fmt.Sprintf("the %s %s looks remote, but treesync would take it for a local directory", noun, report.Quote(given)),
 			"mount the remote directory and name that or, "+ifMeant)
 		return
 	}
 	missing := missingNames(at)
 	if i := slices.IndexFunc(missing, variableName.MatchString); i >= 0 {
-		r.log.Mistake(given, fmt.Sprintf("the %s %s would create a directory named %s", noun, report.Quote(given), report.Quote(missing[i])),
+		r.log.Mistake(option.OddName, given, fmt.Sprintf("the %s %s would create a directory named %s", noun, report.Quote(given), report.Quote(missing[i])),
 			"treesync does not fill that in, so give its value or, "+ifMeant)
 	}
 }
@@ -84,7 +84,7 @@ func (r *review) checkFileAsDest() {
 	if ext := extension(root.File); ext == "" || !strings.HasSuffix(strings.ToLower(name), ext) {
 		return
 	}
-	r.log.Mistake(r.into,
+	r.log.Mistake(option.OddName, r.into,
 		fmt.Sprintf("%s would be created as a directory, with %s in it", report.Quote(r.into), report.Quote(root.File)),
 		fmt.Sprintf("to copy the file under that name, sync into %s with %s and %s; if a directory is meant, write %s",
 			r.terms.Literal(filepath.Dir(r.Into)), r.terms.Spell(option.NoDelete), r.terms.Add(option.SourceName, name), r.terms.Literal(r.Into+"/")))
@@ -100,7 +100,7 @@ func (r *review) checkMissingSource(from *source.Source) {
 	if first < 0 {
 		return
 	}
-	r.log.Mistake(from.Label, fmt.Sprintf("the optional source %s does not exist, and a path is no pattern", report.Quote(from.Label)),
+	r.log.Mistake(option.Placeholder, from.Label, fmt.Sprintf("the optional source %s does not exist, and a path is no pattern", report.Quote(from.Label)),
 		"name the directory, and choose its files with "+r.terms.Add(option.Include, strings.Join(names[first:], "/")))
 }
 
@@ -112,7 +112,7 @@ func (r *review) checkTokens() {
 		}
 		for _, name := range names {
 			if bare := strings.Trim(name, "@"); bare != name && bare != "" {
-				r.log.Mistake("", fmt.Sprintf("the token %q is named with its @ signs, so it would not replace %q", name, "@"+bare+"@"),
+				r.log.Mistake(option.Placeholder, "", fmt.Sprintf("the token %q is named with its @ signs, so it would not replace %q", name, "@"+bare+"@"),
 					"write "+r.terms.Literal(bare)+" as its name")
 			}
 		}
@@ -134,7 +134,7 @@ func (r *review) checkGitignoreAbove() {
 			excluder, name := excluderAt(path)
 			if rule := excluder.Match(name, false).Rule; rule != nil && filepath.Base(rule.File) == source.GitignoreName {
 				label := root.Filters.Ref.Label(path)
-				r.log.Mistake(label,
+				r.log.Mistake(option.IgnoreRules, label,
 					fmt.Sprintf("%s would be copied although Git ignores it by %v, which lies above the source", report.Quote(label), rule),
 					fmt.Sprintf("use %s in place of %s", r.terms.Spell(option.Git), r.terms.Spell(option.Gitignore)))
 				break

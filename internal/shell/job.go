@@ -37,10 +37,15 @@ type Job struct {
 }
 
 // Error says that a job failed. The public package documents its twin.
+// Error says that a command failed, or that a server ended by itself.
 type Error struct {
 	Line string
-	Err  error
+	// Err is an [*os/exec.ExitError] if the command ran.
+	Err error
 }
+
+// Unwrap returns the cause.
+func (e *Error) Unwrap() error { return e.Err }
 
 func (e *Error) Error() string {
 	if errors.Is(e.Err, errServerEnded) {

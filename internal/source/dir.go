@@ -387,7 +387,8 @@ func (d *Dir) chooseFile(found fsys.Entry, included bool, from *origin) (Entry, 
 // fail reports an entry that could not be read. One that has merely vanished is a warning.
 func (t *Tree) fail(op string, ref *fsys.DirRef, name string, err error) {
 	label := ref.Label(name)
-	if errors.Is(err, fs.ErrNotExist) {
+	_, isRefusal := errors.AsType[*report.Refusal](err) // It may hold a hook's error about another file.
+	if errors.Is(err, fs.ErrNotExist) && !isRefusal {
 		t.Log.Warn(report.Skipped, label, fmt.Sprintf("skipped %s: it vanished during the run", report.Quote(label)))
 		return
 	}

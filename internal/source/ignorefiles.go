@@ -10,6 +10,7 @@ import (
 
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/glob"
+	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/internal/textfile"
 )
@@ -113,7 +114,7 @@ func (t *Tree) checkIgnoreSyntax(label string, text []byte) {
 	default:
 		return
 	}
-	t.Log.Mistake(label, fmt.Sprintf("the ignore file %s %s", report.Quote(label), problem), advice)
+	t.Log.Mistake(option.IgnoreRules, label, fmt.Sprintf("the ignore file %s %s", report.Quote(label), problem), advice)
 }
 
 func readTextAt(on fsys.Filesystem, path, label string) ([]byte, error) {

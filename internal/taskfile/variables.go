@@ -223,6 +223,7 @@ func (v value) noteLackOfVars(references []string, kind textKind) {
 		name, isName := referredName(written)
 		if isName && !kind.hasGroups && variableName.MatchString(name) && v.file.mistake == nil {
 			v.file.mistake = &treesync.RefusalError{
+				Allow:  treesync.MistakePlaceholder,
 				Reason: treesync.ErrLikelyMistake,
 				Cause:  fmt.Sprintf(`%s on line %d is not replaced, since the task file has no "vars"`, written, v.line),
 				Advice: fmt.Sprintf(`define it there, or add "vars: {}" and write $%s to keep it`, written),

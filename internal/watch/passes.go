@@ -85,7 +85,7 @@ type jobSyncer struct {
 	reportedErrors map[string]bool
 	// warnings has those of the latest full pass, and is nil before the first. oldWarnings has those of the one before.
 	warnings, oldWarnings map[report.Warning]bool
-	lastResult            engine.Result
+	lastResult            report.Result
 }
 
 func (s *jobSyncer) track(ctx context.Context) (tracker, error) {
@@ -133,8 +133,8 @@ func (s *jobSyncer) destFingerprint() (_ record.Hash, isMissing bool) {
 // pass is a run that has ended, and what is needed to report it.
 type pass struct {
 	outcome
-	result  engine.Result
-	changes iter.Seq[engine.Change]
+	result  report.Result
+	changes iter.Seq[report.Change]
 	err     error
 	// Each of these says that there was such a change, which is no reason to run the command.
 	toOwnLog, toEditorFile, toTime bool
@@ -143,16 +143,17 @@ type pass struct {
 func (s *jobSyncer) sync(ctx context.Context, request engine.Request) *pass {
 	p := &pass{}
 	request.Policy.Repeats = true
-	request.OnChanges = func(changes iter.Seq[engine.Change]) {
-		p.changes = changes
-		p.findCause(s.logs)
+	request.OnFinished = func(run *engine.Run) {
+		p.changes = run.Changes()
+		p.findCause(run, s.logs)
 	}
 	p.result, p.err = s.job.Sync(ctx, request)
 
 	isNoise := p.cause == "" && (p.toOwnLog || p.toEditorFile)
-	p.changed = p.result.Changed && !p.result.DryRun && !isNoise
+	p.changed = p.result.Changed() && !p.result.DryRun && !isNoise
 	p.lacksSource = errors.Is(p.err, report.ErrSourceMissing) || errors.Is(p.err, report.ErrNothingSelected)
-	_, entriesFailed := errors.AsType[report.Failures](p.err)
+	_, isFailure := errors.AsType[*report.FailureError](p.err)
+	entriesFailed := isFailure && p.changes != nil // Otherwise there was no plan.
 	switch {
 	case entriesFailed:
 		p.status = failed
@@ -165,18 +166,18 @@ func (s *jobSyncer) sync(ctx context.Context, request engine.Request) *pass {
 }
 
 // findCause stops at the first change that is a reason to run the command.
-func (p *pass) findCause(logs notify.Logs) {
-	for change := range p.changes {
-		source := change.From.DiskPath()
+func (p *pass) findCause(run *engine.Run, logs notify.Logs) {
+	for change, from := range run.ChangesWithSources() {
+		source := from.DiskPath()
 		switch {
 		case logs.Has(source):
 			p.toOwnLog = true
 		case change.TimeOnly:
 			p.toTime = true
-		case change.Type != fsys.Directory && editorFile.MatchString(path.Base(change.Path)):
+		case change.Type != report.TypeDir && editorFile.MatchString(path.Base(change.Path)):
 			p.toEditorFile = true
 		case source != "":
-			p.cause = change.From.Label()
+			p.cause = from.Label()
 			return
 		default:
 			p.cause = change.Path
@@ -185,7 +186,7 @@ func (p *pass) findCause(logs notify.Logs) {
 	}
 }
 
-func (p *pass) hasChanges() bool { return p.result.Changed || p.result.Metadata > 0 }
+func (p *pass) hasChanges() bool { return p.result.Changed() || p.result.Metadata > 0 }
 
 // quick keeps quiet about warnings and errors: the full pass will meet them too.
 func (s *jobSyncer) quick(ctx context.Context, scope pathtree.Tree) outcome {
@@ -281,9 +282,9 @@ func (s *jobSyncer) reportFull(p *pass, prompted bool) {
 
 // errorKeys names what is wrong, in a way that stays the same from pass to pass.
 func (s *jobSyncer) errorKeys(p *pass) (keys []string) {
-	failures, _ := errors.AsType[report.Failures](p.err)
-	if lone, isLone := p.err.(*fs.PathError); isLone { //nolint:errorlint // A refusal may wrap one, and is no failure.
-		failures = report.Failures{lone}
+	var failures []*fs.PathError
+	if failed, ok := errors.AsType[*report.FailureError](p.err); ok {
+		failures = failed.Failures
 	}
 	// A build tool that cleans its output empties it, removes it and makes it
 	// anew. That is one error, even if it fails a pass that is under way.

@@ -18,6 +18,7 @@ import (
 	"github.com/treesync/treesync/internal/engine"
 	"github.com/treesync/treesync/internal/pathtree"
 	"github.com/treesync/treesync/internal/record"
+	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/internal/shell"
 	"github.com/treesync/treesync/internal/watch/notify"
 )
@@ -29,7 +30,7 @@ type Config struct {
 	// Wait waits for a source that is missing or empty at the start.
 	Wait bool
 	// OnPass is told of each pass that has news, and of a command that failed. The changes may be nil.
-	OnPass func(engine.Result, iter.Seq[engine.Change], error)
+	OnPass func(report.Result, iter.Seq[report.Change], error)
 	// OnReady, if set, is called once, after the first full pass has been reported,
 	// even if it failed. A pass that only found a source still missing does not count.
 	OnReady func()
@@ -88,7 +89,7 @@ func commandOf(job *engine.Job, config Config) func(context.Context) error {
 	return func(ctx context.Context) error {
 		err := run(ctx)
 		if _, failed := errors.AsType[*shell.Error](err); failed {
-			config.OnPass(engine.Result{}, nil, err)
+			config.OnPass(report.Result{}, nil, err)
 		}
 		return err
 	}

@@ -25,9 +25,9 @@ import (
 	"github.com/treesync/treesync/internal/pathtree"
 	"github.com/treesync/treesync/internal/plan"
 	"github.com/treesync/treesync/internal/report"
-	"github.com/treesync/treesync/internal/review"
 	"github.com/treesync/treesync/internal/shell"
 	"github.com/treesync/treesync/internal/source"
+	specs "github.com/treesync/treesync/internal/spec"
 	"github.com/treesync/treesync/internal/transform"
 )
 
@@ -66,11 +66,11 @@ func with(ctx context.Context, spec Spec, do func(context.Context, *compiled) er
 	shared := newCompiler(&callback.Gate{})
 	c, err := shared.compile(spec, shared.adapt(spec.Filesystem))
 	if err != nil {
-		return exported(err)
+		return err
 	}
 	ctx, leave := c.gate.Enter(ctx)
 	defer leave()
-	return exported(do(ctx, c))
+	return do(ctx, c)
 }
 
 // volumeOf numbers a filesystem, so that two sources on one give a file the same ID.
@@ -124,42 +124,24 @@ func (c *compiled) makeJob(on fsys.Writable) {
 	c.checkValues()
 	c.checkFilesystems()
 	c.job = &engine.Job{
-		FS:          on,
-		Dir:         spec.Dir,
-		Into:        spec.Into,
-		BackupDir:   spec.BackupDir,
-		TrashDir:    spec.TrashDir,
-		NoTrash:     spec.NoTrash,
-		Protect:     spec.Protect,
-		AllowRoot:   spec.AllowRoot,
-		Guards:      review.Guards{AllowEmpty: spec.AllowEmpty, MaxDelete: spec.MaxDelete},
-		Strict:      spec.Strict,
-		Force:       spec.Force,
-		Compare:     option.Compare(spec.Compare),
-		Attributes:  c.attributes(),
-		CacheDir:    spec.CacheDir,
-		DeleteFirst: spec.DeleteFirst,
-		Fsync:       spec.Fsync,
-		DryRun:      spec.DryRun || spec.Diff,
-		Diff:        spec.Diff,
-		Jobs:        spec.Jobs,
-		Terms:       option.Terms(spec.Terms),
-		Chown:       spec.Chown,
-		Command:     shell.Job{Line: spec.Exec.Line, Dir: spec.Dir, Env: spec.ExecEnv, Stdout: spec.Exec.Stdout, Stderr: spec.Exec.Stderr},
-		Restart:     spec.Restart,
-		OnChange:    callback.Through(gate, spec.OnChange, exportedChange),
-		OnWarning:   callback.Through(gate, spec.OnWarning, exportedWarning),
-		OnProgress:  callback.Through(gate, spec.OnProgress, func(p engine.Progress) Progress { return Progress(p) }),
+		Spec:       specs.Spec(*spec),
+		FS:         on,
+		Attributes: c.attributes(),
+		Command:    shell.Job{Line: spec.Exec.Line, Dir: spec.Dir, Env: spec.ExecEnv, Stdout: spec.Exec.Stdout, Stderr: spec.Exec.Stderr},
 	}
-	c.job.Keep = plan.KeepRules{
+	c.job.DryRun = spec.DryRun || spec.Diff
+	c.job.OnChange = callback.Through(gate, spec.OnChange)
+	c.job.OnWarning = callback.Through(gate, spec.OnWarning)
+	c.job.OnProgress = callback.Through(gate, spec.OnProgress)
+	c.job.Rules = plan.KeepRules{
 		Preserve:        c.patterns("preserve", spec.Preserve.Include, glob.Dialect{Reach: glob.Contents, IgnoreCase: spec.IgnoreCase}),
 		PreserveExclude: c.patterns("preserve exclude", spec.Preserve.Exclude, glob.Dialect{IgnoreCase: spec.IgnoreCase}),
-		DefaultExcludes: option.DefaultExcludes(spec.DefaultExcludes),
+		DefaultExcludes: spec.DefaultExcludes,
 		NoDelete:        spec.NoDelete,
 		Excluded:        spec.KeepExcluded,
 	}
 	c.job.Sources = source.Config{
-		DefaultExcludes: option.DefaultExcludes(spec.DefaultExcludes),
+		DefaultExcludes: spec.DefaultExcludes,
 		Gitignore:       spec.Gitignore,
 		Git:             spec.Git,
 		IgnoreFiles:     spec.IgnoreFiles,
@@ -183,10 +165,17 @@ func (c *compiled) checkValues() {
 	c.choice(option.DefaultExcludeList, string(spec.DefaultExcludes))
 	c.choice(option.CompareBy, string(spec.Compare))
 	c.choice(option.TermsUsed, string(spec.Terms))
+	c.choice(option.PackAs, string(spec.Pack))
+	for _, name := range spec.Allow {
+		c.choice(option.Allow, string(name))
+	}
+	terms := spec.Terms
+	c.require(!spec.AllOrNothing || !spec.DeleteFirst,
+		terms.Spell(option.AllOrNothing)+" builds every copy before it deletes, and "+terms.Spell(option.DeleteFirst)+" deletes first", "drop one")
 }
 
 func (c *compiled) attributes() plan.Attributes {
-	spec, terms := c.spec, option.Terms(c.spec.Terms)
+	spec, terms := c.spec, c.spec.Terms
 	chmod, err := option.ParseModeChanges(spec.Chmod)
 	if err != nil {
 		c.refuse(fmt.Sprintf("bad %s: %v", terms.Spell(option.Chmod), err),
@@ -226,7 +215,7 @@ func (c *compiler) mode(mode fs.FileMode) fs.FileMode {
 
 func (c *compiled) choice(name option.Name, value string) {
 	if err := name.Check(value); err != nil && value != "" {
-		c.refuse(fmt.Sprintf("bad %s: %v", option.Terms(c.spec.Terms).Spell(name), err), "")
+		c.refuse(fmt.Sprintf("bad %s: %v", c.spec.Terms.Spell(name), err), "")
 	}
 }
 
@@ -289,13 +278,13 @@ func (c *compiled) source(index int) *source.Source {
 		Files:       c.files(from.Files),
 		Include:     c.patterns("include", slices.Concat(spec.Include, from.Include), glob.Dialect{Reach: glob.ContentsIfNamed, IgnoreCase: ignoreCase}),
 		Exclude:     c.patterns("exclude", slices.Concat(spec.Exclude, from.Exclude), glob.Dialect{Reach: glob.Contents, IgnoreCase: ignoreCase}),
-		Symlinks:    option.Symlinks(cmp.Or(from.Symlinks, spec.Symlinks)),
+		Symlinks:    cmp.Or(from.Symlinks, spec.Symlinks),
 		NoEmptyDirs: *cmp.Or(from.NoEmptyDirs, &spec.NoEmptyDirs),
 
 		Strip:      from.Strip,
 		Flatten:    from.Flatten,
 		Name:       from.Name,
-		Duplicates: option.Duplicates(cmp.Or(from.Duplicates, spec.Duplicates)),
+		Duplicates: cmp.Or(from.Duplicates, spec.Duplicates),
 
 		Recipe:  shared.With(own),
 		DirPerm: c.mode(cmp.Or(from.DirMode, spec.DirMode)),
@@ -397,7 +386,7 @@ func (c *compiled) recipe(rule Matching) transform.Recipe {
 		replacements = append(replacements, parsed)
 	}
 	c.choice(option.LineEnding, string(rule.EOL))
-	recipe := transform.TextRecipe(rule.Expand, rule.Tokens, replacements, option.EOL(rule.EOL))
+	recipe := transform.TextRecipe(rule.Expand, rule.Tokens, replacements, rule.EOL)
 	recipe.Perm = c.mode(rule.FileMode)
 	for _, given := range rule.Rename {
 		parsed, err := transform.ParseRename(given.Match, given.To)
@@ -413,7 +402,7 @@ func (c *compiled) recipe(rule Matching) transform.Recipe {
 func (c *compiled) addHooks() {
 	spec := c.spec
 	if spec.Keep != nil {
-		c.job.Keep.Hook = func(path string, entryType fsys.Type) bool {
+		c.job.Rules.Hook = func(path string, entryType fsys.Type) bool {
 			return callback.Ask(c.gate, true, func() bool { return spec.Keep(path, EntryType(entryType.String())) })
 		}
 	}

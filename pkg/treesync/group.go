@@ -65,6 +65,8 @@ type GroupOptions struct {
 	CacheDir, TrashDir                   string
 	DryRun, Diff, Strict, Force, NoTrash bool
 	Jobs                                 int
+	// Allow is added to that of each Spec.
+	Allow []Mistake
 	// Stdout and Stderr replace those of each Spec.Exec.
 	Stdout, Stderr io.Writer
 
@@ -93,8 +95,7 @@ type GroupOptions struct {
 // Order returns the tasks that running the names would run, in that order. No names
 // means all. An unknown name or a cycle is refused with [ErrInvalidSpec].
 func (g Group) Order(names ...string) ([]Task, error) {
-	tasks, err := group.Order(g.Tasks, func(t Task) (string, []string) { return t.Name, t.DependsOn }, names)
-	return tasks, exported(err)
+	return group.Order(g.Tasks, func(t Task) (string, []string) { return t.Name, t.DependsOn }, names)
 }
 
 // Run runs the tasks once, and stops at the first that fails. An error of one task is
@@ -108,7 +109,7 @@ func (g Group) Run(ctx context.Context, options GroupOptions) error {
 // the task's destination. It changes nothing. See [Explain].
 func (g Group) Explain(ctx context.Context, path string, options GroupOptions, found func(task string, e Explanation)) error {
 	return g.call(ctx, options, func(ctx context.Context, _ *groupCall, tasks *group.Group) error {
-		return tasks.Explain(ctx, path, func(task string, e engine.Explanation) { found(task, exportedExplanation(e)) })
+		return tasks.Explain(ctx, path, found)
 	})
 }
 
@@ -116,11 +117,11 @@ func (g Group) Explain(ctx context.Context, path string, options GroupOptions, f
 // ends, when it returns nil. Like [Watch], it returns early only for a refusal at the start.
 func (g Group) Watch(ctx context.Context, options GroupOptions) error {
 	if options.Confirm != nil {
-		return exported(report.Refuse(report.ErrInvalidSpec, "", "a watch has no one plan to confirm", "leave GroupOptions.Confirm nil"))
+		return report.Refuse(report.ErrInvalidSpec, "", "a watch has no one plan to confirm", "leave GroupOptions.Confirm nil")
 	}
 	config, err := WatchOptions{Debounce: options.Debounce, Poll: options.Poll, Wait: options.Wait}.config()
 	if err != nil {
-		return exported(err)
+		return err
 	}
 	return g.call(ctx, options, func(ctx context.Context, c *groupCall, tasks *group.Group) error {
 		watchers := &group.Watchers{Config: config, MayBeReplaced: g.Updates != nil}
@@ -151,7 +152,7 @@ func (g Group) call(ctx context.Context, options GroupOptions, do func(context.C
 	if err == nil {
 		err = do(ctx, c, tasks)
 	}
-	return exported(err)
+	return err
 }
 
 func (c *groupCall) compile(tasks []Task) (*group.Group, error) {
@@ -167,7 +168,7 @@ func (c *groupCall) compile(tasks []Task) (*group.Group, error) {
 		if err != nil {
 			return nil, &group.Error{Task: task.Name, Err: err}
 		}
-		one.job.Name, one.job.Mistake = task.Name, (*report.Refusal)(task.Mistake)
+		one.job.Name, one.job.Mistake = task.Name, task.Mistake
 		all[i].Job, all[i].Confirm = one.job, c.confirmer(task.Name)
 		all[i].OnSync = one.reporter(func(result Result, err error) {
 			if c.OnSync != nil {
@@ -195,6 +196,7 @@ func (c *groupCall) specOf(task Task) Spec {
 	spec.TrashDir = cmp.Or(fromWorkDir(c.TrashDir), spec.TrashDir)
 	spec.DryRun, spec.Diff = c.DryRun || spec.DryRun, c.Diff || spec.Diff
 	spec.Strict, spec.Force = c.Strict || spec.Strict, c.Force || spec.Force
+	spec.Allow = slices.Concat(spec.Allow, c.Allow)
 	spec.NoTrash = c.NoTrash || spec.NoTrash
 	spec.Jobs = cmp.Or(c.Jobs, spec.Jobs)
 	spec.Exec.Stdout = c.writer(cmp.Or(c.Stdout, spec.Exec.Stdout))
@@ -277,7 +279,7 @@ func (c *groupCall) followUpdates(ctx context.Context, g Group, watchers *group.
 			retry = time.After(group.RefusalRetry)
 			if err.Error() != reported {
 				reported = err.Error()
-				c.reloaded(exported(err))
+				c.reloaded(err)
 			}
 		}
 	}

@@ -46,7 +46,7 @@ import (
 // read or written; an [*ExecError] if Spec.Exec failed; or the context's. The
 // result counts what was done in every case.
 func Sync(ctx context.Context, spec Spec) (Result, error) {
-	result := engine.Result{DryRun: spec.DryRun || spec.Diff}
+	result := Result{DryRun: spec.DryRun || spec.Diff}
 	err := with(ctx, spec, func(ctx context.Context, c *compiled) (err error) {
 		result, err = c.job.Sync(ctx, c.job.Request())
 		if err != nil {
@@ -54,7 +54,7 @@ func Sync(ctx context.Context, spec Spec) (Result, error) {
 		}
 		return c.job.RunCommand(ctx, result)
 	})
-	return exportedResult(result), err
+	return result, err
 }
 
 // Plan is a sync that has been planned and checked, and holds the destination's
@@ -82,24 +82,16 @@ func Prepare(ctx context.Context, spec Spec) (plan *Plan, err error) {
 
 // Changes yields the changes that Apply would make, in path order. After Apply,
 // it yields those that were made.
-func (p *Plan) Changes() iter.Seq[Change] {
-	return func(yield func(Change) bool) {
-		for change := range p.run.Changes() {
-			if !yield(exportedChange(change)) {
-				return
-			}
-		}
-	}
-}
+func (p *Plan) Changes() iter.Seq[Change] { return p.run.Changes() }
 
 // Result counts what Changes yields.
-func (p *Plan) Result() Result { return exportedResult(p.run.Result()) }
+func (p *Plan) Result() Result { return p.run.Result() }
 
 // Mistakes returns the likely mistakes of a plan that is shown to GroupOptions.Confirm,
 // or made under Spec.DryRun. Any other plan is refused for them, or forced.
 func (p *Plan) Mistakes() (mistakes []error) {
 	for _, mistake := range p.run.Mistakes() {
-		mistakes = append(mistakes, exported(mistake))
+		mistakes = append(mistakes, mistake)
 	}
 	return mistakes
 }
@@ -122,7 +114,7 @@ func (p *Plan) Apply(ctx context.Context) (Result, error) {
 	if err == nil {
 		err = p.compiled.job.RunCommand(ctx, result)
 	}
-	return exportedResult(result), exported(err)
+	return result, err
 }
 
 // Close lets go of the destination. It may be called more than once, and the error is always nil.
@@ -158,12 +150,12 @@ func Watch(ctx context.Context, spec Spec, options WatchOptions) error {
 // about a path, which is relative to the destination. If the plan is made but
 // then refused, or has failures, it returns the explanation with the error.
 func Explain(ctx context.Context, spec Spec, path string) (Explanation, error) {
-	var explanation engine.Explanation
+	var explanation Explanation
 	err := with(ctx, spec, func(ctx context.Context, c *compiled) (err error) {
 		explanation, _, err = c.job.Explain(ctx, path)
 		return err
 	})
-	return exportedExplanation(explanation), err
+	return explanation, err
 }
 
 // CheckOverlap returns a [*RefusalError] for [ErrOverlap] if syncing spec would
@@ -225,16 +217,16 @@ func (o WatchOptions) config() (watch.Config, error) {
 }
 
 // reporter reports a pass in one callback, so that the changes of two are not mixed.
-func (c *compiled) reporter(onSync func(Result, error)) func(engine.Result, iter.Seq[engine.Change], error) {
-	return func(result engine.Result, changes iter.Seq[engine.Change], err error) {
+func (c *compiled) reporter(onSync func(Result, error)) func(Result, iter.Seq[Change], error) {
+	return func(result Result, changes iter.Seq[Change], err error) {
 		c.gate.Call(func() {
 			if changes != nil && c.spec.OnChange != nil {
 				for change := range changes {
-					c.spec.OnChange(exportedChange(change))
+					c.spec.OnChange(change)
 				}
 			}
 			if onSync != nil {
-				onSync(exportedResult(result), exported(err))
+				onSync(result, err)
 			}
 		})
 	}
@@ -263,12 +255,12 @@ func UndoSpec(ctx context.Context, spec Spec) (Result, error) {
 		Force:           true,
 		Fsync:           true, // The folder, which has the only other copy, is removed next.
 	}
-	result := engine.Result{DryRun: spec.DryRun}
+	result := Result{DryRun: spec.DryRun}
 	err := with(ctx, restore, func(ctx context.Context, c *compiled) (err error) {
 		result, err = c.job.Undo(ctx)
 		return err
 	})
-	return exportedResult(result), err
+	return result, err
 }
 
 // TrashFolder is what one sync has saved in the trash.
