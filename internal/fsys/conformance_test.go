@@ -88,6 +88,32 @@ func TestNothingIsClobbered(t *testing.T) {
 	})
 }
 
+func TestAnEntryMovesOnlyToAFreeName(t *testing.T) {
+	onEveryHandle(t, func(t *testing.T, box *treetest.Sandbox) {
+		root := open(t, box, treetest.Tree{"f": "f", "tree/x": "x", "d/taken": "taken", "d/empty/": ""})
+		opened, err := root.OpenDir("d")
+		require.NoError(t, err)
+		d := opened.(fsys.WriteDir)
+		require.ErrorIs(t, root.Move("f", d, "taken"), fs.ErrExist)
+		require.ErrorIs(t, root.Move("tree", d, "empty"), fs.ErrExist)
+		require.ErrorIs(t, root.Move("missing", d, "new"), fs.ErrNotExist)
+		require.NoError(t, root.Move("f", d, "g"))
+		require.NoError(t, d.Close())
+		box.Require("", treetest.Tree{"d/g": "f", "tree/x": "x", "d/taken": "taken", "d/empty/": ""})
+	})
+}
+
+func TestOnlyOurOwnFormIsATemporaryName(t *testing.T) {
+	for depth := range 100 {
+		found, isTemp := fsys.TempDepth(fsys.TempName(depth))
+		require.True(t, isTemp)
+		require.Equal(t, depth, found)
+	}
+	for _, rest := range []string{"", "notes", "notes+", "+1", "a+-1", "a+01", "a++1", "A+1", "a+1.txt", "my-notes+1", "zzzzzzzzzz+1"} {
+		require.False(t, fsys.IsTempName(fsys.TempPrefix+rest), rest)
+	}
+}
+
 func TestLinksAreNeverFollowed(t *testing.T) {
 	treetest.Each(t, treetest.OnDisk, func(t *testing.T, box *treetest.Sandbox) {
 		treetest.NeedLinks(t)

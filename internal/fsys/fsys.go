@@ -78,6 +78,8 @@ type WriteDir interface {
 	Symlink(target, name string) error
 	// Rename fails with fs.ErrExist if the new name is taken.
 	Rename(from, to string) error
+	// Move is Rename into another directory. It never copies, so it fails across volumes.
+	Move(name string, into WriteDir, newName string) error
 	// Replace renames over the new name, unless that is a directory.
 	Replace(from, to string) error
 	// Link gives an entry a second name, in another directory.
@@ -175,7 +177,9 @@ type Info struct {
 	Perm       fs.FileMode
 	Owner      Owner
 	Size       int64
-	ID         ID
+	// Used is the bytes of the blocks in use, or Size where the system does not say.
+	Used int64
+	ID   ID
 	// ACL is filled in only by those who need it, since it takes a call of its own.
 	ACL ACL
 	// Modified and Changed (the ctime) are zero where there is no such time.
@@ -249,19 +253,21 @@ func IDOfPath(volume uint64, spelt string) ID {
 	return ID{Device: ^volume, Inode: hash.Sum64()}
 }
 
-// RenameIfFree is Rename for a volume that can only replace. The mutex keeps our
-// own workers from racing for a name. Another process could still take it.
-func RenameIfFree(dir WriteDir, renaming *sync.Mutex, from, to string) error {
+// RenameIfFree calls replace, a rename that would overwrite, unless the directory has
+// the new name. The mutex keeps our own workers from racing for a name.
+//
+// Accepted race: another process can take the name between the look and the rename.
+func RenameIfFree(renaming *sync.Mutex, into Dir, newName string, replace func() error) error {
 	renaming.Lock()
 	defer renaming.Unlock()
-	_, err := dir.Stat(to)
+	_, err := into.Stat(newName)
 	if err == nil {
 		return fs.ErrExist
 	}
 	if !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	return dir.Replace(from, to)
+	return replace()
 }
 
 type NoLock struct{}
@@ -283,6 +289,11 @@ type VolumeCaps struct {
 	TimeStep time.Duration
 	// Mount tells this mount of the volume from others since the boot, where the system can.
 	Mount uint64
+	// Identity tells two drives apart that take turns at one mount point. It is the
+	// same for one drive across mounts and boots, or zero where it cannot be known.
+	Identity uint64
+	// Overlay: it is an overlay filesystem, as a container's own files are.
+	Overlay bool
 }
 
 // WritebackTime is the age by which a system has written changed data to its device.

@@ -127,6 +127,18 @@ func BadPath(err error) bool {
 
 func (l *Location) Exists() bool { return l.Info.Type != Missing }
 
+// IsMountPoint reports whether a volume, or a part of one, is mounted at l. A bind mount
+// within one volume counts only where the system tells of it. The filesystem's root does not.
+func (l *Location) IsMountPoint() bool {
+	if !l.Exists() || len(l.Ancestors) == 0 {
+		return false
+	}
+	above := l.Ancestors[len(l.Ancestors)-1].Dir
+	// A file of an overlay may show the device of its layer.
+	onOtherDevice := l.Info.Type == Directory && l.Info.ID.Device != above.ID.Device
+	return l.Info.Mount || onOtherDevice
+}
+
 func TrimSeparators(given string) string {
 	for len(given) > len(filepath.VolumeName(given))+1 && os.IsPathSeparator(given[len(given)-1]) {
 		given = given[:len(given)-1]

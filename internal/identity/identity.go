@@ -188,7 +188,7 @@ func holdsNames(dir, other *Dir, mayHaveMore bool) bool {
 	return found == 0
 }
 
-func isLasting(entry fsys.Entry) bool { return !strings.HasPrefix(entry.Name, fsys.TempPrefix) }
+func isLasting(entry fsys.Entry) bool { return !fsys.IsTempName(entry.Name) }
 
 // probe makes a temporary name in one directory, and looks for it in another.
 func probe(writeIn, lookIn *Dir) verdict {

@@ -51,7 +51,7 @@ func TestDecisions(t *testing.T) {
 		"stale":                   {files: tree{"src/f": "", "dst/f": "", "dst/d/g": ""}, want: "delete d, delete d/g"},
 		"file to directory":       {files: tree{"src/x/f": "", "dst/x": ""}, want: "delete x, create x, create x/f"},
 		"directory to file":       {files: tree{"src/x": "", "dst/x/f": ""}, want: "delete x, create x, delete x/f"},
-		"leftover":                {files: tree{"src/": "", "dst/.treesync-tmp-1/f": ""}, want: "sweep .treesync-tmp-1, sweep .treesync-tmp-1/f"},
+		"leftover":                {files: tree{"src/": "", "dst/.treesync-tmp-1+0/f": ""}, want: "sweep .treesync-tmp-1+0, sweep .treesync-tmp-1+0/f"},
 		"metadata in a stale one": {files: tree{"src/f": "", "dst/f": "", "dst/d/.git/HEAD": "", "dst/d/g": ""}, want: "delete d/g"},
 		"a quick comparison": {
 			files:  tree{"src/f": "a", "dst/f": "b"},

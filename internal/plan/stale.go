@@ -217,7 +217,7 @@ func (p *planner) stale(w *work.Worker, v *visit, rules *keepState, have fsys.En
 	switch {
 	case v.leftover:
 		node.Op = Sweep
-	case strings.HasPrefix(have.Name, fsys.TempPrefix):
+	case fsys.IsTempName(have.Name):
 		node.Op = Sweep
 		if p.isInUse(v, have.Name) {
 			kept.kind = inUse

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"iter"
 	"maps"
-	"strings"
 
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/glob"
@@ -92,7 +91,7 @@ func (e Exclusion) String() string {
 // Exclusion judges an entry of the directory by all but the includes.
 func (f *Filters) Exclusion(name string, isDir bool) Exclusion {
 	tree := f.root.tree
-	if strings.HasPrefix(name, fsys.TempPrefix) {
+	if fsys.IsTempName(name) {
 		return Exclusion{Other: "its temporary name"}
 	}
 	if listed := tree.DefaultExcludes.Match(name); listed != "" && name != f.root.File {

@@ -204,7 +204,7 @@ func CleanPath(given string) (string, error) {
 		switch {
 		case name == "..":
 			return "", fmt.Errorf("%s leads out of the destination", report.Quote(given))
-		case !fsys.ValidName(name), strings.HasPrefix(name, fsys.TempPrefix):
+		case !fsys.ValidName(name), fsys.IsTempName(name):
 			return "", fmt.Errorf("%s cannot be used as a name", report.Quote(name))
 		}
 	}

@@ -107,7 +107,7 @@ func listOf(paths ...string) pathtree.Tree {
 }
 
 func TestSelectingAndPlacing(t *testing.T) {
-	files := tree{"src/a.txt": "a", "src/d/b.txt": "b", "src/d/c.log": "c", "src/empty/": "", "src/.git/HEAD": "", "src/.treesync-tmp-1": ""}
+	files := tree{"src/a.txt": "a", "src/d/b.txt": "b", "src/d/c.log": "c", "src/empty/": "", "src/.git/HEAD": "", "src/.treesync-tmp-1+0": ""}
 	for name, c := range map[string]struct {
 		adjust func(*source.Source)
 		want   tree

@@ -21,7 +21,7 @@ func TestWhatIsExcludedGetsNoWatchAndStartsNoPass(t *testing.T) {
 	r.requireNoPass(func() {
 		r.Write(tree{
 			"src/lib/a.min.js": "", "src/lib/a.css": "", "src/lib/node_modules/m/m.js": "2", "src/lib/.git/HEAD": "2",
-			"src/doc/a.js": "2", "src/new/a.js": "", "src/lib/out/a.js": "2", "src/lib/.treesync-tmp-1.js": "",
+			"src/doc/a.js": "2", "src/new/a.js": "", "src/lib/out/a.js": "2", "src/lib/.treesync-tmp-1+0": "",
 		})
 		r.Chmod("src/lib/out", 0o700)
 		r.Rename("src/lib/a.css", "src/lib/b.css")

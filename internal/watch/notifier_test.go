@@ -113,7 +113,7 @@ func (r *rig) flushEvents() {
 		return
 	}
 	for _, dir := range n.queues() {
-		path := filepath.Join(dir, fmt.Sprint(barrierPrefix, barriers.Add(1)))
+		path := filepath.Join(dir, fmt.Sprint(barrierPrefix, "+", barriers.Add(1)))
 		if os.WriteFile(path, nil, 0o644) != nil {
 			continue // The source has gone.
 		}

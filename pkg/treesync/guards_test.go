@@ -56,7 +56,7 @@ func TestBadSpecsAreRefused(t *testing.T) {
 		"permission bits":      func(s *treesync.Spec) { s.FileMode = 755 },
 		"lock the owner out":   func(s *treesync.Spec) { s.DirMode = 0o644 },
 		"leads out":            func(s *treesync.Spec) { s.From[0].Into = `a\..\..\b` },
-		"cannot be used":       func(s *treesync.Spec) { s.From[0].Into = ".treesync-tmp-x" },
+		"cannot be used":       func(s *treesync.Spec) { s.From[0].Into = ".treesync-tmp-x+0" },
 		"$1":                   func(s *treesync.Spec) { s.Rename = []treesync.Rename{{Match: "(a)", To: `\1`}} },
 	}
 	for mention, mistake := range mistakes {
@@ -202,7 +202,7 @@ func TestWritesComeInASafeOrder(t *testing.T) {
 
 func TestLeftoversAreSweptAndNeverCopied(t *testing.T) {
 	treetest.Each(t, treetest.Backends, func(t *testing.T, box *sandbox) {
-		box.Write(tree{"src/f": "f", "src/.treesync-tmp-a": "", "dst/.treesync-tmp-b": "", "dst/.treesync-tmp-c/.git/x": ""})
+		box.Write(tree{"src/f": "f", "src/.treesync-tmp-a+0": "", "dst/.treesync-tmp-b+0": "", "dst/.treesync-tmp-c+0/.git/x": ""})
 		spec := box.Spec()
 		spec.NoDelete = true
 		require.Equal(t, []string{"create f"}, mustSync(t, spec).changes)

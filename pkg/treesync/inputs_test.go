@@ -32,7 +32,7 @@ func TestBadNamesAreRefused(t *testing.T) {
 	box := treetest.New(t, treetest.Memory)
 	box.Write(tree{"src/a": ""})
 	spec := box.Spec()
-	for _, name := range []string{"d/a", "/a", ".", "..", "a\x00", ".treesync-tmp-a"} {
+	for _, name := range []string{"d/a", "/a", ".", "..", "a\x00", ".treesync-tmp-a+0"} {
 		spec.From[0] = treesync.Source{Path: "src/a", Name: name}
 		mustRefuse(t, box, spec, treesync.ErrInvalidSpec, "name")
 	}

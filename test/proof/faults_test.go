@@ -42,7 +42,7 @@ var faultScenarios = []faultScenario{
 		tree: treetest.Tree{
 			"src/grown": "longer", "src/edited": "new", "src/d/same": "same", "src/d/added": "added",
 			"dst/grown": "short", "dst/edited": "old", "dst/d/same": "same", "dst/d/stale": "x",
-			"dst/gone/deep/x": "x", "dst/gone/mine.keep": "mine", "dst/.git/HEAD": "head", "dst/.treesync-tmp-left/x": "x",
+			"dst/gone/deep/x": "x", "dst/gone/mine.keep": "mine", "dst/.git/HEAD": "head", "dst/.treesync-tmp-left+0/x": "x",
 		},
 		prepare:   func(box *treetest.Sandbox) { box.Chmod("src/d/same", 0o600) },
 		adjust:    func(spec *treesync.Spec) { spec.Preserve.Include = []string{"**/*.keep"} },

@@ -121,11 +121,20 @@ func (d spyDir) Replace(from, to string) error {
 	return d.before.then("rename", d.at(to), func() error { return d.WriteDir.Replace(from, to) })
 }
 
-func (d spyDir) Link(name string, into fsys.WriteDir, newName string) error {
-	if spy, isSpy := into.(spyDir); isSpy {
-		into = spy.WriteDir
+// unwrap returns the handle that a spy stands before. A backend knows only its own handles.
+func unwrap(dir fsys.WriteDir) fsys.WriteDir {
+	if spy, isSpy := dir.(spyDir); isSpy {
+		return spy.WriteDir
 	}
-	return d.before.then("link", d.at(name), func() error { return d.WriteDir.Link(name, into, newName) })
+	return dir
+}
+
+func (d spyDir) Move(name string, into fsys.WriteDir, newName string) error {
+	return d.before.then("move", d.at(name), func() error { return d.WriteDir.Move(name, unwrap(into), newName) })
+}
+
+func (d spyDir) Link(name string, into fsys.WriteDir, newName string) error {
+	return d.before.then("link", d.at(name), func() error { return d.WriteDir.Link(name, unwrap(into), newName) })
 }
 
 func (d spyDir) Remove(name string) error {

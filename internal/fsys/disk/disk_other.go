@@ -20,3 +20,6 @@ func Portable() fsys.Writable { return New() }
 func Full(err error) bool { return errors.Is(err, syscall.ENOSPC) }
 
 func DescriptorLimit() int { return 256 }
+
+// FreeSpace cannot tell here.
+func FreeSpace(string) (bytes int64, ok bool) { return 0, false }

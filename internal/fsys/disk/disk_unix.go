@@ -71,11 +71,17 @@ func (pipeError) Error() string        { return "it is a pipe, which must be sav
 func (pipeError) Is(target error) bool { return target == fs.ErrInvalid }
 
 func (n *native) Stat(path string) (fsys.Info, error) {
-	var stat unix.Stat_t
-	if err := retryCall(func() error { return unix.Stat(path, &stat) }); err != nil {
+	info, err := n.statPath(path)
+	if err != nil {
 		return fsys.Info{}, &fs.PathError{Op: "stat", Path: path, Err: err}
 	}
-	return n.describe(&stat), nil
+	return info, nil
+}
+
+func (n *native) posixStatPath(path string) (fsys.Info, error) {
+	var stat unix.Stat_t
+	err := retryCall(func() error { return unix.Stat(path, &stat) })
+	return n.describe(&stat), err
 }
 
 func (*native) MkdirAll(path string, perm fs.FileMode) error { return os.MkdirAll(path, perm) }
@@ -164,20 +170,33 @@ func (d *nativeDir) Symlink(target, name string) error {
 	return retryCall(func() error { return symlinkat(target, d.fd, name) })
 }
 
-func (d *nativeDir) Rename(from, to string) error {
-	if d.fs.posixOnly {
-		return d.posixRename(from, to)
+func (d *nativeDir) Rename(from, to string) error { return d.Move(from, d, to) }
+
+func (d *nativeDir) Move(name string, into fsys.WriteDir, newName string) error {
+	other, ok := into.(*nativeDir)
+	if !ok {
+		return errors.ErrUnsupported
 	}
-	err := retryCall(func() error { return d.renameExclusive(from, to) })
-	if err != nil && (errors.Is(err, unix.EINVAL) || fsys.Unsupported(err)) {
-		return fsys.RenameIfFree(d, &d.fs.renaming, from, to)
+	if d.fs.posixOnly {
+		return d.posixMove(name, other, newName)
+	}
+	err := retryCall(func() error { return d.moveExclusive(name, other, newName) })
+	if errors.Is(err, unix.EINVAL) || fsys.Unsupported(err) {
+		return d.moveIfFree(name, other, newName)
 	}
 	return err
 }
 
-func (d *nativeDir) Replace(from, to string) error {
-	return retryCall(func() error { return unix.Renameat(d.fd, from, d.fd, to) })
+// moveIfFree is Move for a volume whose rename can only overwrite.
+func (d *nativeDir) moveIfFree(name string, into *nativeDir, newName string) error {
+	return fsys.RenameIfFree(&d.fs.renaming, into, newName, func() error { return d.moveOver(name, into, newName) })
 }
+
+func (d *nativeDir) moveOver(name string, into *nativeDir, newName string) error {
+	return retryCall(func() error { return unix.Renameat(d.fd, name, into.fd, newName) })
+}
+
+func (d *nativeDir) Replace(from, to string) error { return d.moveOver(from, d, to) }
 
 func (d *nativeDir) Link(name string, into fsys.WriteDir, newName string) error {
 	other, ok := into.(*nativeDir)
@@ -261,7 +280,8 @@ func AddSystemFacts(i *fsys.Info, file fs.FileInfo) bool {
 func setInodeFacts(i *fsys.Info, links uint64, blocks int64, owner, group uint32, user int) {
 	i.Owner = fsys.Owner{User: owner, Group: group, HasUser: true, HasGroup: true}
 	i.Shared = links > 1
-	i.Sparse = blocks*512 < i.Size
+	i.Used = blocks * 512
+	i.Sparse = i.Used < i.Size
 	i.Foreign = user != 0 && owner != uint32(user)
 }
 
@@ -323,19 +343,19 @@ func (d *nativeDir) unlink(name string, flags int) error {
 	return err
 }
 
-// posixRename takes a free name by a hard link, since POSIX's rename would
+// posixMove takes a free name by a hard link, since POSIX's rename would
 // overwrite. A directory, or a volume without links, must do with a look first.
-func (d *nativeDir) posixRename(from, to string) error {
-	err := retryCall(func() error { return linkat(d.fd, from, d.fd, to) })
+func (d *nativeDir) posixMove(name string, into *nativeDir, newName string) error {
+	err := retryCall(func() error { return linkat(d.fd, name, into.fd, newName) })
 	if errors.Is(err, unix.EEXIST) {
 		return err
 	}
 	if err != nil {
-		return fsys.RenameIfFree(d, &d.fs.renaming, from, to)
+		return d.moveIfFree(name, into, newName)
 	}
-	err = d.Remove(from)
+	err = d.Remove(name)
 	if err != nil && !errors.Is(err, unix.ENOENT) {
-		_ = d.Remove(to) // The first error says more.
+		_ = into.Remove(newName) // The first error says more.
 		return err
 	}
 	return nil

@@ -156,3 +156,15 @@ func (n *native) OpenRoot(path string) (fsys.Dir, error) {
 	}
 	return n.newDir(h, path)
 }
+
+// FreeSpace returns how many more bytes the user can store on the volume of a
+// directory that exists, if the volume says.
+func FreeSpace(path string) (bytes int64, ok bool) {
+	wide, err := windows.UTF16PtrFromString(strings.TrimSuffix(extended(path), `\`) + `\`)
+	if err != nil {
+		return 0, false
+	}
+	var available uint64
+	err = windows.GetDiskFreeSpaceEx(wide, &available, nil, nil)
+	return int64(available), err == nil
+}

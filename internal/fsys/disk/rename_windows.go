@@ -14,11 +14,17 @@ import (
 // This file renames and deletes. NTFS can do both as Unix does, whoever has the
 // file open and though it is read-only. Other volumes have only the classic calls.
 
-func (d *nativeDir) Rename(from, to string) error {
-	if err := fsys.CheckNewName(to); err != nil {
+func (d *nativeDir) Rename(from, to string) error { return d.Move(from, d, to) }
+
+func (d *nativeDir) Move(name string, into fsys.WriteDir, newName string) error {
+	other, ok := into.(*nativeDir)
+	if !ok {
+		return errors.ErrUnsupported
+	}
+	if err := fsys.CheckNewName(newName); err != nil {
 		return err
 	}
-	return d.fs.whileHeld(func() error { return d.rename(from, to, windows.FileRenameInformation, 0) })
+	return d.fs.whileHeld(func() error { return d.rename(name, other, newName, windows.FileRenameInformation, 0) })
 }
 
 func (d *nativeDir) Replace(from, to string) error {
@@ -53,13 +59,13 @@ func (d *nativeDir) replaceDirLink(from, to string, old fsys.Info) error {
 func (d *nativeDir) replace(from, to string, old fsys.Info) error {
 	const asOnUnix = windows.FILE_RENAME_REPLACE_IF_EXISTS | windows.FILE_RENAME_POSIX_SEMANTICS | windows.FILE_RENAME_IGNORE_READONLY_ATTRIBUTE
 	if !d.fs.classicOnly {
-		err := d.rename(from, to, classRenameEx, asOnUnix)
+		err := d.rename(from, d, to, classRenameEx, asOnUnix)
 		if !lacksFeature(err) {
 			return err
 		}
 	}
 	rename := func() error {
-		return d.rename(from, to, windows.FileRenameInformation, windows.FILE_RENAME_REPLACE_IF_EXISTS)
+		return d.rename(from, d, to, windows.FileRenameInformation, windows.FILE_RENAME_REPLACE_IF_EXISTS)
 	}
 	if !isReadOnly(old.Perm) {
 		return rename()
@@ -78,7 +84,7 @@ func (d *nativeDir) replace(from, to string, old fsys.Info) error {
 	return err
 }
 
-func (d *nativeDir) rename(from, to string, class, flags uint32) error {
+func (d *nativeDir) rename(from string, into *nativeDir, to string, class, flags uint32) error {
 	name, err := fsys.WideName(to)
 	if err != nil {
 		return err
@@ -88,7 +94,7 @@ func (d *nativeDir) rename(from, to string, class, flags uint32) error {
 		return err
 	}
 	defer fsys.CloseQuietly(entry)
-	err = d.use(func(dir ntHandle) error { return entry.setName(class, flags, dir, name) })
+	err = into.use(func(dir ntHandle) error { return entry.setName(class, flags, dir, name) })
 	if errors.Is(err, windows.ERROR_ACCESS_DENIED) {
 		return heldError{err} // This is also the answer while the old file, or one in a directory, is open.
 	}

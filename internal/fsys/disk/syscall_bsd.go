@@ -4,6 +4,8 @@ package disk
 
 import "golang.org/x/sys/unix"
 
-func (d *nativeDir) renameExclusive(from, to string) error { return d.posixRename(from, to) }
+func (d *nativeDir) moveExclusive(name string, into *nativeDir, newName string) error {
+	return d.posixMove(name, into, newName)
+}
 
 func flush(fd int) error { return retryCall(func() error { return unix.Fsync(fd) }) }

@@ -6,8 +6,8 @@ import (
 	"github.com/treesync/treesync/internal/fsys"
 )
 
-func (d *nativeDir) renameExclusive(from, to string) error {
-	return unix.RenameatxNp(d.fd, from, d.fd, to, unix.RENAME_EXCL)
+func (d *nativeDir) moveExclusive(name string, into *nativeDir, newName string) error {
+	return unix.RenameatxNp(d.fd, name, into.fd, newName, unix.RENAME_EXCL)
 }
 
 // flush asks for more than fsync, which on macOS stops at the drive's own cache.

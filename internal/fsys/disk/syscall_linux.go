@@ -45,26 +45,51 @@ func (f *nativeFile) setModified(modified time.Time) error {
 	return nil
 }
 
-// Stat prefers statx, which also tells a bind mount. It makes a FUSE or network mount
-// ask its server, since the record must not be shown a version that the kernel has cached.
-func (d *nativeDir) Stat(name string) (info fsys.Info, err error) {
-	if d.fs.posixOnly || d.fs.noStatx.Load() {
+// Stat makes a FUSE or network mount ask its server, since the record must not be
+// shown a version that the kernel has cached.
+func (d *nativeDir) Stat(name string) (fsys.Info, error) {
+	info, err := d.fs.statx(d.fd, name, statFlags|unix.AT_STATX_FORCE_SYNC)
+	if err == errNoStatx { //nolint:errorlint // It is never wrapped.
 		return d.posixStat(name)
+	}
+	return info, err
+}
+
+func (n *native) statPath(path string) (fsys.Info, error) {
+	if strings.ContainsRune(path, 0) {
+		return fsys.Info{}, unix.EINVAL
+	}
+	info, err := n.statx(unix.AT_FDCWD, path, unix.AT_NO_AUTOMOUNT)
+	if errors.Is(err, errNoStatx) {
+		return n.posixStatPath(path)
+	}
+	return info, err
+}
+
+var errNoStatx = errors.New("statx cannot be used")
+
+// statx tells more than stat: a bind mount, too. It returns errNoStatx if the
+// caller must use stat, on an old kernel or in a sandbox.
+func (n *native) statx(dir int, name string, flags uintptr) (info fsys.Info, err error) {
+	if n.posixOnly || n.noStatx.Load() {
+		return info, errNoStatx
 	}
 	// The wrapper in x/sys would copy the name to the heap, to end it with a NUL.
 	var room [256]byte
 	cName := append(append(room[:0], name...), 0)
 	var stat unix.Statx_t
-	const flags = statFlags | unix.AT_STATX_FORCE_SYNC
 	errno := unix.EINTR
 	for errno == unix.EINTR {
-		_, _, errno = syscall.Syscall6(unix.SYS_STATX, uintptr(d.fd), uintptr(unsafe.Pointer(&cName[0])), flags, unix.STATX_BASIC_STATS, uintptr(unsafe.Pointer(&stat)), 0)
+		_, _, errno = syscall.Syscall6(unix.SYS_STATX, uintptr(dir), uintptr(unsafe.Pointer(&cName[0])), flags, unix.STATX_BASIC_STATS, uintptr(unsafe.Pointer(&stat)), 0)
 	}
-	if errno == unix.ENOSYS || errno == unix.EPERM {
-		d.fs.noStatx.Store(true)
-		return d.posixStat(name)
-	}
-	if errno != 0 {
+	switch errno {
+	case 0:
+	case unix.ENOSYS, unix.EPERM:
+		n.noStatx.Store(true)
+		return info, errNoStatx
+	case unix.EINVAL: // gVisor says so of the flags, but FAT of one name.
+		return info, errNoStatx
+	default:
 		return info, errno
 	}
 	info.Type = typeOfMode(uint64(stat.Mode))
@@ -74,12 +99,12 @@ func (d *nativeDir) Stat(name string) (info fsys.Info, err error) {
 	info.Modified = time.Unix(stat.Mtime.Sec, int64(stat.Mtime.Nsec))
 	info.Changed = time.Unix(stat.Ctime.Sec, int64(stat.Ctime.Nsec))
 	info.Mount = stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0
-	setInodeFacts(&info, uint64(stat.Nlink), int64(stat.Blocks), stat.Uid, stat.Gid, d.fs.user)
+	setInodeFacts(&info, uint64(stat.Nlink), int64(stat.Blocks), stat.Uid, stat.Gid, n.user)
 	return info, nil
 }
 
-func (d *nativeDir) renameExclusive(from, to string) error {
-	return unix.Renameat2(d.fd, from, d.fd, to, unix.RENAME_NOREPLACE)
+func (d *nativeDir) moveExclusive(name string, into *nativeDir, newName string) error {
+	return unix.Renameat2(d.fd, name, into.fd, newName, unix.RENAME_NOREPLACE)
 }
 
 func flush(fd int) error { return retryCall(func() error { return unix.Fsync(fd) }) }
@@ -95,6 +120,10 @@ func VolumeOf(fd uintptr) fsys.VolumeCaps {
 		return fsys.VolumeCaps{}
 	}
 	caps := capsOfType(uint32(volume.Type), fd) // It is signed, and only as wide as the machine.
+	caps.Overlay = uint32(volume.Type) == unix.OVERLAYFS_SUPER_MAGIC
+	if uint32(volume.Type) == unix.EXT4_SUPER_MAGIC || uint32(volume.Type) == unix.BTRFS_SUPER_MAGIC {
+		caps.Identity = uint64(uint32(volume.Fsid.Val[0]))<<32 | uint64(uint32(volume.Fsid.Val[1]))
+	}
 	var stat unix.Statx_t
 	// A kernel before 6.8 gives a number that a later mount may get again.
 	if unix.Statx(int(fd), "", unix.AT_EMPTY_PATH|unix.AT_STATX_DONT_SYNC, unix.STATX_MNT_ID_UNIQUE, &stat) == nil {

@@ -20,3 +20,5 @@ func (d *nativeDir) List() ([]fsys.Entry, error)         { return d.posixList() 
 func (d *nativeDir) Stat(name string) (fsys.Info, error) { return d.posixStat(name) }
 
 func (f *nativeFile) setModified(modified time.Time) error { return f.posixSetModified(modified) }
+
+func (n *native) statPath(path string) (fsys.Info, error) { return n.posixStatPath(path) }

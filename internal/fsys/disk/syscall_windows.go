@@ -158,10 +158,10 @@ func (h ntHandle) setReadOnly(readOnly bool) error {
 // allInfo is FILE_ALL_INFORMATION, with no room for the path that ends it.
 type allInfo struct {
 	basicInfo
-	_, size  int64
-	links, _ uint32
-	index    uint64
-	_        [40]byte
+	used, size int64
+	links, _   uint32
+	index      uint64
+	_          [40]byte
 }
 
 type fileFacts struct {
@@ -209,6 +209,7 @@ func (f *fileFacts) info() fsys.Info {
 		Type:     typeOfAttributes(f.attributes, f.tag),
 		Perm:     fs.ModePerm,
 		Size:     f.size,
+		Used:     f.used,
 		ID:       fsys.ID{Device: uint64(f.serial), Inode: f.index},
 		Shared:   f.links > 1,
 		Modified: fromTicks(f.modified),
@@ -336,7 +337,9 @@ func VolumeOf(fd uintptr) fsys.VolumeCaps {
 	facts.isRemote = err == nil && strings.HasPrefix(path, extendedUNC)
 	info, err := h.describe()
 	facts.hasIDs = err == nil && info.ID.Inode != 0
-	return facts.caps()
+	caps := facts.caps()
+	caps.Identity = info.ID.Device // It is the serial number that formatting gave the volume.
+	return caps
 }
 
 func (v volumeFacts) caps() fsys.VolumeCaps {

@@ -184,7 +184,19 @@ func (d aferoDir) Symlink(target, name string) error {
 }
 
 func (d aferoDir) Rename(from, to string) error {
-	return fsys.RenameIfFree(d, &d.afero.renaming, from, to)
+	return fsys.RenameIfFree(&d.afero.renaming, d, to, func() error { return d.Replace(from, to) })
+}
+
+func (d aferoDir) Move(name string, into fsys.WriteDir, newName string) error {
+	other, ok := into.(aferoDir)
+	if !ok || other.afero.aferoFS != d.afero.aferoFS {
+		return errors.ErrUnsupported
+	}
+	return fsys.RenameIfFree(&d.afero.renaming, other, newName, func() error {
+		err := d.afero.Rename(d.pathOf(name), other.pathOf(newName))
+		d.afero.links, other.afero.links = nil, nil
+		return err
+	})
 }
 
 func (d aferoDir) Replace(from, to string) error {

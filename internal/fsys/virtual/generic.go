@@ -193,6 +193,7 @@ func describe(file fs.FileInfo, volume uint64, path string) fsys.Info {
 	plain := fsys.Info{Type: fsys.Directory, Perm: file.Mode().Perm(), Modified: file.ModTime()}
 	if !file.IsDir() { // A virtual directory may panic if it is asked for its size.
 		plain.Type, plain.Size = fsys.TypeOf(file.Mode()), file.Size()
+		plain.Used = plain.Size
 	}
 	info := plain
 	hasSystemFacts := addSystemFacts(&info, file)
