@@ -188,13 +188,14 @@ func (a *applier) retouch(w *work.Worker, t *target, node *plan.Node) (isHandled
 	in.size, in.isAssumed = old.Dest.Size, old.Assumed
 	// An ACL that grants nothing now would come to life with the new mode.
 	hasStrayACL := a.Attributes.BarsACL(in.wish.Perm) && w.Dest.ACL(t.Ref, node.Name, in.wish.Perm) != ""
-	if old.Dest.Shared || old.Dest.Foreign || hasStrayACL {
+	if old.Dest.Shared || old.Dest.OtherOwner || hasStrayACL {
 		return false
 	}
 	got, err := a.setMeta(w, &in)
 	if err != nil {
 		return false
 	}
+	got.MayBeMapped = old.Dest.MayBeMapped
 	a.remember(w, &in, &got)
 	if hasSameMetadata(&got, &old.Dest) {
 		a.unstored.Add(1)
@@ -244,7 +245,7 @@ const coarsestStep = 2 * time.Second
 func (a *applier) inspect(w *work.Worker, in *installation) {
 	t, node := in.into, in.node
 	if node.Type == fsys.Symlink {
-		a.claim(in, t.Link(node.Name, in.linkText))
+		a.claim(w, in, t.Link(node.Name, in.linkText))
 	}
 	isPlainLink := node.Type == fsys.Symlink && in.wish.Owner == fsys.Owner{}
 	nobodyAsks := !a.Remembers && a.Trash == nil && in.old.Type == fsys.Missing
@@ -283,8 +284,8 @@ func (a *applier) remember(w *work.Worker, in *installation, got *fsys.Info) {
 	}
 	copied := t.Copy(in.node.Name, got)
 	copied.Flushed = a.Fsync && in.node.Op != plan.Metadata
-	if !in.isAssumed || a.Record.Owns(t.Copy(in.node.Name, &in.old)) {
-		a.claim(in, copied)
+	if !in.isAssumed || a.Record.Owns(t.Copy(in.node.Name, &in.old), t.Checksum(w, in.node.Name)) {
+		a.claim(w, in, copied)
 	}
 	if !in.isAssumed {
 		in.node.Remember(w, a.Record, &in.source, copied)

@@ -34,7 +34,7 @@ type batch struct {
 // openBatch precedes the first write, since a flush reports only the errors since its handle was opened.
 func (a *applier) openBatch(p *plan.Plan) (closeBatch func()) {
 	var cursor fsys.Cursor
-	if a.Fsync && p.Root.Volume.CanSyncWhole() {
+	if a.Fsync && p.Root.Volume.SyncsWhole {
 		changes, _ := p.Count(plan.Visible)
 		if root, err := cursor.Enter(p.Root.Ref); err == nil && changes >= minBatch {
 			a.batch.root = p.Root

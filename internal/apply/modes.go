@@ -40,9 +40,9 @@ func (a *applier) beginDirMode(w *work.Worker, node *plan.Node) error {
 		a.restoreOwner(handle, dir)
 	}
 	if isNew && dir.ObeysUmask {
-		dir.Perm = a.Attributes.Chmod.Apply(dir.Perm&got.Perm, true)
+		dir.Perm = a.Attributes.Chmod.Apply(dir.Perm&(got.Perm|fs.ModeSticky), true)
 	}
-	meanwhile := dir.Perm&0o077 | ownerAll
+	meanwhile := dir.Perm | ownerAll
 	if !isNew {
 		meanwhile = got.Perm & (dir.Perm | ownerAll)
 	}

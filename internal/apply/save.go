@@ -55,11 +55,11 @@ func (a *applier) savesInside(dest *fsys.Location) (inside bool) {
 }
 
 // claim tells the record and the trash of a copy that is now in place.
-func (a *applier) claim(in *installation, copied record.Copy) {
+func (a *applier) claim(w *work.Worker, in *installation, copied record.Copy) {
 	if a.RestoreFrom != nil {
 		return // What is put back is as foreign as it was.
 	}
-	a.Record.Claim(copied)
+	a.Record.Claim(copied, in.into.Checksum(w, in.node.Name))
 	if a.Trash == nil || in.node.Op == plan.Metadata {
 		return
 	}

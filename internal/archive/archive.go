@@ -24,8 +24,10 @@ import (
 )
 
 type Options struct {
-	Label string
-	Terms option.Terms
+	// NoLeases asks for no lease on the archive. See fsys.MayBeMapped.
+	NoLeases bool
+	Label    string
+	Terms    option.Terms
 	// Strip is how many leading parts of each path will be dropped. See [Archive.Strips].
 	Strip int
 	// ImpliedBeside is the sum of Implied for the archives that the run holds already.
@@ -116,8 +118,8 @@ func FromZip(reader *zip.Reader, volume uint64, options Options) (*Archive, erro
 func (a *Archive) identify(at *fsys.Location) {
 	info := at.Info
 	a.at, a.version = at, record.Hash(0).ID(info.ID).Version(&info)
-	a.volume = fsys.VolumeCaps{ChangeTime: fsys.ChangeTimeKept, TimeStep: at.Volume.TimeStep, Mount: at.Volume.Mount}
-	if !at.Volume.ShowsWrites(&info) || hasWriters(at) {
+	a.volume = fsys.VolumeCaps{ChangeTime: fsys.ChangeTimeKept, Maps: fsys.MapsNone, TimeStep: at.Volume.TimeStep, Mount: at.Volume.Mount}
+	if !at.Volume.ShowsWrites(&info) || a.mayBeMapped(at) {
 		return // Without a change time, nothing is recorded.
 	}
 	// The record waits until a file's later time is old enough for a write to show.
@@ -127,7 +129,7 @@ func (a *Archive) identify(at *fsys.Location) {
 	}
 }
 
-func hasWriters(at *fsys.Location) bool {
+func (a *Archive) mayBeMapped(at *fsys.Location) bool {
 	var cursor fsys.Cursor
 	defer cursor.Close()
 	file, err := cursor.Open(fsys.FileRef(at))
@@ -135,7 +137,7 @@ func hasWriters(at *fsys.Location) bool {
 		return false // Reading it will say why.
 	}
 	defer fsys.CloseQuietly(file)
-	return fsys.HasWriters(file, &at.Info)
+	return fsys.MayBeMapped(file, &at.Info, &at.Volume, !a.NoLeases)
 }
 
 func (a *Archive) read(ctx context.Context) error {

@@ -234,7 +234,7 @@ func (a *Archive) readWithCache(ctx context.Context, file *io.SectionReader, for
 
 // locateIndex returns nil unless any write to the archive from now on is sure to show in its version.
 func (a *Archive) locateIndex() *record.File {
-	isSettled := !a.changed.IsZero() && time.Since(a.changed) > fsys.StepOf(a.at.Info.Changed)+record.ClockTick
+	isSettled := !a.changed.IsZero() && a.at.Volume.ShowsNextChange(&a.at.Info, fsys.FileClock())
 	if a.Cache == nil || !a.at.Volume.IDs.Unique() || !isSettled {
 		return nil
 	}

@@ -134,6 +134,9 @@ type Policy struct {
 	// Repeats says that more runs of the job follow. So the record is kept even without a
 	// cache, and a file that keeps changing is postponed instead of failing.
 	Repeats bool
+	// NoLeases asks for no lease, which could fail another program's open. It is for a
+	// watcher that is idle, and costs a second reading of young files.
+	NoLeases bool
 }
 
 func (j *Job) Request() Request {

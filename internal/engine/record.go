@@ -36,6 +36,8 @@ func (r *Run) openRecord() {
 	}
 	r.record = held.loaded
 	r.session = r.record.Begin(dest.Volume)
+	r.session.Forgets = !r.remembers() || r.Policy.ReadOnly
+	r.sources.NoLeases = r.sources.NoLeases || r.session.Forgets
 }
 
 // remembers reports whether a later run will see the record.

@@ -110,7 +110,7 @@ func (r *Run) makePlan(ctx context.Context) error {
 			return err
 		}
 	}
-	inputs := source.Inputs{Dest: dest, Scope: r.Scope, OnOmit: r.onOmit, Log: r.log}
+	inputs := source.Inputs{Dest: dest, Scope: r.Scope, NoLeases: r.Policy.NoLeases, OnOmit: r.onOmit, Log: r.log}
 	// An archive may be read again when the plan is applied, by which time ctx may have ended.
 	reading, stopReading := context.WithCancel(context.WithoutCancel(ctx))
 	r.stopReading = stopReading

@@ -128,6 +128,7 @@ func (r *Run) chooseFolder(dest *fsys.Location) error {
 // It returns the rule that picks out those that it created, and that have not changed.
 func (r *Run) planUndo() func(*work.Worker, *plan.Dir, fsys.Entry) bool {
 	volume := r.sources.Dest.Volume
+	volume.Maps = fsys.MapsNone // The list has no checksums.
 	copies, created := record.Load(nil), map[string]bool{}
 	session := copies.Begin(volume)
 	for _, entry := range r.undo.folder.Written() {
@@ -138,7 +139,7 @@ func (r *Run) planUndo() func(*work.Worker, *plan.Dir, fsys.Entry) bool {
 		}
 		copied := dir.Copy(name, &entry.Info)
 		copied.Target = entry.Target
-		session.Claim(copied)
+		session.Claim(copied, nil)
 		created[entry.Path] = entry.Action == trash.Created
 	}
 	session.Commit(record.SawAll)

@@ -11,6 +11,17 @@ import (
 // named users may get. Copied to a plain file, they would be the group's rights.
 type ACL string
 
+// The tags of an ACL's entries.
+const (
+	aclOwner = 1 << iota
+	aclNamedUser
+	aclOwnGroup
+	aclNamedGroup
+	aclMask
+	aclOthers
+)
+
+// Descriptor is a handle that may stand for one of the system's file descriptors.
 type Descriptor interface {
 	// Borrow returns the descriptor, or -1. It is valid until release is called.
 	Borrow() (fd int, release func())
@@ -20,15 +31,14 @@ type Descriptor interface {
 // an entry that has perm and the ACL.
 func (a ACL) Narrow(perm fs.FileMode) fs.FileMode {
 	const headerSize, entrySize = 4, 8
-	const namedUser, ownGroup, namedGroup = 2, 4, 8
 	mask := perm >> 3 & 7
 	for at := headerSize; at+entrySize <= len(a); at += entrySize {
 		granted := fs.FileMode(a[at+2]) & mask
 		switch binary.LittleEndian.Uint16([]byte(a[at : at+2])) {
-		case ownGroup:
-			perm &= 0o707 | granted<<3
-		case namedUser, namedGroup:
-			perm &= 0o770 | granted // In the copy, they count among the others.
+		case aclOwnGroup:
+			perm &^= 0o070 &^ (granted << 3)
+		case aclNamedUser, aclNamedGroup:
+			perm &^= 0o007 &^ granted // In the copy, they count among the others.
 		}
 	}
 	return perm

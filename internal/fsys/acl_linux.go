@@ -1,8 +1,11 @@
 package fsys
 
 import (
+	"encoding/binary"
+	"errors"
 	"io"
 	"io/fs"
+	"math"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -19,20 +22,61 @@ func ReadACL(handle io.Closer, name string, perm fs.FileMode) ACL {
 	}
 	fd, release := holder.Borrow()
 	defer release()
-	read := func(into []byte) (int, error) {
-		if name == "." {
-			return unix.Fgetxattr(fd, aclAttribute, into)
-		}
-		// Before Linux 6.13, no call takes a directory and a name.
-		return unix.Lgetxattr("/proc/self/fd/"+strconv.Itoa(fd)+"/"+name, aclAttribute, into)
+	if name == "." {
+		acl, _ := readACL(func(into []byte) (int, error) { return unix.Fgetxattr(fd, aclAttribute, into) })
+		return acl
 	}
-	size, err := read(nil)
-	if err != nil {
+	// Before Linux 6.13, no call takes a directory and a name.
+	path := "/proc/self/fd/" + strconv.Itoa(fd) + "/" + name
+	acl, err := readACL(func(into []byte) (int, error) { return unix.Lgetxattr(path, aclAttribute, into) })
+	if fd >= 0 && (errors.Is(err, unix.ENOENT) || errors.Is(err, unix.EACCES)) {
+		return readACLByOpening(fd, name, perm) // It may be /proc that is missing.
+	}
+	return acl
+}
+
+func readACLByOpening(dir int, name string, perm fs.FileMode) ACL {
+	fd, err := unix.Openat(dir, name, unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
+	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ELOOP) { // It is gone, or a link, which has none.
 		return ""
 	}
-	acl := make([]byte, size)
-	size, _ = read(acl) // It may just have been removed.
-	return ACL(acl[:max(size, 0)])
+	if err != nil {
+		return closedToGroup(perm)
+	}
+	defer func() { _ = unix.Close(fd) }()
+	acl, _ := readACL(func(into []byte) (int, error) { return unix.Fgetxattr(fd, aclAttribute, into) })
+	return acl
+}
+
+// readACL asks for the size first, which for most entries is the only call.
+func readACL(read func(into []byte) (int, error)) (ACL, error) {
+	for {
+		size, err := read(nil)
+		if err != nil {
+			return "", err
+		}
+		acl := make([]byte, size)
+		size, err = read(acl)
+		if !errors.Is(err, unix.ERANGE) { // Otherwise it has just grown.
+			return ACL(acl[:max(size, 0)]), err
+		}
+	}
+}
+
+// closedToGroup stands in for an ACL that cannot be read. The group bits of perm may
+// be a mask, so it gives the group only what others have.
+func closedToGroup(perm fs.FileMode) ACL {
+	const version, noID = 2, math.MaxUint32
+	acl := binary.LittleEndian.AppendUint32(nil, version)
+	for _, entry := range []struct {
+		tag     uint16
+		granted fs.FileMode
+	}{{aclOwner, perm >> 6}, {aclOwnGroup, perm & (perm >> 3)}, {aclMask, perm >> 3}, {aclOthers, perm}} {
+		acl = binary.LittleEndian.AppendUint16(acl, entry.tag)
+		acl = binary.LittleEndian.AppendUint16(acl, uint16(entry.granted&7))
+		acl = binary.LittleEndian.AppendUint32(acl, noID)
+	}
+	return ACL(acl)
 }
 
 // WriteACL gives a new file or a directory an ACL, or removes the one that it has.

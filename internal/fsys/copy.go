@@ -3,6 +3,7 @@ package fsys
 import (
 	"bytes"
 	"errors"
+	"hash/crc32"
 	"io"
 	"runtime"
 	"syscall"
@@ -198,6 +199,21 @@ func (c *Copier) Equal(a, b io.Reader, meter Meter) bool {
 		}
 		if n < half {
 			return true
+		}
+	}
+}
+
+// Checksum returns the CRC-32 of a stream.
+func (c *Copier) Checksum(src io.Reader, meter Meter) (sum uint32, err error) {
+	buffer := c.scratch(smallBufferSize)
+	for {
+		n, err := fill(buffer, src)
+		if err != nil {
+			return 0, err
+		}
+		sum = crc32.Update(sum, crc32.IEEETable, buffer[:n])
+		if err := meter(int64(n)); err != nil || n < len(buffer) {
+			return sum, err
 		}
 	}
 }

@@ -262,20 +262,6 @@ func Find(entries []Entry, name string) Type {
 	return entries[i].Type
 }
 
-// LostFound is the directory that fsck keeps at the top of a volume.
-const LostFound = "lost+found"
-
-// HasLostFound reports whether a ref with these entries is the top of a volume, and has one.
-func (c *Cursor) HasLostFound(ref *DirRef, entries []Entry) bool {
-	if Find(entries, LostFound) != Directory {
-		return false
-	}
-	self, selfErr := c.Stat(ref, ".")
-	above, aboveErr := c.Stat(ref, "..")
-	isOnDisk := selfErr == nil && aboveErr == nil && !self.Changed.IsZero()
-	return isOnDisk && (self.ID.Device != above.ID.Device || self.ID == above.ID)
-}
-
 // Close closes the handles. The cursor can be used again.
 func (c *Cursor) Close() {
 	for _, h := range c.open {

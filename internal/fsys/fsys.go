@@ -91,7 +91,7 @@ type WriteDir interface {
 	Retouch(name string, meta Meta) error
 	// Chown gives an entry to an owner. The name "." is the directory itself.
 	Chown(name string, owner Owner) error
-	// SetPerm sets the directory's own permissions, and keeps its special bits.
+	// SetPerm sets the directory's own permissions and sticky bit. It keeps its setuid and setgid bits.
 	SetPerm(perm fs.FileMode) error
 	Sync() error
 }
@@ -108,13 +108,6 @@ type DirLinker interface {
 type Reader interface {
 	io.ReadCloser
 	Info() (Info, error)
-}
-
-// HasWriters reports whether a file that info describes may be written without its times
-// moving. That takes a map with a page that is already dirty, so the file is a young one.
-func HasWriters(file Reader, info *Info) bool {
-	asker, canAsk := file.(interface{ HasWriters() bool })
-	return canAsk && time.Since(info.Changed) < WritebackTime && asker.HasWriters()
 }
 
 // Writer is a new file. Either Finish or Close ends it.
@@ -164,19 +157,21 @@ type Info struct {
 	Type Type
 	// Shared: it has other hard links, or may have.
 	Shared bool
-	// Foreign: it is someone else's, so its metadata cannot be set.
-	Foreign bool
+	// OtherOwner: it is someone else's, so its metadata cannot be set.
+	OtherOwner bool
 	// Sparse: it may have holes.
 	Sparse bool
 	// Mount: it is known to be a mount point.
 	Mount bool
-	// HasWriters: it was open for writing when it was opened to be read, as far as the system tells.
-	HasWriters bool
+	// MayBeMapped: it may be written through a memory map without its times moving.
+	// Only those who open the file to read it fill this in, by the function of that name.
+	MayBeMapped bool
 	// LinksToDir: it is the kind of link that a DirLinker makes.
 	LinksToDir bool
-	Perm       fs.FileMode
-	Owner      Owner
-	Size       int64
+	// Perm is the 0777 bits and, for a directory, fs.ModeSticky.
+	Perm  fs.FileMode
+	Owner Owner
+	Size  int64
 	// Used is the bytes of the blocks in use, or Size where the system does not say.
 	Used int64
 	ID   ID
@@ -231,6 +226,14 @@ func Tolerate(err error, volume func() VolumeCaps, isNew bool) error {
 // CloseQuietly closes what was only read, or is being given up, where an error would say nothing.
 func CloseQuietly(c io.Closer) { _ = c.Close() }
 
+// PermOf returns the part of a mode that Info.Perm holds.
+func PermOf(mode fs.FileMode) fs.FileMode {
+	if mode.IsDir() {
+		return mode & (fs.ModePerm | fs.ModeSticky)
+	}
+	return mode.Perm()
+}
+
 func TypeOf(mode fs.FileMode) Type {
 	switch {
 	case mode&fs.ModeSymlink != 0:
@@ -273,99 +276,3 @@ func RenameIfFree(renaming *sync.Mutex, into Dir, newName string, replace func()
 type NoLock struct{}
 
 func (NoLock) Close() error { return nil }
-
-// VolumeCaps says what a volume stores, and how far its inode numbers can be
-// trusted. The zero value suits a volume of which nothing is known.
-type VolumeCaps struct {
-	IDs        IDKind
-	ChangeTime ChangeTimeKind
-	// HidesMappedWrites: a write through a memory map may move no time at all, as on tmpfs.
-	HidesMappedWrites bool
-	// FixedModes: permissions are not stored.
-	FixedModes bool
-	// ReadOnlyFlag: of a file's permissions, whether its owner may write is stored all the same.
-	ReadOnlyFlag bool
-	// TimeStep, unless zero, is the precision of times on a volume that keeps no ctime.
-	TimeStep time.Duration
-	// Mount tells this mount of the volume from others since the boot, where the system can.
-	Mount uint64
-	// Identity tells two drives apart that take turns at one mount point. It is the
-	// same for one drive across mounts and boots, or zero where it cannot be known.
-	Identity uint64
-	// Overlay: it is an overlay filesystem, as a container's own files are.
-	Overlay bool
-}
-
-// WritebackTime is the age by which a system has written changed data to its device.
-// Linux takes about 35 seconds, unless the device is slow or it is saving power.
-const WritebackTime = 10 * time.Minute
-
-// ChangeTimeKind says whether a volume keeps a change time, which no writer can set back.
-type ChangeTimeKind uint8
-
-const (
-	// ChangeTimeUnsure may only repeat the modification time, as on sshfs and rclone's mounts.
-	ChangeTimeUnsure ChangeTimeKind = iota
-	// ChangeTimeNone is made up: FAT, and images such as squashfs.
-	ChangeTimeNone
-	ChangeTimeKept
-)
-
-func (v *VolumeCaps) HasChangeTime(file *Info) bool {
-	if v.ChangeTime == ChangeTimeUnsure {
-		return !file.Changed.IsZero() && !file.Changed.Equal(file.Modified)
-	}
-	return v.ChangeTime == ChangeTimeKept
-}
-
-func (v *VolumeCaps) ShowsWrites(file *Info) bool {
-	return v.HasChangeTime(file) && !v.HidesMappedWrites
-}
-
-// CanSyncWhole reports whether a VolumeSyncer can be trusted here. FUSE ignores the call,
-// and Linux reports its errors only from 5.8 on, as it does the mount.
-func (v *VolumeCaps) CanSyncWhole() bool { return v.IDs.Unique() && v.Mount != 0 }
-
-// FATCaps describes FAT and exFAT, whose drivers differ in how finely they store times.
-func FATCaps(step time.Duration) VolumeCaps {
-	return VolumeCaps{IDs: IDsNone, ChangeTime: ChangeTimeNone, FixedModes: true, TimeStep: step}
-}
-
-// IDKind says what the IDs of a volume prove.
-type IDKind uint8
-
-const (
-	// IDsUnsure may repeat or change, and the volume may be a view of another:
-	// FUSE, network mounts and most of afero.
-	IDsUnsure IDKind = iota
-	// IDsNone are made up anew whenever a file is looked at after a while: FAT.
-	IDsNone
-	// IDsLayered tell the volume's own entries apart, but it shows directories
-	// of other volumes under new ones: overlayfs.
-	IDsLayered
-	// IDsStable are unique and lasting, and no other stable volume shows the same entry.
-	IDsStable
-)
-
-// Unique reports whether two entries of the volume are one exactly if their IDs are equal.
-func (k IDKind) Unique() bool { return k >= IDsLayered }
-
-// Replaced reports whether a directory's name has come to lead to another one.
-// Where inode numbers change by themselves, only another device shows that.
-func (k IDKind) Replaced(was, now ID) bool {
-	if k.Unique() {
-		return was != now
-	}
-	return was.Device != now.Device
-}
-
-// StepOf returns the coarsest precision in use that a time could have been stored with.
-func StepOf(t time.Time) time.Duration {
-	fraction := time.Duration(t.Nanosecond())
-	for _, step := range [...]time.Duration{time.Second, 10 * time.Millisecond, time.Millisecond, time.Microsecond, 100} {
-		if fraction%step == 0 {
-			return step
-		}
-	}
-	return time.Nanosecond
-}

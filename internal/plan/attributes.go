@@ -38,6 +38,7 @@ func (a *Attributes) Wish(source, existing *fsys.Info) Wish {
 	case existing.Type == source.Type:
 		wish.Perm, wish.ACL = existing.Perm, existing.ACL
 	}
+	wish.Perm |= existing.Perm & fs.ModeSticky // It is never taken from a directory.
 	if !a.NoTimes && source.Type == fsys.File {
 		wish.Modified = source.Modified
 	}

@@ -110,7 +110,7 @@ func (p *planner) compareLinks(w *work.Worker, v *visit, node *Node) (reason, er
 	if err != nil || found != wanted {
 		return linkDiffers, nil
 	}
-	p.Record.Claim(v.Link(node.Name, found))
+	p.Record.Claim(v.Link(node.Name, found), nil)
 	if p.Attributes.Owner != (fsys.Owner{}) {
 		link, err := w.Dest.Stat(v.Ref, node.Name)
 		if err != nil {
@@ -153,7 +153,7 @@ func (p *planner) compareFiles(w *work.Worker, v *visit, node *Node) (reason, er
 	if isAssumed {
 		p.Record.Renew(copied)
 	} else {
-		p.Record.Claim(copied)
+		p.Record.Claim(copied, v.Checksum(w, node.Name))
 	}
 	// An ACL that is set changes the ctime, so a quick comparison need not ask each file.
 	if isAssumed && (src.Perm != dst.Perm || src.Changed.After(dst.Changed)) {
@@ -204,7 +204,7 @@ func (p *planner) compareBytes(w *work.Worker, v *visit, node *Node, files *file
 	if err := p.Limits.admit(dst.Size); err != nil {
 		return "", err
 	}
-	equal, err := files.sameBytes(w, v, node, func(bytes int64) error {
+	equal, err := files.sameBytes(w, v, node, !p.sources.NoLeases, func(bytes int64) error {
 		p.Progress.Bytes.Add(bytes)
 		return w.Err()
 	})
@@ -233,8 +233,14 @@ func (p *planner) knows(w *work.Worker, node *Node, src *fsys.Info, copied recor
 	return false
 }
 
+// Copy describes a file of the directory to the record.
 func (d *Dir) Copy(name string, info *fsys.Info) record.Copy {
 	return record.Copy{Dir: d.Key, Path: d.Key.Text(name), Info: info, Volume: &d.Volume}
+}
+
+// Checksum lets the record read a file of the directory.
+func (d *Dir) Checksum(w *work.Worker, name string) record.Checksum {
+	return func() (uint32, error) { return w.Checksum(d.Ref, name) }
 }
 
 func (d *Dir) Link(name, target string) record.Copy {
@@ -299,14 +305,15 @@ func (f *filePair) open(w *work.Worker, v *visit, node *Node) (err error) {
 	return nil
 }
 
-func (f *filePair) sameBytes(w *work.Worker, v *visit, node *Node, meter fsys.Meter) (bool, error) {
+func (f *filePair) sameBytes(w *work.Worker, v *visit, node *Node, mayLease bool, meter fsys.Meter) (bool, error) {
 	if err := f.open(w, v, node); err != nil || f.copied == nil {
 		return false, err
 	}
-	f.src.Perm, f.src.HasWriters = f.content.Source.Perm, f.content.Source.HasWriters
+	f.src.Perm, f.src.MayBeMapped = f.content.Source.Perm, f.content.Source.MayBeMapped
 	if f.content.Info.Size != f.dst.Size && !f.content.Info.SizeInDoubt() {
 		return false, nil
 	}
+	f.dst.MayBeMapped = fsys.MayBeMapped(f.copied, &f.dst, &v.Volume, mayLease)
 	return w.Copier.Equal(f.content.Reader, f.copied, meter), nil
 }
 

@@ -153,10 +153,10 @@ func (p *Plan) Count(ops Op) (nodes int, bytes int64) {
 func (d *Dir) IsForeign(w *work.Worker, known *record.Session, name string, info *fsys.Info) bool {
 	switch info.Type {
 	case fsys.File:
-		return !known.Owns(d.Copy(name, info))
+		return !known.Owns(d.Copy(name, info), d.Checksum(w, name))
 	case fsys.Symlink:
 		target, err := w.Dest.ReadLink(d.Ref, name)
-		return err != nil || !known.Owns(d.Link(name, target))
+		return err != nil || !known.Owns(d.Link(name, target), nil)
 	}
 	return false
 }

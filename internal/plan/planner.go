@@ -193,6 +193,7 @@ func (p *planner) directory(w *work.Worker, v *visit) bool {
 
 // identify finds out whether a directory with these entries is more than it seems.
 func (p *planner) identify(w *work.Worker, v *visit, found []fsys.Entry) {
+	v.keep.hasSystemFolders = p.Keep.DefaultExcludes != option.DefaultExcludesNone && w.Dest.HasSystemFolders(v.Ref, found)
 	if p.looksUpByName(v) {
 		p.noteSuspects(v, identity.ByLooks)
 		return
@@ -202,7 +203,6 @@ func (p *planner) identify(w *work.Worker, v *visit, found []fsys.Entry) {
 	if p.isOutput(v) {
 		v.keep.all = keepReason{kind: byProtection}
 	}
-	v.keep.hasLostFound = p.Keep.DefaultExcludes != option.DefaultExcludesNone && w.Dest.HasLostFound(v.Ref, found)
 }
 
 // looksUpByName reports whether the plan can do without the directory's listing,

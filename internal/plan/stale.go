@@ -87,8 +87,8 @@ type keepState struct {
 	// all keeps everything in the directory, and so does noDelete.
 	all      keepReason
 	noDelete bool
-	// hasLostFound says that the directory has its volume's.
-	hasLostFound bool
+	// hasSystemFolders says that it is the top of a volume with a system's own folders.
+	hasSystemFolders bool
 	// exposedBy is the preserve exclude that matched a stale directory above.
 	exposedBy *glob.Pattern
 }
@@ -140,7 +140,7 @@ func (k *KeepRules) fixedReason(s *keepState, name string) keepReason {
 	if listed := k.DefaultExcludes.Match(name); listed != "" {
 		return keepReason{kind: byDefaultExclude, rule: listed}
 	}
-	if s.hasLostFound && name == fsys.LostFound {
+	if s.hasSystemFolders && fsys.IsSystemFolder(name) {
 		return keepReason{kind: byDefaultExclude, rule: name}
 	}
 	if s.protected.Ends(name) {

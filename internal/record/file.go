@@ -18,7 +18,7 @@ import (
 
 // A file of the cache is this header, a checksum and the content: a record's sorted
 // hashes, or a note. The header changes whenever either comes to mean something else.
-const header = "treesync record 3\n"
+const header = "treesync record 4\n"
 
 const (
 	lifetime      = 30 * 24 * time.Hour

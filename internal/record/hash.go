@@ -55,6 +55,21 @@ func (h Hash) inGroup(dir Hash) Hash {
 
 func (h Hash) group() uint64 { return uint64(h) >> (64 - groupBits) }
 
+// checksumMask is the bits of an entry that a checksum takes the place of. The entry
+// can then be found without the checksum, so only a likely file is read.
+const checksumMask = 1<<24 - 1
+
+func (h Hash) withChecksum(sum uint32) Hash { return h&^checksumMask | Hash(sum)&checksumMask }
+
+// withAnyChecksum returns the set's entry that is the hash with some checksum, or else the hash.
+func (s *set) withAnyChecksum(hash Hash) Hash {
+	i, _ := s.find(hash.withChecksum(0))
+	if i < len(s.sorted) && s.sorted[i].withChecksum(0) == hash.withChecksum(0) {
+		return s.sorted[i]
+	}
+	return hash
+}
+
 type set struct {
 	sorted []Hash
 	// starts[g] is the index of the first hash whose group is g or more.

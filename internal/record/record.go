@@ -55,7 +55,9 @@ func (r *Record) Exists() bool { return r.exists }
 // Session is one run's use of a record.
 type Session struct {
 	record *Record
-	// began precedes every look that the run takes at a file.
+	// Forgets says that no later run will see what this one learns, so none of it is worth a read.
+	Forgets bool
+	// began is a reading of fsys.FileClock that precedes every look at a file.
 	began time.Time
 	// writtenBack is the time before which all that was written has reached its device.
 	writtenBack time.Time
@@ -68,12 +70,12 @@ type Session struct {
 
 	mu    sync.Mutex
 	added []Hash
-	// newestCopy is the latest change time of a copy in added.
+	// newestCopy is the latest change time of a copy in added, if the next change could get the same.
 	newestCopy time.Time
 }
 
 func (r *Record) Begin(volume fsys.VolumeCaps) *Session {
-	now := time.Now()
+	now := fsys.FileClock()
 	s := &Session{
 		record:      r,
 		began:       now,
@@ -178,7 +180,7 @@ func (s *Session) Save() {
 		r.unsaved = r.file.write(bytesOf(r.known.sorted)) != nil
 	}
 	// Until the clock has moved on, an edit of a new copy that restored its time would not show.
-	time.Sleep(min(ClockTick, ClockTick-time.Since(s.newestCopy)))
+	fsys.AwaitClock(s.newestCopy)
 }
 
 func (s *Session) IsEmpty() bool { return len(s.known.sorted) == 0 }
@@ -210,15 +212,49 @@ func (c Copy) fingerprint() Hash {
 	return h.inGroup(c.Dir)
 }
 
-// Claim records that a sync has made a copy, or found it right, and so can make it again.
-func (s *Session) Claim(c Copy) { s.Keep(c.fingerprint()) }
+// hidesEdits reports whether the copy could be edited and keep its fingerprint. The
+// claim to such a copy also holds a checksum of its bytes.
+func (c Copy) hidesEdits() bool {
+	return c.Target == "" && (c.Volume.Maps == fsys.MapsHidden || c.Info.MayBeMapped)
+}
 
-// Renew keeps the claim to a copy for the next run, if there is one.
-func (s *Session) Renew(c Copy) { s.Has(c.fingerprint()) }
+// Checksum reads a copy, for the few claims that hold a checksum. Nil will do for a link.
+type Checksum func() (uint32, error)
+
+// Claim records that a sync has made a copy, or found it right, and so can make it again.
+func (s *Session) Claim(c Copy, checksum Checksum) {
+	if !c.hidesEdits() {
+		s.Keep(c.fingerprint())
+		return
+	}
+	if s.Forgets || s.Renew(c) {
+		return
+	}
+	if sum, err := checksum(); err == nil {
+		s.Add(c.fingerprint().withChecksum(sum))
+	}
+}
+
+// Renew keeps the claim to a version of a copy for the next run, and reports whether there is one.
+func (s *Session) Renew(c Copy) bool {
+	entry := c.fingerprint()
+	return s.Has(entry) || s.Has(s.known.withAnyChecksum(entry))
+}
 
 // Owns reports whether an earlier sync from these sources has claimed a copy. A copy
 // from other sources is foreign, since this sync may have the wrong destination.
-func (s *Session) Owns(c Copy) bool { return s.known.has(c.fingerprint()) }
+// It reads the file if the claim holds a checksum.
+func (s *Session) Owns(c Copy, checksum Checksum) bool {
+	entry := c.fingerprint()
+	if s.known.has(entry) {
+		return true
+	}
+	if c.Target != "" || !s.known.has(s.known.withAnyChecksum(entry)) {
+		return false
+	}
+	sum, err := checksum()
+	return err == nil && s.known.has(entry.withChecksum(sum))
+}
 
 type Pair struct {
 	Source *fsys.Info
@@ -281,33 +317,28 @@ func (s *Session) Learn(p Pair, sourceVolume func() fsys.VolumeCaps) {
 	volume := sourceVolume()
 	// Builds and archives pin whole seconds, so that two versions can have one date.
 	copyIsAmbiguous := !p.Volume.HasChangeTime(p.Info) && p.Source.Modified.Nanosecond() == 0
-	if !p.isKnowable() || !volume.ShowsWrites(p.Source) || copyIsAmbiguous {
+	if !p.isKnowable() || !volume.ShowsWrites(p.Source) || copyIsAmbiguous || p.Volume.Maps == fsys.MapsHidden {
 		s.unrecordable.Add(1)
 		return
 	}
-	sourceAge := min(s.began.Sub(p.Source.Changed), s.began.Sub(p.Source.Modified))
-	sourceIsSettled := !p.Source.HasWriters && sourceAge > tickOf(p.Source, volume)
-	copyIsSettled := s.began.Sub(p.Info.Modified) > tickOf(p.Info, *p.Volume)
-	if !sourceIsSettled || !copyIsSettled {
+	if !volume.ShowsNextChange(p.Source, s.began) || !p.Volume.ShowsNextWrite(p.Info, s.began) {
 		return
 	}
 	entry := s.fingerprint(p, sourceVolume)
 	if !p.Flushed && !s.isWrittenBack(p.Copy) && !s.predatesMount(p.Copy) {
 		entry = s.forThisMount(entry, p)
 	}
-	s.add(entry, p.Info.Changed)
+	if p.Volume.FineStamps {
+		s.Add(entry)
+	} else {
+		s.add(entry, p.Info.Changed)
+	}
 }
 
 // predatesMount reports whether a copy was made before its volume was mounted, so that
 // its bytes have come from the device. Where there is no change time, nothing else tells.
 func (s *Session) predatesMount(c Copy) bool {
 	return s.isNewMount && !c.Volume.HasChangeTime(c.Info) && s.known.has(c.fingerprint())
-}
-
-// tickOf returns how long a file's times may stay the same while it is written.
-// The change time is the witness, since no one can choose it.
-func tickOf(info *fsys.Info, volume fsys.VolumeCaps) time.Duration {
-	return max(volume.TimeStep, fsys.StepOf(info.Changed)) + ClockTick
 }
 
 // Unrecordable counts the pairs that every run will have to read, because of their volumes.

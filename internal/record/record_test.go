@@ -60,7 +60,9 @@ func TestAPairIsRecordedOnlyIfAWriteWouldShow(t *testing.T) {
 		"the source is being changed": func(p Pair) { p.Source.Changed = soon },
 		"the source is being written": func(p Pair) { p.Source.Modified = soon },
 		"the copy is being written":   func(p Pair) { p.Info.Modified = soon },
-		"the source is open to write": func(p Pair) { p.Source.HasWriters = true },
+		"the source is open to write": func(p Pair) { p.Source.MayBeMapped = true },
+		"the copy is open to write":   func(p Pair) { p.Info.MayBeMapped = true },
+		"the copy is on tmpfs":        func(p Pair) { p.Volume.Maps = fsys.MapsHidden },
 		"there is no change time":     func(p Pair) { p.Info.Changed = time.Time{} },
 	} {
 		pair := oldPair()
@@ -113,7 +115,7 @@ func TestASourceIsRecordedOnlyWhereItsVolumeShowsWrites(t *testing.T) {
 		timesDiffer, isKnown bool
 	}{
 		"an image":                      {fsys.VolumeCaps{ChangeTime: fsys.ChangeTimeNone}, true, false},
-		"tmpfs":                         {fsys.VolumeCaps{ChangeTime: fsys.ChangeTimeKept, HidesMappedWrites: true}, true, false},
+		"tmpfs":                         {fsys.VolumeCaps{ChangeTime: fsys.ChangeTimeKept, Maps: fsys.MapsHidden}, true, false},
 		"FUSE that repeats the time":    {fsys.VolumeCaps{}, false, false},
 		"FUSE that shows it keeps both": {fsys.VolumeCaps{}, true, true},
 	} {
@@ -191,7 +193,7 @@ func TestACopyOnAStickIsComparedOnceAfterItIsPluggedInAgain(t *testing.T) {
 		if !isKnown {
 			session.Learn(pair, ordinary)
 		}
-		session.Claim(pair.Copy)
+		session.Claim(pair.Copy, nil)
 		session.Commit(SawAll)
 		known = append(known, isKnown)
 	}

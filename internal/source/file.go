@@ -262,7 +262,7 @@ func (f File) openPlain(w *work.Worker) (Content, error) {
 	}
 	info.Perm = cmp.Or(f.recipe.Perm, fsys.ReadACL(file, ".", info.Perm).Narrow(info.Perm))
 	if volume := f.Volume(w, info); volume.ShowsWrites(&info) { // Otherwise nothing is recorded anyway.
-		info.HasWriters = fsys.HasWriters(file, &info)
+		info.MayBeMapped = fsys.MayBeMapped(file, &info, &volume, !f.root.tree.NoLeases)
 	}
 	return Content{Reader: file, Info: info, Source: info, file: file}, nil
 }

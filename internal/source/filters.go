@@ -33,8 +33,8 @@ type Filters struct {
 	budget glob.Budget
 	// hasRules says that ReadGitignore has added the rules of this directory.
 	hasRules bool
-	// hasLostFound says that the directory has been listed, and has its volume's.
-	hasLostFound bool
+	// hasSystemFolders says that the directory has been listed, and is the top of a volume with a system's own folders.
+	hasSystemFolders bool
 }
 
 type matchingState struct{ include, exclude glob.State }
@@ -97,7 +97,7 @@ func (f *Filters) Exclusion(name string, isDir bool) Exclusion {
 	if listed := tree.DefaultExcludes.Match(name); listed != "" && name != f.root.File {
 		return Exclusion{Other: fmt.Sprintf("the default exclude %q", listed)}
 	}
-	if f.isFinderMetadata(name) || (f.hasLostFound && name == fsys.LostFound) {
+	if f.isFinderMetadata(name) || (f.hasSystemFolders && fsys.IsSystemFolder(name)) {
 		return Exclusion{Other: fmt.Sprintf("the default exclude %s", report.Quote(name))}
 	}
 	if f.listed != nil && f.listed[name] == nil {
@@ -213,7 +213,7 @@ func (f *Filters) pick(cursor *fsys.Cursor, names iter.Seq[string]) (entries []f
 	if err != nil {
 		return nil, err
 	}
-	f.hasLostFound = f.root.tree.DefaultExcludes != option.DefaultExcludesNone && cursor.HasLostFound(f.Ref, entries)
+	f.hasSystemFolders = f.root.tree.DefaultExcludes != option.DefaultExcludesNone && cursor.HasSystemFolders(f.Ref, entries)
 	if err := f.ReadGitignore(cursor); err != nil {
 		return entries, &RulesError{Err: err}
 	}

@@ -139,6 +139,8 @@ type Inputs struct {
 	Scope pathtree.Tree
 	// FiltersOnly leaves archives closed, for a look at the sources that reads no file and writes nothing.
 	FiltersOnly bool
+	// NoLeases asks for no lease, so a young file is not recorded. See fsys.MayBeMapped.
+	NoLeases bool
 	// OnOmit, unless nil, is told of what is left out. It is called concurrently.
 	OnOmit func(Omission)
 	// OnFollow, likewise, is told of each link that a required source follows.
@@ -332,7 +334,8 @@ func (r *Root) openArchive(ctx context.Context) (*fsys.Location, error) {
 		return fsys.Locate(archive.Empty(), ".")
 	}
 	opened, err := archive.Open(ctx, r.At, archive.Options{
-		Label: r.Label, Terms: t.Log.Terms, Duplicates: r.Duplicates,
+		NoLeases: r.tree.NoLeases,
+		Label:    r.Label, Terms: t.Log.Terms, Duplicates: r.Duplicates,
 		Strip: r.Strip, Cache: t.Cache, ImpliedBeside: t.impliedDirs,
 	})
 	if err != nil {

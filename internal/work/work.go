@@ -80,6 +80,16 @@ func (w *Worker) Open(cursor *fsys.Cursor, dir *fsys.DirRef, name string) (fsys.
 	}
 }
 
+// Checksum reads a file of the destination, and returns its CRC-32.
+func (w *Worker) Checksum(dir *fsys.DirRef, name string) (uint32, error) {
+	file, err := w.Open(&w.Dest, dir, name)
+	if err != nil {
+		return 0, err
+	}
+	defer fsys.CloseQuietly(file)
+	return w.Copier.Checksum(file, w.Meter)
+}
+
 func Pause(ctx context.Context, duration time.Duration) error {
 	select {
 	case <-ctx.Done():

@@ -8,13 +8,13 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/taskfile"
 	"github.com/treesync/treesync/pkg/treesync"
 	"github.com/treesync/treesync/test/filesystems"
@@ -176,9 +176,9 @@ func (c recordedCase) run(t *testing.T, box *treetest.Sandbox) {
 	box.Require(spec.Into, c.Want.Dest.contents())
 	for path, entry := range c.Want.Dest {
 		if entry.Mode != "" {
-			mode, err := option.ParseMode(entry.Mode)
+			mode, err := strconv.ParseUint(entry.Mode, 8, 32)
 			require.NoError(t, err)
-			box.RequireMode(spec.Into+"/"+path, mode)
+			box.RequireMode(spec.Into+"/"+path, fs.FileMode(mode).Perm()|specialBits(uint32(mode)))
 		}
 	}
 	dest := strings.TrimPrefix(c.Tree[spec.Into].Link+"/", "/")

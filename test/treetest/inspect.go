@@ -13,7 +13,6 @@ import (
 
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/fsys/virtual"
-	"github.com/treesync/treesync/internal/record"
 )
 
 // Require checks that a directory holds exactly the tree.
@@ -127,7 +126,9 @@ func (s *Sandbox) Age(dirs ...string) {
 		}))
 	}
 	// The condition is the clock itself: a file's age.
-	time.Sleep(time.Until(newest.Add(record.ClockTick + fsys.StepOf(newest) + time.Millisecond)))
+	passed := newest.Add(fsys.StepOf(newest))
+	time.Sleep(time.Until(passed))
+	fsys.AwaitClock(passed)
 }
 
 // RequireMentions checks that a message holds each text. A slash in one also

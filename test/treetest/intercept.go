@@ -165,6 +165,18 @@ type spyReader struct {
 
 func (r spyReader) Info() (fsys.Info, error) { return call(r.before, "stat", r.path, r.Reader.Info) }
 
+func (r spyReader) Borrow() (int, func()) { return borrow(r.Reader) }
+func (w spyWriter) Borrow() (int, func()) { return borrow(w.Writer) }
+func (d spyDir) Borrow() (int, func())    { return borrow(d.WriteDir) }
+
+// borrow passes a descriptor on, so that leases and ACLs work through a spy.
+func borrow(handle io.Closer) (fd int, release func()) {
+	if holder, ok := handle.(fsys.Descriptor); ok {
+		return holder.Borrow()
+	}
+	return -1, func() {}
+}
+
 func (r spyReader) Read(buffer []byte) (int, error) {
 	return call(r.before, "read", r.path, func() (int, error) { return r.Reader.Read(buffer) })
 }

@@ -149,7 +149,7 @@ func (d *nativeDir) ReadLink(name string) (string, error) {
 }
 
 func (d *nativeDir) Mkdir(name string, perm fs.FileMode) error {
-	return retryCall(func() error { return unix.Mkdirat(d.fd, name, uint32(perm)) })
+	return retryCall(func() error { return unix.Mkdirat(d.fd, name, modeOfPerm(perm)) })
 }
 
 func (d *nativeDir) Create(name string, perm fs.FileMode) (fsys.Writer, error) {
@@ -248,11 +248,11 @@ func (d *nativeDir) SetPerm(perm fs.FileMode) error {
 	if err := retryCall(func() error { return unix.Fstat(d.fd, &stat) }); err != nil {
 		return err
 	}
-	if fs.FileMode(stat.Mode).Perm() == perm {
+	if permOfMode(wide(stat.Mode)) == perm {
 		return nil
 	}
-	special := fs.FileMode(stat.Mode) & (unix.S_ISUID | unix.S_ISGID | unix.S_ISVTX)
-	return fsys.Tolerate(chmod(d.fd, special|perm), d.Volume, false)
+	special := uint32(wide(stat.Mode)) & (unix.S_ISUID | unix.S_ISGID)
+	return fsys.Tolerate(chmod(d.fd, special|modeOfPerm(perm)), d.Volume, false)
 }
 
 func Full(err error) bool { return errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) }
@@ -282,7 +282,7 @@ func setInodeFacts(i *fsys.Info, links uint64, blocks int64, owner, group uint32
 	i.Shared = links > 1
 	i.Used = blocks * 512
 	i.Sparse = i.Used < i.Size
-	i.Foreign = user != 0 && owner != uint32(user)
+	i.OtherOwner = user != 0 && owner != uint32(user)
 }
 
 // wide evens out the fields whose width depends on the system.
@@ -432,8 +432,25 @@ func (f *nativeFile) posixSetModified(modified time.Time) error {
 	return retryCall(func() error { return unix.UtimesNanoAt(f.dir.fd, f.name, times, unix.AT_SYMLINK_NOFOLLOW) })
 }
 
-func chmod(fd int, mode fs.FileMode) error {
-	return retryCall(func() error { return unix.Fchmod(fd, uint32(mode)) })
+func chmod(fd int, mode uint32) error {
+	return retryCall(func() error { return unix.Fchmod(fd, mode) })
+}
+
+// permOfMode returns the part of the system's mode that Info.Perm holds.
+func permOfMode(mode uint64) fs.FileMode {
+	perm := fs.FileMode(mode).Perm()
+	if mode&unix.S_ISVTX != 0 && typeOfMode(mode) == fsys.Directory {
+		perm |= fs.ModeSticky
+	}
+	return perm
+}
+
+// modeOfPerm is the reverse of permOfMode.
+func modeOfPerm(perm fs.FileMode) uint32 {
+	if perm&fs.ModeSticky != 0 {
+		return uint32(perm.Perm()) | unix.S_ISVTX
+	}
+	return uint32(perm.Perm())
 }
 
 func (n *native) fstat(fd int) (fsys.Info, error) {
@@ -445,7 +462,7 @@ func (n *native) fstat(fd int) (fsys.Info, error) {
 func (n *native) describe(stat *unix.Stat_t) fsys.Info {
 	info := fsys.Info{
 		Type:     typeOfMode(wide(stat.Mode)),
-		Perm:     fs.FileMode(stat.Mode).Perm(),
+		Perm:     permOfMode(wide(stat.Mode)),
 		Size:     stat.Size,
 		ID:       fsys.ID{Device: wide(stat.Dev), Inode: stat.Ino},
 		Modified: time.Unix(stat.Mtim.Unix()),

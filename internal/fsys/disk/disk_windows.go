@@ -151,6 +151,9 @@ func (d *nativeDir) Stat(name string) (fsys.Info, error) {
 	if name == "." {
 		return d.Self()
 	}
+	if name == ".." { // The kernel knows no such name.
+		return d.fs.Stat(filepath.Dir(d.path))
+	}
 	entry, err := d.openPatiently(name, opening{})
 	if err != nil {
 		return fsys.Info{}, err

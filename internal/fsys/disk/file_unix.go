@@ -83,7 +83,7 @@ func (f *nativeFile) setMeta(meta fsys.Meta) error {
 	}
 	hasPerm := f.createdPerm != 0 && f.createdPerm == meta.Perm
 	if !meta.KeepPerm && !hasPerm {
-		if err := fsys.Tolerate(chmod(f.fd, meta.Perm), f.dir.Volume, f.isNew); err != nil {
+		if err := fsys.Tolerate(chmod(f.fd, modeOfPerm(meta.Perm)), f.dir.Volume, f.isNew); err != nil {
 			return err
 		}
 	}

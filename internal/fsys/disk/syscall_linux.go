@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
-	"io/fs"
 	"iter"
 	"slices"
 	"strings"
@@ -93,7 +92,7 @@ func (n *native) statx(dir int, name string, flags uintptr) (info fsys.Info, err
 		return info, errno
 	}
 	info.Type = typeOfMode(uint64(stat.Mode))
-	info.Perm = fs.FileMode(stat.Mode).Perm()
+	info.Perm = permOfMode(uint64(stat.Mode))
 	info.Size = int64(stat.Size)
 	info.ID = fsys.ID{Device: unix.Mkdev(stat.Dev_major, stat.Dev_minor), Inode: stat.Ino}
 	info.Modified = time.Unix(stat.Mtime.Sec, int64(stat.Mtime.Nsec))
@@ -128,6 +127,7 @@ func VolumeOf(fd uintptr) fsys.VolumeCaps {
 	// A kernel before 6.8 gives a number that a later mount may get again.
 	if unix.Statx(int(fd), "", unix.AT_EMPTY_PATH|unix.AT_STATX_DONT_SYNC, unix.STATX_MNT_ID_UNIQUE, &stat) == nil {
 		caps.Mount = stat.Mnt_id
+		caps.SyncsWhole = caps.IDs == fsys.IDsStable && caps.Mount != 0
 	}
 	return caps
 }
@@ -136,9 +136,9 @@ func capsOfType(magic uint32, fd uintptr) fsys.VolumeCaps {
 	switch magic {
 	case unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC,
 		unix.F2FS_SUPER_MAGIC, unix.BCACHEFS_SUPER_MAGIC, zfsMagic:
-		return fsys.VolumeCaps{IDs: fsys.IDsStable, ChangeTime: fsys.ChangeTimeKept}
+		return fsys.VolumeCaps{IDs: fsys.IDsStable, ChangeTime: fsys.ChangeTimeKept, Maps: fsys.MapsLeased}
 	case unix.TMPFS_MAGIC, unix.RAMFS_MAGIC:
-		return fsys.VolumeCaps{IDs: fsys.IDsStable, ChangeTime: fsys.ChangeTimeKept, HidesMappedWrites: true}
+		return fsys.VolumeCaps{IDs: fsys.IDsStable, ChangeTime: fsys.ChangeTimeKept, Maps: fsys.MapsHidden}
 	case unix.OVERLAYFS_SUPER_MAGIC:
 		if !keepsNumbers(int(fd)) {
 			return fsys.VolumeCaps{ChangeTime: fsys.ChangeTimeKept}
@@ -165,23 +165,6 @@ func capsOfType(magic uint32, fd uintptr) fsys.VolumeCaps {
 		}
 	}
 	return fsys.VolumeCaps{}
-}
-
-// HasWriters asks for a lease, which Linux refuses while anyone has the file open
-// or mapped for writing. Only the file's owner, or root, may ask.
-func (f *nativeFile) HasWriters() bool {
-	_, err := unix.FcntlInt(uintptr(f.fd), unix.F_SETLEASE, unix.F_RDLCK)
-	if err == nil {
-		_, _ = unix.FcntlInt(uintptr(f.fd), unix.F_SETLEASE, unix.F_UNLCK) // Closing ends it too.
-	}
-	// NFS and SMB also refuse whenever the server has not handed the file over to this machine.
-	return errors.Is(err, unix.EAGAIN) && !isRemote(f.fd)
-}
-
-func isRemote(fd int) bool {
-	var volume unix.Statfs_t
-	remoteTypes := []uint32{unix.NFS_SUPER_MAGIC, unix.CIFS_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC}
-	return unix.Fstatfs(fd, &volume) == nil && slices.Contains(remoteTypes, uint32(volume.Type))
 }
 
 type volumePair struct{ from, to uint64 }

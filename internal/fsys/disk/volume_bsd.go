@@ -19,7 +19,7 @@ func VolumeOf(fd uintptr) fsys.VolumeCaps {
 	case "apfs", "hfs", "ufs", "zfs":
 		return fsys.VolumeCaps{IDs: fsys.IDsStable, ChangeTime: fsys.ChangeTimeKept}
 	case "tmpfs":
-		return fsys.VolumeCaps{IDs: fsys.IDsStable, ChangeTime: fsys.ChangeTimeKept, HidesMappedWrites: true}
+		return fsys.VolumeCaps{IDs: fsys.IDsStable, ChangeTime: fsys.ChangeTimeKept, Maps: fsys.MapsHidden}
 	case "nfs":
 		return fsys.VolumeCaps{ChangeTime: fsys.ChangeTimeKept}
 	case "cd9660":

@@ -283,10 +283,10 @@ func (d aferoDir) SetPerm(perm fs.FileMode) error {
 	if err != nil {
 		return err
 	}
-	if file.Mode().Perm() == perm || d.Volume().FixedModes {
+	if fsys.PermOf(file.Mode()) == perm || d.Volume().FixedModes {
 		return nil
 	}
-	special := file.Mode() & (fs.ModeSetuid | fs.ModeSetgid | fs.ModeSticky)
+	special := file.Mode() & (fs.ModeSetuid | fs.ModeSetgid)
 	return fsys.Tolerate(d.afero.Chmod(d.path, special|perm), d.Volume, false)
 }
 

@@ -190,7 +190,7 @@ func (r genericReader) Seek(offset int64, whence int) (int64, error) {
 // describe takes a snapshot of file, which may be live. What has no identity of
 // its own is known by its path on a numbered volume.
 func describe(file fs.FileInfo, volume uint64, path string) fsys.Info {
-	plain := fsys.Info{Type: fsys.Directory, Perm: file.Mode().Perm(), Modified: file.ModTime()}
+	plain := fsys.Info{Type: fsys.Directory, Perm: fsys.PermOf(file.Mode()), Modified: file.ModTime()}
 	if !file.IsDir() { // A virtual directory may panic if it is asked for its size.
 		plain.Type, plain.Size = fsys.TypeOf(file.Mode()), file.Size()
 		plain.Used = plain.Size
