@@ -96,9 +96,9 @@ func OpenTrash(w *work.Worker, p *plan.Plan, bin *trash.Bin) error {
 
 // restore builds a file or link from the one in the trash, with all that it has.
 func (a *applier) restore(w *work.Worker, dir fsys.WriteDir, in *installation) (err error) {
-	original := trash.Original{Cursor: &w.Source}
+	original := trash.Original{Cursor: &w.Backup}
 	original.Dir, original.Name = in.node.File().Where()
-	original.Info, err = w.Source.Stat(original.Dir, original.Name)
+	original.Info, err = w.Backup.Stat(original.Dir, original.Name)
 	if err != nil {
 		return readError{err}
 	}

@@ -239,7 +239,7 @@ func (a *Archive) locateIndex() *record.File {
 		return nil
 	}
 	key := record.Hash(0).Text(indexKind).Text(a.at.Path).Number(uint64(a.Strip))
-	return &record.File{FS: a.Cache.FS.(fsys.Writable), Dir: a.Cache.Path, Key: key}
+	return &record.File{FS: a.Cache.Writable(), Dir: a.Cache.Path, Key: key}
 }
 
 // SaveIndex keeps the index for later runs, if it is one that is worth keeping.

@@ -48,7 +48,7 @@ func (r *Run) cacheFile(key record.Hash) *record.File {
 	if cache == nil {
 		return nil
 	}
-	return &record.File{FS: cache.FS.(fsys.Writable), Dir: cache.Path, Key: key}
+	return &record.File{FS: cache.Writable(), Dir: cache.Path, Key: key}
 }
 
 // hasReverseRecord reports whether the destination has been synced into the one source.

@@ -1,6 +1,8 @@
 package fsys
 
 import (
+	"errors"
+	"io"
 	"io/fs"
 	"math/rand/v2"
 	"path/filepath"
@@ -51,7 +53,7 @@ func MakeDirs(at *Location, perm fs.FileMode, flush bool) (*Location, error) {
 	if at.Exists() {
 		return at, nil
 	}
-	on := at.FS.(Writable)
+	on := at.Writable()
 	if err := on.MkdirAll(filepath.Dir(at.Path), fs.ModePerm); err != nil {
 		return nil, err
 	}
@@ -65,7 +67,7 @@ func MakeDirs(at *Location, perm fs.FileMode, flush bool) (*Location, error) {
 	if made.Path != at.Path || made.Info.Type != Directory {
 		return nil, ErrReplaced // A link has appeared on the way, to a place that no guard has seen.
 	}
-	var cursor Cursor
+	var cursor WriteCursor
 	defer cursor.Close()
 	for was, now := at, made; flush && !was.Exists() && len(was.Ancestors) > 0; {
 		was, _ = was.Parent()
@@ -81,14 +83,46 @@ func MakeDirs(at *Location, perm fs.FileMode, flush bool) (*Location, error) {
 	return made, nil
 }
 
-// EnterToWrite is the one place where a cursor's handle gains the right to write.
-func (c *Cursor) EnterToWrite(ref *DirRef) (WriteDir, error) {
-	dir, err := c.Enter(ref)
+// ErrReadOnly reports a write to a filesystem that can only be a source, such as an fs.FS.
+var ErrReadOnly = errors.New("the filesystem cannot be written")
+
+// WriteCursor is a Cursor for a tree that the run may change. Whoever holds only a
+// Cursor, as the readers of a source do, has no way to a WriteDir.
+type WriteCursor struct{ Cursor }
+
+// EnterToWrite is Enter, for a handle that may write.
+func (c *WriteCursor) EnterToWrite(ref *DirRef) (WriteDir, error) {
+	return toWrite(c.Enter(ref))
+}
+
+// OpenToWrite opens a directory by its path, for writing in it. The caller closes it.
+func OpenToWrite(on Writable, path string) (WriteDir, error) { return toWrite(on.OpenRoot(path)) }
+
+// toWrite is the one place where a handle gains the right to write.
+func toWrite(dir Dir, err error) (WriteDir, error) {
 	if err != nil {
 		return nil, err
 	}
-	return dir.(WriteDir), nil
+	writable, ok := dir.(WriteDir)
+	if !ok {
+		return nil, ErrReadOnly
+	}
+	return writable, nil
 }
+
+// Writable returns the location's filesystem, for writing. If that can only be
+// read, every attempt fails with ErrReadOnly.
+func (l *Location) Writable() Writable {
+	if on, ok := l.FS.(Writable); ok {
+		return on
+	}
+	return readOnly{l.FS}
+}
+
+type readOnly struct{ Filesystem }
+
+func (readOnly) MkdirAll(string, fs.FileMode) error { return ErrReadOnly }
+func (readOnly) TryLock(string) (io.Closer, error)  { return nil, ErrReadOnly }
 
 // TempPrefix starts every temporary name. A user's own name may start so too: see IsTempName.
 const TempPrefix = ".treesync-tmp-"

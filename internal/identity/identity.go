@@ -5,17 +5,17 @@
 // repeat, change or differ between views. There, a temporary name is made in one
 // directory and looked for in the other. This probe is the only write that can
 // precede the check of a plan.
+//
+// There are three questions. Same says yes only if IDs or paths prove it. MayBeSame
+// also says yes on a clue. ProbeSame and ProbeBeforeDeleting follow a clue up with a
+// probe; no function without Probe in its name writes.
 package identity
 
 import (
-	"path"
 	"path/filepath"
-	"slices"
-	"strings"
 	"sync"
 
 	"github.com/treesync/treesync/internal/fsys"
-	"github.com/treesync/treesync/internal/pathtree"
 )
 
 // Dir is a directory as one view shows it.
@@ -30,66 +30,96 @@ type Dir struct {
 	listErr  error
 }
 
+// At returns the directory at a location.
 func At(at *fsys.Location) *Dir {
 	return &Dir{FS: at.FS, Ref: fsys.RootRef(at, at.Path), Info: at.Info, IDs: at.Volume.IDs}
 }
 
-// Method is how Same decides where IDs and paths cannot.
-type Method uint8
+// Clue is a likeness that proves nothing, but makes two directories worth a closer
+// look. Each includes those before it. From BySimilarity on, both may be listed.
+type Clue uint8
 
-// These methods write nothing, and each says yes more readily than the one before.
 const (
-	// Certain says no.
-	Certain Method = iota
-	// ByLooks says yes if the two have one inode number and the same times.
-	ByLooks
-	// Cautious also takes an equal ID for a yes. It suits a guard.
-	Cautious
-	// ByNames says yes wherever one of the methods below could.
+	// ByLooks: they have one inode number and the same times, as most views show them.
+	ByLooks Clue = iota
+	// ByID: they have one ID, on a volume where IDs may repeat.
+	ByID
+	// BySimilarity: they have one inode number, or hold the same names and share
+	// their own name or their time.
+	BySimilarity
+	// ByNames: they hold the same names.
 	ByNames
+	// ByLayer: the first holds all the names of the second, as an overlay does of a layer.
+	ByLayer
 )
 
-// These methods may probe, and each does so more readily than the one before.
-const (
-	// ProbeAlike probes what ByLooks would accept.
-	ProbeAlike Method = ByNames + 1 + iota
-	// ProbeSimilar also probes if they share an inode number, or hold the same
-	// names and share their own name or a time.
-	ProbeSimilar
-	// BeforeWriting probes any that hold the same names.
-	BeforeWriting
-	// BeforeDeleting also probes what may be one layer of the other, and says yes in doubt.
-	BeforeDeleting
-)
+// Same reports whether IDs or paths prove that two directories are one. It reads nothing.
+func Same(a, b *Dir) bool { return compare(a, b) == same }
 
-// Same reports whether two directories are one. The second is one that the sync
-// writes in, and so gets the probe.
-func Same(other, ours *Dir, method Method) bool {
+// MayBeSame is Same, but also says yes if nothing is proved and the clue fits.
+func MayBeSame(other, ours *Dir, clue Clue) bool {
 	if known := compare(other, ours); known != unknown {
 		return known == same
 	}
-	alike := looksAlike(&other.Info, &ours.Info)
-	switch {
-	case method == Certain:
+	return clue.fits(other, ours)
+}
+
+// ProbeSame is Same, but probes if nothing is proved and the clue fits. The probe is
+// made in ours, which the sync writes in. If it cannot be, ByLooks decides.
+func ProbeSame(other, ours *Dir, clue Clue) bool {
+	if known := compare(other, ours); known != unknown {
+		return known == same
+	}
+	if !clue.fits(other, ours) {
 		return false
-	case method == ByLooks:
-		return alike
-	case method == Cautious:
-		return alike || other.Info.ID == ours.Info.ID
-	case method == BeforeDeleting && alike:
+	}
+	if found := probe(ours, other); found != unknown {
+		return found == same
+	}
+	return ByLooks.fits(other, ours)
+}
+
+// ProbeBeforeDeleting is ProbeSame where a wrong no would delete ours. It follows
+// every clue, and says yes in doubt.
+func ProbeBeforeDeleting(other, ours *Dir) bool {
+	if known := compare(other, ours); known != unknown {
+		return known == same
+	}
+	if ByLooks.fits(other, ours) {
 		return true // At most it is a snapshot, and keeping that loses nothing.
-	case !alike && !isWorthProbing(other, ours, method):
+	}
+	if !ByLayer.fits(other, ours) {
 		return false
-	case method == ByNames:
+	}
+	switch found := probe(ours, other); {
+	case found == same:
+		return true
+	case !sameTime(other, ours):
+		return false
+	case found == unknown:
 		return true
 	}
-	isLikely := alike || (method == BeforeDeleting && sameTime(other, ours))
-	found := probe(ours, other)
-	if found == different && isLikely && method == BeforeDeleting && other.IDs == fsys.IDsUnsure {
-		// A view that caches its listings shows only what was made through it.
-		return probe(other, ours) == same
+	// A view that caches its listings shows only what was made through it.
+	return other.IDs == fsys.IDsUnsure && probe(other, ours) == same
+}
+
+func (c Clue) fits(other, ours *Dir) bool {
+	switch {
+	case looksAlike(&other.Info, &ours.Info):
+		return true
+	case c == ByLooks:
+		return false
+	case other.Info.ID == ours.Info.ID:
+		return true
+	case c == ByID:
+		return false
+	case sameInode(&other.Info, &ours.Info):
+		return true
+	case c == BySimilarity && other.name() != ours.name() && !sameTime(other, ours):
+		return false
 	}
-	return found == same || (found == unknown && isLikely)
+	mayHaveMore := c == ByLayer || other.mayBeOverlay()
+	return holdsNames(other, ours, mayHaveMore)
 }
 
 // SameFile reports whether two files are certainly one. The second is on a volume with such IDs.
@@ -142,20 +172,6 @@ func sameTime(a, b *Dir) bool {
 	return timeA.Equal(timeB)
 }
 
-func isWorthProbing(other, ours *Dir, method Method) bool {
-	switch {
-	case method == ProbeAlike:
-		return false
-	case sameInode(&other.Info, &ours.Info):
-		return true
-	case method == ProbeSimilar && other.name() != ours.name() && !sameTime(other, ours):
-		return false
-	}
-	// An overlay holds the names of all its layers.
-	mayHaveMore := method == ByNames || method == BeforeDeleting || other.mayBeOverlay()
-	return holdsNames(other, ours, mayHaveMore)
-}
-
 // holdsNames reports whether a directory has the names of another and, unless it
 // may have more, no others. Types do not count, since a view may show a link as
 // its target, and nor do temporary names.
@@ -168,40 +184,34 @@ func holdsNames(dir, other *Dir, mayHaveMore bool) bool {
 	if err != nil {
 		return false
 	}
-	found := 0
 	for _, entry := range wanted {
-		if isLasting(entry) {
-			if fsys.Find(entries, entry.Name) == fsys.Missing {
-				return false
-			}
-			found++
+		if !fsys.IsTempName(entry.Name) && fsys.Find(entries, entry.Name) == fsys.Missing {
+			return false
 		}
 	}
-	if mayHaveMore && found > 0 {
-		return true
-	}
-	for i := 0; i < len(entries) && found >= 0; i++ {
-		if isLasting(entries[i]) {
-			found--
-		}
-	}
-	return found == 0
+	shared := countLasting(wanted)
+	return (mayHaveMore && shared > 0) || countLasting(entries) == shared
 }
 
-func isLasting(entry fsys.Entry) bool { return !fsys.IsTempName(entry.Name) }
+// countLasting counts the entries that are not temporary.
+func countLasting(entries []fsys.Entry) (count int) {
+	for _, entry := range entries {
+		if !fsys.IsTempName(entry.Name) {
+			count++
+		}
+	}
+	return count
+}
 
 // probe makes a temporary name in one directory, and looks for it in another.
 func probe(writeIn, lookIn *Dir) verdict {
-	var writing, looking fsys.Cursor
+	var writing fsys.WriteCursor
+	var looking fsys.Cursor
 	defer writing.Close()
 	defer looking.Close()
-	handle, err := writing.Enter(writeIn.Ref)
-	if err != nil {
-		return unknown
-	}
-	dir, isWritable := handle.(fsys.WriteDir)
+	dir, err := writing.EnterToWrite(writeIn.Ref)
 	name := fsys.TempName(writeIn.Ref.Depth)
-	if !isWritable || dir.Mkdir(name, 0o700) != nil {
+	if err != nil || dir.Mkdir(name, 0o700) != nil {
 		return unknown
 	}
 	_, err = looking.Stat(lookIn.Ref, name)
@@ -235,82 +245,4 @@ func (d *Dir) list() ([]fsys.Entry, error) {
 		d.entries, d.listErr = cursor.List(d.Ref)
 	})
 	return d.entries, d.listErr
-}
-
-// Within returns the slash-separated path of a location below dir, or "" if it is
-// dir itself. It says yes only if that is certain.
-func Within(at, dir *fsys.Location) (string, bool) { return within(at, dir, Certain) }
-
-// MayBeWithin is Within for a guard, where a wrong yes does less harm than a wrong no.
-func MayBeWithin(at, dir *fsys.Location) (string, bool) { return within(at, dir, Cautious) }
-
-func within(at, dir *fsys.Location, method Method) (string, bool) {
-	if at.FS == dir.FS {
-		if below, ok := pathBelow(at.Path, dir.Path); ok {
-			return below, true
-		}
-	}
-	if !dir.Exists() {
-		if len(dir.Ancestors) == 0 {
-			return "", false
-		}
-		parent, name := dir.Parent()
-		belowParent, inParent := within(at, parent, method)
-		below, inDir := pathtree.Cut(belowParent, name)
-		if !inParent || !inDir {
-			return "", false
-		}
-		return below, true
-	}
-	isDir := func(info fsys.Info) bool {
-		return Same(&Dir{Info: info, IDs: idsOf(at, &info)}, &Dir{Info: dir.Info, IDs: dir.Volume.IDs}, method)
-	}
-	if isDir(at.Info) {
-		return "", true
-	}
-	below := ""
-	for _, ancestor := range slices.Backward(at.Ancestors) {
-		below = path.Join(ancestor.Name, below)
-		if isDir(ancestor.Dir) {
-			return below, true
-		}
-	}
-	return "", false
-}
-
-// idsOf knows the IDs of only those directories above a location that share its volume.
-func idsOf(at *fsys.Location, above *fsys.Info) fsys.IDKind {
-	if above.ID.Device == at.Info.ID.Device {
-		return at.Volume.IDs
-	}
-	return fsys.IDsUnsure
-}
-
-func pathBelow(at, dir string) (string, bool) {
-	below, err := filepath.Rel(dir, at)
-	if err != nil || below == ".." || strings.HasPrefix(below, ".."+string(filepath.Separator)) {
-		return "", false
-	}
-	return strings.Join(pathtree.Split(filepath.ToSlash(below)), "/"), true
-}
-
-// Loops reports whether following a link in a directory to its target would lead
-// back to the link, by the way that was walked or by the real way.
-func Loops(dir *fsys.DirRef, target *fsys.Location) bool {
-	// Where a path keeps its links, the target shows among its own ancestors.
-	isTarget := func(above fsys.Ancestor) bool {
-		return above.Dir.ID == target.Info.ID && looksAlike(&above.Dir, &target.Info)
-	}
-	if target.FS.Caps().LinksInPaths && slices.ContainsFunc(target.Ancestors, isTarget) {
-		return true
-	}
-	for ; dir != nil; dir = dir.Parent {
-		if _, isBelow := pathBelow(dir.RealPath(""), target.Path); isBelow {
-			return true
-		}
-		for dir.At == nil { // The directories up to here are on the same real path.
-			dir = dir.Parent
-		}
-	}
-	return false
 }

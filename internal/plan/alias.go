@@ -30,9 +30,9 @@ type suspect struct {
 	*visit
 }
 
-func (p *planner) noteSuspects(v *visit, method identity.Method) {
+func (p *planner) noteSuspects(v *visit, clue identity.Clue) {
 	for _, root := range p.sources.Roots {
-		if identity.Same(root.Holder, &v.self, method) {
+		if identity.MayBeSame(root.Holder, &v.self, clue) {
 			p.aliases.mu.Lock()
 			p.aliases.suspects = append(p.aliases.suspects, suspect{root: root, visit: v})
 			p.aliases.mu.Unlock()
@@ -47,11 +47,12 @@ func (p *planner) noteSuspects(v *visit, method identity.Method) {
 
 // isOutput reports whether a directory is the backup directory, the trash or the cache.
 func (p *planner) isOutput(v *visit) bool {
-	method := identity.ProbeSimilar
-	if v.isStale() {
-		method = identity.BeforeDeleting
+	isThis := func(output *identity.Dir) bool {
+		if v.isStale() {
+			return identity.ProbeBeforeDeleting(output, &v.self)
+		}
+		return identity.ProbeSame(output, &v.self, identity.BySimilarity)
 	}
-	isThis := func(output *identity.Dir) bool { return identity.Same(output, &v.self, method) }
 	return v.Ref.Parent != nil && slices.ContainsFunc(p.sources.SideOutputs(), isThis)
 }
 
@@ -88,16 +89,15 @@ func (p *planner) harms(w *work.Worker, s suspect) bool {
 	if isFile {
 		isSpared = !s.isStale() && !s.changesFile(w, s.root.At)
 	}
-	method := identity.ProbeAlike
 	switch {
 	case p.Keep.NoDelete && isSpared:
 		return false
 	case isChanged && s.isStale():
-		method = identity.BeforeDeleting
+		return identity.ProbeBeforeDeleting(s.root.Holder, &s.self)
 	case isChanged && !p.DryRun:
-		method = identity.BeforeWriting
+		return identity.ProbeSame(s.root.Holder, &s.self, identity.ByNames)
 	}
-	return identity.Same(s.root.Holder, &s.self, method)
+	return identity.ProbeSame(s.root.Holder, &s.self, identity.ByLooks)
 }
 
 func (p *planner) insideDest(s suspect) *report.Refusal {

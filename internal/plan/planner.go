@@ -199,7 +199,7 @@ func (p *planner) identify(w *work.Worker, v *visit, found []fsys.Entry) {
 		return
 	}
 	v.self.SetEntries(found)
-	p.noteSuspects(v, identity.ByNames)
+	p.noteSuspects(v, identity.ByLayer)
 	if p.isOutput(v) {
 		v.keep.all = keepReason{kind: byProtection}
 	}

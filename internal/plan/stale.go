@@ -271,7 +271,7 @@ func (p *planner) isInUse(v *visit, name string) bool {
 	for range depth {
 		root = filepath.Dir(root)
 	}
-	lock, err := p.sources.Dest.FS.(fsys.Writable).TryLock(root)
+	lock, err := p.sources.Dest.Writable().TryLock(root)
 	if err == nil {
 		_ = lock.Close() // The lock goes with the descriptor in any case.
 	}
@@ -292,7 +292,7 @@ func (p *planner) staleDir(w *work.Worker, v *visit, rules *keepState, node *Nod
 	below := v.enter(w, node.Name, info)
 	if info.Mount {
 		label := v.Ref.Label(node.Name)
-		p.noteSuspects(below, identity.Certain)
+		p.noteSuspects(below, identity.ByLooks)
 		p.log.Warn(report.Left, label, fmt.Sprintf("left %s whole: it is a mount point", report.Quote(label)))
 		return keepReason{kind: mountPoint}
 	}

@@ -45,9 +45,9 @@ type File struct {
 func (f *File) name() string { return fmt.Sprintf("%016x.record", uint64(f.Key)) }
 
 func (f *File) inDir(use func(fsys.WriteDir)) {
-	if dir, err := f.FS.OpenRoot(f.Dir); err == nil {
+	if dir, err := fsys.OpenToWrite(f.FS, f.Dir); err == nil {
 		defer fsys.CloseQuietly(dir)
-		use(dir.(fsys.WriteDir))
+		use(dir)
 	}
 }
 

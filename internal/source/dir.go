@@ -119,7 +119,7 @@ func (f *Filters) perm(w *work.Worker, perm fs.FileMode) fs.FileMode {
 func (d *Dir) Reads(w *work.Worker, dest *identity.Dir) bool {
 	for ; d != nil; d = d.next {
 		d.load(w)
-		if d.self != nil && identity.Same(d.self, dest, identity.ProbeAlike) {
+		if d.self != nil && identity.ProbeSame(d.self, dest, identity.ByLooks) {
 			return true
 		}
 	}

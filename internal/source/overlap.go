@@ -68,13 +68,15 @@ func newOutputs(locations []*fsys.Location) (o outputs) {
 func (t *Tree) SideOutputs() []*identity.Dir { return t.outputs.dirs[1:] }
 
 func (t *Tree) IsOutput(dir *identity.Dir) bool {
-	method := identity.ProbeSimilar
-	if dir.Ref.Parent == nil {
-		method = identity.Certain // Whether a source's root is the destination is for the planner to refuse.
-	} else if t.FiltersOnly {
-		method = identity.ByLooks
-	}
-	return slices.ContainsFunc(t.outputs.dirs, func(output *identity.Dir) bool { return identity.Same(dir, output, method) })
+	return slices.ContainsFunc(t.outputs.dirs, func(output *identity.Dir) bool {
+		switch {
+		case dir.Ref.Parent == nil: // Whether a source's root may be the destination is for the planner to find.
+			return identity.Same(dir, output)
+		case t.FiltersOnly:
+			return identity.MayBeSame(dir, output, identity.ByLooks)
+		}
+		return identity.ProbeSame(dir, output, identity.BySimilarity)
+	})
 }
 
 // onlyLeadsToOutput reports whether a directory holds nothing but the way to an
@@ -82,7 +84,7 @@ func (t *Tree) IsOutput(dir *identity.Dir) bool {
 func (t *Tree) onlyLeadsToOutput(dir *identity.Dir, listing []fsys.Entry) bool {
 	var leading []string
 	for _, step := range t.outputs.steps {
-		if identity.Same(dir, step.dir, identity.Certain) {
+		if identity.Same(dir, step.dir) {
 			leading = append(leading, step.name)
 		}
 	}
@@ -125,11 +127,11 @@ func (t *Tree) HasMounts() bool { return len(t.detours.mounts)+len(t.detours.sho
 // FindAlias returns the directory of a source that is dest under another path, or nil.
 // If dest is a mount point, that could be any, so the sources are walked again.
 func (t *Tree) FindAlias(w *work.Worker, dest *identity.Dir) *identity.Dir {
-	if shown := t.detours.shown[dest.Info.ID.Inode]; shown != nil && identity.Same(shown, dest, identity.ProbeAlike) {
+	if shown := t.detours.shown[dest.Info.ID.Inode]; shown != nil && identity.ProbeSame(shown, dest, identity.ByLooks) {
 		return shown
 	}
 	for _, mount := range t.detours.mounts {
-		if identity.Same(mount, dest, identity.ProbeSimilar) {
+		if identity.ProbeSame(mount, dest, identity.BySimilarity) {
 			return mount
 		}
 	}
@@ -153,7 +155,7 @@ func (t *Tree) findAliasBelow(w *work.Worker, filters Filters, dest *identity.Di
 	if err != nil || t.IsOutput(dir) {
 		return nil
 	}
-	if identity.Same(dir, dest, identity.ProbeSimilar) {
+	if identity.ProbeSame(dir, dest, identity.BySimilarity) {
 		return dir
 	}
 	for _, below := range filters.subdirs(&w.Source) {
@@ -227,7 +229,7 @@ func (t *Tree) FollowsLinks() bool {
 // this tells where the link leads through another view, or the filesystem hides it.
 func (t *Tree) CheckNotFollowed(dest *identity.Dir) {
 	link, ok := t.detours.followed[dest.Info.ID.Inode]
-	if ok && identity.Same(link.target, dest, identity.Cautious) {
+	if ok && identity.MayBeSame(link.target, dest, identity.ByID) {
 		t.Log.Refuse(t.cannotFollow(report.ErrOverlap, link.label, intoDest))
 	}
 }

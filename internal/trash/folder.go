@@ -183,7 +183,7 @@ func Prune(trash *fsys.Location, hasGrown bool) {
 }
 
 func removeUnlessInUse(trash *fsys.Location, folder Folder) {
-	if lock, err := trash.FS.(fsys.Writable).TryLock(folder.Path); err == nil {
+	if lock, err := trash.Writable().TryLock(folder.Path); err == nil {
 		defer fsys.CloseQuietly(lock)
 		folder.Remove()
 	}

@@ -146,7 +146,7 @@ func (s *Saver) mkdir(w *work.Worker, parent *fsys.DirRef, name string, perm fs.
 }
 
 type Original struct {
-	Cursor *fsys.Cursor
+	Cursor *fsys.WriteCursor
 	Dir    *fsys.DirRef
 	Name   string
 	Info   fsys.Info
@@ -248,7 +248,7 @@ func (b *Bin) open(w *work.Worker, perm fs.FileMode) (*fsys.DirRef, error) {
 			return nil, err
 		}
 		b.about.Path = b.folder.RealPath("")
-		b.lock, _ = b.Dir.FS.(fsys.Writable).TryLock(b.about.Path) // Only an old folder is in danger.
+		b.lock, _ = b.Dir.Writable().TryLock(b.about.Path) // Only an old folder is in danger.
 	}
 	if err := b.about.write(b.flush); err != nil {
 		return nil, err
@@ -308,7 +308,7 @@ func (b *Bin) Close() (saved int) {
 
 // closeReadOnlyDirs takes back the permissions that the mirrors needed to be filled.
 func (b *Bin) closeReadOnlyDirs() {
-	var cursor fsys.Cursor
+	var cursor fsys.WriteCursor
 	defer cursor.Close()
 	for _, m := range b.mirrors {
 		if m.perm&ownerAll == ownerAll {

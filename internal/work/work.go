@@ -22,13 +22,14 @@ type Worker struct {
 }
 
 type Tools struct {
-	Source, Dest, Backup fsys.Cursor
-	Copier               fsys.Copier
+	Source       fsys.Cursor
+	Dest, Backup fsys.WriteCursor
+	Copier       fsys.Copier
 }
 
 func newTools(handles int) *Tools {
 	cursor := fsys.Cursor{Capacity: handles}
-	return &Tools{Source: cursor, Dest: cursor, Backup: cursor}
+	return &Tools{Source: cursor, Dest: fsys.WriteCursor{Cursor: cursor}, Backup: fsys.WriteCursor{Cursor: cursor}}
 }
 
 func (t *Tools) close() {
@@ -66,9 +67,14 @@ const (
 	busyLimit = time.Minute
 )
 
+// Opener is a cursor of either kind.
+type Opener interface {
+	Open(dir *fsys.DirRef, name string) (fsys.Reader, error)
+}
+
 // Open opens a file through one of the worker's cursors, and waits while another
 // process holds it.
-func (w *Worker) Open(cursor *fsys.Cursor, dir *fsys.DirRef, name string) (fsys.Reader, error) {
+func (w *Worker) Open(cursor Opener, dir *fsys.DirRef, name string) (fsys.Reader, error) {
 	for waited := time.Duration(0); ; waited += busyRetry {
 		file, err := cursor.Open(dir, name)
 		if !errors.Is(err, fsys.ErrBusy) || waited >= busyLimit {

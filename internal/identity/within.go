@@ -1,0 +1,91 @@
+package identity
+
+import (
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/pathtree"
+)
+
+// Within returns the slash-separated path of a location below dir, or "" if it is
+// dir itself. It says yes only if that is certain.
+func Within(at, dir *fsys.Location) (string, bool) { return within(at, dir, Same) }
+
+// MayBeWithin is Within for a guard, where a wrong yes does less harm than a wrong no.
+func MayBeWithin(at, dir *fsys.Location) (string, bool) {
+	return within(at, dir, func(a, b *Dir) bool { return MayBeSame(a, b, ByID) })
+}
+
+func within(at, dir *fsys.Location, isSame func(a, b *Dir) bool) (string, bool) {
+	if at.FS == dir.FS {
+		if below, ok := pathBelow(at.Path, dir.Path); ok {
+			return below, true
+		}
+	}
+	if !dir.Exists() {
+		if len(dir.Ancestors) == 0 {
+			return "", false
+		}
+		parent, name := dir.Parent()
+		belowParent, inParent := within(at, parent, isSame)
+		below, inDir := pathtree.Cut(belowParent, name)
+		if !inParent || !inDir {
+			return "", false
+		}
+		return below, true
+	}
+	isDir := func(info fsys.Info) bool {
+		return isSame(&Dir{Info: info, IDs: idsOf(at, &info)}, &Dir{Info: dir.Info, IDs: dir.Volume.IDs})
+	}
+	if isDir(at.Info) {
+		return "", true
+	}
+	below := ""
+	for _, ancestor := range slices.Backward(at.Ancestors) {
+		below = path.Join(ancestor.Name, below)
+		if isDir(ancestor.Dir) {
+			return below, true
+		}
+	}
+	return "", false
+}
+
+// idsOf knows the IDs of only those directories above a location that share its volume.
+func idsOf(at *fsys.Location, above *fsys.Info) fsys.IDKind {
+	if above.ID.Device == at.Info.ID.Device {
+		return at.Volume.IDs
+	}
+	return fsys.IDsUnsure
+}
+
+func pathBelow(at, dir string) (string, bool) {
+	below, err := filepath.Rel(dir, at)
+	if err != nil || below == ".." || strings.HasPrefix(below, ".."+string(filepath.Separator)) {
+		return "", false
+	}
+	return strings.Join(pathtree.Split(filepath.ToSlash(below)), "/"), true
+}
+
+// Loops reports whether following a link in a directory to its target would lead
+// back to the link, by the way that was walked or by the real way.
+func Loops(dir *fsys.DirRef, target *fsys.Location) bool {
+	// Where a path keeps its links, the target shows among its own ancestors.
+	isTarget := func(above fsys.Ancestor) bool {
+		return above.Dir.ID == target.Info.ID && looksAlike(&above.Dir, &target.Info)
+	}
+	if target.FS.Caps().LinksInPaths && slices.ContainsFunc(target.Ancestors, isTarget) {
+		return true
+	}
+	for ; dir != nil; dir = dir.Parent {
+		if _, isBelow := pathBelow(dir.RealPath(""), target.Path); isBelow {
+			return true
+		}
+		for dir.At == nil { // The directories up to here are on the same real path.
+			dir = dir.Parent
+		}
+	}
+	return false
+}
