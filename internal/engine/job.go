@@ -13,6 +13,7 @@ import (
 	"github.com/treesync/treesync/internal/pathtree"
 	"github.com/treesync/treesync/internal/plan"
 	"github.com/treesync/treesync/internal/report"
+	"github.com/treesync/treesync/internal/review"
 	"github.com/treesync/treesync/internal/shell"
 	"github.com/treesync/treesync/internal/source"
 	"github.com/treesync/treesync/internal/spec"
@@ -41,6 +42,7 @@ type Job struct {
 	Command    shell.Job
 
 	records records
+	held    review.Held
 	debt    debt
 }
 
@@ -109,6 +111,9 @@ type Request struct {
 	OnFinished func(*Run)
 	OnWarning  func(report.Warning)
 	OnProgress func(report.Progress)
+	// MayDeleteMany is asked before any refusal or warning, if the plan deletes 10 or more files
+	// and over half of those that are not preserved. If it says no, the run ends with ErrPutOff.
+	MayDeleteMany func(planned report.Result) bool
 
 	// undo is set for a run that takes another back.
 	undo *undoing
@@ -125,6 +130,10 @@ type Policy struct {
 	NoWaiting bool
 	// NeedsFiles refuses if a required source selects no file, even with nothing to delete.
 	NeedsFiles bool
+	// Watching marks a watcher's pass, which may begin with sources that are still empty.
+	Watching bool
+	// HoldsBackNearMisses leaves the files of a near miss as they are, with a warning, and syncs the rest.
+	HoldsBackNearMisses bool
 	// Asks marks a plan that is applied only if someone agrees, which overrules its likely mistakes.
 	Asks bool
 	// Exact marks a plan that someone is shown: nothing that it does not list is overwritten.

@@ -39,6 +39,7 @@ type Run struct {
 	record       *record.Record
 	session      *record.Session
 	planningTime time.Duration
+	verdict      review.Verdict
 	// mistake is the refusal that a dry run ends with, or that someone is asked to overrule.
 	mistake *report.Refusal
 	// makesRoot says that the destination did not exist when the plan was made.
@@ -139,11 +140,11 @@ func (r *Run) makePlan(ctx context.Context) error {
 	}
 	work.Run(ctx, r.Jobs, func(w *work.Worker) {
 		r.plan = plan.Make(w, r.sources, options)
-		if r.job.usesTrash() || r.sources.IsLoneFile() {
-			r.plan.MarkForeign(w, r.session)
-		}
 		if w.Err() == nil {
-			reviewer.Review(w, r.plan)
+			r.verdict = reviewer.Review(w, r.plan)
+		}
+		if r.job.usesTrash() {
+			r.plan.MarkForeign(w, r.session)
 		}
 		if r.job.Diff && r.log.Refusal() == nil {
 			r.findDifferences(w)
@@ -306,9 +307,17 @@ func (r *Run) apply(ctx context.Context) error {
 func (r *Run) newReviewer(keep plan.KeepRules) *review.Reviewer {
 	j := r.job
 	reviewer := &review.Reviewer{
-		Sources: r.sources, Keep: keep, Guards: review.Guards{AllowEmpty: j.AllowEmpty, MaxDelete: j.MaxDelete},
-		Into: j.Into, BackupDir: j.BackupDir, Variables: j.Command.Env,
-		Force: j.Force, Hints: r.Hints,
+		Spec:      &j.Spec,
+		Sources:   r.sources,
+		Keep:      keep,
+		Chmod:     j.Attributes.Chmod,
+		Record:    r.session,
+		Remembers: r.remembers() && !r.Policy.ReadOnly,
+		Hints:     r.Hints,
+		Watching:  r.Policy.Watching,
+	}
+	if r.Policy.HoldsBackNearMisses {
+		reviewer.Held = &j.held
 	}
 	if r.Scope == nil {
 		reviewer.History = review.History{IsReversed: !r.record.Exists() && r.hasReverseRecord(), LostVolume: r.session.LostVolume(r.sources.Dest)}
@@ -316,10 +325,16 @@ func (r *Run) newReviewer(keep plan.KeepRules) *review.Reviewer {
 	return reviewer
 }
 
+// ErrPutOff ends a run whose Request.MayDeleteMany has said no. Nothing was changed or reported.
+var ErrPutOff = errors.New("a large deletion is put off")
+
 // check has the last word on a plan, and passes its warnings on.
 func (r *Run) check() error {
 	if failure := r.sources.Damage(); failure != nil {
 		return failure
+	}
+	if r.verdict.IsLargeDeletion && r.MayDeleteMany != nil && !r.MayDeleteMany(r.Result()) {
+		return ErrPutOff
 	}
 	if refusal := r.refuseEmptySource(); refusal != nil {
 		return refusal

@@ -55,7 +55,7 @@ func (p *DirRef) PathOf(name string) string { return path.Join(p.Path(), name) }
 
 // Label returns the path of an entry, or for "" of the directory, as messages give it.
 func (p *DirRef) Label(name string) string {
-	return Join(*p.label, filepath.FromSlash(p.PathOf(name)))
+	return cmp.Or(Join(*p.label, filepath.FromSlash(p.PathOf(name))), ".")
 }
 
 func (p *DirRef) RealPath(name string) string {

@@ -11,6 +11,7 @@ import (
 
 // This file guesses what a pattern that matches nothing was meant to say.
 
+// Respelling is another reading of a pattern.
 type Respelling struct {
 	*Pattern
 	// Of is the pattern as it was written.
@@ -24,7 +25,9 @@ type Respelling struct {
 
 // Surroundings is what a pattern may refer to by mistake.
 type Surroundings struct {
-	Roots    []string
+	// Roots are the paths of its tree, which it may have in front.
+	Roots []string
+	// Variable looks up what a shell would have put in for $name.
 	Variable func(name string) (string, bool)
 }
 
@@ -37,11 +40,13 @@ var (
 	quotedItem        = regexp.MustCompile(`['"]?,['"]?`)
 )
 
+// Respellings returns what the pattern may have been meant to say, the likeliest first.
 func (p *Pattern) Respellings(around Surroundings) (all []Respelling) {
 	add := func(text string, as Respelling) {
 		parsed, err := Parse(text, Dialect{Reach: p.dialect.Reach, IgnoreCase: p.dialect.IgnoreCase || as.ignoreCase})
 		if err == nil && (text != p.Text || as.ignoreCase) {
-			as.Pattern, as.Of = parsed, p
+			as.Pattern = parsed
+			as.Of = p
 			all = append(all, as)
 		}
 	}
@@ -133,6 +138,91 @@ func (p *Pattern) IsNegation() bool {
 	return negates
 }
 
+// Anchored returns the pattern with a leading "/", which says that it is meant as it stands.
+func (p *Pattern) Anchored() string {
+	if strings.HasPrefix(p.Text, "/") {
+		return "/." + p.Text // It was taken for an absolute path.
+	}
+	return "/" + strings.TrimPrefix(p.Text, "./")
+}
+
+// HasFixedDepth reports whether a search for the pattern stops at some depth.
+func (p *Pattern) HasFixedDepth() bool {
+	return !slices.ContainsFunc(p.alternatives, func(segments []*segment) bool {
+		first := slices.Index(segments, anyDepth)
+		return first >= 0 && first < len(segments)-1
+	})
+}
+
+// AsIgnoreRules returns lines of Git's syntax that say what some excludes would, if "!" made an exception.
+func AsIgnoreRules(excludes []*Pattern) []string {
+	var exceptions []string
+	for _, p := range excludes {
+		if _, except, negates := negation(p.Text); negates {
+			exceptions = append(exceptions, plainSpellings(except)...)
+		}
+	}
+	var rules []string
+	for _, p := range excludes {
+		if p.IsNegation() {
+			continue
+		}
+		for _, spelling := range plainSpellings(p.Text) {
+			rules = append(rules, rulesAround(spelling, exceptions)...)
+		}
+	}
+	for _, exception := range exceptions {
+		rules = append(rules, "!"+exception)
+	}
+	return rules
+}
+
+// plainSpellings returns a pattern without what Git lacks, or reads in another way.
+func plainSpellings(text string) []string {
+	spellings, _ := expandBraces(strings.ReplaceAll(text, `\`, "/")) // Parse has found no error in it.
+	for i, spelling := range spellings {
+		spellings[i] = strings.Join(pathtree.Split(strings.TrimSuffix(spelling, "/**")), "/")
+		if strings.HasPrefix(spelling, "/") || strings.HasPrefix(spelling, "./") {
+			spellings[i] = "/" + spellings[i]
+		}
+	}
+	return spellings
+}
+
+// rulesAround returns the rules for one exclude. Git does not look into an ignored directory,
+// so on the way to an exception they ignore each directory's entries instead.
+func rulesAround(exclude string, exceptions []string) []string {
+	anchored := exclude
+	if !strings.HasPrefix(exclude, "/") && !strings.HasPrefix(exclude, "**") {
+		anchored = "/" + exclude
+	}
+	parsed, err := Parse(exclude, Dialect{})
+	if err != nil {
+		return []string{anchored}
+	}
+	top := NewSet([]*Pattern{parsed}).Root()
+	var openings []string
+	rule := anchored
+	for _, exception := range exceptions {
+		names := pathtree.Split(exception)
+		isIgnored := false
+		for depth := 1; depth < len(names); depth++ {
+			dir := strings.Join(names[:depth], "/")
+			isIgnored = isIgnored || top.MatchPath(dir) != nil
+			if isIgnored && !slices.Contains(openings, "/"+dir+"/*") {
+				openings = append(openings, "!/"+dir, "/"+dir+"/*")
+			}
+		}
+		if len(names) == 1 && top.Match(names[0]) != nil {
+			rule = exclude // The two are a pair in Git's syntax, and so for any depth.
+		}
+	}
+	if len(openings) > 0 && openings[0] == "!"+rule {
+		return openings[1:]
+	}
+	return append([]string{rule}, openings...)
+}
+
 // placements returns a pattern as it is, without its tree's name in front, and at any depth.
 func (s Surroundings) placements(text string) []string {
 	texts := []string{text}
@@ -174,6 +264,7 @@ func (r Respelling) TextFor(example string) string {
 	return r.Text
 }
 
+// cutRoot takes a tree's path, or any end of that, off the front of a pattern.
 func cutRoot(pattern, root string) (string, bool) {
 	pattern = strings.TrimLeft(strings.TrimPrefix(pattern, "./"), "/")
 	for names := pathtree.Split(strings.ReplaceAll(root, `\`, "/")); len(names) > 0; names = names[1:] {
@@ -213,7 +304,8 @@ func copyCase(pattern, example string) string {
 		if at == nil {
 			return part
 		}
-		part, example = example[at[0]:at[1]], example[at[1]:]
+		part = example[at[0]:at[1]]
+		example = example[at[1]:]
 		return part
 	})
 }

@@ -256,7 +256,7 @@ func (g *Group) checkAll(ctx context.Context) error {
 		if t.Job.Mistake == nil || t.Job.Allowed().Has(t.Job.Mistake.Allow) || t.Confirm != nil {
 			return nil
 		}
-		return t.Job.Mistake.Overrulable(t.Job.Terms)
+		return t.Job.Mistake.Overrulable(t.Job.Terms, t.Job.Mistake.Allow)
 	})
 }
 

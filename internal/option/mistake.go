@@ -1,6 +1,9 @@
 package option
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // Mistake is the name of a likely mistake, by which it can be allowed.
 type Mistake string
@@ -30,3 +33,19 @@ type Allowed struct {
 
 // Has reports whether a likely mistake is meant.
 func (a Allowed) Has(name Mistake) bool { return a.All || slices.Contains(a.Names, name) }
+
+// Allowing returns the option that lets some likely mistakes through.
+func (t Terms) Allowing(names ...Mistake) string {
+	words := make([]string, len(names))
+	for i, name := range names {
+		words[i] = string(name)
+	}
+	flags := "--allow " + strings.Join(words, " --allow ")
+	switch t {
+	case TermsFlags:
+		return flags
+	case TermsKeys:
+		return flags + ", or allow: [" + strings.Join(words, ", ") + "] in the task"
+	}
+	return t.Add(Allow, words...)
+}

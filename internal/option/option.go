@@ -71,6 +71,7 @@ var (
 	Preserve           = define("--preserve", "preserve", "Spec.Preserve")
 	PreserveExclude    = define("--preserve-exclude", "preserve: {exclude: [...]}", "Spec.Preserve.Exclude")
 	Restart            = define("--restart", "restart: true", "Spec.Restart")
+	SourceInclude      = define("--include", "include", "Source.Include")
 	SourceName         = define("", "name:", "Source.Name")
 	StopSignal         = define("--stop-signal", "stopSignal:", "Spec.StopSignal")
 	Strict             = define("--strict", "", "Spec.Strict")
@@ -128,16 +129,25 @@ func (t Terms) Set(name Name, value string) string {
 	return form + " " + value
 }
 
-// Add returns the option with a text among its values, such as "--exclude '*.log'".
-func (t Terms) Add(name Name, text string) string {
+// Add returns the option with one or more texts among its values, such as "--exclude '*.log'".
+func (t Terms) Add(name Name, texts ...string) string {
 	form := t.form(name)
-	switch {
-	case strings.HasPrefix(form, "--"), strings.HasSuffix(form, ":"):
-		return form + " " + t.Literal(text)
-	case strings.Contains(form, "..."):
-		return strings.Replace(form, "...", t.Literal(text), 1)
+	literals := make([]string, len(texts))
+	for i, text := range texts {
+		literals[i] = t.Literal(text)
 	}
-	return t.Literal(text) + " in " + form
+	list := strings.Join(literals, ", ")
+	switch {
+	case strings.HasPrefix(form, "--"):
+		return form + " " + strings.Join(literals, " "+form+" ")
+	case strings.HasSuffix(form, ":") && len(texts) > 1:
+		return form + " [" + list + "]"
+	case strings.HasSuffix(form, ":"):
+		return form + " " + list
+	case strings.Contains(form, "..."):
+		return strings.Replace(form, "...", list, 1)
+	}
+	return list + " in " + form
 }
 
 // Literal quotes a text so that it can be pasted into a shell, a task file or a Go program.

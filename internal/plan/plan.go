@@ -25,6 +25,8 @@ type Plan struct {
 	Top Node
 	// Unchanged counts the entries that are right, and Preserved the stale ones that stay.
 	Unchanged, Preserved int
+	// UnchangedFiles counts the files and links among the Unchanged.
+	UnchangedFiles int
 	// Postponed counts the entries that are left to a later plan, such as by Options.Limits.
 	Postponed    int
 	ForeignFiles int
@@ -54,10 +56,12 @@ type Node struct {
 	TimeOnly bool
 	// Foreign marks the deletion or update of an entry that no sync wrote. See MarkForeign.
 	Foreign bool
-	Done    bool
-	Size    int64
-	from    source.Origin
-	Dir     *Dir
+	// Moved marks both the deletion and the creation of a file that only gets a new name.
+	Moved bool
+	Done  bool
+	Size  int64
+	from  source.Origin
+	Dir   *Dir
 	// Old is set in the few cases where more must be known of what is there now.
 	Old *Old
 }

@@ -62,6 +62,8 @@ type planner struct {
 	aliases aliasSearch
 
 	unchanged, preserved, postponed atomic.Int64
+	// unchangedDirs counts the directories among the unchanged.
+	unchangedDirs atomic.Int64
 }
 
 // Make plans a sync. Refusals, failures and warnings go to the sources' log.
@@ -84,6 +86,7 @@ func Make(w *work.Worker, sources *source.Tree, options Options) *Plan {
 		Preserved: int(p.preserved.Load()),
 		Postponed: int(p.postponed.Load()),
 	}
+	plan.UnchangedFiles = plan.Unchanged - int(p.unchangedDirs.Load())
 	if w.Err() == nil && !p.Limits.NoRemovals {
 		p.sources.CheckPresent()
 	}
@@ -346,6 +349,9 @@ func (p *planner) wanted(w *work.Worker, v *visit, want *source.Entry, have fsys
 	}
 	if node.Op&Visible == 0 {
 		v.unchanged.Add(1)
+		if want.Dir != nil {
+			p.unchangedDirs.Add(1)
+		}
 	}
 	return node
 }
@@ -477,7 +483,7 @@ func (p *planner) inTheWay(label string, have, want fsys.Type, kept keepReason) 
 	nouns := map[fsys.Type]string{fsys.File: "a file", fsys.Directory: "a directory", fsys.Symlink: "a link", fsys.Other: "a special file"}
 	advice := "move it away, or stop preserving it"
 	if kept.kind == byNoDelete {
-		advice = "move it away, drop " + p.log.Terms.Spell(option.NoDelete) + ", or let " + p.log.Terms.Spell(option.Force) + " replace it"
+		advice = "move it away, drop " + p.log.Terms.Spell(option.NoDelete) + ", or replace it with " + p.log.Terms.Allowing(option.TypeChange)
 	}
 	return report.Refuse(report.ErrInTheWay, label,
 		fmt.Sprintf("%s is %s and must become %s, but %v", report.Quote(label), nouns[have], nouns[want], kept), advice)

@@ -68,7 +68,8 @@ func (l *Log) Mistakes() []*Refusal {
 
 const mistakesShown = 5
 
-// LikelyMistake returns one refusal for all the mistakes, since overruling one overrules all. It is nil if there are none.
+// LikelyMistake returns one refusal for all the mistakes, so that one edit can mend or
+// allow them all. Its Path and Allow are the first one's. It is nil if there are none.
 func (l *Log) LikelyMistake() *Refusal {
 	mistakes := l.Mistakes()
 	if len(mistakes) == 0 {
@@ -81,19 +82,22 @@ func (l *Log) LikelyMistake() *Refusal {
 	if len(mistakes) > mistakesShown {
 		all.Advice += fmt.Sprintf(" (and %d more)", len(mistakes)-mistakesShown)
 	}
-	return all.Overrulable(l.Terms)
+	var names []option.Mistake
+	for _, mistake := range mistakes {
+		if !slices.Contains(names, mistake.Allow) {
+			names = append(names, mistake.Allow)
+		}
+	}
+	return all.Overrulable(l.Terms, names...)
 }
 
-// Overrulable returns the refusal as a likely mistake, with the way to overrule it.
-func (r *Refusal) Overrulable(terms option.Terms) *Refusal {
-	force := terms.Spell(option.Force)
-	if terms == option.TermsKeys {
-		force = option.TermsFlags.Spell(option.Force) + " or " + force
+// Overrulable returns the refusal as a likely mistake, with the option that allows these names.
+func (r *Refusal) Overrulable(terms option.Terms, names ...option.Mistake) *Refusal {
+	way := terms.Allowing(names...)
+	if slices.Contains(names, "") { // A program has noted a mistake of its own.
+		way = terms.Spell(option.Force)
 	}
-	if r.Allow != "" {
-		force = terms.Set(option.Allow, string(r.Allow)) + " or " + force
-	}
-	return &Refusal{Reason: ErrLikelyMistake, Path: r.Path, Cause: r.Cause, Advice: r.Advice + "; to go ahead as it is, use " + force, Allow: r.Allow}
+	return &Refusal{Reason: ErrLikelyMistake, Path: r.Path, Cause: r.Cause, Advice: r.Advice + "; to go ahead as it is, use " + way, Allow: r.Allow}
 }
 
 func compareRefusals(a, b *Refusal) int {

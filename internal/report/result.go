@@ -167,6 +167,7 @@ type Kind string
 const (
 	Skipped     Kind = "skipped"
 	Left        Kind = "left"
+	Held        Kind = "held"
 	Duplicate   Kind = "duplicate"
 	EmptySource Kind = "empty-source"
 	Waiting     Kind = "waiting"

@@ -18,178 +18,189 @@ import (
 // This file judges how much a plan deletes, and how little it brings.
 
 const (
-	// manyFiles is the fewest deleted files that can make a run suspect by their number.
-	manyFiles    = 10
+	// manyFiles is the fewest deleted files that can make a run doubtful by their number.
+	manyFiles = 10
+	// examplePaths is how many of them a message names.
 	examplePaths = 3
 )
 
-// deletions counts what a plan deletes. Links count as files.
-type deletions struct {
-	entries, files int
-	examples       []string
+// fileCounts sums up a plan. Links count as files.
+type fileCounts struct {
+	// deletedEntries counts all that is reported as deleted: directories and moved files too.
+	deletedEntries int
+	// deleted counts the files that go, and do not come back under another name.
+	deleted int
+	// present counts the files that are in the destination now, and are not preserved.
+	present int
+	// examples has the first of the deleted files, quoted.
+	examples []string
 }
 
-func (r *review) deletions() (d deletions) {
-	for dir, node := range r.plan.All() {
-		if node.Op != plan.Delete {
+func countFiles(p *plan.Plan) fileCounts {
+	counts := fileCounts{present: p.UnchangedFiles}
+	for dir, node := range p.All() {
+		if node.Op == plan.Delete {
+			counts.deletedEntries++
+		}
+		if node.Type != fsys.Directory && node.Op&(plan.Update|plan.Metadata|plan.Delete) != 0 {
+			counts.present++
+		}
+		if !losesFile(node) {
 			continue
 		}
-		d.entries++
-		if node.Type == fsys.Directory {
-			continue
-		}
-		d.files++
-		if len(d.examples) < examplePaths {
-			d.examples = append(d.examples, report.Quote(dir.Ref.PathOf(node.Name)))
+		counts.deleted++
+		if len(counts.examples) < examplePaths {
+			counts.examples = append(counts.examples, report.Quote(change{dir, node}.path()))
 		}
 	}
-	return d
+	return counts
 }
 
-// limitDeletions holds the guards that forcing does not lift.
-func (r *review) limitDeletions(deleted int) {
-	if deleted == 0 {
+func losesFile(node *plan.Node) bool {
+	return node.Op == plan.Delete && node.Type != fsys.Directory && !node.Moved
+}
+
+func (c fileCounts) isLargeDeletion() bool { return c.deleted >= manyFiles && 2*c.deleted > c.present }
+
+func (c fileCounts) deletesNearlyAll() bool {
+	return c.deleted >= manyFiles && 10*c.deleted > 9*c.present
+}
+
+func (c fileCounts) entries() string { return report.Count(c.deletedEntries, "entry", "entries") }
+
+// checkNothingSelected is a guard that forcing does not lift.
+func (r *review) checkNothingSelected(counts fileCounts) {
+	if counts.deletedEntries == 0 {
 		return
 	}
-	entries, limit := report.Count(deleted, "entry", "entries"), r.Guards.MaxDelete
-	selectsAny := slices.ContainsFunc(r.Sources.Roots, (*source.Root).Selected)
-	switch {
-	case !selectsAny && !r.Guards.AllowEmpty:
-		r.log.Refuse(report.Refuse(report.ErrNothingSelected, r.into,
-			fmt.Sprintf("the sources select no file, and %s in %s would be deleted", entries, report.Quote(r.into)),
-			"check the sources and patterns, or use "+r.terms.Spell(option.AllowEmpty)))
-	case limit != nil && deleted > *limit:
-		r.log.Refuse(report.Refuse(report.ErrTooManyDeletions, r.into,
-			fmt.Sprintf("%s in %s would be deleted, more than the limit of %d", entries, report.Quote(r.into), *limit), r.ifMeant(deleted)))
-	case selectsAny:
-		for _, root := range r.Sources.Roots {
-			if !root.Optional && !root.Selected() {
-				r.log.Warn(report.EmptySource, root.Label,
-					fmt.Sprintf("the source %s selects no file, and this run deletes %s", report.Quote(root.Label), entries))
-			}
+	if !slices.ContainsFunc(r.Sources.Roots, (*source.Root).Selected) {
+		if !r.Spec.AllowEmpty {
+			r.log.Refuse(report.Refuse(report.ErrNothingSelected, r.into,
+				fmt.Sprintf("the sources select no file, and %s in %s would be deleted", counts.entries(), report.Quote(r.into)),
+				"check the sources and patterns, or use "+r.terms.Spell(option.AllowEmpty)))
+		}
+		return
+	}
+	for _, root := range r.Sources.Roots {
+		if !root.Optional && !root.Selected() {
+			r.log.Warn(report.EmptySource, root.Label,
+				fmt.Sprintf("the source %s selects no file, and this run deletes %s", report.Quote(root.Label), counts.entries()))
 		}
 	}
 }
 
-func (g Guards) meanDeletions() bool { return g.AllowEmpty || g.MaxDelete != nil }
-
-func (r *review) ifMeant(deleted int) string {
-	return "if that is right, use " + r.terms.Set(option.MaxDelete, strconv.Itoa(deleted))
-}
-
-func (r *review) checkDirection(deleted deletions) {
-	if !r.History.IsReversed || r.Guards.meanDeletions() {
+// checkMaxDelete is another guard that forcing does not lift.
+func (r *review) checkMaxDelete(counts fileCounts) {
+	limit := r.Spec.MaxDelete
+	if limit == nil || counts.deletedEntries <= *limit || r.log.Refusal() != nil {
 		return
 	}
-	for dir, node := range r.plan.All() {
-		verb := map[plan.Op]string{plan.Delete: "delete", plan.Update: "overwrite"}[node.Op]
-		if verb != "" {
-			r.log.Mistake(option.Reverse, r.into,
-				fmt.Sprintf("until now %s was synced into %s, and this run goes the other way and would %s %s",
-					report.Quote(r.into), report.Quote(r.Sources.Roots[0].Label), verb, report.Quote(dir.Ref.Label(node.Name))),
-				"swap the source and the destination or, "+r.ifMeant(deleted.entries))
-			return
-		}
-	}
+	r.log.Refuse(report.Refuse(report.ErrTooManyDeletions, r.into,
+		fmt.Sprintf("%s in %s would be deleted, more than the limit of %d", counts.entries(), report.Quote(r.into), *limit),
+		"if that is right, use "+r.terms.Set(option.MaxDelete, strconv.Itoa(counts.deletedEntries))))
 }
 
-func (r *review) checkDeletions(deleted deletions) {
-	if deleted.entries == 0 || r.Guards.meanDeletions() {
-		return
+// checkDeletions finds the likely mistakes single-file and mass-delete.
+func (r *review) checkDeletions(counts fileCounts) {
+	if r.Spec.AllowEmpty || r.Spec.MaxDelete != nil {
+		return // Either says how much may go.
 	}
-	if foreign := r.foreignBesideLoneFile(); foreign != "" && !r.isUpgrade(deleted, foreign) {
+	if foreign, found := r.foreignBesideSingleFile(counts); found {
 		r.log.Mistake(option.SingleFile, r.into,
 			fmt.Sprintf("the source %s is one file, so all else in %s would be deleted, such as %s",
-				report.Quote(r.Sources.Roots[0].Label), report.Quote(r.into), report.Quote(foreign)),
-			"to add the file, use "+r.terms.Spell(option.NoDelete)+" or, "+r.ifMeant(deleted.entries))
-	} else if total, isEmptied := r.emptiesDest(deleted.files); isEmptied {
+				report.Quote(r.Sources.Roots[0].Label), report.Quote(r.into), report.Quote(foreign.path())),
+			"to add the file, use "+r.terms.Spell(option.NoDelete))
+	}
+	if counts.deletesNearlyAll() && 2*r.replacements() < counts.deleted {
+		files := "files in " + report.Quote(r.into)
+		if r.plan.Preserved > 0 {
+			files += " that are not preserved"
+		}
 		r.log.Mistake(option.MassDelete, r.into,
-			fmt.Sprintf("this run would delete %d of the %d files in %s, such as %s, and put few like them in their place",
-				deleted.files, total, report.Quote(r.into), strings.Join(deleted.examples, ", ")),
-			"check the source and the destination or, "+r.ifMeant(deleted.entries))
+			fmt.Sprintf("this run would delete %d of the %d %s, such as %s, and put few like them in their place",
+				counts.deleted, counts.present, files, strings.Join(counts.examples, ", ")),
+			"check the source and the destination")
 	}
 }
 
-// foreignBesideLoneFile returns a foreign entry that is deleted, if the only source is one file.
-func (r *review) foreignBesideLoneFile() string {
-	if !r.Sources.IsLoneFile() {
-		return ""
+// foreignBesideSingleFile returns the deletion of a foreign file, if the only source is
+// one file. The destination's only file may go if it is of that type, as an older version is.
+func (r *review) foreignBesideSingleFile(counts fileCounts) (_ change, found bool) {
+	if !r.Sources.IsLoneFile() || r.allows(option.SingleFile) {
+		return change{}, false
 	}
-	for dir, node := range r.plan.All() {
-		if node.Op == plan.Delete && node.Foreign {
-			return dir.Ref.PathOf(node.Name)
+	for _, deletion := range r.deletionsIn("") {
+		if r.isForeign(deletion) {
+			isReplaced := counts.present == 1 && haveSameExtension(deletion.node.Name, r.singleFileName())
+			return deletion, !isReplaced
 		}
 	}
-	return ""
+	return change{}, false
 }
 
-// version matches the numbers and the hash in "app-1.10.jar" and in "app.5f3a9c1e.js".
-var version = regexp.MustCompile(`[0-9a-f]{7,}|\d+(\.\d+)*(-(SNAPSHOT|rc|alpha|beta)(\.?\d+)?)?`)
-
-// isUpgrade reports whether all that goes is another version of the lone file. That
-// copy came from another source, so this job's record cannot know it.
-func (r *review) isUpgrade(deleted deletions, old string) bool {
-	return deleted.entries == 1 && version.ReplaceAllString(old, "0") == version.ReplaceAllString(r.Sources.Roots[0].File, "0")
-}
-
-// emptiesDest reports whether over nine in ten of the destination's files go, with no
-// new ones of their kinds to take their place, as hashed assets or versioned jars have.
-func (r *review) emptiesDest(deleted int) (total int, isEmptied bool) {
-	isMost := func(total int) bool { return 10*deleted > 9*total }
-	if deleted < manyFiles || 2*r.replacements() >= deleted {
-		return 0, false
+// singleFileName returns the name of the copy, if the only source is one file.
+func (r *review) singleFileName() string {
+	root := r.Sources.Roots[0]
+	target, lands := root.Target(root.File, false)
+	if !lands {
+		return root.File
 	}
-	// The planner has not seen what lies in preserved directories, so the files are counted here.
-	total = r.destTop().countFiles(10*deleted/9 + 1)
-	return total, isMost(total)
+	return path.Base(target)
 }
 
-func (r *review) replacements() (n int) {
-	created, deleted := map[string]int{}, map[string]bool{}
+// replacements counts the new files that have the extension of a deleted one, as
+// hashed assets and versioned jars do.
+func (r *review) replacements() (count int) {
+	created := map[string]int{}
+	deleted := map[string]bool{}
 	for _, node := range r.plan.All() {
-		if node.Type != fsys.Directory && node.Op == plan.Create {
-			created[extension(node.Name)]++
-		} else if node.Type != fsys.Directory && node.Op == plan.Delete {
+		if losesFile(node) {
 			deleted[extension(node.Name)] = true
+		} else if node.Op == plan.Create && node.Type != fsys.Directory && !node.Moved {
+			created[extension(node.Name)]++
 		}
 	}
 	for extension := range deleted {
-		n += created[extension]
+		count += created[extension]
 	}
-	return n
+	return count
 }
 
-// versionSuffix matches the end of "libz.so.1.3" and of "app.js.5f3a9c1e".
-var versionSuffix = regexp.MustCompile(`(\.\d+|\.[0-9a-f]{7,})+$`)
+// numberSuffix matches the end of "libz.so.1.3" and of "app.js.5f3a9c1e".
+var numberSuffix = regexp.MustCompile(`(\.\d+|\.[0-9a-f]{7,})+$`)
 
+// extension returns a name's extension in lower case. Numbers and hashes are none.
 func extension(name string) string {
 	name = strings.ToLower(name)
 	if ext := path.Ext(name); !strings.ContainsAny(ext, "0123456789") {
 		return ext
 	}
-	return path.Ext(versionSuffix.ReplaceAllString(name, ""))
+	return path.Ext(numberSuffix.ReplaceAllString(name, ""))
 }
 
-func (r *review) checkSelection() {
-	if r.Guards.AllowEmpty || r.Keep.NoDelete {
+// haveSameExtension is false for names without a dot, which say nothing of their type.
+func haveSameExtension(a, b string) bool {
+	return path.Ext(a) != "" && path.Ext(b) != "" && extension(a) == extension(b)
+}
+
+// checkEmpty finds the likely mistake of that name.
+func (r *review) checkEmpty() {
+	if r.Spec.AllowEmpty || r.Spec.NoDelete || r.Watching {
 		return
 	}
-	var idle []string
+	var required []string
 	for _, root := range r.Sources.Roots {
-		if !root.Optional && root.Selected() {
-			return
-		} else if !root.Optional {
-			idle = append(idle, report.Quote(root.Label))
+		if root.Optional {
+			continue
 		}
+		if root.Selected() {
+			return
+		}
+		required = append(required, report.Quote(root.Label))
 	}
-	if len(idle) > 0 && r.destIsEmpty() {
+	if len(required) > 0 && r.destTop().isEmpty() {
 		r.log.Mistake(option.Empty, r.into,
-			fmt.Sprintf("no file is selected in %s, and %s has none yet", strings.Join(idle, " or "), report.Quote(r.into)),
-			"check the sources and patterns or, if that is right, use "+r.terms.Spell(option.AllowEmpty))
+			fmt.Sprintf("no file is selected in %s, and %s has none yet", strings.Join(required, " or "), report.Quote(r.into)),
+			"check the sources and patterns or, if they may be empty, use "+r.terms.Spell(option.AllowEmpty))
 	}
-}
-
-func (r *review) destIsEmpty() bool {
-	dest := r.destTop()
-	return !slices.ContainsFunc(dest.list(), func(entry fsys.Entry) bool { return !dest.isOffLimits(entry) })
 }

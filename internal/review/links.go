@@ -18,11 +18,13 @@ import (
 
 // This file finds the links that work in a source, and would dangle in the destination.
 
+// wantedLink is a link of a source, and the directory of the destination that gets its copy.
 type wantedLink struct {
 	dir  *fsys.DirRef
 	file source.File
 }
 
+// NoteLink is for plan.Options.OnLink. It is safe for concurrent use.
 func (r *Reviewer) NoteLink(dir *fsys.DirRef, _ string, file source.File) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -32,6 +34,9 @@ func (r *Reviewer) NoteLink(dir *fsys.DirRef, _ string, file source.File) {
 }
 
 func (r *review) hintAtLinks() {
+	if !r.Hints {
+		return
+	}
 	r.w.Each(len(r.links), func(w *work.Worker, i int) {
 		link := r.links[i]
 		text, err := link.file.ReadLink(w)
@@ -77,7 +82,7 @@ func (r *review) willExist(w *work.Worker, target string) bool {
 			return false
 		}
 		if entryType != fsys.Directory {
-			return true // Where a further link leads is that link's affair.
+			return true // A further link gets its own hint.
 		}
 		planned, ref = nil, ref.Child(name)
 		if node != nil {

@@ -2,6 +2,8 @@ package review_test
 
 import (
 	"fmt"
+	"os"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -70,6 +72,9 @@ func TestNearMisses(t *testing.T) {
 		for _, c := range nearMisses {
 			t.Run(noun+" "+strconv.Quote(c.pattern), func(t *testing.T) {
 				box, s := sandbox(t, inside(use.top, c.files))
+				if noun == "include" { // It is a mistake only if it costs a copy.
+					box.Write(files(inside("dst", c.files)))
+				}
 				s.ExecEnv = []string{"version=1.2"}
 				use.set(&s, c.meant)
 				s.DryRun = true
@@ -78,7 +83,17 @@ func TestNearMisses(t *testing.T) {
 				use.set(&s, strings.ReplaceAll(c.pattern, "TOP", use.top))
 				s.DryRun = false
 				message := requireMistake(t, box, s, "the "+noun+" pattern")
-				require.Contains(t, message, strconv.Quote(c.meant))
+				literal := regexp.MustCompile(`as it stands, write (".*?") in .*; otherwise .*` + regexp.QuoteMeta(strconv.Quote(c.meant))).FindStringSubmatch(message)
+				require.NotNil(t, literal, message)
+
+				// The literal reading is no mistake either.
+				_, s = sandbox(t, inside(use.top, c.files))
+				pattern, err := strconv.Unquote(literal[1])
+				require.NoError(t, err)
+				use.set(&s, pattern)
+				for _, hint := range hintsOf(t, s) {
+					require.NotContains(t, hint, "otherwise")
+				}
 			})
 		}
 	}
@@ -124,17 +139,16 @@ func TestNearMissesInContext(t *testing.T) {
 		says string
 	}{
 		"negated include":     {"src/a|src/d/id.pem", include("**", "!*.pem"), `"d/id.pem" would be copied|"**/*.pem" in Spec.Exclude`},
-		"only a negation":     {"src/a|src/b", include("!b"), `"**" in Spec.Include and "b" in Spec.Exclude`},
-		"negated group":       {"src/a.js|src/b|src/a.min.js", include("b", "!(*.min).js"), `"*.js" in Spec.Include and "*.min.js" in Spec.Exclude`},
-		"negated exclude":     {"src/a|src/vendor/keep", exclude("vendor", "!vendor/keep"), `"vendor/keep" in Spec.Include`},
-		"negated preserve":    {"src/a|dst/logs/tmp/a", preserve("logs", "!logs/tmp"), `"logs/tmp" in Spec.Preserve.Exclude`},
+		"negated group":       {"src/a.js|src/b|src/a.min.js|dst/a.js", include("b", "!(*.min).js"), `"*.js" in Spec.Include and "*.min.js" in Spec.Exclude`},
+		"negated exclude":     {"src/a|src/vendor/keep", exclude("vendor", "!vendor/keep"), `"/vendor/*", "!vendor/keep" in Spec.Ignore`},
 		"preserve all but":    {"src/a|dst/data", preserve("!*.js"), `"data" would be deleted`},
-		"negated twice":       {"src/a|dst/d/keep", func(s *spec) { s.Preserve.Exclude = []string{"d", "!d/keep"} }, `"d/keep" in Spec.Preserve`},
+		"negated twice":       {"src/a|dst/d/keep", func(s *spec) { s.Preserve.Exclude = []string{"d", "!d/keep"} }, `"d/keep" would be deleted|narrow the other`},
 		"already shipped":     {"src/d/prod.env|src/a|dst/a|dst/d/prod.env", exclude("*.env"), "**/*.env"},
 		"excluded to keep":    {"src/a|dst/d/a.db", func(s *spec) { s.Exclude, s.KeepExcluded = []string{"*.db"}, true }, `"d/a.db" would be deleted`},
 		"it keeps something":  {"src/a|dst/a.db|dst/d/a.db", func(s *spec) { s.Exclude, s.KeepExcluded = []string{"*.db"}, true }, ""},
 		"left out anyway":     {"src/a|src/d/a.log|src/e/.git/HEAD", exclude("d", "*.log", ".git"), ""},
 		"not included anyway": {"src/a|src/d/a.log", func(s *spec) { s.Include, s.Exclude = []string{"a"}, []string{"*.log"} }, ""},
+		"an empty directory":  {"src/a|dst/d/cache/", preserve("cache"), ""},
 		"both cases":          {"src/a.JPG", include("*.jpg", "*.JPG"), ""},
 		"kept anyway":         {"src/a|dst/d/a.db", preserve("d", "*.db"), ""},
 		"nothing is deleted":  {"src/a|dst/d/a.db", func(s *spec) { s.Preserve.Include, s.NoDelete = []string{"*.db"}, true }, ""},
@@ -199,4 +213,57 @@ func TestAdviceIsInTheReadersTerms(t *testing.T) {
 		_, err := treesync.Sync(t.Context(), s)
 		require.ErrorContains(t, err, want)
 	}
+}
+
+func TestAPatternThatHasMatchedIsMeant(t *testing.T) {
+	for noun, use := range uses {
+		for _, pattern := range []string{"z/*.log", "**/*.log"} {
+			t.Run(noun+" "+pattern, func(t *testing.T) {
+				box, s := recorded(t, inside(use.top, "z/a.log"))
+				use.set(&s, pattern)
+				requireSilence(t, s)
+
+				require.NoError(t, os.Remove(box.Path(use.top+"/z/a.log")))
+				box.Write(files("dst/z/B.LOG"))
+				box.Write(files(inside(use.top, "z/B.LOG")))
+				forgetful := s
+				forgetful.CacheDir, forgetful.DryRun = "", true
+				box.Write(tree{"dst/z/B.LOG": "differs"})
+				_, err := treesync.Sync(t.Context(), forgetful)
+				require.ErrorIs(t, err, treesync.ErrLikelyMistake)
+
+				requireSilence(t, s)
+				box.Write(tree{use.top + "/z/B.LOG": "again"})
+				requireSilence(t, s) // The run in between has not forgotten it.
+			})
+		}
+	}
+}
+
+func TestAMatchIsRememberedWhereverItLies(t *testing.T) {
+	box, s := recorded(t, "src/z/build/bin|src/z/deep/a.log")
+	filler := tree{}
+	for i := range 2_001 {
+		filler[fmt.Sprint("src/a/", i, ".tmp")] = ""
+	}
+	box.Write(filler)
+	s.Exclude = []string{"a/*.tmp", "**/*.log", "z/build"}
+	s.Force = true // Even such a run learns.
+	requireSilence(t, s)
+
+	require.NoError(t, os.RemoveAll(box.Path("src/z")))
+	box.Write(files("src/y/z/build/info.go|src/y/A.LOG"))
+	s.Force = false
+	requireSilence(t, s)
+}
+
+func TestAPreservePatternIsNotAboutOwnCopies(t *testing.T) {
+	box, s := recorded(t, "src/a|src/blog/uploads/a.png|src/shop/uploads/b.png")
+	s.Preserve.Include = []string{"uploads"}
+	requireSilence(t, s)
+	require.NoError(t, os.RemoveAll(box.Path("src/blog")))
+	requireSilence(t, s)
+
+	box.Write(files("dst/shop/uploads/mine.png"))
+	requireMistake(t, box, s, "mine.png")
 }

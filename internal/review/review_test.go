@@ -1,13 +1,17 @@
 package review_test
 
 import (
+	"errors"
 	"fmt"
 	"maps"
+	"os"
+	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/pkg/treesync"
 	"github.com/treesync/treesync/test/treetest"
 )
@@ -39,20 +43,48 @@ func sandbox(t *testing.T, paths string) (*treetest.Sandbox, spec) {
 	return box, box.Spec()
 }
 
+// recorded is sandbox on the disk, and with a record.
+func recorded(t *testing.T, paths string) (*treetest.Sandbox, spec) {
+	box := treetest.New(t, treetest.Native)
+	box.Write(files(paths))
+	s := box.Spec()
+	s.CacheDir = t.TempDir()
+	return box, s
+}
+
 // requireMistake checks that a sync is refused with some texts in the message and
-// changes nothing, and that it can be forced. It returns the message.
+// changes nothing, and that it can be forced or allowed. It returns the message.
 func requireMistake(t *testing.T, box *treetest.Sandbox, s spec, texts ...string) string {
 	t.Helper()
 	before := box.Fingerprint("")
 	_, err := treesync.Sync(t.Context(), s)
 	require.ErrorIs(t, err, treesync.ErrLikelyMistake)
 	require.Equal(t, before, box.Fingerprint(""))
-	for _, text := range append(texts, "Spec.Force") {
+	for _, text := range texts {
 		require.Contains(t, strings.ReplaceAll(err.Error(), `\`, "/"), text)
 	}
-	s.Force = true
-	_, forced := treesync.Sync(t.Context(), s)
-	require.NoError(t, forced)
+
+	forced := s
+	forced.Force, forced.DryRun = true, true
+	_, forcedErr := treesync.Sync(t.Context(), forced)
+	require.NoError(t, forcedErr)
+
+	// Only the names that the message gives let it through.
+	_, advised, _ := strings.Cut(err.Error(), "to go ahead as it is, use ")
+	others := s
+	for _, name := range option.Allow.Choices() {
+		if strings.Contains(advised, strconv.Quote(name)) {
+			s.Allow = append(s.Allow, treesync.Mistake(name))
+		} else {
+			others.Allow = append(others.Allow, treesync.Mistake(name))
+		}
+	}
+	refusal, _ := errors.AsType[*treesync.RefusalError](err)
+	require.Contains(t, s.Allow, refusal.Allow)
+	_, othersErr := treesync.Sync(t.Context(), others)
+	require.ErrorIs(t, othersErr, treesync.ErrLikelyMistake)
+	_, allowedErr := treesync.Sync(t.Context(), s)
+	require.NoError(t, allowedErr)
 	return err.Error()
 }
 
@@ -91,7 +123,7 @@ func TestLikelyMistakes(t *testing.T) {
 		// says is empty if the run is to pass in silence.
 		says string
 	}{
-		"unrelated folder":         {"src/index.html|dst/%d.jpg", nil, `20 of the 20 files|"0.jpg"|Spec.MaxDelete = 20`},
+		"unrelated folder":         {"src/index.html|dst/%d.jpg", nil, `20 of the 20 files|"0.jpg"|"mass-delete"`},
 		"unrelated, and larger":    {"src/%d.go|src/d/%d.go|dst/%d.jpg", nil, "20 of the 20"},
 		"two files stay":           {"src/a|src/b|dst/a|dst/b|dst/d/%d.jpg", nil, "20 of the 22"},
 		"someone's repository":     {"src/a|dst/%d.go|dst/.git/objects/%d", nil, "20 of the 20"},
@@ -101,7 +133,8 @@ func TestLikelyMistakes(t *testing.T) {
 		"hashes at the end":        {"src/%d.js.0a1b2c3d|dst/%d.js.9f8e7d6c", nil, ""},
 		"versioned libraries":      {"src/lib%d.so.1.3|dst/lib%d.so.1.2", nil, ""},
 		"renamed top folder":       {"src/v2/%d.jar|dst/v1/%d.jar", nil, ""},
-		"most is preserved":        {"src/a|dst/%d.js|dst/uploads/%d.jpg", func(s *spec) { s.Preserve.Include = []string{"uploads"} }, ""},
+		"beside preserved files":   {"src/a|dst/%d.js|dst/uploads/%d.jpg", func(s *spec) { s.Preserve.Include = []string{"uploads"} }, "20 of the 20|not preserved"},
+		"directories do not count": {"src/a/b/c/d/e|dst/a/b/c/d/e|dst/%d.jpg", nil, "20 of the 21"},
 		"a limit says it is meant": {"src/a|dst/%d.jpg", func(s *spec) { s.MaxDelete = new(20) }, ""},
 		"so does AllowEmpty":       {"src/a|dst/%d.jpg", func(s *spec) { s.AllowEmpty = true }, ""},
 
@@ -110,9 +143,12 @@ func TestLikelyMistakes(t *testing.T) {
 		"a new version":             {"app-1.10.jar|dst/app-1.9-SNAPSHOT.jar", from("app-1.10.jar"), ""},
 		"a new hash":                {"app.5f3a9c1e.js|dst/app.e0b1c2d3.js", from("app.5f3a9c1e.js"), ""},
 		"one of a series":           {"IMG_3.jpg|dst/IMG_1.jpg|dst/IMG_2.jpg", from("IMG_3.jpg"), "is one file"},
-		"another jar":               {"app-2.jar|dst/lib-1.jar", from("app-2.jar"), "is one file"},
+		"any jar":                   {"app-1.1-RC1.jar|dst/lib.jar|dst/.git/HEAD", from("app-1.1-RC1.jar"), ""},
+		"a program's next version":  {"tool-1.2|dst/tool-1.1", from("tool-1.2"), ""},
+		"names without a type":      {"LICENSE|dst/thesis", from("LICENSE"), `is one file|"single-file"`},
 		"one file, updated":         {"a.html|dst/a.html", from("a.html"), ""},
 		"file into a file name":     {"a.html", lone("out/index.HTML"), `"index.HTML" in Source.Name|"out/index.HTML/"`},
+		"file into its own name":    {"LICENSE", func(s *spec) { s.From[0].Path, s.Into = "LICENSE", "./dist/LICENSE" }, `sync into "dist" with Spec.NoDelete;`},
 		"with a slash":              {"a.html", lone("out/index.html/"), ""},
 		"that directory exists":     {"a.html|site.html/", lone("site.html"), ""},
 		"another extension":         {"a.html", lone("example.com"), ""},
@@ -135,7 +171,17 @@ func TestLikelyMistakes(t *testing.T) {
 		"variable that exists": {"src/a|routes/$id/", into("routes/$id/assets"), ""},
 		"dollars in names":     {"src/$id/$id.tsx", into("Outer$Inner/100%25%20off/US$5"), ""},
 
-		"glob in an optional path": {"src/a|libs/a.jar", optional("libs/*.jar"), `*.jar" in Spec.Include`},
+		"single quotes":           {"src/a", into("'dist'"), `quotes|"odd-name"`},
+		"quotes around a path":    {"src/a", into("./‘build/out’"), "quotes"},
+		"quotes that exist":       {"src/a|'dist'/", into("'dist'/app"), ""},
+		"apostrophes":             {"src/a", into("Bob's/the dogs'"), ""},
+		"archive":                 {"src/a", into("./release.ZIP"), `Spec.Pack|"./release.ZIP/"`},
+		"archive of another kind": {"src/a", into("a.tar.xz"), "no such archive"},
+		"archive with a slash":    {"src/a", into("app.war/"), ""},
+		"archive that exists":     {"src/a|app.war/", into("app.war"), ""},
+		"in an archive's name":    {"src/a", into("app.war/lib"), ""},
+
+		"glob in an optional path": {"src/a|libs/a.jar", optional("libs/*.jar"), `*.jar" in Source.Include`},
 		"optional route":           {"src/a", optional("pages/[id]/{slug}"), ""},
 		"token with its signs":     {"src/a", func(s *spec) { s.Tokens = map[string]string{"@V@": "1"} }, `"@V@"|write "V"`},
 		"the same in a rule": {"src/a", func(s *spec) {
@@ -170,6 +216,78 @@ func TestADestinationThatLooksRemote(t *testing.T) {
 		s.Into = local
 		requireSilence(t, s)
 	}
+}
+
+func TestNamesThatAScriptHasDamaged(t *testing.T) {
+	for name, says := range map[string]string{
+		"public\r":   "LF line endings",
+		"./a\tb/out": "control character",
+		`build\out`:  `write "build/out"`,
+		`""`:         "quotes",
+	} {
+		treetest.NeedNames(t, name)
+		box, s := sandbox(t, "src/a")
+		s.Into = name
+		requireMistake(t, box, s, says)
+		requireSilence(t, s) // It exists now.
+	}
+}
+
+func TestOpeningWhatIsPrivate(t *testing.T) {
+	chmod := func(mode string) func(*spec) { return func(s *spec) { s.Chmod = mode } }
+	for name, c := range map[string]struct {
+		private string
+		adjust  func(*spec)
+		// says is empty if the run is to pass in silence.
+		says string
+	}{
+		"a directory":           {".ssh", nil, `.ssh", and|700 to 755|Spec.NoPerms|"opens-private"`},
+		"a file to update":      {".ssh/config", nil, "config|700 to 644"},
+		"an equal file":         {"equal", nil, "equal"},
+		"the root":              {"", nil, ""},
+		"modes are kept":        {".ssh", func(s *spec) { s.NoPerms = true }, ""},
+		"a mirror":              {".ssh", func(s *spec) { s.NoDelete = false }, ""},
+		"a mode for it":         {".ssh", func(s *spec) { s.DirMode = 0o750 }, ""},
+		"a source's mode":       {"equal", func(s *spec) { s.From[0].FileMode = 0o644 }, ""},
+		"a mode for files only": {".ssh", func(s *spec) { s.FileMode = 0o644 }, ".ssh"},
+		"chmod for others":      {".ssh", chmod("go=rX"), ""},
+		"chmod for the owner":   {".ssh", chmod("u+w"), ".ssh"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			box, s := sandbox(t, "src/.ssh/config|src/equal|dst/equal")
+			box.Write(tree{"dst/.ssh/config": "mine"})
+			require.NoError(t, box.Engine.Chmod(box.Path("dst/"+c.private), 0o700))
+			s.NoDelete = true
+			if c.adjust != nil {
+				c.adjust(&s)
+			}
+			if c.says == "" {
+				requireSilence(t, s)
+			} else {
+				requireMistake(t, box, s, strings.Split(c.says, "|")...)
+			}
+		})
+	}
+}
+
+func TestAnOwnCopyMayBeOpened(t *testing.T) {
+	box, s := recorded(t, "src/key")
+	s.NoDelete = true
+	require.NoError(t, os.Chmod(box.Path("src/key"), 0o600))
+	requireSilence(t, s)
+	require.NoError(t, os.Chmod(box.Path("src/key"), 0o644))
+	requireSilence(t, s)
+}
+
+func TestAChangeOfTypeWithoutDeleting(t *testing.T) {
+	box, s := sandbox(t, "src/a/b|dst/a")
+	s.NoDelete = true
+	_, err := treesync.Sync(t.Context(), s)
+	require.ErrorIs(t, err, treesync.ErrInTheWay)
+	require.ErrorContains(t, err, `"type-change" in Spec.Allow`)
+	s.Allow = []treesync.Mistake{treesync.MistakeTypeChange}
+	requireSilence(t, s)
+	box.Require("dst", files("a/b"))
 }
 
 func TestIgnoreFilesOfAnotherKind(t *testing.T) {
@@ -236,7 +354,8 @@ func TestSwappedArguments(t *testing.T) {
 
 	box.Write(tree{"src/a": "new work"})
 	back.DryRun = false
-	requireMistake(t, box, back, "goes the other way", "overwrite", "Spec.MaxDelete = 0")
+	back.MaxDelete, back.AllowEmpty = new(5), true // Neither says anything of the direction.
+	requireMistake(t, box, back, "goes the other way", "overwrite", `"reverse"`)
 	box.Write(tree{"dst/a": "both ways"})
 	requireSilence(t, back) // Each direction has a record now.
 }
@@ -297,6 +416,8 @@ func TestHints(t *testing.T) {
 		"idle matching":     {matching("**/*.xml"), `"**/*.xml" matches nothing`},
 		"useful matching":   {matching("**/*.json", "**/*.xml"), ""},
 		"literal include":   {func(s *spec) { s.Include = []string{"README", "sub", "COPYNG"} }, `"COPYNG" matches nothing`},
+		"near include":      {func(s *spec) { s.Include = []string{"README", "*.json"} }, `so "sub/m.json" would be left out`},
+		"negated preserve":  {func(s *spec) { s.Preserve.Include = []string{"o*", "!old"} }, `"old" in Spec.Preserve.Exclude`},
 		"wild include":      {func(s *spec) { s.Include = []string{"README", "**/*.xml"} }, ""},
 		"idle negation":     {func(s *spec) { s.Include = []string{"**", "!**/*.pem"} }, "negates nothing"},
 		"literal exclude":   {func(s *spec) { s.Exclude = []string{"node_modules"} }, ""},

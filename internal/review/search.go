@@ -14,6 +14,8 @@ import (
 	"github.com/treesync/treesync/internal/work"
 )
 
+// This file searches a source, the destination or the plan for what some patterns match.
+
 // The budgets bound the entries that a search of a tree reads.
 const (
 	// firstLook is enough to clear most patterns that are right.
@@ -27,6 +29,8 @@ const (
 type hit struct {
 	glob.Respelling
 	path string
+	// change is set if the path came from the plan.
+	change change
 }
 
 // search finds one hit for each pattern, by any of its spellings.
@@ -34,8 +38,10 @@ type search struct {
 	spellings []glob.Respelling
 	// found is keyed by the text of the pattern as it was written.
 	found map[string]hit
-	// counts, unless nil, says which hits are of use. The step is nil for a path that is not walked to.
-	counts func(hit, *source.Step) bool
+	// accepts, unless nil, says which hits end the search for their pattern. The step
+	// is nil for a path of the plan.
+	accepts func(hit, *source.Step) bool
+	// budget is how many more entries may be read.
 	budget int
 }
 
@@ -55,22 +61,23 @@ func (s *search) isFound(spelling glob.Respelling) bool {
 }
 
 func (s *search) note(h hit, step *source.Step) {
-	if s.counts == nil || s.counts(h, step) {
+	if s.accepts == nil || s.accepts(h, step) {
 		s.found[h.Of.Text] = h
 	}
 }
 
-func (s search) among(paths iter.Seq[string]) {
+// among searches some paths of the plan.
+func (s search) among(paths iter.Seq2[string, change]) {
 	top := s.start()
 	if top.Dead() {
 		return
 	}
 	stateAt := alongPaths(top, glob.State.Enter)
-	for at := range paths {
+	for at, planned := range paths {
 		state, name := stateAt(at)
 		for index := range state.Matches(name) {
 			if spelling := s.spellings[index]; !s.isFound(spelling) {
-				s.note(hit{spelling, at}, nil)
+				s.note(hit{spelling, at, planned}, nil)
 			}
 		}
 	}
@@ -83,7 +90,8 @@ func alongPaths[State any](top State, enter func(State, string) State) func(stri
 	return func(at string) (State, string) {
 		dir, name := path.Split(at)
 		if dir != lastDir {
-			lastDir, state = dir, top
+			lastDir = dir
+			state = top
 			for _, name := range pathtree.Split(strings.TrimSuffix(dir, "/")) {
 				state = enter(state, name)
 			}
@@ -104,7 +112,7 @@ func (s *search) walk(dir searchDir, state glob.State) {
 	for _, entry := range entries {
 		for index := range state.Matches(entry.Name) {
 			if spelling := s.spellings[index]; !s.isFound(spelling) {
-				s.note(hit{spelling, dir.ref().PathOf(entry.Name)}, new(dir.step(entry)))
+				s.note(hit{Respelling: spelling, path: dir.ref().PathOf(entry.Name)}, new(dir.step(entry)))
 			}
 		}
 	}
@@ -182,6 +190,19 @@ type destDir struct {
 
 func (r *review) destTop() destDir { return destDir{r, r.plan.Root.Ref, r.Keep.Protected} }
 
+// destDirAt returns a directory of the destination by its slash-separated path.
+func (r *review) destDirAt(path string) destDir {
+	d := r.destTop()
+	for _, name := range pathtree.Split(path) {
+		d = d.child(name)
+	}
+	return d
+}
+
+func (d destDir) child(name string) destDir {
+	return destDir{d.review, d.dir.Child(name), d.protected[name]}
+}
+
 func (d destDir) ref() *fsys.DirRef                 { return d.dir }
 func (d destDir) step(entry fsys.Entry) source.Step { return source.Step{Entry: entry, Included: true} }
 
@@ -201,20 +222,9 @@ func (d destDir) enter(entry fsys.Entry) searchDir {
 	if entry.Type != fsys.Directory || d.isOffLimits(entry) || d.dir.Depth >= fsys.MaxDepth {
 		return nil
 	}
-	return destDir{d.review, d.dir.Child(entry.Name), d.protected[entry.Name]}
+	return d.child(entry.Name)
 }
 
-// countFiles counts the files and links at any depth, and stops once it has enough.
-func (d destDir) countFiles(enough int) (files int) {
-	for _, entry := range d.list() {
-		if files >= enough {
-			break
-		}
-		if below, isDir := d.enter(entry).(destDir); isDir {
-			files += below.countFiles(enough - files)
-		} else if entry.Type != fsys.Directory && !d.isOffLimits(entry) {
-			files++
-		}
-	}
-	return files
+func (d destDir) isEmpty() bool {
+	return !slices.ContainsFunc(d.list(), func(entry fsys.Entry) bool { return !d.isOffLimits(entry) })
 }

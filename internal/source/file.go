@@ -92,6 +92,9 @@ func (f File) IncludedBy() *glob.Pattern { return f.root.Include.Root().MatchPat
 
 func (f File) Transformed() bool { return f.recipe.Transforms() }
 
+// HasChosenPerm reports whether a rule or a hook gives the copy its permissions.
+func (f File) HasChosenPerm() bool { return f.recipe.Perm != 0 }
+
 // Digest stands for the file's source and its recipe in the record. There is none if a hook has a say.
 func (f File) Digest() (digest record.Hash, ok bool) {
 	return f.recipe.Digest().Number(uint64(f.root.Index)).Number(uint64(f.recipe.Perm)), f.recipe.Transform == nil

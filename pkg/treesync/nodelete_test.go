@@ -79,7 +79,7 @@ func TestForceChangesAnEntrysKindAndDeletesNothingElse(t *testing.T) {
 				box.Write(tree{"src/x/f": "f", "src/y": "y", "dst/x": "file", "dst/y/d/old": "old", "dst/stale/s": "s"})
 				spec := box.Spec()
 				spec.From[0].Files, spec.NoDelete = files, true
-				mustRefuse(t, box, spec, treesync.ErrInTheWay, "Force")
+				mustRefuse(t, box, spec, treesync.ErrInTheWay, "type-change")
 
 				spec.Force, spec.Preserve.Include = true, []string{"**/old"}
 				mustRefuse(t, box, spec, treesync.ErrInTheWay, "preserved")

@@ -52,6 +52,8 @@ const (
 	// WarnLeft: an entry of the destination was left as it is. It is a mount
 	// point, or someone else's, or it changed after the plan was made.
 	WarnLeft = report.Left
+	// WarnHeld: a running watcher has met a near miss, and leaves its files as they are.
+	WarnHeld = report.Held
 	// WarnDuplicate: one file won a path over another, under DuplicatesWarn.
 	WarnDuplicate = report.Duplicate
 	// WarnEmptySource: one of several sources selects nothing, in a run that deletes.
