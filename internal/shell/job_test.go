@@ -31,6 +31,8 @@ func TestMain(m *testing.M) {
 		fmt.Println("began")
 		_, _ = io.Copy(io.Discard, os.Stdin)
 		fmt.Println("input ended")
+	case "host":
+		panic(Job{Line: os.Args[2], Stdout: os.Stdout}.Serve(context.Background()))
 	case "deaf":
 		signal.Ignore(syscall.SIGTERM)
 		fallthrough
@@ -201,4 +203,16 @@ func TestNothingStartsOnceTheContextHasEnded(t *testing.T) {
 	dir := t.TempDir()
 	require.ErrorIs(t, Job{Line: "echo ran>ran", Dir: dir}.Run(ctx), context.Canceled)
 	require.NoFileExists(t, dir+"/ran")
+}
+
+func TestParseSignal(t *testing.T) {
+	for name, want := range map[string]string{"": "TERM", "HUP": "HUP", "usr2": "USR2", "SIGINT": "INT"} {
+		signal, err := ParseSignal(name)
+		require.NoError(t, err)
+		require.Equal(t, want, signal.String())
+	}
+	for _, name := range []string{"SIG", "STOP", "15", "HUP "} {
+		_, err := ParseSignal(name)
+		require.ErrorContains(t, err, "expected one of TERM, INT", name)
+	}
 }

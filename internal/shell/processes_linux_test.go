@@ -2,6 +2,7 @@ package shell
 
 import (
 	"context"
+	"io"
 	"os"
 	"os/exec"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 )
 
 func TestAChildInAnotherSessionEndsWithTheServer(t *testing.T) {
@@ -24,7 +26,7 @@ func TestAProcessThatNobodyReapsCountsAsEnded(t *testing.T) {
 	input, err := command.StdinPipe()
 	require.NoError(t, err)
 	require.NoError(t, command.Start())
-	f := &family{shell: command.Process.Pid, targets: []int{-command.Process.Pid}}
+	f := &processTree{shell: command.Process.Pid, targets: []int{-command.Process.Pid}}
 	require.False(t, awaitEnd(f, 0))
 
 	require.NoError(t, input.Close())
@@ -81,8 +83,52 @@ func TestChildrenInOurOwnGroupAreStoppedOneByOne(t *testing.T) {
 	command.Stdout, command.Env = r.writer, r.Env
 	require.NoError(t, command.Start())
 	r.awaitChild()
-	f := &family{shell: command.Process.Pid, targets: []int{command.Process.Pid}}
-	f.stop(commandGrace)
+	f := &processTree{shell: command.Process.Pid, targets: []int{command.Process.Pid}}
+	f.stop("", commandGrace)
 	require.Error(t, command.Wait())
 	r.requireAllEnded()
+}
+
+func TestAServerIsStoppedByItsOwnSignal(t *testing.T) {
+	r := newTrial(t, "")
+	r.Line = `trap 'echo stopped; exit' USR2; echo began; while :; do sleep 0.01; done`
+	r.StopSignal = "USR2"
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	ended := make(chan error, 1)
+	go func() { ended <- r.Serve(ctx) }()
+	r.awaitChild()
+	cancel()
+	require.ErrorIs(t, <-ended, context.Canceled)
+	require.NoError(t, r.writer.Close())
+	rest, err := io.ReadAll(r.output)
+	require.NoError(t, err)
+	require.Equal(t, "stopped\n", string(rest))
+}
+
+func TestEverySignalNameIsKnownToTheSystem(t *testing.T) {
+	for _, name := range SignalNames {
+		require.Positive(t, int(unix.SignalNum("SIG"+name)), name)
+	}
+}
+
+func TestAServerEndsWithTheProcessThatServesIt(t *testing.T) {
+	for name, line := range map[string]string{
+		"a grandchild":              "PROGRAM stay child; true",
+		"one that ignores TERM":     "PROGRAM stay deaf; true",
+		"one in another session":    "setsid PROGRAM stay deaf & wait",
+		"one without our variables": `env -i "` + roleVariable + "=$" + roleVariable + `" PROGRAM stay deaf; true`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newTrial(t, "")
+			host := exec.Command(os.Args[0], "host", strings.Replace(line, "PROGRAM", r.Line, 1))
+			host.Stdout, host.Env = r.writer, append(os.Environ(), r.Env...)
+			host.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+			require.NoError(t, host.Start())
+			r.awaitChild()
+			require.NoError(t, syscall.Kill(-host.Process.Pid, syscall.SIGKILL))
+			require.Error(t, host.Wait())
+			r.requireAllEnded()
+		})
+	}
 }

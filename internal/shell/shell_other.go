@@ -14,10 +14,11 @@ func shellCommand(string) *exec.Cmd { return &exec.Cmd{} }
 
 func checkForShell(Job) error { return nil }
 
-type family struct{}
+type processTree struct{}
 
-func start(*exec.Cmd, bool) (*family, error) { return nil, errors.ErrUnsupported }
+func startCommand(*exec.Cmd) (*processTree, error)        { return nil, errors.ErrUnsupported }
+func startServer(*exec.Cmd, Signal) (*processTree, error) { return nil, errors.ErrUnsupported }
 
-func (*family) stop(time.Duration) {}
-func (*family) exists() bool       { return false }
-func (*family) release()           {}
+func (*processTree) stop(Signal, time.Duration) {}
+func (*processTree) exists() bool               { return false }
+func (*processTree) release()                   {}

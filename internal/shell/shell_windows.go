@@ -36,26 +36,35 @@ func shellCommand(line string) *exec.Cmd {
 	return command
 }
 
-// family is a job object, which holds a shell and the processes that it starts.
-type family struct{ job windows.Handle }
+// processTree is a job object, which holds a shell and the processes that it starts.
+type processTree struct{ job windows.Handle }
 
-func start(command *exec.Cmd, isServer bool) (*family, error) {
+// startCommand lets what the shell puts in the background outlive this process.
+func startCommand(command *exec.Cmd) (*processTree, error) { return startInJob(command, 0) }
+
+// startServer has the system kill the server when this process ends, in whatever way.
+func startServer(command *exec.Cmd, _ Signal) (*processTree, error) {
+	return startInJob(command, windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE)
+}
+
+// startInJob starts a shell in a new job object, which has the given limits once the shell runs.
+func startInJob(command *exec.Cmd, limits uint32) (*processTree, error) {
 	job, err := windows.CreateJobObject(nil, nil)
 	if err != nil {
 		return nil, os.NewSyscallError("CreateJobObject", err)
 	}
-	f := &family{job: job}
-	err = f.startSuspended(command)
+	t := &processTree{job: job}
+	err = t.startSuspended(command)
 	if err == nil {
 		err = resume(command.Process)
 	}
-	if err == nil && !isServer {
-		err = f.setLimits(0) // What a command puts in the background may outlive us.
+	if err == nil {
+		err = t.setLimits(limits)
 	}
 	if err == nil {
-		return f, nil
+		return t, nil
 	}
-	f.release()
+	t.release()
 	if command.Process != nil {
 		_, _ = command.Process.Kill(), command.Wait() // They can only say that it has ended.
 	}
@@ -66,8 +75,8 @@ func start(command *exec.Cmd, isServer bool) (*family, error) {
 // The job ends with this process, since nothing else would resume the shell. One
 // race remains: os/exec cannot create a process inside a job, so if we are killed
 // just before it joins, it stays suspended.
-func (f *family) startSuspended(command *exec.Cmd) (err error) {
-	if err := f.setLimits(windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE); err != nil {
+func (t *processTree) startSuspended(command *exec.Cmd) (err error) {
+	if err := t.setLimits(windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE); err != nil {
 		return err
 	}
 	command.SysProcAttr.CreationFlags = windows.CREATE_SUSPENDED
@@ -75,7 +84,7 @@ func (f *family) startSuspended(command *exec.Cmd) (err error) {
 		return err
 	}
 	handleErr := command.Process.WithHandle(func(shell uintptr) {
-		err = windows.AssignProcessToJobObject(f.job, windows.Handle(shell))
+		err = windows.AssignProcessToJobObject(t.job, windows.Handle(shell))
 	})
 	return os.NewSyscallError("AssignProcessToJobObject", cmp.Or(handleErr, err))
 }
@@ -92,22 +101,22 @@ func resume(process *os.Process) error {
 	return os.NewSyscallError("NtResumeProcess", err)
 }
 
-func (f *family) setLimits(flags uint32) error {
+func (t *processTree) setLimits(flags uint32) error {
 	limits := new(windows.JOBOBJECT_EXTENDED_LIMIT_INFORMATION)
 	limits.BasicLimitInformation.LimitFlags = flags
 	var pinner runtime.Pinner // The call takes the address as a number.
 	pinner.Pin(limits)
 	defer pinner.Unpin()
 	address, size := uintptr(unsafe.Pointer(limits)), uint32(unsafe.Sizeof(*limits))
-	_, err := windows.SetInformationJobObject(f.job, windows.JobObjectExtendedLimitInformation, address, size)
+	_, err := windows.SetInformationJobObject(t.job, windows.JobObjectExtendedLimitInformation, address, size)
 	return os.NewSyscallError("SetInformationJobObject", err)
 }
 
 // stop kills the processes at once, since Windows has no signal that asks them
 // to end. It waits for them to be gone, at most for the grace.
-func (f *family) stop(grace time.Duration) {
-	_ = windows.TerminateJobObject(f.job, 1) // Nothing else could end them.
-	awaitEnd(f, grace)
+func (t *processTree) stop(_ Signal, grace time.Duration) {
+	_ = windows.TerminateJobObject(t.job, 1) // Nothing else could end them.
+	awaitEnd(t, grace)
 }
 
 // accounting is JOBOBJECT_BASIC_ACCOUNTING_INFORMATION, which x/sys lacks.
@@ -118,14 +127,16 @@ type accounting struct {
 	_               uint32
 }
 
-func (f *family) exists() bool {
+// exists reports whether any of the processes is left.
+func (t *processTree) exists() bool {
 	counts := new(accounting)
 	var pinner runtime.Pinner // The call takes the address as a number.
 	pinner.Pin(counts)
 	defer pinner.Unpin()
 	address, size := uintptr(unsafe.Pointer(counts)), uint32(unsafe.Sizeof(*counts))
-	err := windows.QueryInformationJobObject(f.job, windows.JobObjectBasicAccountingInformation, address, size, nil)
+	err := windows.QueryInformationJobObject(t.job, windows.JobObjectBasicAccountingInformation, address, size, nil)
 	return err == nil && counts.activeProcesses > 0
 }
 
-func (f *family) release() { _ = windows.CloseHandle(f.job) }
+// release is called once, when the processes are no longer our concern.
+func (t *processTree) release() { _ = windows.CloseHandle(t.job) }

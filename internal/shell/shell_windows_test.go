@@ -15,7 +15,7 @@ func TestAShellThatIsStillSuspendedEndsWithUs(t *testing.T) {
 	command.Stdout = r.writer
 	job, err := windows.CreateJobObject(nil, nil)
 	require.NoError(t, err)
-	processes := &family{job: job}
+	processes := &processTree{job: job}
 	require.NoError(t, processes.startSuspended(command))
 	t.Cleanup(func() { _, _ = command.Process.Kill(), command.Wait() })
 
