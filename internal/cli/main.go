@@ -34,7 +34,10 @@ const (
 // errDrifted is what --check ends in. The list has said the rest.
 var errDrifted = errors.New("the destination has drifted")
 
-func Main() int {
+func Main() int { return whileReapingOrphans(execute) }
+
+// execute runs the command line, and returns the exit code.
+func execute() int {
 	tuneRuntime()
 	ctx, stop := untilSignal()
 	defer stop()
