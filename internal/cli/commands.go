@@ -12,6 +12,7 @@ import (
 
 	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/report"
+	"github.com/treesync/treesync/internal/shell"
 	"github.com/treesync/treesync/internal/taskfile"
 	"github.com/treesync/treesync/pkg/tasks"
 	"github.com/treesync/treesync/pkg/treesync"
@@ -96,8 +97,9 @@ func (f *syncFlags) declareWriting(set *pflag.FlagSet) {
 	set.Var(parsed(&spec.Chown, "OWNER", parseText, noChoices), "chown", "give what is copied to USER, USER:GROUP or :GROUP")
 	set.BoolVar(&spec.Fsync, "fsync", false, "flush every change, to survive a power cut")
 	set.BoolVar(&spec.AllOrNothing, "all-or-nothing", false, "change nothing until every copy is built")
-	set.Var(textValue(&spec.Exec.Line, "COMMAND"), "exec", "run this in a shell after a sync with changes")
+	set.Var(textValue(&spec.Exec.Line, "COMMAND"), "exec", "run this in a shell, unless nothing is new to it")
 	set.BoolVar(&spec.Restart, "restart", false, "with --watch: COMMAND is a server to restart")
+	set.Var(parsed(&spec.StopSignal, "NAME", parseText, shell.SignalNames), "stop-signal", "stop that server with this, not TERM")
 }
 
 // toSpec completes the spec, which may mean reading standard input.

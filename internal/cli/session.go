@@ -156,7 +156,7 @@ func (s *session) start(command *cobra.Command, on target) error {
 	}
 	err := on.Run(s.ctx, s.options)
 	if inTask, ok := errors.AsType[*treesync.TaskError](err); ok && isExecError(err) && !s.isInterrupted() {
-		inTask.Err = fmt.Errorf("%w; it is owed, so the next run repeats it", inTask.Err)
+		inTask.Err = fmt.Errorf("%w; the next run repeats it", inTask.Err)
 	}
 	if err == nil && s.check && s.anyChanged {
 		return errDrifted

@@ -70,6 +70,7 @@ func taskObject(task *treesync.Task, shared *treesync.Source) object {
 		optional("force", &spec.Force, readBool),
 		optional("exec", &spec.Exec.Line, readCommand),
 		optional("restart", &spec.Restart, readBool),
+		optional("stopSignal", &spec.StopSignal, readNonBlank),
 	}, sharedFields(shared)...)}
 }
 

@@ -127,7 +127,7 @@ func (c *compiled) makeJob(on fsys.Writable) {
 		Spec:       specs.Spec(*spec),
 		FS:         on,
 		Attributes: c.attributes(),
-		Command:    shell.Job{Line: spec.Exec.Line, Dir: spec.Dir, Env: spec.ExecEnv, Stdout: spec.Exec.Stdout, Stderr: spec.Exec.Stderr},
+		Command:    c.command(),
 	}
 	c.job.DryRun = spec.DryRun || spec.Diff
 	c.job.OnChange = callback.Through(gate, spec.OnChange)
@@ -172,6 +172,21 @@ func (c *compiled) checkValues() {
 	terms := spec.Terms
 	c.require(!spec.AllOrNothing || !spec.DeleteFirst,
 		terms.Spell(option.AllOrNothing)+" builds every copy before it deletes, and "+terms.Spell(option.DeleteFirst)+" deletes first", "drop one")
+}
+
+func (c *compiled) command() shell.Job {
+	spec, terms := c.spec, c.spec.Terms
+	signal, err := shell.ParseSignal(spec.StopSignal)
+	if err != nil {
+		c.refuse(fmt.Sprintf("bad %s %q: %v", terms.Spell(option.StopSignal), spec.StopSignal, err), "")
+	}
+	c.require(spec.StopSignal == "" || spec.Restart,
+		terms.Spell(option.StopSignal)+" says how to stop a server, and there is none", "add "+terms.Spell(option.Restart))
+	return shell.Job{
+		Line: spec.Exec.Line, Dir: spec.Dir, Env: spec.ExecEnv,
+		Stdout: spec.Exec.Stdout, Stderr: spec.Exec.Stderr,
+		StopSignal: signal,
+	}
 }
 
 func (c *compiled) attributes() plan.Attributes {
