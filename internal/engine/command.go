@@ -1,18 +1,75 @@
 package engine
 
 import (
-	"bytes"
+	"cmp"
 	"context"
-	"crypto/rand"
+	"errors"
 
+	"github.com/treesync/treesync/internal/command"
+	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/record"
 	"github.com/treesync/treesync/internal/report"
+	"github.com/treesync/treesync/internal/shell"
+	"github.com/treesync/treesync/internal/source"
+	"github.com/treesync/treesync/internal/work"
 )
 
-// RunCommand runs the job's command if a sync that succeeded calls for it. The run
-// must be closed by then, since the command may sync into the same destination.
-// A watcher runs the command by its own rules.
+// This file tells package command what each run changes, and starts the job's command.
+
+// commandHistory is the history of the destination that the job's latest run was applied to.
+type commandHistory struct {
+	// History is nil before the first such run.
+	*command.History
+	destKey record.Hash
+	// cacheDir is the real path of the cache, or empty if there is none.
+	cacheDir string
+}
+
+// beforeChanges is called by every run that is applied, even one with nothing to change,
+// under the destination's lock. The key is that of the destination's record.
+func (r *Run) beforeChanges(destKey record.Hash) {
+	history := &r.job.history
+	if history.History == nil || history.destKey != destKey {
+		*history = r.openHistory(destKey)
+	}
+	history.Begin(command.Plan{Changed: r.Result().Changed(), Changes: r.Changes()})
+}
+
+// afterChanges follows beforeChanges, once the run knows what it has done.
+func (r *Run) afterChanges() { r.job.history.End(r.Changes()) }
+
+func (r *Run) openHistory(destKey record.Hash) commandHistory {
+	commandKey := r.job.commandKey()
+	history := commandHistory{destKey: destKey}
+	notes := command.InMemory()
+	if log := r.cacheFile(destKey.Text("changes")); log != nil {
+		notes = command.Notes{Log: log, Success: r.cacheFile(destKey.Number(uint64(commandKey)))}
+		history.cacheDir = log.Dir
+	}
+	history.History = command.NewHistory(notes, commandKey)
+	return history
+}
+
+// commandKey tells the job's command from any other, and is zero if there is none.
+// A task's variables count, since the line reads them from its environment.
+func (j *Job) commandKey() record.Hash {
+	if j.Command.Line == "" {
+		return 0
+	}
+	key := record.Hash(0).Text(j.Name).Text(j.Command.Line)
+	for _, variable := range j.Command.Env {
+		key = key.Text(variable)
+	}
+	if j.Restart {
+		key = key.Text("server")
+	}
+	return key
+}
+
+// RunCommand follows a single sync that succeeded. It runs the job's command, unless that
+// is known to have succeeded for the destination as it is. The run must be closed by
+// then, since the command may sync into the same destination.
 func (j *Job) RunCommand(ctx context.Context, result report.Result) error {
 	if j.Command.Line == "" || result.DryRun {
 		return nil
@@ -23,56 +80,60 @@ func (j *Job) RunCommand(ctx context.Context, result report.Result) error {
 		}
 		return nil
 	}
-	if result.Changed() || j.WasOwed() {
-		if err := j.Command.Run(ctx); err != nil {
-			return err
+	pending := j.history.Pending()
+	if pending.IsDone() {
+		return nil
+	}
+	return j.prepareCommand(ctx, pending)(ctx)
+}
+
+// PrepareCommand is for a watcher, which decides by itself when the command runs. It may be
+// called between two runs, after one was applied. The function that it returns runs the
+// command or server once, on any goroutine; its error is a *shell.Error, or the context's.
+func (j *Job) PrepareCommand(ctx context.Context) (run func(context.Context) error) {
+	return j.prepareCommand(ctx, j.history.Pending())
+}
+
+func (j *Job) prepareCommand(ctx context.Context, pending *command.Pending) func(context.Context) error {
+	if !pending.IsComplete() {
+		given, err := j.givenPaths(ctx)
+		if err != nil {
+			// The cause is only quoted: a refusal would say that nothing was changed.
+			failure := &shell.Error{Line: j.Command.Line, Err: errors.New("the files to tell it of cannot be listed: " + err.Error())}
+			return func(ctx context.Context) error { return cmp.Or(ctx.Err(), error(failure)) }
+		}
+		pending.AssumeWritten(given)
+	}
+	run, cacheDir := pending.Run, j.history.cacheDir
+	if j.Restart {
+		run = pending.Serve
+	}
+	return func(ctx context.Context) error { return run(ctx, j.Command, cacheDir) }
+}
+
+// givenPaths returns where in the destination every file and link of the sources lands.
+// It accepts a race: one that has come since the last run is listed before it is copied.
+func (j *Job) givenPaths(ctx context.Context) (paths []string, err error) {
+	dest, err := locateDir(j.FS, j.into(), "the destination")
+	if err != nil {
+		return nil, err
+	}
+	log := j.newLog()
+	tree, err := j.Open(ctx, &j.Sources, source.Inputs{Dest: dest, Log: log})
+	if err != nil {
+		return nil, err
+	}
+	defer tree.Close()
+	var walk func(*work.Worker, *source.Dir, *fsys.DirRef)
+	walk = func(w *work.Worker, dir *source.Dir, at *fsys.DirRef) {
+		for _, entry := range dir.Read(w, at) {
+			if entry.Dir != nil {
+				walk(w, entry.Dir, at.Child(entry.Name))
+			} else {
+				paths = append(paths, at.PathOf(entry.Name))
+			}
 		}
 	}
-	j.Settle()
-	return nil
-}
-
-// debt is a note in the cache that the job's command is owed: from before the first
-// change until the command has succeeded.
-type debt struct {
-	note *record.File
-	// token is the note's text, or nil if there is no note. Each run that makes changes
-	// writes a new one, so a command that was started earlier cannot settle for them.
-	token []byte
-	// isInherited says that the note was there before the job's first run.
-	isInherited bool
-}
-
-// findDebt is called under the destination's lock, with the key of the run's record.
-func (r *Run) findDebt(key record.Hash) {
-	j := r.job
-	if j.Command.Line == "" || j.Restart || r.sources.Cache == nil {
-		return
-	}
-	isFirstRun := j.debt.note == nil
-	j.debt.note = r.cacheFile(key.Text("owed").Text(j.Name))
-	if isFirstRun {
-		j.debt.token = j.debt.note.ReadNote()
-		j.debt.isInherited = j.debt.token != nil
-	}
-}
-
-func (d *debt) incur() {
-	if d.note != nil {
-		d.token = []byte(rand.Text())
-		d.note.WriteNote(d.token)
-	}
-}
-
-// WasOwed reports whether an earlier process left the command owed, and it has not
-// succeeded since. That is known once the job has planned a run.
-func (j *Job) WasOwed() bool { return j.debt.isInherited }
-
-// Settle notes that the command has succeeded, or is not needed, for all of this job's runs so far.
-func (j *Job) Settle() {
-	d := &j.debt
-	d.isInherited = false
-	if d.token != nil && bytes.Equal(d.token, d.note.ReadNote()) {
-		d.note.Remove()
-	}
+	work.Run(ctx, 1, func(w *work.Worker) { walk(w, tree.Top(w), fsys.RootRef(dest, j.into())) })
+	return paths, cmp.Or(ctx.Err(), log.Err())
 }

@@ -43,7 +43,7 @@ type Job struct {
 
 	records records
 	held    review.Held
-	debt    debt
+	history commandHistory
 }
 
 // Others speaks, during one run, for other jobs that may need entries of the destination.

@@ -29,7 +29,6 @@ func (r *Run) openRecord() {
 		}
 		key = key.Text(path)
 	}
-	r.findDebt(key)
 	held := &r.job.records
 	if held.loaded == nil || held.key != key {
 		held.key, held.loaded = key, record.Load(r.cacheFile(key))

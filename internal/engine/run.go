@@ -259,14 +259,12 @@ func (r *Run) apply(ctx context.Context) error {
 		return err
 	}
 	defer r.closeTrash(bin)
-	if r.job.Command.Line != "" && r.Result().Changed() {
-		r.job.debt.incur()
-	}
 	if r.makesRoot {
 		if err := r.createDest(ctx); err != nil {
 			return err
 		}
 	}
+	r.beforeChanges(record.Hash(0).Text(r.sources.Dest.Path))
 	j := r.job
 	options := apply.Options{
 		Jobs:             r.Jobs,
@@ -300,6 +298,7 @@ func (r *Run) apply(ctx context.Context) error {
 	defer stopTicking()
 	apply.Run(ctx, r.plan, options)
 	r.applied = true
+	r.afterChanges()
 	r.backup = options.Backup.Folder()
 	return nil
 }

@@ -30,8 +30,6 @@ type watcher struct {
 	*Task
 	// stop is nil once it has been stopped.
 	stop func()
-	// isOwed says, while it is not running, that its command has yet to succeed.
-	isOwed bool
 	// turnEnded takes the first of: a full pass (and a command that others wait for),
 	// a wait for a source, or a refusal that is fatal.
 	turnEnded chan error
@@ -86,7 +84,7 @@ func (w *Watchers) start(ctx context.Context, g *Group) error {
 		if before != nil && before.stop != nil {
 			return nil
 		}
-		task := &watcher{Task: t.Task, isOwed: before != nil && before.isOwed, turnEnded: make(chan error, 1), passed: make(chan struct{})}
+		task := &watcher{Task: t.Task, turnEnded: make(chan error, 1), passed: make(chan struct{})}
 		w.byName[t.Name] = task
 		w.launch(ctx, task, t)
 		err := <-task.turnEnded
@@ -161,7 +159,6 @@ func (t *watcher) configure(config watch.Config) watch.Config {
 		close(t.passed)
 		t.yield(nil)
 	})
-	config.Owed = &t.isOwed
 	config.OnPass, config.OnReady = t.OnSync, pass
 	config.OnWaiting = func() { t.yield(nil) }
 	if !t.hasDependants || !t.hasCommand() || t.Job.DryRun {

@@ -160,7 +160,11 @@ type Spec struct {
 	Diff bool
 	// Jobs bounds the parallel work. Zero suits the machine.
 	Jobs int
-	// Exec runs after a sync that succeeded and changed anything but times.
+	// Exec runs after a sync that succeeded, unless the record in CacheDir knows that it
+	// has succeeded since the destination last changed in more than times. The variables
+	// TREESYNC_CHANGED and TREESYNC_DELETED name files that list, ended by NULs, the paths
+	// written and deleted since. Where that is not known, the sources are read once
+	// more, and the first lists all that they give.
 	Exec Command
 	// ExecEnv holds "NAME=value" entries that are added to Exec's environment.
 	ExecEnv []string

@@ -2,7 +2,6 @@ package watch
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"regexp"
 	"time"
@@ -10,27 +9,18 @@ import (
 	"github.com/treesync/treesync/internal/report"
 )
 
-// debt is where a command that is owed is remembered from one process to the next.
-type debt interface {
-	WasOwed() bool
-	Settle()
-}
-
 // command runs the user's command beside the passes, and never twice at once.
 // Only the watcher's goroutine uses it.
 type command struct {
 	// run is nil if there is no command.
-	run      func(context.Context) error
+	run      func(context.Context) func() error
 	isServer bool
-	debt     debt
 	loop     restartLoop
 
 	// changed says that the destination has changed since the command last
 	// started, and due that it has been in sync since.
 	changed, due bool
 	everStarted  bool
-	// unsettled says that a pass has run since the debt was last settled.
-	unsettled bool
 
 	// ended is nil unless the command is running, and is closed when it ends.
 	ended    chan struct{}
@@ -41,8 +31,7 @@ type command struct {
 }
 
 func (c *command) notePass(pass outcome) {
-	isInherited := !c.everStarted && c.debt.WasOwed()
-	c.changed, c.unsettled = c.changed || pass.changed || isInherited, true
+	c.changed = c.changed || pass.changed
 	if c.isServer && c.everStarted && pass.cause != "" {
 		c.loop.noteChange(pass.cause)
 	}
@@ -60,20 +49,6 @@ func (c *command) isIdle() bool { return c.ended == nil && !c.due }
 
 // isDone reports whether an idle command has succeeded for the destination as it is.
 func (c *command) isDone() bool { return !c.changed && c.lastError == nil }
-
-// isOwed reports whether a command that has been finished would have to run again.
-func (c *command) isOwed() bool {
-	wasStopped := errors.Is(c.lastError, context.Canceled)
-	return c.run != nil && (c.changed || wasStopped)
-}
-
-// settleIfDone also covers the changes that were no reason to run the command.
-func (c *command) settleIfDone() {
-	if c.unsettled && c.isIdle() && c.isDone() {
-		c.debt.Settle()
-		c.unsettled = false
-	}
-}
 
 func (c *command) awaitsRestart() bool { return c.due && c.isServer && c.everStarted && !c.stopping }
 
@@ -100,9 +75,10 @@ func (c *command) start(ctx context.Context) {
 	c.changed, c.due = false, false
 	c.ended, c.everStarted = ended, true
 	c.loop.started, c.loop.changes = time.Now(), 0
+	run := c.run(ctx)
 	go func() {
 		defer close(ended)
-		c.lastError = c.run(ctx)
+		c.lastError = run()
 	}()
 }
 
@@ -112,7 +88,6 @@ func (c *command) finish() {
 		<-c.ended
 		c.ended, c.stopping = nil, false
 	}
-	c.settleIfDone()
 }
 
 const (

@@ -29,13 +29,14 @@ func TestExecFollowsAFullPassThatChangedMoreThanTimes(t *testing.T) {
 	r.awaitFile("log", "a b\na c\na c d\n")
 }
 
-func TestExecDoesNotFollowAFirstPassThatChangedNothing(t *testing.T) {
+func TestExecFollowsTheFirstPassEvenIfItHasSucceededBefore(t *testing.T) {
 	r := newRig(t, tree{"src/a": ""})
-	r.syncOnce()
+	r.spec.CacheDir = t.TempDir()
 	r.setCommand("list")
+	_, err := treesync.Sync(t.Context(), r.spec)
+	require.NoError(t, err)
 	r.start()
-	r.Rename("src/a", "src/b")
-	r.awaitFile("log", "b\n")
+	r.awaitFile("log", "a\na\n")
 }
 
 func TestExecWaitsForAPassThatSucceeds(t *testing.T) {
@@ -87,6 +88,7 @@ func TestExecEndsWithTheContext(t *testing.T) {
 
 func TestExecInOneSync(t *testing.T) {
 	r := newRig(t, tree{"src/$(touch hit)": ""})
+	r.spec.CacheDir = t.TempDir()
 	var stdout, stderr strings.Builder
 	r.spec.Exec = treesync.Command{Stdout: &stdout, Stderr: &stderr}
 	r.setCommand("print-and-fail")
@@ -107,7 +109,7 @@ func TestExecInOneSync(t *testing.T) {
 
 	r.Touch("src/$(touch hit)", time.Now().Add(-time.Hour))
 	result, err = sync(false)
-	require.NoError(t, err)
+	require.ErrorAs(t, err, &exit, "it runs until it has succeeded")
 	require.Equal(t, 1, result.Metadata)
 
 	r.Write(tree{"src/good": "", "src/bad": ""})
@@ -115,8 +117,8 @@ func TestExecInOneSync(t *testing.T) {
 	_, err = sync(false)
 	require.ErrorAs(t, err, new(*treesync.FailureError))
 
-	require.Equal(t, "$(touch hit)\n", stdout.String())
-	require.Equal(t, "oops\n", stderr.String())
+	require.Equal(t, "$(touch hit)\n$(touch hit)\n", stdout.String())
+	require.Equal(t, "oops\noops\n", stderr.String())
 	require.False(t, r.exists("hit"))
 }
 

@@ -8,7 +8,6 @@
 package watch
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"iter"
@@ -40,9 +39,6 @@ type Config struct {
 	// OnIdle, if set, is called whenever no pass is running, and the command is neither running nor due.
 	// isDone says that the command is not owed, and did not fail when it last ran.
 	OnIdle func(isDone bool)
-	// Owed, if set, says that the command has not run to its end since the destination
-	// changed. The watcher reads it when it starts, and sets it when it ends.
-	Owed *bool
 }
 
 // adjust lets tests change a watcher, such as the system that it runs on.
@@ -53,7 +49,6 @@ var adjust = func(*engine.Job, *watcher) {}
 func Watch(ctx context.Context, job *engine.Job, config Config) error {
 	logs := notify.FindLogs(os.Stdout, os.Stderr, job.Command.Stdout, job.Command.Stderr)
 	passes := &jobSyncer{Config: config, job: job, system: notify.Native, logs: logs, reportedErrors: map[string]bool{}}
-	owed := cmp.Or(config.Owed, new(false))
 	w := &watcher{
 		poll: config.Poll,
 		// Only a full pass meets every warning, so under Strict no other may write.
@@ -62,8 +57,8 @@ func Watch(ctx context.Context, job *engine.Job, config Config) error {
 		schedule:    schedule{debounce: config.Debounce, spacing: routineSpacing, shortPass: shortPass},
 		syncer:      passes,
 		command: &command{
-			run: commandOf(job, config), isServer: job.Restart, changed: *owed,
-			debt: job, loop: restartLoop{warn: job.Warn},
+			run: commandOf(job, config), isServer: job.Restart, changed: true,
+			loop: restartLoop{warn: job.Warn},
 		},
 	}
 	for _, from := range job.Sources.Sources {
@@ -74,24 +69,22 @@ func Watch(ctx context.Context, job *engine.Job, config Config) error {
 	adjust(job, w)
 	err := w.run(ctx)
 	job.SaveRecord() // Otherwise the next run would take the last quick copies for someone else's.
-	*owed = w.command.isOwed()
 	return err
 }
 
-func commandOf(job *engine.Job, config Config) func(context.Context) error {
+func commandOf(job *engine.Job, config Config) func(context.Context) func() error {
 	if job.DryRun || job.Command.Line == "" {
 		return nil
 	}
-	run := job.Command.Run
-	if job.Restart {
-		run = job.Command.Serve
-	}
-	return func(ctx context.Context) error {
-		err := run(ctx)
-		if _, failed := errors.AsType[*shell.Error](err); failed {
-			config.OnPass(report.Result{}, nil, err)
+	return func(ctx context.Context) func() error {
+		run := job.PrepareCommand(ctx)
+		return func() error {
+			err := run(ctx)
+			if _, failed := errors.AsType[*shell.Error](err); failed {
+				config.OnPass(report.Result{}, nil, err)
+			}
+			return err
 		}
-		return err
 	}
 }
 
@@ -161,7 +154,6 @@ func (w *watcher) run(ctx context.Context) error {
 	for ctx.Err() == nil {
 		w.takeChanges() // The sources may not have been quiet during the pass.
 		w.runDueCommand(ctx)
-		w.command.settleIfDone()
 		if w.onIdle != nil && w.command.isIdle() {
 			w.onIdle(w.command.isDone())
 		}

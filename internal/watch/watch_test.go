@@ -47,7 +47,7 @@ func simulate(t *testing.T, setUp, script func(*simulation), want ...string) {
 		s.watcher = &watcher{
 			quickPasses: true, hasEvents: true, syncer: s,
 			schedule: schedule{debounce: 25 * ms, spacing: routineSpacing, shortPass: shortPass},
-			command:  &command{debt: s, loop: restartLoop{warn: func(w report.Warning) { s.record("warning of " + w.Path) }}},
+			command:  &command{loop: restartLoop{warn: func(w report.Warning) { s.record("warning of " + w.Path) }}},
 		}
 		if setUp != nil {
 			setUp(s)
@@ -87,9 +87,9 @@ func (s *simulation) tell(changes notify.Changes) {
 func (s *simulation) save(path string) { s.tell(notify.Changes{Paths: []string{path}}) }
 
 func (s *simulation) withCommand() {
-	s.command.run = func(ctx context.Context) error {
+	s.command.run = func(ctx context.Context) func() error {
 		s.record("command")
-		return work.Pause(ctx, s.commandLength)
+		return func() error { return work.Pause(ctx, s.commandLength) }
 	}
 }
 

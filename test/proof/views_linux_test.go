@@ -175,9 +175,9 @@ func TestAVolumeThatIgnoresModesAndOwnersSettles(t *testing.T) {
 	p.Age("src")
 	for _, flags := range [][]string{{"share/timed"}, {"share/untimed", "--no-times"}} {
 		args := append([]string{"src"}, flags...)
-		p.syncPaths(0, args...)
+		require.Contains(t, p.syncPaths(0, append(args, "--exec", "echo ran")...), "ran\n")
 		require.Equal(t, "up to date, 4 unchanged\n", p.syncPaths(0, append(args, "--check")...))
-		require.Equal(t, "up to date, 4 unchanged\n", p.syncPaths(0, append(args, "--exec", "false")...))
+		require.Equal(t, "up to date, 4 unchanged\n", p.syncPaths(0, append(args, "--exec", "echo ran")...))
 	}
 }
 
