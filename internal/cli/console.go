@@ -6,19 +6,14 @@ import (
 	"fmt"
 	"os"
 	"runtime"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"syscall"
-	"time"
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/dustin/go-humanize"
 	"golang.org/x/term"
-
-	"github.com/treesync/treesync/pkg/treesync"
 )
 
 // console is standard output and standard error, shared by tasks that are
@@ -131,164 +126,4 @@ func printableExcept(text, allowed string) string {
 		text = text[size:]
 	}
 	return escaped.String()
-}
-
-func (c *console) reportError(err error) {
-	log := newMessageLog(c, "")
-	if inTask, ok := errors.AsType[*treesync.TaskError](err); ok {
-		log.task, err = inTask.Task, inTask.Err
-	}
-	log.fail(err)
-}
-
-const maxOfOneCause = 20
-
-// messageLog writes the errors and warnings of one task, but only the first few of each cause.
-type messageLog struct {
-	out  *console
-	task string
-	// errorsShown keeps a watcher from repeating itself.
-	errorsShown map[string]bool
-	// seen counts the messages by cause, and hidden holds the first that was not shown of each.
-	seen   map[string]int
-	hidden []message
-}
-
-type message struct{ label, text, cause string }
-
-func newMessageLog(out *console, task string) messageLog {
-	return messageLog{out: out, task: task, errorsShown: map[string]bool{}, seen: map[string]int{}}
-}
-
-func (l *messageLog) warn(warning treesync.Warning) {
-	m := message{label: "warning: ", text: warning.Message, cause: string(warning.Kind)}
-	if warning.Kind == treesync.WarnHint || warning.Kind == treesync.WarnNote {
-		m.label = string(warning.Kind) + ": "
-	}
-	if warning.Path == "" { // It is about a rule, and so no part of a flood.
-		m.cause = m.text
-	}
-	l.write(m)
-}
-
-func (l *messageLog) fail(err error) {
-	defer l.countHidden()
-	writeOnce := func(text string, cause error) {
-		for errors.Unwrap(cause) != nil {
-			cause = errors.Unwrap(cause)
-		}
-		if !l.errorsShown[text] {
-			l.errorsShown[text] = true
-			l.write(message{text: text, cause: cause.Error()})
-		}
-	}
-	failed, hasFailures := errors.AsType[*treesync.FailureError](err)
-	if !hasFailures {
-		writeOnce(err.Error(), err)
-		return
-	}
-	for _, failure := range failed.Failures {
-		writeOnce("cannot "+failure.Error(), failure)
-	}
-}
-
-func (l *messageLog) write(m message) {
-	l.seen[m.cause]++
-	switch {
-	case l.out.verbose || l.seen[m.cause] <= maxOfOneCause:
-		l.out.warn(l.task, m.label+m.text)
-	case l.seen[m.cause] == maxOfOneCause+1:
-		l.hidden = append(l.hidden, m)
-	}
-}
-
-func (l *messageLog) countHidden() {
-	for _, first := range l.hidden {
-		if count := l.seen[first.cause] - maxOfOneCause; count > 1 {
-			first.label += humanize.Comma(int64(count)) + " more like this (--verbose shows all): "
-		}
-		l.out.warn(l.task, first.label+first.text)
-	}
-	clear(l.seen)
-	l.hidden = nil
-}
-
-const (
-	// progressDelay keeps the bar from flashing on a quick run.
-	progressDelay = 500 * time.Millisecond
-	// entryCost is how many bytes take about as long to copy as one entry to handle.
-	entryCost = 32 << 10
-
-	minGauge, maxGauge = 8, 40
-	// figuresWidth is the room that is left for the figures beside the gauge.
-	figuresWidth = 68
-)
-
-type progressBar struct {
-	out *console
-	// planning is how long the plan took, which says nothing about the rate.
-	planning time.Duration
-}
-
-func (b *progressBar) update(p treesync.Progress) {
-	if p.Planning {
-		b.planning = p.Elapsed
-	}
-	if p.Done {
-		b.planning = 0
-		b.out.showBar("")
-	} else if p.Elapsed >= progressDelay {
-		b.out.showBar(renderProgress(p, p.Elapsed-b.planning, b.out.width()-1))
-	}
-}
-
-// renderProgress returns at most width characters. working is the time since the plan was made.
-func renderProgress(p treesync.Progress, working time.Duration, width int) string {
-	text := "planning: " + humanize.Comma(p.Files) + " entries" // With no gauge, since the totals are not known.
-	if !p.Planning {
-		text = renderCopying(p, working, width)
-	} else if p.Bytes > 0 {
-		text += fmt.Sprintf(", %s compared, %s", humanize.Bytes(uint64(p.Bytes)), rate(p.Bytes, p.Elapsed))
-	}
-	return text[:min(len(text), width)]
-}
-
-// renderCopying fits the width by dropping the gauge, and then figures from the middle.
-func renderCopying(p treesync.Progress, working time.Duration, width int) string {
-	done := p.Bytes + p.Files*entryCost
-	total := p.TotalBytes + p.TotalFiles*entryCost
-	share := min(1, float64(done)/float64(max(1, total)))
-	figures := []string{
-		fmt.Sprintf("%3d%%", int(100*share)),
-		fmt.Sprintf("%s/%s files", humanize.Comma(p.Files), humanize.Comma(p.TotalFiles)),
-		humanize.Bytes(uint64(p.Bytes)) + "/" + humanize.Bytes(uint64(p.TotalBytes)),
-		rate(p.Bytes, working),
-		timeLeft(share, working) + " left",
-	}
-	text := strings.Join(figures, "  ")
-
-	// The gauge's length depends on the width alone, so that it does not jitter.
-	gauge := min(maxGauge, width-figuresWidth)
-	if gauge >= minGauge && len(text)+gauge+len("[] ") <= width {
-		filled := int(share * float64(gauge))
-		return "[" + strings.Repeat("#", filled) + strings.Repeat("-", gauge-filled) + "] " + text
-	}
-	for len(text) > width && len(figures) > 2 {
-		figures = slices.Delete(figures, len(figures)-2, len(figures)-1)
-		text = strings.Join(figures, "  ")
-	}
-	return text
-}
-
-func rate(bytes int64, elapsed time.Duration) string {
-	perSecond := float64(bytes) / max(elapsed.Seconds(), 0.001)
-	return humanize.Bytes(uint64(perSecond)) + "/s"
-}
-
-func timeLeft(share float64, working time.Duration) string {
-	if share == 0 {
-		return "--"
-	}
-	left := float64(working) * (1 - share) / share
-	return time.Duration(min(left, float64(1000*time.Hour))).Round(time.Second).String()
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
 	"fmt"
 	"io/fs"
 	"path/filepath"
@@ -9,7 +8,6 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
-	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
 
@@ -35,116 +33,6 @@ func sourcePaths(task treesync.Task) []string {
 }
 
 func octal(mode fs.FileMode) string { return fmt.Sprintf("%03o", uint32(mode.Perm())) }
-
-// jsonPrinter writes one object a line, for programs. Its keys are a promise.
-type jsonPrinter struct {
-	out  *console
-	task string
-}
-
-func (p jsonPrinter) write(line any) {
-	encoder := json.NewEncoder(p.out)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(line) // Main reports an error of writing.
-}
-
-type jsonHead struct {
-	Op   string `json:"op"`
-	Task string `json:"task,omitempty"`
-}
-
-type jsonPath struct {
-	Path       string `json:"path"`
-	PathBase64 []byte `json:"pathBase64,omitempty"`
-}
-
-func newJSONPath(path string) jsonPath { return jsonPath{Path: path, PathBase64: unlessUTF8(path)} }
-
-// unlessUTF8 returns the exact bytes of a text that a JSON string would damage.
-func unlessUTF8(text string) []byte {
-	if utf8.ValidString(text) {
-		return nil
-	}
-	return []byte(text)
-}
-
-type jsonChange struct {
-	jsonHead
-	jsonPath
-	Type       treesync.EntryType `json:"type"`
-	OldMode    string             `json:"oldMode,omitempty"`
-	NewMode    string             `json:"newMode,omitempty"`
-	Diff       string             `json:"diff,omitempty"`
-	DiffBase64 []byte             `json:"diffBase64,omitempty"`
-}
-
-func (p jsonPrinter) change(change treesync.Change) {
-	line := jsonChange{
-		jsonHead: jsonHead{Op: string(change.Op), Task: p.task},
-		jsonPath: newJSONPath(change.Path),
-		Type:     change.Type,
-		Diff:     change.Diff, DiffBase64: unlessUTF8(change.Diff),
-	}
-	if change.OldMode != change.NewMode {
-		line.OldMode, line.NewMode = octal(change.OldMode), octal(change.NewMode)
-	}
-	p.write(line)
-}
-
-func (p jsonPrinter) summary(r treesync.Result) {
-	p.write(struct {
-		jsonHead
-		Created   int    `json:"created"`
-		Updated   int    `json:"updated"`
-		Metadata  int    `json:"metadata"`
-		Deleted   int    `json:"deleted"`
-		Unchanged int    `json:"unchanged"`
-		Preserved int    `json:"preserved"`
-		Bytes     int64  `json:"bytes"`
-		Errors    int    `json:"errors"`
-		Trashed   int    `json:"trashed"`
-		Changed   bool   `json:"changed"`
-		DryRun    bool   `json:"dryRun"`
-		Backup    string `json:"backup,omitempty"`
-	}{
-		jsonHead{"summary", p.task}, r.Created, r.Updated, r.Metadata, r.Deleted,
-		r.Unchanged, r.Preserved, r.Bytes, r.Errors, r.Trashed, r.Changed(), r.DryRun, r.Backup,
-	})
-	_ = p.out.flush()
-}
-
-func (p jsonPrinter) explanation(e treesync.Explanation) {
-	p.write(struct {
-		jsonHead
-		jsonPath
-		Verdict treesync.Verdict `json:"verdict"`
-		From    string           `json:"from,omitempty"`
-		Reasons []string         `json:"reasons"`
-	}{jsonHead{"explain", p.task}, newJSONPath(e.Path), e.Verdict, e.From, e.Reasons})
-}
-
-func (p jsonPrinter) list(listed []treesync.Task) {
-	for _, task := range listed {
-		p.write(struct {
-			jsonHead
-			From []string `json:"from"`
-			Into string   `json:"into"`
-		}{jsonHead{"task", task.Name}, sourcePaths(task), task.Spec.Into})
-	}
-}
-
-func (p jsonPrinter) trash(folders []treesync.TrashFolder) {
-	for _, folder := range folders {
-		p.write(struct {
-			jsonHead
-			jsonPath
-			Into    string    `json:"into"`
-			Time    time.Time `json:"time"`
-			Trashed int       `json:"trashed"`
-			Bytes   int64     `json:"bytes"`
-		}{jsonHead{Op: "trash"}, newJSONPath(folder.Path), folder.Into, folder.Time, folder.Files, folder.Bytes})
-	}
-}
 
 type textPrinter struct {
 	out                    *console
