@@ -18,6 +18,7 @@ import (
 	"github.com/treesync/treesync/pkg/treesync"
 )
 
+// syncFlags is what the flags of the sync command alone have said.
 type syncFlags struct {
 	// spec lacks INTO and FROM. Its sources are those of --from.
 	spec treesync.Spec
@@ -33,10 +34,10 @@ func newSync(out *console) *cobra.Command {
 		Use:   "sync FROM INTO",
 		Short: "Make INTO hold exactly what FROM holds",
 		Long: `Make the directory INTO hold exactly what FROM holds, and delete the rest.
-Patterns are anchored: '*.log' is the top level only, '**/*.log' any depth.
+--exclude /build skips build at the top; --ignore build skips it at any depth.
 An excluded file in INTO is deleted; --preserve and --keep-excluded protect.`,
 		Example: `  treesync sync build public --dry-run
-  treesync sync src out --exclude '**/*.log' --preserve uploads
+  treesync sync src out --ignore '*.log' --preserve /uploads
   treesync sync app dist --from doc=README.md --watch`,
 		Args:              checkPaths,
 		ValidArgsFunction: completePaths,
@@ -62,7 +63,7 @@ func (f *syncFlags) declareCopying(set *pflag.FlagSet) {
 	set.Var(patternsValue(&spec.Exclude), "exclude", "do not copy what matches; repeatable")
 	set.BoolVar(&spec.Gitignore, "gitignore", false, "exclude what the source's .gitignore files do")
 	set.BoolVar(&spec.Git, "git", false, "copy only what Git tracks or would add")
-	set.Var(repeated(&spec.Ignore, "RULE", parseText), "ignore", "exclude at any depth, as .gitignore does")
+	set.Var(repeated(&spec.Ignore, "RULE", parseText), "ignore", "skip as a line of .gitignore would; repeatable")
 	set.Var(repeated(&spec.IgnoreFiles, "FILE", parseText), "ignore-file", "a .gitignore or .dockerignore file; repeatable")
 	set.Var(repeated(&f.fileLists, "FILE", parseText), "files-from", "copy only these paths of FROM; - is stdin")
 	set.BoolVar(&f.first.Unpack, "unpack", false, "read FROM as a zip or tar archive")
@@ -117,11 +118,13 @@ func (f *syncFlags) toSpec(command *cobra.Command, from, into string) (spec tree
 	}
 	f.first.Path = from
 	spec.From = append([]treesync.Source{f.first}, spec.From...)
-	spec.Into, spec.Terms = into, treesync.TermsFlags
+	spec.Into = into
+	spec.Terms = treesync.TermsFlags
 	spec.Protect = slices.DeleteFunc(f.fileLists, func(list string) bool { return list == standardInput })
 	return spec, err
 }
 
+// parseFrom reads [SUBDIR=]PATH.
 func parseFrom(text string) (treesync.Source, error) {
 	into, path, hasSubdir := strings.Cut(text, "=")
 	if hasSubdir {
@@ -150,6 +153,7 @@ func completePaths(_ *cobra.Command, given []string, _ string) ([]cobra.Completi
 	return nil, cobra.ShellCompDirectiveNoFileComp
 }
 
+// runFlags is what the flags of the run command alone have said.
 type runFlags struct {
 	path string
 	vars map[string]string
@@ -179,7 +183,8 @@ file is checked first, and a failure stops the rest. A small file:
 				return err
 			}
 			if !flags.list {
-				s.options.Names, s.taskFile = names, flags.path
+				s.options.Names = names
+				s.taskFile = flags.path
 				return s.start(command, file)
 			}
 			listed, err := file.Tasks(names...)
@@ -234,6 +239,7 @@ func (f *runFlags) completeNames(_ *cobra.Command, given []string, _ string) ([]
 	return names, cobra.ShellCompDirectiveNoFileComp
 }
 
+// describe says in a few words what a task is for.
 func describe(task treesync.Task) string {
 	if task.Spec.Into == "" {
 		return "runs " + strings.Join(task.DependsOn, ", ")

@@ -23,10 +23,13 @@ type console struct {
 	// isTerminal and showsColour are about standard output.
 	isTerminal, showsColour bool
 	showsProgress           bool
-	verbose                 bool
+	// verbose and json are the flags of those names.
+	verbose, json bool
 
-	mu       sync.Mutex
-	out      *bufio.Writer // remembers its first error, and then drops all
+	// mu guards the fields below, and keeps lines whole.
+	mu  sync.Mutex
+	out *bufio.Writer // remembers its first error, and then drops all
+	// barWidth is the length of the progress bar on the screen, or zero.
 	barWidth int
 }
 
@@ -35,7 +38,9 @@ func newConsole(stdout, stderr *os.File) *console {
 	isDumb := os.Getenv("TERM") == "dumb"
 	knowsEscapes := runtime.GOOS != "windows" || os.Getenv("WT_SESSION") != ""
 	return &console{
-		rawOut: stdout, rawErr: stderr, out: bufio.NewWriterSize(stdout, 64<<10),
+		rawOut:        stdout,
+		rawErr:        stderr,
+		out:           bufio.NewWriterSize(stdout, 64<<10),
 		isTerminal:    isTerminal(stdout),
 		showsColour:   isTerminal(stdout) && !isDumb && knowsEscapes && os.Getenv("NO_COLOR") == "",
 		showsProgress: isTerminal(stderr) && !isDumb,
@@ -65,6 +70,7 @@ func (c *console) flush() error {
 	return err
 }
 
+// warn writes a line to standard error. The task may be empty.
 func (c *console) warn(task, message string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -80,6 +86,7 @@ func prefix(task string) string {
 	return task + ": "
 }
 
+// coloured returns text for standard output. The colour may be empty.
 func (c *console) coloured(colour, text string) string {
 	if !c.showsColour || colour == "" {
 		return text
@@ -94,7 +101,7 @@ func (c *console) showBar(bar string) {
 	c.drawBar(bar)
 }
 
-// drawBar needs no escape sequence, so it works on every terminal.
+// drawBar is showBar for one who holds mu. It needs no escape sequence, so it works on every terminal.
 func (c *console) drawBar(bar string) {
 	if bar != "" || c.barWidth > 0 {
 		fmt.Fprintf(c.rawErr, "\r%-*s\r", min(c.barWidth, c.width()-1), bar)

@@ -17,6 +17,7 @@ import (
 
 // This file turns a mistake on the command line into advice.
 
+// rsyncAdvice continues a sentence that starts with one of rsync's flags. It is "" for any other flag.
 func rsyncAdvice(flag string) string {
 	switch flag {
 	case "-a", "--archive", "-r", "--recursive", "-l", "--links", "-p", "--perms", "-t", "--times":
@@ -37,6 +38,7 @@ func rsyncAdvice(flag string) string {
 	return ""
 }
 
+// explainFlagError replaces an error of the flag parser.
 func explainFlagError(command *cobra.Command, err error) error {
 	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
 		return badValue(invalid)

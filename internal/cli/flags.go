@@ -9,6 +9,7 @@ import (
 	"github.com/treesync/treesync/internal/option"
 )
 
+// parsedValue is a flag that is checked as it is read.
 type parsedValue struct {
 	placeholder string
 	set         func(string) error
@@ -16,12 +17,14 @@ type parsedValue struct {
 	choices []string
 }
 
+// noChoices makes the shell's completion offer nothing.
 var noChoices = []string{}
 
 func (v parsedValue) Set(text string) error { return v.set(text) }
 func (v parsedValue) Type() string          { return v.placeholder }
 func (parsedValue) String() string          { return "" }
 
+// parsed is a flag whose value goes through parse into target.
 func parsed[T any](target *T, placeholder string, parse func(string) (T, error), choices []string) parsedValue {
 	return parsedValue{placeholder: placeholder, choices: choices, set: func(text string) (err error) {
 		*target, err = parse(text)
@@ -29,6 +32,7 @@ func parsed[T any](target *T, placeholder string, parse func(string) (T, error),
 	}}
 }
 
+// choiceValue is a flag whose value is one of an option's choices.
 func choiceValue[T ~string](target *T, name option.Name) parsedValue {
 	return parsed(target, "HOW", func(text string) (T, error) { return T(text), name.Check(text) }, name.Choices())
 }
@@ -53,6 +57,7 @@ func repeated[T any](target *[]T, placeholder string, parse func(string) (T, err
 	}, nil)
 }
 
+// textValue is a flag whose value may be anything but blank.
 func textValue(target *string, placeholder string) parsedValue {
 	return parsed(target, placeholder, parseText, nil)
 }

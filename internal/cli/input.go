@@ -14,6 +14,7 @@ import (
 )
 
 const (
+	// standardInput is the name that --files-from has for it.
 	standardInput = "-"
 	// maxFileList bounds one list, in bytes. It is room for about a million paths.
 	maxFileList = 64 << 20
@@ -81,6 +82,7 @@ func untilCancelled(ctx context.Context, read func() (string, error)) (string, e
 	}
 }
 
+// maxAnswer bounds a line of input, in bytes. A longer one is no answer.
 const maxAnswer = 1024
 
 // readLine reads byte by byte, so that what follows the line is left for the next

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"encoding/json"
+	"errors"
 	"time"
 	"unicode/utf8"
 
@@ -22,6 +23,7 @@ func (p jsonPrinter) write(line any) {
 	_ = encoder.Encode(line) // Main reports an error of writing.
 }
 
+// jsonHead starts every line.
 type jsonHead struct {
 	Op   string `json:"op"`
 	Task string `json:"task,omitempty"`
@@ -54,37 +56,69 @@ type jsonChange struct {
 
 func (p jsonPrinter) change(change treesync.Change) {
 	line := jsonChange{
-		jsonHead: jsonHead{Op: string(change.Op), Task: p.task},
-		jsonPath: newJSONPath(change.Path),
-		Type:     change.Type,
-		Diff:     change.Diff, DiffBase64: unlessUTF8(change.Diff),
+		jsonHead:   jsonHead{Op: string(change.Op), Task: p.task},
+		jsonPath:   newJSONPath(change.Path),
+		Type:       change.Type,
+		Diff:       change.Diff,
+		DiffBase64: unlessUTF8(change.Diff),
 	}
 	if change.OldMode != change.NewMode {
-		line.OldMode, line.NewMode = octal(change.OldMode), octal(change.NewMode)
+		line.OldMode = octal(change.OldMode)
+		line.NewMode = octal(change.NewMode)
 	}
 	p.write(line)
 }
 
+type jsonSummary struct {
+	jsonHead
+	Created   int    `json:"created"`
+	Updated   int    `json:"updated"`
+	Metadata  int    `json:"metadata"`
+	Deleted   int    `json:"deleted"`
+	Moved     int    `json:"moved"`
+	Unchanged int    `json:"unchanged"`
+	Preserved int    `json:"preserved"`
+	Bytes     int64  `json:"bytes"`
+	Errors    int    `json:"errors"`
+	Trashed   int    `json:"trashed"`
+	Changed   bool   `json:"changed"`
+	DryRun    bool   `json:"dryRun"`
+	Run       string `json:"run,omitempty"`
+	Backup    string `json:"backup,omitempty"`
+}
+
 func (p jsonPrinter) summary(r treesync.Result) {
-	p.write(struct {
-		jsonHead
-		Created   int    `json:"created"`
-		Updated   int    `json:"updated"`
-		Metadata  int    `json:"metadata"`
-		Deleted   int    `json:"deleted"`
-		Unchanged int    `json:"unchanged"`
-		Preserved int    `json:"preserved"`
-		Bytes     int64  `json:"bytes"`
-		Errors    int    `json:"errors"`
-		Trashed   int    `json:"trashed"`
-		Changed   bool   `json:"changed"`
-		DryRun    bool   `json:"dryRun"`
-		Backup    string `json:"backup,omitempty"`
-	}{
-		jsonHead{"summary", p.task}, r.Created, r.Updated, r.Metadata, r.Deleted,
-		r.Unchanged, r.Preserved, r.Bytes, r.Errors, r.Trashed, r.Changed(), r.DryRun, r.Backup,
+	p.write(jsonSummary{
+		jsonHead:  jsonHead{"summary", p.task},
+		Created:   r.Created,
+		Updated:   r.Updated,
+		Metadata:  r.Metadata,
+		Deleted:   r.Deleted,
+		Moved:     r.Moved,
+		Unchanged: r.Unchanged,
+		Preserved: r.Preserved,
+		Bytes:     r.Bytes,
+		Errors:    r.Errors,
+		Trashed:   r.Trashed,
+		Changed:   r.Changed(),
+		DryRun:    r.DryRun,
+		Run:       r.Run,
+		Backup:    r.Backup,
 	})
-	_ = p.out.flush()
+	_ = p.out.flush() // Main reports the error.
+}
+
+// refusal is written besides the message on standard error.
+func (p jsonPrinter) refusal(err error) {
+	line := struct {
+		jsonHead
+		Message string           `json:"message"`
+		Allow   treesync.Mistake `json:"allow,omitempty"`
+	}{jsonHead: jsonHead{"refusal", p.task}, Message: err.Error()}
+	if refusal, ok := errors.AsType[*treesync.RefusalError](err); ok {
+		line.Allow = refusal.Allow
+	}
+	p.write(line)
 }
 
 func (p jsonPrinter) explanation(e treesync.Explanation) {

@@ -34,6 +34,7 @@ const (
 // errDrifted is what --check ends in. The list has said the rest.
 var errDrifted = errors.New("the destination has drifted")
 
+// Main runs the command line, and returns the exit code.
 func Main() int { return whileReapingOrphans(execute) }
 
 // execute runs the command line, and returns the exit code.
@@ -70,6 +71,7 @@ func exitCode(err error) int {
 	return exitRefused
 }
 
+// interruption is the cause of a context that a signal has ended.
 type interruption struct{ signal syscall.Signal }
 
 func (i interruption) Error() string { return i.signal.String() }
@@ -80,10 +82,11 @@ func untilSignal() (context.Context, func()) {
 	// With SIGPIPE caught, a closed pipe is an error from Write and not the end of the sync.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
-	// A terminal that closes may send two hang-ups, so only these can come second.
-	first, impatient := make(chan os.Signal, 1), make(chan os.Signal, 2)
+	// A terminal that closes may send two hang-ups, so only SIGINT and SIGTERM count as a second signal.
+	first := make(chan os.Signal, 1)
+	stops := make(chan os.Signal, 2)
 	signal.Notify(first, syscall.SIGINT, syscall.SIGTERM)
-	signal.Notify(impatient, syscall.SIGINT, syscall.SIGTERM)
+	signal.Notify(stops, syscall.SIGINT, syscall.SIGTERM)
 	if !signal.Ignored(syscall.SIGHUP) { // As it is under nohup.
 		signal.Notify(first, syscall.SIGHUP)
 	}
@@ -92,20 +95,21 @@ func untilSignal() (context.Context, func()) {
 		select {
 		case caught := <-first:
 			cancel(interruption{signal: caught.(syscall.Signal)})
-			exitIfAskedAgain(caught.(syscall.Signal), impatient)
+			exitIfAskedAgain(caught.(syscall.Signal), stops)
 		case <-ctx.Done():
 		}
 	}()
 	return ctx, func() { cancel(nil) }
 }
 
-// exitIfAskedAgain gives a command the time to be killed first, or it would outlive us.
-func exitIfAskedAgain(first syscall.Signal, impatient <-chan os.Signal) {
+// exitIfAskedAgain ends the process after a second signal. It first gives the --exec
+// command the time to be killed, or that would outlive us.
+func exitIfAskedAgain(first syscall.Signal, stops <-chan os.Signal) {
 	commandsEnded := time.After(shell.LongestStop)
 	if first != syscall.SIGHUP {
-		<-impatient // This is the first one.
+		<-stops // This is the first one.
 	}
-	<-impatient
+	<-stops
 	<-commandsEnded
 	os.Exit(exitSignal + int(first))
 }
@@ -138,6 +142,7 @@ func tuneRuntime() {
 // version is set by the linker in the builds that make does.
 var version string
 
+// Command returns the command tree, for generating the manual.
 func Command() *cobra.Command { return newRoot(newConsole(nil, nil)) }
 
 func newRoot(out *console) *cobra.Command {
@@ -164,7 +169,10 @@ Exit codes: 0 done, 1 failed in part, 2 refused with nothing changed,
 	}
 	root.SetOut(out)
 	root.SetErr(io.Discard)
-	root.SetFlagErrorFunc(explainFlagError)
+	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
+		out.json = out.json || asksForJSON(os.Args[1:]) // The parser may have stopped short of that flag.
+		return explainFlagError(command, err)
+	})
 	root.SetVersionTemplate("treesync {{.Version}}\n")
 	root.AddCommand(newSync(out), newRun(out), newUndo(out))
 	for _, command := range append(root.Commands(), root) {
@@ -178,6 +186,13 @@ Exit codes: 0 done, 1 failed in part, 2 refused with nothing changed,
 	completion.RunE = helpOrRefuse
 	completion.SuggestionsMinimumDistance = root.SuggestionsMinimumDistance
 	return root
+}
+
+func asksForJSON(args []string) bool {
+	if end := slices.Index(args, "--"); end >= 0 {
+		args = args[:end]
+	}
+	return slices.Contains(args, "--json")
 }
 
 // helpOrRefuse runs a command that only holds others.

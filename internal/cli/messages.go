@@ -10,14 +10,17 @@ import (
 
 // This file writes warnings and errors.
 
+// reportError writes the error that a command ends with.
 func (c *console) reportError(err error) {
 	log := newMessageLog(c, "")
 	if inTask, ok := errors.AsType[*treesync.TaskError](err); ok {
-		log.task, err = inTask.Task, inTask.Err
+		log.task = inTask.Task
+		err = inTask.Err
 	}
 	log.fail(err)
 }
 
+// maxOfOneCause is how many failures or warnings of one cause are shown.
 const maxOfOneCause = 20
 
 // messageLog writes the errors and warnings of one task, but only the first few of each cause.
@@ -31,6 +34,7 @@ type messageLog struct {
 	hidden []message
 }
 
+// message is a line for standard error. Its label comes first, and its cause is never shown: it groups messages.
 type message struct{ label, text, cause string }
 
 func newMessageLog(out *console, task string) messageLog {
@@ -48,25 +52,31 @@ func (l *messageLog) warn(warning treesync.Warning) {
 	l.write(m)
 }
 
+// fail writes an error, with a line for each failure in it.
 func (l *messageLog) fail(err error) {
 	defer l.countHidden()
-	writeOnce := func(text string, cause error) {
-		for errors.Unwrap(cause) != nil {
-			cause = errors.Unwrap(cause)
+	if failed, ok := errors.AsType[*treesync.FailureError](err); ok {
+		for _, failure := range failed.Failures {
+			l.writeOnce("cannot "+failure.Error(), failure)
 		}
-		if !l.errorsShown[text] {
-			l.errorsShown[text] = true
-			l.write(message{text: text, cause: cause.Error()})
-		}
-	}
-	failed, hasFailures := errors.AsType[*treesync.FailureError](err)
-	if !hasFailures {
-		writeOnce(err.Error(), err)
 		return
 	}
-	for _, failure := range failed.Failures {
-		writeOnce("cannot "+failure.Error(), failure)
+	if l.out.json && exitCode(err) == exitRefused && !l.errorsShown[err.Error()] {
+		jsonPrinter{out: l.out, task: l.task}.refusal(err)
 	}
+	l.writeOnce(err.Error(), err)
+}
+
+// writeOnce writes the text of an error, unless errorsShown has it.
+func (l *messageLog) writeOnce(text string, err error) {
+	if l.errorsShown[text] {
+		return
+	}
+	l.errorsShown[text] = true
+	for errors.Unwrap(err) != nil {
+		err = errors.Unwrap(err)
+	}
+	l.write(message{text: text, cause: err.Error()})
 }
 
 func (l *messageLog) write(m message) {
@@ -79,6 +89,7 @@ func (l *messageLog) write(m message) {
 	}
 }
 
+// countHidden says how many messages were not shown, and starts the count afresh.
 func (l *messageLog) countHidden() {
 	for _, first := range l.hidden {
 		if count := l.seen[first.cause] - maxOfOneCause; count > 1 {

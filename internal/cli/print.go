@@ -16,6 +16,7 @@ import (
 	"github.com/treesync/treesync/pkg/treesync"
 )
 
+// printer writes the results of one task to standard output.
 type printer interface {
 	change(treesync.Change)
 	summary(treesync.Result)
@@ -32,8 +33,15 @@ func sourcePaths(task treesync.Task) []string {
 	return paths
 }
 
-func octal(mode fs.FileMode) string { return fmt.Sprintf("%03o", uint32(mode.Perm())) }
+// octal spells a mode as chmod takes it.
+func octal(mode fs.FileMode) string {
+	if mode&fs.ModeSticky != 0 {
+		return fmt.Sprintf("1%03o", uint32(mode.Perm()))
+	}
+	return fmt.Sprintf("%03o", uint32(mode.Perm()))
+}
 
+// textPrinter writes for people.
 type textPrinter struct {
 	out                    *console
 	task                   string
@@ -69,6 +77,7 @@ func (p *textPrinter) summary(result treesync.Result) {
 	_ = p.out.flush() // Main reports the error.
 }
 
+// counts returns the figures of a summary.
 func (p *textPrinter) counts(result treesync.Result) string {
 	var parts phrases
 	count := func(n int, what string) { parts.add(n > 0, fmt.Sprintf("%d %s", n, what)) }
@@ -87,6 +96,7 @@ func (p *textPrinter) counts(result treesync.Result) string {
 		count(result.Metadata, tense("with mode or time set", "with mode or time to set"))
 	}
 	count(result.Deleted, tense("deleted", "to delete"))
+	count(result.Moved, tense("only moved", "only to move"))
 	existed := result.Unchanged+result.Preserved > 0
 	parts.add(parts == nil && result.Changed() && existed, tense("destination's mode or owner set", "destination's mode or owner to set"))
 	parts.add(parts == nil && result.Changed(), tense("destination created", "destination to create"))
@@ -153,6 +163,7 @@ func (p *textPrinter) list(listed []treesync.Task) {
 	_ = table.Flush() // Main reports the error.
 }
 
+// phrases is a list that is written with commas.
 type phrases []string
 
 func (p *phrases) add(when bool, phrase string) {
@@ -166,6 +177,7 @@ func (p *phrases) String() string { return strings.Join(*p, ", ") }
 // plainWord matches a path that no shell would read anything into.
 var plainWord = regexp.MustCompile(`^[\w./:+-]+$`)
 
+// undoCommand returns the line that takes back a run into a destination.
 func undoCommand(into string) string {
 	if strings.HasPrefix(into, "-") {
 		into = "." + string(filepath.Separator) + into
@@ -184,6 +196,7 @@ const (
 	cyan   = "36"
 )
 
+// marks says how a line starts for each kind of change.
 var marks = map[treesync.Op]struct{ sign, colour string }{
 	treesync.OpCreate:   {"+", green},
 	treesync.OpUpdate:   {"~", yellow},
@@ -191,6 +204,7 @@ var marks = map[treesync.Op]struct{ sign, colour string }{
 	treesync.OpDelete:   {"-", red},
 }
 
+// maxNamed is how many paths a brief summary names.
 const maxNamed = 3
 
 // changeLine is a change, with the counts of what a wholly new or deleted directory holds.
@@ -204,7 +218,7 @@ func (p *textPrinter) change(change treesync.Change) {
 		return // It is counted, but it is no drift.
 	}
 	for i := range p.held {
-		if p.held[i].takes(change) {
+		if p.held[i].absorb(change) {
 			return
 		}
 	}
@@ -215,8 +229,8 @@ func (p *textPrinter) change(change treesync.Change) {
 	p.held = append(p.held, changeLine{Change: change})
 }
 
-// takes counts a change into the line, if it lies in its directory.
-func (l *changeLine) takes(change treesync.Change) bool {
+// absorb counts a change into the line if it lies in its directory, and reports whether it did.
+func (l *changeLine) absorb(change treesync.Change) bool {
 	isWhole := l.Type == treesync.TypeDir && (l.Op == treesync.OpCreate || l.Op == treesync.OpDelete)
 	switch {
 	case !isWhole || change.Op != l.Op || !strings.HasPrefix(change.Path, l.Path+"/"):
@@ -251,6 +265,7 @@ func (p *textPrinter) release() {
 	p.held = p.held[:0]
 }
 
+// takeNamed returns the paths that release has noted, to end a summary with, and forgets them.
 func (p *textPrinter) takeNamed() string {
 	named := p.named
 	p.named = nil

@@ -24,6 +24,7 @@ const (
 	figuresWidth = 68
 )
 
+// progressBar draws the progress of one task on a terminal.
 type progressBar struct {
 	out *console
 	// planning is how long the plan took, which says nothing about the rate.

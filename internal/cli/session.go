@@ -28,15 +28,17 @@ type session struct {
 
 	options                   treesync.GroupOptions
 	check, interactive, watch bool
-	quiet, json               bool
+	quiet                     bool
 	explain                   string
 	// taskFile is empty unless the command is run.
 	taskFile string
 
+	// outputs is keyed by the task's name, and anyChanged is what --check asks.
 	outputs    map[string]*taskOutput
 	anyChanged bool
 }
 
+// taskOutput is what has been shown of one task.
 type taskOutput struct {
 	printer  printer
 	progress progressBar
@@ -45,40 +47,41 @@ type taskOutput struct {
 	hadFullPass bool
 	// planShown says that the changes were listed before they were made.
 	planShown bool
-	// heldBack says that the run was interrupted at a question.
-	heldBack bool
+	// stoppedAtQuestion says that the run was interrupted there, and so changed nothing.
+	stoppedAtQuestion bool
 }
 
 func (s *session) declareFlags(command *cobra.Command) {
 	options := &s.options
-	addFlagGroup(command, "Looking before you leap", func(set *pflag.FlagSet) {
+	addFlagGroup(command, "Checks and safety", func(set *pflag.FlagSet) {
 		set.BoolVarP(&options.DryRun, "dry-run", "n", false, "list the changes, and make none")
 		set.BoolVar(&options.Diff, "diff", false, "a dry run that shows how text and modes change")
 		set.BoolVar(&s.check, "check", false, "a dry run that exits 3 if anything has drifted")
 		set.BoolVarP(&s.interactive, "interactive", "i", false, "list the changes, and ask before making them")
 		set.BoolVar(&options.Strict, "strict", false, "refuse to run if there is a hint or a warning")
-		set.BoolVar(&options.Force, "force", false, "run even if it looks like a mistake")
+		set.BoolVar(&options.Force, "force", false, "let all likely mistakes through")
 		set.Var(choicesValue(&options.Allow, "NAME", option.Allow), "allow", "let one likely mistake through; repeatable")
-		set.BoolVar(&options.NoTrash, "no-trash", false, "do not save files that treesync did not write")
+		set.BoolVar(&options.NoTrash, "no-trash", false, "save nothing for undo")
 		set.Var(textValue(&s.explain, "PATH"), "explain", "say why the destination's PATH changes or stays")
 	})
-	addFlagGroup(command, "Running", func(set *pflag.FlagSet) {
+	addFlagGroup(command, "Running and output", func(set *pflag.FlagSet) {
 		set.BoolVarP(&s.watch, "watch", "w", false, "keep syncing as the sources change")
 		set.BoolVar(&options.Wait, "wait", false, "with --watch: wait for a missing or empty source")
 		set.Var(parsed(&options.Debounce, "TIME", parseDuration, []string{"0s", "25ms", "200ms"}), "debounce",
 			fmt.Sprintf("wait this long after a change (default %v)", treesync.DefaultDebounce))
 		set.Var(parsed(&options.Poll, "TIME", parseDuration, []string{"500ms", "2s"}), "poll", "watch by polling, for network mounts")
 		set.VarP(parsed(&options.Jobs, "N", parseCount, noChoices), "jobs", "j", "parallel workers (default: suits the machine)")
+		s.declareOutputFlags(set)
 	})
-	addFlagGroup(command, "Output", s.declareOutputFlags)
 }
 
 func (s *session) declareOutputFlags(set *pflag.FlagSet) {
 	set.BoolVarP(&s.out.verbose, "verbose", "v", false, "list the changes")
 	set.BoolVarP(&s.quiet, "quiet", "q", false, "print only warnings and errors")
-	set.BoolVar(&s.json, "json", false, "print each change and a summary as JSON lines")
+	set.BoolVar(&s.out.json, "json", false, "print each change and a summary as JSON lines")
 }
 
+// checkFlags refuses flags that do not go together.
 func (s *session) checkFlags(given *pflag.FlagSet) error {
 	explains := s.explain != ""
 	saysHowToWatch := given.Changed("debounce") || given.Changed("poll")
@@ -103,21 +106,27 @@ func (s *session) checkFlags(given *pflag.FlagSet) error {
 	return nil
 }
 
+// begin completes the options, once the flags have been read.
 func (s *session) begin(command *cobra.Command) error {
-	s.ctx, s.outputs = command.Context(), map[string]*taskOutput{}
+	s.ctx = command.Context()
+	s.outputs = map[string]*taskOutput{}
 	options := &s.options
 	options.CacheDir, options.TrashDir = cacheDir(), trashDir()
 	options.DryRun = options.DryRun || options.Diff || s.check
-	options.Stdout, options.Stderr = s.out.rawOut, s.out.rawErr
-	options.OnWarning, options.OnSync, options.OnWatching, options.OnReload = s.warned, s.synced, s.watching, s.reloaded
-	if s.json {
+	options.Stdout = s.out.rawOut
+	options.Stderr = s.out.rawErr
+	options.OnWarning = s.warned
+	options.OnSync = s.synced
+	options.OnWatching = s.watching
+	options.OnReload = s.reloaded
+	if s.out.json {
 		options.Stdout = s.out.rawErr
 	}
 	if options.Debounce == 0 && command.Flags().Changed("debounce") {
 		options.Debounce = -1 // To the library, zero means the default.
 	}
 	namesChanges := s.watch && !s.quiet
-	if s.listsChanges() || namesChanges || s.json {
+	if s.listsChanges() || namesChanges || s.out.json {
 		options.OnChange = s.changed
 	}
 	if s.out.showsProgress && !s.quiet {
@@ -139,6 +148,7 @@ type target interface {
 	Explain(ctx context.Context, path string, options treesync.GroupOptions, found func(string, treesync.Explanation)) error
 }
 
+// start does what the flags ask.
 func (s *session) start(command *cobra.Command, on target) error {
 	if err := s.begin(command); err != nil {
 		return err
@@ -173,10 +183,11 @@ func isExecError(err error) bool {
 // command too, whose end may be noticed a moment before our own signal is.
 func (s *session) isInterrupted() bool { return work.Pause(s.ctx, 100*time.Millisecond) != nil }
 
+// listsChanges reports whether the text has a line for each change.
 func (s *session) listsChanges() bool { return !s.quiet && (s.out.verbose || s.options.DryRun) }
 
 func (s *session) printerFor(task string) printer {
-	if s.json {
+	if s.out.json {
 		return jsonPrinter{out: s.out, task: task}
 	}
 	return &textPrinter{out: s.out, task: task, quiet: s.quiet, check: s.check, watching: s.watch, brief: !s.listsChanges()}
@@ -191,7 +202,7 @@ func (s *session) outputOf(task string) *taskOutput {
 
 func (s *session) changed(task string, change treesync.Change) {
 	output := s.outputOf(task)
-	if s.json || !output.planShown {
+	if s.out.json || !output.planShown {
 		output.printer.change(change)
 	}
 }
@@ -205,6 +216,7 @@ func (s *session) warned(task string, warning treesync.Warning) {
 	s.outputOf(task).messages.warn(warning)
 }
 
+// synced ends a single run of a task.
 func (s *session) synced(task string, result treesync.Result, err error) {
 	output := s.outputOf(task)
 	output.messages.countHidden()
@@ -213,12 +225,13 @@ func (s *session) synced(task string, result treesync.Result, err error) {
 	if err == nil || hasChanges(result) || result.Errors > 0 {
 		output.printer.summary(result)
 	}
-	mayBeHalfDone := !s.options.DryRun && !output.heldBack
+	mayBeHalfDone := !s.options.DryRun && !output.stoppedAtQuestion
 	if errors.Is(err, context.Canceled) && mayBeHalfDone {
 		s.out.warn(task, "interrupted; run it again to finish")
 	}
 }
 
+// hasChanges is Result.Changed, but a time counts too.
 func hasChanges(result treesync.Result) bool { return result.Changed() || result.Metadata > 0 }
 
 // tell writes what --quiet leaves out.
@@ -234,7 +247,7 @@ func (s *session) watching() { s.tell("", "watching for changes; Ctrl-C stops") 
 func (s *session) passEnded(task string, result treesync.Result, err error) {
 	output := s.outputOf(task)
 	wasPlanned := err == nil || result.Errors > 0
-	wasListed := hasChanges(result) && (s.listsChanges() || s.json)
+	wasListed := hasChanges(result) && (s.listsChanges() || s.out.json)
 	isFirst := wasPlanned && !output.hadFullPass
 	output.messages.countHidden()
 	if result.Changed() || wasListed || isFirst {
@@ -287,7 +300,7 @@ func (s *session) confirm(task string, plan *treesync.Plan) error {
 	word := strings.ToLower(strings.TrimSpace(strings.TrimPrefix(answer, "\ufeff")))
 	switch {
 	case s.ctx.Err() != nil:
-		s.outputOf(task).heldBack = true
+		s.outputOf(task).stoppedAtQuestion = true
 		s.out.warn(task, "interrupted; nothing was changed")
 		return s.ctx.Err()
 	case word == "y" || word == "yes":
@@ -305,7 +318,7 @@ func (s *session) showPlan(task string, plan *treesync.Plan) error {
 	s.outputOf(task).planShown = true
 	s.out.showBar("")
 	out := s.out
-	if s.json {
+	if s.out.json {
 		out = newConsole(s.out.rawErr, s.out.rawErr)
 	}
 	printer := &textPrinter{out: out, task: task, asking: true}

@@ -18,6 +18,7 @@ func ParseMode(text string) (fs.FileMode, error) {
 	return fs.FileMode(mode), nil
 }
 
+// ModeChanges is a list of symbolic modes, as chmod(1) takes it.
 type ModeChanges []modeChange
 
 type modeChange struct {
@@ -60,6 +61,7 @@ func ParseModeChanges(text string) (ModeChanges, error) {
 	return changes, nil
 }
 
+// Apply returns the permissions that the changes make of perm.
 func (m ModeChanges) Apply(perm fs.FileMode, isDir bool) fs.FileMode {
 	for _, change := range m {
 		cleared, reach := change.who, change.who

@@ -15,6 +15,7 @@ import (
 // Terms says how messages spell an option. The zero Terms spells fields of a Spec.
 type Terms string
 
+// The three ways to spell an option.
 const (
 	TermsFields Terms = "fields"
 	TermsFlags  Terms = "flags"
@@ -83,11 +84,13 @@ var (
 	Wait               = define("--wait", "", "WatchOptions.Wait")
 )
 
+// row is the spellings of one option. A flag or a key is empty if there is none.
 type row struct {
 	flag, key, field string
 	choices          []string
 }
 
+// table is indexed by Name.
 var table []row
 
 func define(flag, key, field string, choices ...string) Name {
@@ -95,8 +98,10 @@ func define(flag, key, field string, choices ...string) Name {
 	return Name(len(table) - 1)
 }
 
+// Choices lists the values that the option takes, if they are fixed.
 func (n Name) Choices() []string { return table[n].choices }
 
+// Check refuses a text that is not one of the choices.
 func (n Name) Check(text string) error {
 	if slices.Contains(n.Choices(), text) {
 		return nil
@@ -104,6 +109,7 @@ func (n Name) Check(text string) error {
 	return fmt.Errorf("%q is not one of %s", text, strings.Join(n.Choices(), ", "))
 }
 
+// KeyFor returns how a task file says what a flag does, or "" if it cannot.
 func KeyFor(flag string) string {
 	for _, r := range table {
 		if r.flag != "" && Fold(r.flag) == Fold(flag) {
@@ -118,6 +124,7 @@ var dropSeparators = strings.NewReplacer("-", "", "_", "")
 // Fold makes one word of allowEmpty, --allow-empty and ALLOW_EMPTY.
 func Fold(word string) string { return strings.ToLower(dropSeparators.Replace(word)) }
 
+// Spell returns the option as the reader would write it, without a value.
 func (t Terms) Spell(name Name) string { return strings.TrimSuffix(t.form(name), ":") }
 
 // Set returns the option with a value, such as "--max-delete 3".
@@ -167,7 +174,7 @@ func (t Terms) Literal(text string) string {
 	return strconv.Quote(text)
 }
 
-// form falls back on another spelling where the reader's is missing.
+// form returns the option's entry in the table. It falls back on another spelling where the reader's is missing.
 func (t Terms) form(name Name) string {
 	r := table[name]
 	switch t {
@@ -179,16 +186,20 @@ func (t Terms) form(name Name) string {
 	return r.field
 }
 
+// Symlinks says what to do with a symbolic link in a source.
 type Symlinks string
 
+// The choices for Symlinks.
 const (
 	SymlinksKeep   Symlinks = "keep"
 	SymlinksFollow Symlinks = "follow"
 	SymlinksSkip   Symlinks = "skip"
 )
 
+// Duplicates says which file wins a path that several give.
 type Duplicates string
 
+// The choices for Duplicates. With DuplicatesWarn the last wins.
 const (
 	DuplicatesFail  Duplicates = "fail"
 	DuplicatesFirst Duplicates = "first"
@@ -200,35 +211,44 @@ const (
 	DuplicatesInclude Duplicates = "include"
 )
 
+// FirstWins reports whether the earlier of two files keeps the path.
 func (d Duplicates) FirstWins() bool { return d == DuplicatesFirst || d == DuplicatesExclude }
 
+// LastWins reports whether the later of two files takes the path.
 func (d Duplicates) LastWins() bool {
 	return d == DuplicatesLast || d == DuplicatesInclude || d == DuplicatesWarn
 }
 
+// Compare says how a file is found to be unchanged.
 type Compare string
 
+// The choices for Compare.
 const (
 	CompareAuto    Compare = "auto"
 	CompareContent Compare = "content"
 	CompareQuick   Compare = "quick"
 )
 
+// EOL is the line ending to give text files.
 type EOL string
 
+// The choices for EOL.
 const (
 	EOLLF   EOL = "lf"
 	EOLCRLF EOL = "crlf"
 )
 
+// DefaultExcludes chooses the names that are neither copied nor deleted.
 type DefaultExcludes string
 
+// The choices for DefaultExcludes.
 const (
 	DefaultExcludesVCS    DefaultExcludes = "vcs"
 	DefaultExcludesGradle DefaultExcludes = "gradle"
 	DefaultExcludesNone   DefaultExcludes = "none"
 )
 
+// Match returns the entry of the list that covers a name, or "". The name is not empty.
 func (d DefaultExcludes) Match(name string) string {
 	if d == DefaultExcludesNone {
 		return ""

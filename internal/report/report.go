@@ -17,13 +17,15 @@ import (
 	"github.com/treesync/treesync/internal/option"
 )
 
-// Log is safe for concurrent use. Its zero value is empty.
+// Log collects what one run has to say. It is safe for concurrent use, and its zero value is empty.
 type Log struct {
+	// Terms says how the run's messages spell an option.
 	Terms option.Terms
 	// Allowed has the likely mistakes that are meant, and so are not noted.
 	Allowed option.Allowed
 
-	mu       sync.Mutex
+	mu sync.Mutex
+	// writing says that BeginWriting has been called.
 	writing  bool
 	refusal  *Refusal
 	mistakes []*Refusal
@@ -31,6 +33,7 @@ type Log struct {
 	warnings []Warning
 }
 
+// Warn notes a warning. The path may be empty.
 func (l *Log) Warn(kind Kind, path, message string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -49,7 +52,7 @@ func (l *Log) Refuse(refusal *Refusal) {
 }
 
 // Mistake notes something that is probably not meant. The advice says how to write
-// what is. Unlike a refusal it does not stop the planning, since it can be overruled.
+// what is. Unlike a refusal it does not stop the planning, since it can be allowed.
 func (l *Log) Mistake(name option.Mistake, path, cause, advice string) {
 	if l.Allowed.Has(name) {
 		return
@@ -59,6 +62,7 @@ func (l *Log) Mistake(name option.Mistake, path, cause, advice string) {
 	l.mistakes = append(l.mistakes, &Refusal{Reason: ErrLikelyMistake, Path: path, Cause: cause, Advice: advice, Allow: name})
 }
 
+// Mistakes returns the distinct likely mistakes in path order.
 func (l *Log) Mistakes() []*Refusal {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -66,6 +70,7 @@ func (l *Log) Mistakes() []*Refusal {
 	return slices.CompactFunc(sorted, func(a, b *Refusal) bool { return compareRefusals(a, b) == 0 })
 }
 
+// mistakesShown is how many likely mistakes one refusal spells out.
 const mistakesShown = 5
 
 // LikelyMistake returns one refusal for all the mistakes, so that one edit can mend or
@@ -104,14 +109,15 @@ func compareRefusals(a, b *Refusal) int {
 	return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Cause, b.Cause))
 }
 
-// BeginWriting makes failures of later refusals, which could no longer promise
-// that nothing has changed.
+// BeginWriting is called before the first change. A refusal after it is noted as a
+// failure, since it could no longer promise that nothing has changed.
 func (l *Log) BeginWriting() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.writing = true
 }
 
+// Fail notes that an operation on a path failed. An err that is a *Refusal is noted as one.
 func (l *Log) Fail(op, path string, err error) {
 	if refusal, ok := errors.AsType[*Refusal](err); ok {
 		l.Refuse(refusal)
@@ -122,18 +128,21 @@ func (l *Log) Fail(op, path string, err error) {
 	l.failures = append(l.failures, pathError(op, path, err))
 }
 
+// Refusal returns the first refusal in path order, or nil. Likely mistakes do not count.
 func (l *Log) Refusal() *Refusal {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.refusal
 }
 
+// Failed reports whether there is any failure or refusal.
 func (l *Log) Failed() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return len(l.failures) > 0 || l.refusal != nil
 }
 
+// Failures returns the distinct failures in path order.
 func (l *Log) Failures() []*fs.PathError {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -153,6 +162,7 @@ func (l *Log) Err() error {
 	return &FailureError{Failures: failures}
 }
 
+// TakeWarnings returns the distinct warnings in path order, and forgets them.
 func (l *Log) TakeWarnings() []Warning {
 	l.mu.Lock()
 	defer l.mu.Unlock()
