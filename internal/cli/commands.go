@@ -100,7 +100,7 @@ func (f *syncFlags) declareWriting(set *pflag.FlagSet) {
 	set.BoolVar(&spec.AllOrNothing, "all-or-nothing", false, "change nothing until every copy is built")
 	set.Var(textValue(&spec.Exec.Line, "COMMAND"), "exec", "run this in a shell, unless nothing is new to it")
 	set.BoolVar(&spec.Restart, "restart", false, "with --watch: COMMAND is a server to restart")
-	set.Var(parsed(&spec.StopSignal, "NAME", parseText, shell.SignalNames), "stop-signal", "stop that server with this, not TERM")
+	set.Var(parsed(&spec.StopSignal, "SIG", parseText, shell.SignalNames), "stop-signal", "stop that server with this, not TERM")
 }
 
 // toSpec completes the spec, which may mean reading standard input.

@@ -50,7 +50,7 @@ func TestWhatIsToBeTypedSurvivesTypesetting(t *testing.T) {
 	text, err := groff.Output()
 	require.NoError(t, err)
 	assert.Empty(t, warnings.String())
-	assert.Contains(t, string(text), "treesync sync src out --exclude '**/*.log' --preserve uploads\n")
+	assert.Contains(t, string(text), "treesync sync src out --ignore '*.log' --preserve /uploads\n")
 	assert.Contains(t, string(text), "--from [SUBDIR=]PATH\n")
 	assert.Contains(t, string(text), "\n         tasks:\n           dist:\n")
 }
