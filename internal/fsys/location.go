@@ -29,30 +29,49 @@ type Ancestor struct {
 	Name string
 }
 
+// Resolver is a Filesystem with shorter ways to do what this file does.
+type Resolver interface {
+	// Resolve locates something that exists, but leaves Volume to the caller.
+	Resolve(path string) (*Location, error)
+	// ReadLink reads the link that is a path's last name.
+	ReadLink(path string) (string, error)
+}
+
+// Locate resolves a path. If its last names are missing, it resolves those that are there.
 func Locate(on Filesystem, given string) (*Location, error) {
 	given = TrimSeparators(given)
-	resolved, err := on.RealPath(given)
+	l, err := resolve(on, given)
 	if errors.Is(err, fs.ErrNotExist) {
 		return locateMissing(on, given, err)
 	}
 	if err != nil {
 		return nil, err
 	}
-	l := &Location{FS: on, Path: resolved}
-	l.Info, err = on.Stat(resolved)
-	if err != nil {
-		return nil, err
-	}
-	l.Ancestors, err = ancestorsOf(on, resolved)
-	if err != nil {
-		return nil, err
-	}
 	if l.Info.Type == Directory {
-		l.Volume = volumeAt(on, resolved)
+		l.Volume = volumeAt(on, l.Path)
 	} else {
-		l.Volume = volumeAt(on, filepath.Dir(resolved))
+		l.Volume = volumeAt(on, filepath.Dir(l.Path))
 	}
 	return l, nil
+}
+
+func resolve(on Filesystem, given string) (*Location, error) {
+	if resolver, ok := on.(Resolver); ok {
+		return resolver.Resolve(given)
+	}
+	path, err := on.RealPath(given)
+	if err != nil {
+		return nil, err
+	}
+	info, err := on.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	ancestors, err := ancestorsOf(on, path)
+	if err != nil {
+		return nil, err
+	}
+	return &Location{FS: on, Path: path, Info: info, Ancestors: ancestors}, nil
 }
 
 func ancestorsOf(on Filesystem, path string) ([]Ancestor, error) {
@@ -187,6 +206,10 @@ func LinksOn(on Filesystem, given string) []*Location {
 }
 
 func ReadLink(on Filesystem, dirPath, name string) (target string, isLink bool) {
+	if resolver, ok := on.(Resolver); ok {
+		target, err := resolver.ReadLink(Join(dirPath, name))
+		return target, err == nil
+	}
 	dir, err := on.OpenRoot(dirPath)
 	if err != nil {
 		return "", false

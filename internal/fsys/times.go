@@ -53,10 +53,32 @@ func MayBeMapped(file Reader, info *Info, volume *VolumeCaps, mayLease bool) boo
 	if !hasLeases || volume.Maps == MapsNone || !info.IsYoung() {
 		return false
 	}
-	if !mayLease || volume.Maps != MapsLeased {
-		return true
+	switch {
+	case mayLease && volume.Maps == MapsLeased:
+		return askForLease(file) != leaseGranted
+	case mayLease && volume.Maps == MapsLeasedBehind:
+		return askBehind(file) != leaseGranted
 	}
-	return askForLease(file) != leaseGranted
+	return true
+}
+
+// View is a Reader that may only show a file of another volume.
+type View interface {
+	// OpenBehind opens that file, or fails if it is not known.
+	OpenBehind() (Reader, error)
+}
+
+func askBehind(file Reader) leaseAnswer {
+	view, ok := file.(View)
+	if !ok {
+		return leaseUnavailable
+	}
+	behind, err := view.OpenBehind()
+	if err != nil {
+		return leaseUnavailable
+	}
+	defer CloseQuietly(behind)
+	return askForLease(behind)
 }
 
 // IsOpenForWriting reports whether someone is known to have a file open or mapped for

@@ -87,6 +87,8 @@ const (
 	MapsUnsure MapKind = iota
 	// MapsLeased: a lease is refused while anyone has the file open or mapped for writing.
 	MapsLeased
+	// MapsLeasedBehind: the volume is a view of one with MapsLeased, and a Reader may be a View.
+	MapsLeasedBehind
 	// MapsHidden: pages are never written back, so a write may move no time at all, as on tmpfs.
 	MapsHidden
 	// MapsNone: no file can be mapped for writing, as in an archive.

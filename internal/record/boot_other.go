@@ -2,8 +2,6 @@
 
 package record
 
-import (
-	"errors"
-)
+import "errors"
 
 func bootID() (string, error) { return "", errors.ErrUnsupported }

@@ -8,7 +8,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -41,47 +40,6 @@ type native struct {
 
 func (*native) Caps() fsys.FSCaps {
 	return fsys.FSCaps{Concurrent: true, Disk: true, CheapRename: true}
-}
-
-func (*native) RealPath(path string) (string, error) {
-	if !filepath.IsAbs(path) {
-		dir, err := os.Getwd()
-		if err != nil {
-			return "", err
-		}
-		path = fsys.Join(dir, path)
-	}
-	// EvalSymlinks has no typed error for a loop.
-	info, err := os.Stat(path)
-	if err != nil {
-		return "", err
-	}
-	resolved, err := filepath.EvalSymlinks(path)
-	isStream := info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket) != 0
-	if isStream && errors.Is(err, fs.ErrNotExist) {
-		return "", pipeError{}
-	}
-	return resolved, err
-}
-
-// pipeError is for a path such as /dev/stdin, which exists but has no real path.
-type pipeError struct{}
-
-func (pipeError) Error() string        { return "it is a pipe, which must be saved to a file first" }
-func (pipeError) Is(target error) bool { return target == fs.ErrInvalid }
-
-func (n *native) Stat(path string) (fsys.Info, error) {
-	info, err := n.statPath(path)
-	if err != nil {
-		return fsys.Info{}, &fs.PathError{Op: "stat", Path: path, Err: err}
-	}
-	return info, nil
-}
-
-func (n *native) posixStatPath(path string) (fsys.Info, error) {
-	var stat unix.Stat_t
-	err := retryCall(func() error { return unix.Stat(path, &stat) })
-	return n.describe(&stat), err
 }
 
 func (*native) MkdirAll(path string, perm fs.FileMode) error { return os.MkdirAll(path, perm) }

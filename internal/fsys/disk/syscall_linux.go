@@ -54,13 +54,13 @@ func (d *nativeDir) Stat(name string) (fsys.Info, error) {
 	return info, err
 }
 
-func (n *native) statPath(path string) (fsys.Info, error) {
+func (n *native) statPath(path string, flags int) (fsys.Info, error) {
 	if strings.ContainsRune(path, 0) {
 		return fsys.Info{}, unix.EINVAL
 	}
-	info, err := n.statx(unix.AT_FDCWD, path, unix.AT_NO_AUTOMOUNT)
+	info, err := n.statx(unix.AT_FDCWD, path, flags|unix.AT_NO_AUTOMOUNT)
 	if errors.Is(err, errNoStatx) {
-		return n.posixStatPath(path)
+		return n.posixStatPath(path, flags)
 	}
 	return info, err
 }
@@ -69,7 +69,7 @@ var errNoStatx = errors.New("statx cannot be used")
 
 // statx tells more than stat: a bind mount, too. It returns errNoStatx if the
 // caller must use stat, on an old kernel or in a sandbox.
-func (n *native) statx(dir int, name string, flags uintptr) (info fsys.Info, err error) {
+func (n *native) statx(dir int, name string, flags int) (info fsys.Info, err error) {
 	if n.posixOnly || n.noStatx.Load() {
 		return info, errNoStatx
 	}
@@ -79,7 +79,7 @@ func (n *native) statx(dir int, name string, flags uintptr) (info fsys.Info, err
 	var stat unix.Statx_t
 	errno := unix.EINTR
 	for errno == unix.EINTR {
-		_, _, errno = syscall.Syscall6(unix.SYS_STATX, uintptr(dir), uintptr(unsafe.Pointer(&cName[0])), flags, unix.STATX_BASIC_STATS, uintptr(unsafe.Pointer(&stat)), 0)
+		_, _, errno = syscall.Syscall6(unix.SYS_STATX, uintptr(dir), uintptr(unsafe.Pointer(&cName[0])), uintptr(flags), unix.STATX_BASIC_STATS, uintptr(unsafe.Pointer(&stat)), 0)
 	}
 	switch errno {
 	case 0:
@@ -109,63 +109,6 @@ func (d *nativeDir) moveExclusive(name string, into *nativeDir, newName string) 
 func flush(fd int) error { return retryCall(func() error { return unix.Fsync(fd) }) }
 
 func (d *nativeDir) SyncVolume() error { return retryCall(func() error { return unix.Syncfs(d.fd) }) }
-
-const zfsMagic = 0x2fc12fc1
-
-// VolumeOf goes by the volume's type, since the planner may not write to find out.
-func VolumeOf(fd uintptr) fsys.VolumeCaps {
-	var volume unix.Statfs_t
-	if unix.Fstatfs(int(fd), &volume) != nil {
-		return fsys.VolumeCaps{}
-	}
-	caps := capsOfType(uint32(volume.Type), fd) // It is signed, and only as wide as the machine.
-	caps.Overlay = uint32(volume.Type) == unix.OVERLAYFS_SUPER_MAGIC
-	if uint32(volume.Type) == unix.EXT4_SUPER_MAGIC || uint32(volume.Type) == unix.BTRFS_SUPER_MAGIC {
-		caps.Identity = uint64(uint32(volume.Fsid.Val[0]))<<32 | uint64(uint32(volume.Fsid.Val[1]))
-	}
-	var stat unix.Statx_t
-	// A kernel before 6.8 gives a number that a later mount may get again.
-	if unix.Statx(int(fd), "", unix.AT_EMPTY_PATH|unix.AT_STATX_DONT_SYNC, unix.STATX_MNT_ID_UNIQUE, &stat) == nil {
-		caps.Mount = stat.Mnt_id
-		caps.SyncsWhole = caps.IDs == fsys.IDsStable && caps.Mount != 0
-	}
-	return caps
-}
-
-func capsOfType(magic uint32, fd uintptr) fsys.VolumeCaps {
-	switch magic {
-	case unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC,
-		unix.F2FS_SUPER_MAGIC, unix.BCACHEFS_SUPER_MAGIC, zfsMagic:
-		return fsys.VolumeCaps{IDs: fsys.IDsStable, ChangeTime: fsys.ChangeTimeKept, Maps: fsys.MapsLeased}
-	case unix.TMPFS_MAGIC, unix.RAMFS_MAGIC:
-		return fsys.VolumeCaps{IDs: fsys.IDsStable, ChangeTime: fsys.ChangeTimeKept, Maps: fsys.MapsHidden}
-	case unix.OVERLAYFS_SUPER_MAGIC:
-		if !keepsNumbers(int(fd)) {
-			return fsys.VolumeCaps{ChangeTime: fsys.ChangeTimeKept}
-		}
-		return fsys.VolumeCaps{IDs: fsys.IDsLayered, ChangeTime: fsys.ChangeTimeKept}
-	case unix.NFS_SUPER_MAGIC, unix.CEPH_SUPER_MAGIC:
-		return fsys.VolumeCaps{ChangeTime: fsys.ChangeTimeKept}
-	case unix.SQUASHFS_MAGIC, unix.EROFS_SUPER_MAGIC_V1, unix.ISOFS_SUPER_MAGIC, unix.CRAMFS_MAGIC:
-		return fsys.VolumeCaps{ChangeTime: fsys.ChangeTimeNone}
-	case unix.MSDOS_SUPER_MAGIC:
-		return fsys.FATCaps(2 * time.Second)
-	case unix.EXFAT_SUPER_MAGIC:
-		return fsys.FATCaps(10 * time.Millisecond)
-	case unix.FUSE_SUPER_MAGIC:
-		// FUSE on a block device is, in practice, exFAT or NTFS, which has a change time.
-		var stat unix.Stat_t
-		err := unix.Fstat(int(fd), &stat)
-		if err == nil && unix.Major(wide(stat.Dev)) != 0 {
-			caps := fsys.FATCaps(time.Second)
-			caps.ChangeTime = fsys.ChangeTimeUnsure
-			// NTFS can store modes. Where it does not, it shows every directory as open to all.
-			caps.FixedModes = stat.Mode&0o777 == 0o777
-			return caps
-		}
-	}
-	return fsys.VolumeCaps{}
-}
 
 type volumePair struct{ from, to uint64 }
 
@@ -281,30 +224,4 @@ func dirents(records []byte) iter.Seq[dirent] {
 			}
 		}
 	}
-}
-
-// keepsNumbers reports whether an overlayfs keeps its directories' inode numbers.
-// With layers on several volumes it may make them up anew, and then a directory's
-// listing has another number for "." than stat has.
-func keepsNumbers(dir int) bool {
-	fd, err := unix.Openat(dir, ".", unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return false
-	}
-	defer func() { _ = unix.Close(fd) }()
-	var self unix.Stat_t
-	var buffer [4 << 10]byte
-	for err = unix.Fstat(fd, &self); err == nil; {
-		var n int
-		n, err = unix.Getdents(fd, buffer[:])
-		if n <= 0 {
-			break
-		}
-		for entry := range dirents(buffer[:n]) {
-			if string(entry.name) == "." {
-				return entry.inode == self.Ino
-			}
-		}
-	}
-	return false
 }

@@ -21,4 +21,6 @@ func (d *nativeDir) Stat(name string) (fsys.Info, error) { return d.posixStat(na
 
 func (f *nativeFile) setModified(modified time.Time) error { return f.posixSetModified(modified) }
 
-func (n *native) statPath(path string) (fsys.Info, error) { return n.posixStatPath(path) }
+func (n *native) statPath(path string, flags int) (fsys.Info, error) {
+	return n.posixStatPath(path, flags)
+}
