@@ -225,6 +225,11 @@ func (d destDir) enter(entry fsys.Entry) searchDir {
 	return d.child(entry.Name)
 }
 
+// isEmpty also holds for a volume that has only what its system keeps there.
 func (d destDir) isEmpty() bool {
-	return !slices.ContainsFunc(d.list(), func(entry fsys.Entry) bool { return !d.isOffLimits(entry) })
+	entries := d.list()
+	if d.w.Dest.HasSystemFolders(d.dir, entries) {
+		entries = slices.DeleteFunc(entries, func(entry fsys.Entry) bool { return fsys.IsSystemFolder(entry.Name) })
+	}
+	return !slices.ContainsFunc(entries, func(entry fsys.Entry) bool { return !d.isOffLimits(entry) })
 }
