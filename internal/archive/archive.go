@@ -10,7 +10,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"sync"
@@ -240,94 +239,4 @@ func readAt(file io.ReaderAt, offset int64, length int) ([]byte, error) {
 		err = nil
 	}
 	return buffer[:n], err
-}
-
-// problem is a reason to refuse an archive.
-type problem struct {
-	cause, advice string
-	// reason is report.ErrBadSource if nil.
-	reason error
-}
-
-func (p *problem) Error() string { return p.cause }
-
-// ioError is the fault of the system, and says nothing about the archive.
-type ioError struct{ err error }
-
-func (e *ioError) Error() string { return e.err.Error() }
-func (e *ioError) Unwrap() error { return e.err }
-
-// explain turns an error into a refusal or a failure that names the archive.
-func (a *Archive) explain(err error) error {
-	if failed, isIO := errors.AsType[*ioError](err); isIO {
-		return report.Failure("unpack", a.Label, failed.err)
-	}
-	p, isProblem := errors.AsType[*problem](err)
-	if !isProblem {
-		p = damaged(err)
-	}
-	cause := fmt.Sprintf("cannot unpack %s: %s", report.Quote(a.Label), p.cause)
-	return report.Refuse(cmp.Or(p.reason, report.ErrBadSource), a.Label, cause, p.advice)
-}
-
-const fetchAgain = "download or build it again"
-
-func damaged(err error) *problem {
-	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
-		return &problem{cause: "the archive is cut short", advice: fetchAgain}
-	}
-	return &problem{cause: fmt.Sprintf("the archive is damaged (%v)", err), advice: fetchAgain}
-}
-
-func badEntry(name, fault, advice string) *problem {
-	const longestShown = 300
-	if len(name) > longestShown {
-		name = name[:longestShown] + "..."
-	}
-	return &problem{cause: fmt.Sprintf("the entry %s %s", report.Quote(name), fault), advice: advice}
-}
-
-// docs/archives.md states these limits.
-const (
-	// maxEntries counts repeated entries, and directories that are only implied.
-	maxEntries = 2_000_000
-	// maxImplied bounds the directories that have no entry of their own, in all the
-	// archives of a run. Each costs the archive two bytes, and us hundreds.
-	maxImplied = 200_000
-	maxSize    = 256 << 30
-	maxText    = 512 << 20
-	// maxWindow bounds the history that xz and zstd keep in memory.
-	maxWindow = 256 << 20
-	// maxPadding bounds the zeros after the end of a tar.
-	maxPadding = 64 << 20
-	// maxNameText bounds one name, and is Linux's limit for the target of a link.
-	maxNameText = 4095
-)
-
-var (
-	errTooManyEntries = overLimit("it has more than the limit of %d entries", maxEntries)
-	errWindowTooLarge = overLimit("its compression window is larger than the limit of %d MiB", maxWindow>>20)
-)
-
-func overLimit(format string, values ...any) *problem {
-	return &problem{reason: report.ErrLimit, cause: fmt.Sprintf(format, values...), advice: useAnotherTool}
-}
-
-// count adds one entry, by its declared size: the refusal does not wait for the content.
-func (a *Archive) count(size int64, textLength int) error {
-	if size < 0 || size > maxSize-a.size {
-		return overLimit("it unpacks to more than the limit of %d GiB", maxSize>>30)
-	}
-	a.entries++
-	a.size += size
-	a.text += int64(textLength)
-	switch {
-	case a.entries > maxEntries:
-		return errTooManyEntries
-	case a.ImpliedBeside+a.Implied > maxImplied:
-		return overLimit("its paths take the run past the limit of %d directories that have no entry of their own", maxImplied)
-	case a.text > maxText:
-		return overLimit("its names take more than the limit of %d MiB", maxText>>20)
-	}
-	return nil
 }
