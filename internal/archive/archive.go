@@ -22,11 +22,13 @@ import (
 	"github.com/treesync/treesync/internal/work"
 )
 
+// Options says how to read an archive.
 type Options struct {
+	// Label is what messages call the archive, and Terms how they spell options.
+	Label string
+	Terms option.Terms
 	// NoLeases asks for no lease on the archive. See fsys.MayBeMapped.
 	NoLeases bool
-	Label    string
-	Terms    option.Terms
 	// Strip is how many leading parts of each path will be dropped. See [Archive.Strips].
 	Strip int
 	// ImpliedBeside is the sum of Implied for the archives that the run holds already.
@@ -62,10 +64,13 @@ type Archive struct {
 	isPlainTar bool
 	// loadContent is set if the index came from indexFile. It must be called before content is used.
 	loadContent func() error
-	indexFile   *record.File
-	isZip       bool
-	closers     []io.Closer
+	// indexFile is where the index is kept for later runs. It is nil if it is not.
+	indexFile *record.File
+	isZip     bool
+	// closers holds the archive's file and its spool.
+	closers []io.Closer
 
+	// mu guards damage, which is the first failure in path order that reading an entry has shown.
 	mu          sync.Mutex
 	damage      error
 	damagedPath string
@@ -73,6 +78,7 @@ type Archive struct {
 
 func newArchive(options Options) *Archive { return &Archive{Options: options, root: impliedDir()} }
 
+// Empty returns an archive with no entries.
 func Empty() *Archive { return newArchive(Options{}) }
 
 // Open indexes the archive in a file, whose format is told by its content.
@@ -81,23 +87,25 @@ func Empty() *Archive { return newArchive(Options{}) }
 func Open(ctx context.Context, at *fsys.Location, options Options) (*Archive, error) {
 	a := newArchive(options)
 	if at.Info.Type != fsys.File {
-		return nil, a.explain(&problem{cause: "it is not a file", advice: "name the archive itself"})
+		return nil, a.reportable(&problem{cause: "it is not a file", advice: "name the archive itself"})
 	}
 	a.identify(at)
-	if err := a.conclude(ctx, a.read(ctx)); err != nil {
+	if err := a.checkOutcome(ctx, a.read(ctx)); err != nil {
 		a.Close()
 		return nil, err
 	}
 	return a, nil
 }
 
-func (a *Archive) conclude(ctx context.Context, err error) error {
+// checkOutcome takes the error, if any, of reading the archive's file through, and
+// returns the one to report.
+func (a *Archive) checkOutcome(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
 	// A write in the meantime is the real cause of whatever looked wrong.
 	if err := cmp.Or(a.checkUnchanged(), err); err != nil {
-		return a.explain(err)
+		return a.reportable(err)
 	}
 	return nil
 }
@@ -108,7 +116,7 @@ func FromZip(reader *zip.Reader, volume uint64, options Options) (*Archive, erro
 	a := newArchive(options)
 	a.version = record.Hash(0).Number(volume)
 	if err := a.indexZip(context.Background(), reader); err != nil {
-		return nil, a.explain(err)
+		return nil, a.reportable(err)
 	}
 	return a, nil
 }
@@ -128,6 +136,7 @@ func (a *Archive) identify(at *fsys.Location) {
 	}
 }
 
+// mayBeMapped reports whether the archive's file could be written without its times moving.
 func (a *Archive) mayBeMapped(at *fsys.Location) bool {
 	var cursor fsys.Cursor
 	defer cursor.Close()
@@ -139,6 +148,7 @@ func (a *Archive) mayBeMapped(at *fsys.Location) bool {
 	return fsys.MayBeMapped(file, &at.Info, &at.Volume, !a.NoLeases)
 }
 
+// read fills in the index from the archive's file.
 func (a *Archive) read(ctx context.Context) error {
 	file, err := a.openFile(ctx)
 	if err != nil {
@@ -157,6 +167,7 @@ func (a *Archive) read(ctx context.Context) error {
 	return a.readWithCache(ctx, file, format)
 }
 
+// IsZip reports whether the archive is a zip.
 func (a *Archive) IsZip() bool { return a.isZip }
 
 // Damage returns an error if reading an entry has shown that the archive cannot be used.
@@ -166,7 +177,7 @@ func (a *Archive) Damage() error {
 	return a.damage
 }
 
-// noteFailure keeps the first failure in path order.
+// noteFailure keeps the first failure in path order, so that the result does not depend on the workers.
 func (a *Archive) noteFailure(path string, failure error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -175,6 +186,7 @@ func (a *Archive) noteFailure(path string, failure error) {
 	}
 }
 
+// Close closes the archive's file, and frees its spool. No entry can be read afterwards.
 func (a *Archive) Close() {
 	for _, closer := range a.closers {
 		fsys.CloseQuietly(closer)
@@ -186,6 +198,7 @@ func (a *Archive) Close() {
 // is not on disk is spooled, since its ReadAt may be missing or unsafe for that.
 func (a *Archive) openFile(ctx context.Context) (*io.SectionReader, error) {
 	if a.at.FS.Caps().Disk {
+		// Race: another file may have taken the name since it was located. checkUnchanged then fails.
 		file, err := os.Open(a.at.Path)
 		if err != nil {
 			return nil, &ioError{err}

@@ -11,6 +11,7 @@ import (
 
 // problem is a reason to refuse an archive.
 type problem struct {
+	// cause completes "cannot unpack NAME: ", and advice gives the way out.
 	cause, advice string
 	// reason is report.ErrBadSource if nil.
 	reason error
@@ -24,8 +25,8 @@ type ioError struct{ err error }
 func (e *ioError) Error() string { return e.err.Error() }
 func (e *ioError) Unwrap() error { return e.err }
 
-// explain turns an error into a refusal or a failure that names the archive.
-func (a *Archive) explain(err error) error {
+// reportable turns an error into a refusal or a failure that names the archive.
+func (a *Archive) reportable(err error) error {
 	if failed, isIO := errors.AsType[*ioError](err); isIO {
 		return report.Failure("unpack", a.Label, failed.err)
 	}
@@ -39,6 +40,7 @@ func (a *Archive) explain(err error) error {
 
 const fetchAgain = "download or build it again"
 
+// damaged describes an error of a parser or a decompressor.
 func damaged(err error) *problem {
 	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
 		return &problem{cause: "the archive is cut short", advice: fetchAgain}
@@ -46,6 +48,8 @@ func damaged(err error) *problem {
 	return &problem{cause: fmt.Sprintf("the archive is damaged (%v)", err), advice: fetchAgain}
 }
 
+// badEntry refuses an archive for what one of its entries is or does. The fault
+// completes "the entry NAME ".
 func badEntry(name, fault, advice string) *problem {
 	const longestShown = 300
 	if len(name) > longestShown {

@@ -20,7 +20,7 @@ import (
 	"github.com/treesync/treesync/internal/work"
 )
 
-// This file tells the formats apart, and decompresses a tar into a spool.
+// This file tells the formats apart, and decompresses a tar.
 
 // format is a zip, a plain tar, or the compression of a tar.
 type format struct {
@@ -31,6 +31,7 @@ type format struct {
 
 var zipFormat, tarFormat = &format{name: "zip"}, &format{name: "tar"}
 
+// signatures are the bytes with which the formats start.
 var signatures = map[string]*format{
 	"PK":               zipFormat,
 	"\x1f\x8b":         {"gzip", gunzip},
@@ -58,6 +59,7 @@ var lookalikes = map[string]*problem{
 	"version https://git-lfs": {cause: "it is a Git LFS pointer, and no archive", advice: "run git lfs pull"},
 }
 
+// detect tells the format from the file's first bytes.
 func detect(file io.ReaderAt) (*format, error) {
 	head, err := readAt(file, 0, blockSize)
 	switch {
@@ -84,16 +86,19 @@ func detect(file io.ReaderAt) (*format, error) {
 	return zipFormat, nil // A zip may follow anything, such as a script that runs it.
 }
 
+// isTarHeader reports whether a block is a header with the right checksum, or all zeros.
 func isTarHeader(block []byte) bool {
 	_, err := tar.NewReader(bytes.NewReader(block)).Next()
 	return len(block) == blockSize && !errors.Is(err, tar.ErrHeader)
 }
 
+// hasTarMagic reports whether a block claims to be a tar's header.
 func hasTarMagic(block []byte) bool {
 	const magicOffset = 257
 	return len(block) > magicOffset && bytes.HasPrefix(block[magicOffset:], []byte("ustar"))
 }
 
+// chunkSize is how much is read, or passed between goroutines, at a time.
 const chunkSize = 256 << 10
 
 // readCompressedTar indexes a tar while it spools it. Decompressing is most of
@@ -129,13 +134,13 @@ func (a *Archive) readCompressedTar(ctx context.Context, file *io.SectionReader,
 	return a.indexTar(ctx, stream, true)
 }
 
-func buffered(ctx context.Context, file io.Reader) *bufio.Reader {
+func bufferedInput(ctx context.Context, file io.Reader) *bufio.Reader {
 	return bufio.NewReaderSize(work.Stoppable(ctx, file), chunkSize)
 }
 
 // gunzip reads one member after another. Zeros may follow the last, as bsdtar writes them to a pipe.
 func gunzip(ctx context.Context, out io.Writer, file *io.SectionReader) error {
-	input := buffered(ctx, file)
+	input := bufferedInput(ctx, file)
 	var member gzip.Reader
 	for {
 		if err := member.Reset(input); err != nil {
@@ -155,7 +160,7 @@ func gunzip(ctx context.Context, out io.Writer, file *io.SectionReader) error {
 // bunzip2 ignores what follows the last stream, as bzip2 does.
 func bunzip2(ctx context.Context, out io.Writer, file *io.SectionReader) error {
 	const trailingBytes = bzip2.StructuralError("bad magic value in continuation file")
-	_, err := io.Copy(out, bzip2.NewReader(buffered(ctx, file)))
+	_, err := io.Copy(out, bzip2.NewReader(bufferedInput(ctx, file)))
 	if errors.Is(err, trailingBytes) {
 		return nil
 	}
@@ -166,7 +171,7 @@ func unxz(ctx context.Context, out io.Writer, file *io.SectionReader) error {
 	if err := checkXZFooter(file); err != nil {
 		return err
 	}
-	reader, err := xz.ReaderConfig{DictCap: maxWindow}.NewReader(buffered(ctx, file))
+	reader, err := xz.ReaderConfig{DictCap: maxWindow}.NewReader(bufferedInput(ctx, file))
 	if err != nil {
 		return err
 	}
@@ -202,7 +207,7 @@ func checkXZFooter(file *io.SectionReader) error {
 }
 
 func unzstd(ctx context.Context, out io.Writer, file *io.SectionReader) error {
-	reader, err := zstd.NewReader(buffered(ctx, file), zstd.WithDecoderMaxWindow(maxWindow), zstd.WithDecoderMaxMemory(maxWindow))
+	reader, err := zstd.NewReader(bufferedInput(ctx, file), zstd.WithDecoderMaxWindow(maxWindow), zstd.WithDecoderMaxMemory(maxWindow))
 	if err != nil {
 		return err
 	}

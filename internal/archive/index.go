@@ -14,6 +14,8 @@ import (
 	"github.com/treesync/treesync/internal/report"
 )
 
+// This file builds the tree of entries.
+
 const (
 	usualFilePerm fs.FileMode = 0o644
 	usualDirPerm  fs.FileMode = 0o755
@@ -21,62 +23,67 @@ const (
 	ownerMayEnter fs.FileMode = 0o500
 )
 
-// entry is a file, link or directory of an archive. Its exported fields go into a saved index.
+// entry is a file, link or directory of an archive.
 type entry struct {
-	Kind     fsys.Type
-	IsSparse bool
-	Perm     fs.FileMode
-	// Dots has the counts of the paths that name the entry or lead through it.
-	Dots dotCounts
-	// Number tells the entry from all others in its archive.
-	Number   int
-	Size     int64
-	Modified time.Time
-	Target   string
-	Children map[string]*entry
+	kind     fsys.Type
+	isSparse bool
+	perm     fs.FileMode
+	// dots has the counts of the paths that name the entry or lead through it.
+	dots dotCounts
+	// number tells the entry from all others in its archive.
+	number   int
+	size     int64
+	modified time.Time
+	// target is the text of a link.
+	target   string
+	children map[string]*entry
 
-	// Offset is where the content of a tar's file starts or, if it is sparse, its header.
-	Offset int64
-	zip    *zip.File
+	// offset is where the content of a tar's file starts or, if it is sparse, its header.
+	offset int64
+	// zip is set for an entry of a zip, unless it is a directory that is only implied.
+	zip *zip.File
 }
 
-func impliedDir() *entry { return &entry{Kind: fsys.Directory, Perm: usualDirPerm} }
+// impliedDir returns a directory that has no entry of its own.
+func impliedDir() *entry { return &entry{kind: fsys.Directory, perm: usualDirPerm} }
 
+// repeatRule says whether an entry replaces an earlier one of the same name.
 type repeatRule func(earlier, later *entry) (replaces bool, err error)
 
 const packAgain = "pack the archive again without it"
 
+// add puts an entry in the tree, with the directories above it.
 func (a *Archive) add(path string, added *entry, onRepeat repeatRule) error {
-	if err := a.count(added.Size, len(path)+len(added.Target)); err != nil {
+	if err := a.count(added.size, len(path)+len(added.target)); err != nil {
 		return err
 	}
-	added.Number = a.entries
-	if added.Kind == fsys.Directory {
-		added.Perm |= ownerMayEnter
+	added.number = a.entries
+	if added.kind == fsys.Directory {
+		added.perm |= ownerMayEnter
 	}
 	names := pathtree.Split(path) // That drops a leading slash, as tar and unzip do.
-	if len(names) == 0 && added.Size == 0 {
+	if len(names) == 0 && added.size == 0 {
 		return nil // It is the root.
 	}
-	if err := checkPath(path, names, added.Target); err != nil {
+	if err := checkPath(path, names, added.target); err != nil {
 		return err
 	}
-	added.Dots = countDots(path, a.Strip)
-	parent, err := a.makeParents(path, names[:len(names)-1], added.Dots)
+	added.dots = countDots(path, a.Strip)
+	parent, err := a.makeParents(path, names[:len(names)-1], added.dots)
 	if err != nil {
 		return err
 	}
 	name := names[len(names)-1]
-	earlier := parent.Children[name]
+	earlier := parent.children[name]
 	if earlier != nil {
-		earlier.Dots |= added.Dots
-		added.Dots = earlier.Dots
+		earlier.dots |= added.dots
+		added.dots = earlier.dots
 	}
 	switch {
-	case earlier == nil:
-	case earlier.Kind == fsys.Directory && added.Kind == fsys.Directory:
-		added.Children = earlier.Children
-	case len(earlier.Children) > 0:
+	case earlier == nil: // The name is free.
+	case earlier.kind == fsys.Directory && added.kind == fsys.Directory:
+		added.children = earlier.children
+	case len(earlier.children) > 0:
 		return badEntry(path, "is both a directory and not one", packAgain)
 	default:
 		replaces, err := onRepeat(earlier, added)
@@ -91,45 +98,45 @@ func (a *Archive) add(path string, added *entry, onRepeat repeatRule) error {
 // makeParents returns the directory at the end of some names. It never passes through a link.
 func (a *Archive) makeParents(path string, names []string, dots dotCounts) (*entry, error) {
 	dir := a.root
-	dir.Dots |= dots
+	dir.dots |= dots
 	for i, name := range names {
-		child := dir.Children[name]
+		child := dir.children[name]
 		if child == nil {
 			a.Implied++
 			if err := a.count(0, 0); err != nil {
 				return nil, err
 			}
 			child = impliedDir()
-			child.Number = a.entries
+			child.number = a.entries
 			dir.setChild(name, child)
 		}
-		if child.Kind != fsys.Directory {
+		if child.kind != fsys.Directory {
 			noun := "file"
-			if child.Kind == fsys.Symlink {
+			if child.kind == fsys.Symlink {
 				noun = "link"
 			}
 			fault := fmt.Sprintf("lies below %s, which is a %s and no directory", report.Quote(strings.Join(names[:i+1], "/")), noun)
 			return nil, badEntry(path, fault, packAgain)
 		}
 		dir = child
-		dir.Dots |= dots
+		dir.dots |= dots
 	}
 	return dir, nil
 }
 
 func (e *entry) setChild(name string, child *entry) {
-	if e.Children == nil {
-		e.Children = map[string]*entry{}
+	if e.children == nil {
+		e.children = map[string]*entry{}
 	}
 	// The name may be a small part of a large header, which must not stay in memory.
-	e.Children[strings.Clone(name)] = child
+	e.children[strings.Clone(name)] = child
 }
 
 // find returns the entry at a slash-separated path, or nil. It follows no link.
 func (a *Archive) find(path string) *entry {
 	found := a.root
 	for _, name := range pathtree.Split(path) {
-		found = found.Children[name]
+		found = found.children[name]
 		if found == nil {
 			return nil
 		}
@@ -137,6 +144,7 @@ func (a *Archive) find(path string) *entry {
 	return found
 }
 
+// checkPath refuses a path, which has these names, or a link target that cannot be unpacked.
 func checkPath(path string, names []string, target string) error {
 	isTooLong := func(text string) bool { return len(text) > maxNameText }
 	switch {
@@ -181,8 +189,8 @@ func countDots(path string, strip int) dotCounts {
 // Strips returns how many real directories Options.Strip takes from a path, the
 // most first. There are several numbers if the paths differ in their dots.
 func (a *Archive) Strips() (strips []int) {
-	for dots := range bits.Len64(uint64(a.root.Dots)) {
-		if a.root.Dots&(1<<dots) != 0 {
+	for dots := range bits.Len64(uint64(a.root.dots)) {
+		if a.root.dots&(1<<dots) != 0 {
 			strips = append(strips, a.Strip-dots)
 		}
 	}
@@ -193,5 +201,5 @@ func (a *Archive) Strips() (strips []int) {
 // the entry at a slash-separated path, or to something in it.
 func (a *Archive) IsStrippedBy(path string, strip int) bool {
 	found := a.find(path)
-	return found != nil && found.Dots&(1<<(a.Strip-strip)) != 0
+	return found != nil && found.dots&(1<<(a.Strip-strip)) != 0
 }

@@ -13,8 +13,10 @@ const (
 	// maxImplied bounds the directories that have no entry of their own, in all the
 	// archives of a run. Each costs the archive two bytes, and us hundreds.
 	maxImplied = 200_000
-	maxSize    = 256 << 30
-	maxText    = 512 << 20
+	// maxSize bounds the sum of the entries' unpacked sizes.
+	maxSize = 256 << 30
+	// maxText bounds the sum of the lengths of paths and link targets.
+	maxText = 512 << 20
 	// maxWindow bounds the history that xz and zstd keep in memory.
 	maxWindow = 256 << 20
 	// maxPadding bounds the zeros after the end of a tar.
@@ -28,6 +30,7 @@ var (
 	errWindowTooLarge = overLimit("its compression window is larger than the limit of %d MiB", maxWindow>>20)
 )
 
+// overLimit refuses an archive for its size. The text completes "cannot unpack NAME: ".
 func overLimit(format string, values ...any) *problem {
 	return &problem{reason: report.ErrLimit, cause: fmt.Sprintf(format, values...), advice: useAnotherTool}
 }

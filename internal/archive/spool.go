@@ -22,9 +22,11 @@ type spool struct {
 	// memory holds everything until there is a file.
 	memory []byte
 	file   *os.File
-	dir    string
+	// dir is where the file was last tried, for a message.
+	dir string
 }
 
+// newSpool returns a spool that is closed with the archive.
 func (a *Archive) newSpool() *spool {
 	s := &spool{}
 	a.closers = append(a.closers, s)
@@ -70,12 +72,14 @@ func (s *spool) moveToFile() error {
 func (s *spool) createIn(dir string) (err error) {
 	const windowsDeleteOnClose = 0x04000000
 	s.dir = dir
-	path, flags := filepath.Join(dir, fsys.TempPrefix+rand.Text()), os.O_RDWR|os.O_CREATE|os.O_EXCL
+	path := filepath.Join(dir, fsys.TempPrefix+rand.Text())
+	flags := os.O_RDWR | os.O_CREATE | os.O_EXCL
 	if runtime.GOOS == "windows" {
 		flags |= windowsDeleteOnClose
 	}
 	s.file, err = os.OpenFile(path, flags, 0o600)
 	if err == nil && runtime.GOOS != "windows" {
+		// Race: a kill before this leaves an empty file.
 		_ = os.Remove(path) // A file that keeps its name serves as well.
 	}
 	return err

@@ -15,6 +15,9 @@ import (
 	"github.com/treesync/treesync/internal/work"
 )
 
+// This file indexes a tar, and reads the content of its entries.
+
+// blockSize is the unit of a tar: headers and contents are padded to it.
 const blockSize = 512
 
 // Types of entries that archive/tar has no names for.
@@ -54,39 +57,44 @@ func (a *Archive) indexTar(ctx context.Context, input io.Reader, isCompressed bo
 	}
 }
 
+// addTarEntry is given the offsets in the tar of the entry's first header, and of its content.
 func (a *Archive) addTarEntry(header *tar.Header, headerOffset, contentOffset int64) error {
-	added := &entry{Perm: fs.FileMode(header.Mode).Perm(), Modified: header.ModTime}
+	added := &entry{perm: fs.FileMode(header.Mode).Perm(), modified: header.ModTime}
 	switch header.Typeflag {
 	case tar.TypeReg, tar.TypeCont, tar.TypeGNUSparse:
-		added.Kind, added.Size, added.Offset = fsys.File, header.Size, contentOffset
+		added.kind, added.size, added.offset = fsys.File, header.Size, contentOffset
 		if isSparse(header) {
-			added.IsSparse, added.Offset = true, headerOffset
+			added.isSparse, added.offset = true, headerOffset
 		}
 		if strings.HasSuffix(header.Name, "/") {
-			added.Kind = fsys.Directory
+			added.kind = fsys.Directory
 		}
 	case tar.TypeDir:
-		added.Kind = fsys.Directory
+		added.kind = fsys.Directory
 	case typeGNUDumpDir:
-		added.Kind = fsys.Directory
+		added.kind = fsys.Directory
 		if err := a.count(header.Size, 0); err != nil {
 			return err
 		}
 	case tar.TypeSymlink:
-		added.Kind, added.Target = fsys.Symlink, strings.Clone(header.Linkname)
+		added.kind, added.target = fsys.Symlink, strings.Clone(header.Linkname)
 	case tar.TypeLink:
 		original := a.find(header.Linkname)
-		if original == nil || original.Kind == fsys.Directory {
+		if original == nil || original.kind == fsys.Directory {
 			fault := fmt.Sprintf("is a hard link to %s, outside the files that come before it", report.Quote(header.Linkname))
 			return badEntry(header.Name, fault, packAgain)
 		}
 		*added = *original
 	case tar.TypeChar, tar.TypeBlock, tar.TypeFifo:
-		added.Kind = fsys.Other
+		added.kind = fsys.Other
 	case tar.TypeXGlobalHeader, typeGNULabel:
 		return a.count(header.Size, 0)
 	default:
 		return badEntry(header.Name, fmt.Sprintf("has the tar type %q, which cannot be read", header.Typeflag), useAnotherTool)
+	}
+	const unixSticky = 0o1000
+	if added.kind == fsys.Directory && header.Mode&unixSticky != 0 {
+		added.perm |= fs.ModeSticky
 	}
 	return a.add(header.Name, added, lastWins)
 }
@@ -113,11 +121,11 @@ func isSparse(header *tar.Header) bool {
 }
 
 func openTarEntry(content io.ReaderAt, e *entry) (io.ReadCloser, error) {
-	if !e.IsSparse {
-		return io.NopCloser(io.NewSectionReader(content, e.Offset, e.Size)), nil
+	if !e.isSparse {
+		return io.NopCloser(io.NewSectionReader(content, e.offset, e.size)), nil
 	}
 	// archive/tar keeps the map of the holes to itself, so it reads the header again.
-	reader := tar.NewReader(io.NewSectionReader(content, e.Offset, math.MaxInt64))
+	reader := tar.NewReader(io.NewSectionReader(content, e.offset, math.MaxInt64))
 	if _, err := reader.Next(); err != nil && !errors.Is(err, tar.ErrInsecurePath) {
 		return nil, err
 	}
@@ -127,6 +135,7 @@ func openTarEntry(content io.ReaderAt, e *entry) (io.ReadCloser, error) {
 // tarStream notes what archive/tar does not tell: where in the tar it is, and
 // whether it stopped at the end marker or merely ran out of input.
 type tarStream struct {
+	// stoppable reads input until the context ends.
 	input, stoppable io.Reader
 	offset           int64
 	// zeros is how many of the bytes before offset are known to be zero.
@@ -165,6 +174,7 @@ func (s *tarStream) checkEnd(lastEntryEnd int64) error {
 	return skipPadding(s)
 }
 
+// skipPadding reads to the end of a stream, in which only zeros may be left.
 func skipPadding(input io.Reader) error {
 	buffer := make([]byte, 16*blockSize)
 	for skipped := 0; skipped <= maxPadding; {

@@ -27,6 +27,8 @@ import (
 	"github.com/treesync/treesync/internal/option"
 )
 
+// This file indexes a zip, and reads the content of its entries.
+
 // The records of a zip start with these.
 const (
 	entrySignature     = "PK\x03\x04"
@@ -35,6 +37,7 @@ const (
 	end64Signature     = "PK\x06\x06"
 )
 
+// readZip checks a zip's structure, and indexes it.
 func (a *Archive) readZip(ctx context.Context, file *io.SectionReader) error {
 	if err := checkZipEnd(file); err != nil {
 		return err
@@ -97,14 +100,16 @@ func checkZipEnd(file *io.SectionReader) error {
 	return nil
 }
 
-// hasAt leaves an error for the next read to meet.
+// hasAt reports whether a signature stands at an offset. It leaves an error for the next read to meet.
 func hasAt(file io.ReaderAt, offset uint64, signature string) bool {
 	found, _ := readAt(file, int64(offset), len(signature))
 	return string(found) == signature
 }
 
+// zipEnd is what the last record of a zip says about the directory of entries.
 type zipEnd struct{ entries, directoryOffset uint64 }
 
+// findZipEnd returns nil if there is no such record.
 func findZipEnd(file *io.SectionReader) (*zipEnd, error) {
 	// A zip64 record and its locator may stand before the record, and a comment after it.
 	const endSize, end64Size, locatorSize = 22, 56, 20
@@ -144,26 +149,27 @@ func (a *Archive) addZipEntry(stored *zip.File) (err error) {
 	if hasDrive := len(path) > 2 && path[1:3] == ":/"; hasDrive {
 		return leadsOutside(path)
 	}
-	added := &entry{Size: int64(stored.UncompressedSize64), Modified: zipTime(stored), zip: stored}
-	added.Kind, added.Perm = zipMode(stored, path)
-	if added.Kind == fsys.Symlink {
-		added.Target, err = readZipLink(stored)
+	added := &entry{size: int64(stored.UncompressedSize64), modified: zipTime(stored), zip: stored}
+	added.kind, added.perm = zipMode(stored, path)
+	if added.kind == fsys.Symlink {
+		added.target, err = readZipLink(stored)
 		if err != nil {
 			return err
 		}
 	}
-	return a.add(path, added, a.settleZipRepeat)
+	return a.add(path, added, a.chooseZipRepeat)
 }
 
-func (a *Archive) settleZipRepeat(earlier, later *entry) (replaces bool, err error) {
+// chooseZipRepeat is the repeatRule of a zip, in which two entries of one name are usually a mistake.
+func (a *Archive) chooseZipRepeat(earlier, later *entry) (replaces bool, err error) {
 	path := zipPath(later.zip)
 	switch {
-	case earlier.Kind == fsys.Directory || later.Kind == fsys.Directory:
+	case earlier.kind == fsys.Directory || later.kind == fsys.Directory:
 		return false, badEntry(path, "is both a directory and not one", packAgain)
 	case a.Duplicates.LastWins():
 		return true, nil
 	}
-	isSame := earlier.Kind == later.Kind && earlier.Size == later.Size && earlier.zip.CRC32 == later.zip.CRC32
+	isSame := earlier.kind == later.kind && earlier.size == later.size && earlier.zip.CRC32 == later.zip.CRC32
 	if isSame || a.Duplicates.FirstWins() {
 		return false, nil
 	}
@@ -189,6 +195,7 @@ func readZipLink(stored *zip.File) (string, error) {
 
 const methodBzip2 = 12
 
+// methodNames has the other methods that zip tools offer.
 var methodNames = map[uint16]string{
 	1: "Shrink", 6: "Implode", 9: "Deflate64", 14: "LZMA", 20: "Zstandard", 93: "Zstandard", 95: "XZ", 96: "JPEG", 97: "WavPack", 98: "PPMd",
 }
@@ -243,9 +250,11 @@ func openZipEntry(stored *zip.File) (io.ReadCloser, error) {
 
 // zipContent checks an entry's size and checksum when its end is read.
 type zipContent struct {
-	stored   *zip.File
-	reader   io.Reader
+	stored *zip.File
+	reader io.Reader
+	// inflater is nil unless the entry is deflated.
 	inflater *inflater
+	// size and checksum are those of what has been read.
 	size     uint64
 	checksum uint32
 }
@@ -313,6 +322,7 @@ func isFromWindows(stored *zip.File) bool {
 	return slices.Contains([]uint16{systemFAT, systemHPFS, systemNTFS, systemMVS, systemVFAT}, systemOf(stored))
 }
 
+// zipPath returns an entry's slash-separated path.
 func zipPath(stored *zip.File) string {
 	name := decodeName(stored)
 	// git archive and Java claim to be on FAT wherever they run, but they separate names by slashes.
@@ -322,6 +332,7 @@ func zipPath(stored *zip.File) string {
 	return name
 }
 
+// decodeName returns an entry's name in UTF-8, or as it is if nothing tells its encoding.
 func decodeName(stored *zip.File) string {
 	const flagUTF8 = 0x800
 	if stored.Flags&flagUTF8 != 0 {
@@ -351,6 +362,7 @@ func unicodePath(stored *zip.File) string {
 	return string(field[nameOffset:])
 }
 
+// extraField returns the content of an entry's extra field, or nil if it has none with that ID.
 func extraField(stored *zip.File, wanted uint16) []byte {
 	for extra := stored.Extra; len(extra) >= 4; {
 		id, size := binary.LittleEndian.Uint16(extra), int(binary.LittleEndian.Uint16(extra[2:]))
@@ -387,9 +399,14 @@ func zipTime(stored *zip.File) time.Time {
 	return time.Unix(int64(exact), 0)
 }
 
+// dosTime reads a date and a time that have no zone, and so are taken to be local.
 func dosTime(date, clock uint16) time.Time {
-	year, month, day := 1980+int(date>>9), time.Month(max(date>>5&0xf, 1)), int(date&0x1f)
-	hour, minute, second := int(clock>>11), int(clock>>5&0x3f), int(clock&0x1f)*2
+	year := 1980 + int(date>>9)
+	month := time.Month(max(date>>5&0xf, 1))
+	day := int(date & 0x1f)
+	hour := int(clock >> 11)
+	minute := int(clock >> 5 & 0x3f)
+	second := int(clock&0x1f) * 2
 	return time.Date(year, month, day, hour, minute, second, 0, time.Local)
 }
 
