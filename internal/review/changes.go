@@ -68,8 +68,19 @@ func (r *review) deletionsIn(top string) iter.Seq2[string, change] {
 	}
 }
 
+// changeAt returns the node for a path of the destination, if the plan has one.
+func (r *review) changeAt(path string) (_ change, isPlanned bool) {
+	return r.descend(path, func(node *plan.Node) *plan.Node { return node })
+}
+
 // deletionOf returns the change that deletes a path of the destination, if there is one.
 func (r *review) deletionOf(path string) (_ change, isDeleted bool) {
+	found, isPlanned := r.descend(path, func(node *plan.Node) *plan.Node { return cmp.Or(node.Blocker(), node) })
+	return found, isPlanned && found.node.Op == plan.Delete
+}
+
+// descend follows a path through the plan. Where an entry changes its type, choose picks the old or the new one.
+func (r *review) descend(path string, choose func(*plan.Node) *plan.Node) (_ change, isPlanned bool) {
 	found := change{node: &plan.Node{Dir: r.plan.Root}}
 	for _, name := range pathtree.Split(path) {
 		dir := found.node.Dir
@@ -77,9 +88,9 @@ func (r *review) deletionOf(path string) (_ change, isDeleted bool) {
 		if node == nil {
 			return change{}, false
 		}
-		found = change{dir, cmp.Or(node.Blocker(), node)}
+		found = change{dir, choose(node)}
 	}
-	return found, found.node.Op == plan.Delete
+	return found, true
 }
 
 func (r *review) isDeleted(path string) bool {

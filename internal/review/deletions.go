@@ -131,16 +131,15 @@ func (r *review) foreignBesideSingleFile(counts fileCounts) (_ change, found boo
 	}
 	for _, deletion := range r.deletionsIn("") {
 		if r.isForeign(deletion) {
-			isReplaced := counts.present == 1 && haveSameExtension(deletion.node.Name, r.singleFileName())
+			isReplaced := counts.present == 1 && haveSameExtension(deletion.node.Name, copyName(r.Sources.Roots[0]))
 			return deletion, !isReplaced
 		}
 	}
 	return change{}, false
 }
 
-// singleFileName returns the name of the copy, if the only source is one file.
-func (r *review) singleFileName() string {
-	root := r.Sources.Roots[0]
+// copyName returns the name under which a source that is one file lands.
+func copyName(root *source.Root) string {
 	target, lands := root.Target(root.File, false)
 	if !lands {
 		return root.File

@@ -2,6 +2,7 @@ package review
 
 import (
 	"fmt"
+	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/option"
+	"github.com/treesync/treesync/internal/plan"
 	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/internal/source"
 )
@@ -39,6 +41,9 @@ func (r *review) checkOddNames() {
 	isOdd := r.checkOutput("destination", r.Spec.Into, r.Sources.Dest)
 	if !isOdd && !r.Sources.Dest.Exists() && r.Spec.Pack == "" {
 		r.checkFileNameAsDest()
+	}
+	for _, root := range r.Sources.Roots {
+		r.checkFileNameAsSubdir(root)
 	}
 	if r.Sources.Backup != nil {
 		r.checkOutput("backup directory", r.Spec.BackupDir, r.Sources.Backup)
@@ -97,16 +102,15 @@ func missingNames(at *fsys.Location) (names []string) {
 
 // checkFileNameAsDest is for those who expect a new destination to become a file.
 func (r *review) checkFileNameAsDest() {
-	given := filepath.ToSlash(r.Spec.Into)
-	if strings.HasSuffix(given, "/") || strings.HasSuffix(given, "/.") {
+	if namesDirectory(r.Spec.Into) {
 		return
 	}
 	name := filepath.Base(r.into)
 	cause := report.Quote(r.into) + " would be created as a directory"
 	var advice string
 	switch {
-	case r.Sources.IsLoneFile() && isNamedLike(name, r.singleFileName()):
-		cause += fmt.Sprintf(", with %s in it", report.Quote(r.singleFileName()))
+	case r.Sources.IsLoneFile() && isNamedLike(name, copyName(r.Sources.Roots[0])):
+		cause += fmt.Sprintf(", with %s in it", report.Quote(copyName(r.Sources.Roots[0])))
 		advice = r.adviceToCopyAs(name)
 	case packableName.MatchString(name):
 		advice = "to write an archive, use " + r.packOption()
@@ -116,6 +120,41 @@ func (r *review) checkFileNameAsDest() {
 		return
 	}
 	r.log.Mistake(option.OddName, r.into, cause, advice+"; if a directory is meant, write "+r.terms.Literal(r.Spec.Into+"/"))
+}
+
+// checkFileNameAsSubdir is checkFileNameAsDest for the directory that one file source lands in.
+func (r *review) checkFileNameAsSubdir(root *source.Root) {
+	given := r.Spec.From[root.Index].Into
+	if root.File == "" || root.Into == "" || namesDirectory(given) || !isNamedLike(path.Base(root.Into), copyName(root)) {
+		return
+	}
+	subdir, isPlanned := r.changeAt(root.Into)
+	if !isPlanned || subdir.node.Op != plan.Create || subdir.node.Dir == nil || len(subdir.node.Dir.Nodes) != 1 {
+		return
+	}
+	parent, name := path.Dir(root.Into), path.Base(root.Into)
+	quote := option.TermsKeys.Literal
+	asFile := fmt.Sprintf("a task's source {path: %s, into: %s, name: %s}", quote(root.Label), quote(parent), quote(name))
+	asDir := r.terms.Literal(given + "/")
+	switch r.terms {
+	case option.TermsKeys:
+	case option.TermsFlags:
+		asDir = r.terms.Add(option.From, given+"/="+root.Label)
+		if name == root.File {
+			asFile = r.terms.Add(option.From, parent+"="+root.Label)
+		}
+	default:
+		asFile = fmt.Sprintf("Source{Into: %q, Name: %q}", parent, name)
+	}
+	r.log.Mistake(option.OddName, subdir.label(),
+		fmt.Sprintf("%s would be created as a directory, with %s in it", report.Quote(subdir.label()), report.Quote(copyName(root))),
+		fmt.Sprintf("to copy the file to that path, use %s; if a directory is meant, write %s", asFile, asDir))
+}
+
+// namesDirectory reports whether a path, by the way it ends, can only mean a directory.
+func namesDirectory(given string) bool {
+	given = filepath.ToSlash(given)
+	return strings.HasSuffix(given, "/") || strings.HasSuffix(given, "/.")
 }
 
 // isNamedLike reports whether a directory has a file's name, or its extension.
@@ -138,7 +177,7 @@ func (r *review) packOption() string {
 func (r *review) adviceToCopyAs(name string) string {
 	parent := filepath.Dir(r.Spec.Into)
 	intoParent := fmt.Sprintf("to copy the file to that path, sync into %s with %s", r.terms.Literal(parent), r.terms.Spell(option.NoDelete))
-	if name == r.singleFileName() {
+	if name == copyName(r.Sources.Roots[0]) {
 		return intoParent
 	}
 	if r.terms != option.TermsFlags {

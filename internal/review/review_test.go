@@ -114,6 +114,13 @@ func into(path string) func(*spec) { return func(s *spec) { s.Into = path } }
 
 func TestLikelyMistakes(t *testing.T) {
 	lone := func(to string) func(*spec) { return func(s *spec) { s.From[0].Path, s.Into = "a.html", to } }
+	alsoInto := func(dir string, paths ...string) func(*spec) {
+		return func(s *spec) {
+			for _, path := range paths {
+				s.From = append(s.From, treesync.Source{Path: path, Into: dir})
+			}
+		}
+	}
 	optional := func(path string) func(*spec) {
 		return func(s *spec) { s.From = append(s.From, treesync.Source{Path: path, Optional: true}) }
 	}
@@ -138,21 +145,24 @@ func TestLikelyMistakes(t *testing.T) {
 		"a limit says it is meant": {"src/a|dst/%d.jpg", func(s *spec) { s.MaxDelete = new(20) }, ""},
 		"so does AllowEmpty":       {"src/a|dst/%d.jpg", func(s *spec) { s.AllowEmpty = true }, ""},
 
-		"one file into a folder":    {"a.html|dst/notes", from("a.html"), `a.html" is one file|"notes"|Spec.NoDelete`},
-		"one file, added":           {"a.html|dst/notes", func(s *spec) { s.From[0].Path, s.NoDelete = "a.html", true }, ""},
-		"a new version":             {"app-1.10.jar|dst/app-1.9-SNAPSHOT.jar", from("app-1.10.jar"), ""},
-		"a new hash":                {"app.5f3a9c1e.js|dst/app.e0b1c2d3.js", from("app.5f3a9c1e.js"), ""},
-		"one of a series":           {"IMG_3.jpg|dst/IMG_1.jpg|dst/IMG_2.jpg", from("IMG_3.jpg"), "is one file"},
-		"any jar":                   {"app-1.1-RC1.jar|dst/lib.jar|dst/.git/HEAD", from("app-1.1-RC1.jar"), ""},
-		"a program's next version":  {"tool-1.2|dst/tool-1.1", from("tool-1.2"), ""},
-		"names without a type":      {"LICENSE|dst/thesis", from("LICENSE"), `is one file|"single-file"`},
-		"one file, updated":         {"a.html|dst/a.html", from("a.html"), ""},
-		"file into a file name":     {"a.html", lone("out/index.HTML"), `"index.HTML" in Source.Name|"out/index.HTML/"`},
-		"file into its own name":    {"LICENSE", func(s *spec) { s.From[0].Path, s.Into = "LICENSE", "./dist/LICENSE" }, `sync into "dist" with Spec.NoDelete;`},
-		"with a slash":              {"a.html", lone("out/index.html/"), ""},
-		"that directory exists":     {"a.html|site.html/", lone("site.html"), ""},
-		"another extension":         {"a.html", lone("example.com"), ""},
-		"a version is no extension": {"tool-1.2", func(s *spec) { s.From[0].Path, s.Into = "tool-1.2", "v1.2" }, ""},
+		"one file into a folder":         {"a.html|dst/notes", from("a.html"), `a.html" is one file|"notes"|Spec.NoDelete`},
+		"one file, added":                {"a.html|dst/notes", func(s *spec) { s.From[0].Path, s.NoDelete = "a.html", true }, ""},
+		"a new version":                  {"app-1.10.jar|dst/app-1.9-SNAPSHOT.jar", from("app-1.10.jar"), ""},
+		"a new hash":                     {"app.5f3a9c1e.js|dst/app.e0b1c2d3.js", from("app.5f3a9c1e.js"), ""},
+		"one of a series":                {"IMG_3.jpg|dst/IMG_1.jpg|dst/IMG_2.jpg", from("IMG_3.jpg"), "is one file"},
+		"any jar":                        {"app-1.1-RC1.jar|dst/lib.jar|dst/.git/HEAD", from("app-1.1-RC1.jar"), ""},
+		"a program's next version":       {"tool-1.2|dst/tool-1.1", from("tool-1.2"), ""},
+		"names without a type":           {"LICENSE|dst/thesis", from("LICENSE"), `is one file|"single-file"`},
+		"one file, updated":              {"a.html|dst/a.html", from("a.html"), ""},
+		"file into a file name":          {"a.html", lone("out/index.HTML"), `"index.HTML" in Source.Name|"out/index.HTML/"`},
+		"file into its own name":         {"LICENSE", func(s *spec) { s.From[0].Path, s.Into = "LICENSE", "./dist/LICENSE" }, `sync into "dist" with Spec.NoDelete;`},
+		"file into a source's file name": {"src/a|b.txt", alsoInto("doc/c.txt", "b.txt"), `Source{Into: "doc", Name: "c.txt"}|"doc/c.txt/"`},
+		"that too with a slash":          {"src/a|b.txt", alsoInto("doc/c.txt/", "b.txt"), ""},
+		"several files go there":         {"src/a|b.js|c.js", alsoInto("three.js", "b.js", "c.js"), ""},
+		"with a slash":                   {"a.html", lone("out/index.html/"), ""},
+		"that directory exists":          {"a.html|site.html/", lone("site.html"), ""},
+		"another extension":              {"a.html", lone("example.com"), ""},
+		"a version is no extension":      {"tool-1.2", func(s *spec) { s.From[0].Path, s.Into = "tool-1.2", "v1.2" }, ""},
 
 		"nothing to ship":       {"src/empty/", nil, "no file is selected|Spec.AllowEmpty"},
 		"nothing, into a clone": {"src/|dst/.git/HEAD", nil, "no file is selected"},
