@@ -34,7 +34,7 @@ type Allowed struct {
 // Has reports whether a likely mistake is meant.
 func (a Allowed) Has(name Mistake) bool { return a.All || slices.Contains(a.Names, name) }
 
-// Allowing returns the option that lets some likely mistakes through.
+// Allowing returns the option that lets some likely mistakes through, and after it the one for all.
 func (t Terms) Allowing(names ...Mistake) string {
 	words := make([]string, len(names))
 	for i, name := range names {
@@ -43,9 +43,9 @@ func (t Terms) Allowing(names ...Mistake) string {
 	flags := "--allow " + strings.Join(words, " --allow ")
 	switch t {
 	case TermsFlags:
-		return flags
+		return flags + " (--force allows all)"
 	case TermsKeys:
-		return flags + ", or allow: [" + strings.Join(words, ", ") + "] in the task"
+		return flags + ", or allow: [" + strings.Join(words, ", ") + "] in the task (--force allows all)"
 	}
-	return t.Add(Allow, words...)
+	return t.Add(Allow, words...) + " (Spec.Force allows all)"
 }

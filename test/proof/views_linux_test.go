@@ -101,7 +101,7 @@ func TestWhatAMountMadeOfAModeSaysNothingOfTheDiskBelowIt(t *testing.T) {
 		mounted.sync(0)
 	})
 	p.Write(treetest.Tree{"dst/d/": ""})
-	p.sync(0)
+	p.sync(0, "--allow", "unmounted")
 	require.Equal(t, os.FileMode(0o700), p.Info("dst/d").Perm)
 }
 
