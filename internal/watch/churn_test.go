@@ -39,8 +39,8 @@ func TestRandomChurnConverges(t *testing.T) {
 				}
 				if underWine() {
 					// A deleted file stays in src until the pass that has it open is over.
-					before := r.passes.Load()
-					r.until("the next poll", func() bool { return r.passes.Load() > before+1 })
+					before := r.passes()
+					r.until("the next poll", func() bool { return r.passes() > before+1 })
 				}
 				r.awaitMirror()
 			}

@@ -2,6 +2,7 @@ package watch
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/treesync/treesync/internal/engine"
@@ -13,26 +14,52 @@ type Tuning struct {
 	// Spacing and ShortPass replace routineSpacing and shortPass.
 	Spacing   int
 	ShortPass time.Duration
-	System    notify.System
-	Probe     *Probe
+	// DeletionQuiet replaces deletionQuiet.
+	DeletionQuiet time.Duration
+	System        notify.System
+	Probe         *Probe
 }
 
 // Tune has every watch ask for its tuning, by the directory of its job.
 func Tune(find func(dir string) Tuning) {
 	adjust = func(job *engine.Job, w *watcher) {
 		tuning := find(job.Dir)
-		w.schedule.spacing, w.schedule.shortPass, w.syncer.(*jobSyncer).system = tuning.Spacing, tuning.ShortPass, tuning.System
-		w.inspect, tuning.Probe.watcher = tuning.Probe.inspect, w
+		w.state.schedule.spacing = tuning.Spacing
+		w.state.schedule.shortPass = tuning.ShortPass
+		w.state.deletion.quiet = tuning.DeletionQuiet
+		w.syncer.(*jobSyncer).system = tuning.System
+		w.syncer = countingSyncer{w.syncer, &tuning.Probe.passes}
+		w.inspect = tuning.Probe.inspect
+		tuning.Probe.watcher = w
 	}
+}
+
+type countingSyncer struct {
+	syncer
+	passes *atomic.Int64
+}
+
+func (s countingSyncer) quick(ctx context.Context, request quickRequest) outcome {
+	s.passes.Add(1)
+	return s.syncer.quick(ctx, request)
+}
+
+func (s countingSyncer) full(ctx context.Context, request fullRequest) outcome {
+	s.passes.Add(1)
+	return s.syncer.full(ctx, request)
 }
 
 // Probe reaches a watcher between two turns of its loop, when no pass is running.
 type Probe struct {
 	watcher *watcher
 	inspect chan func()
+	passes  atomic.Int64
 }
 
 func NewProbe() *Probe { return &Probe{inspect: make(chan func())} }
+
+// Passes counts those that have begun, whether or not they are reported.
+func (p *Probe) Passes() int64 { return p.passes.Load() }
 
 func (p *Probe) do(ctx context.Context, look func(*watcher)) error {
 	done := make(chan struct{})
@@ -61,19 +88,19 @@ func (p *Probe) IsAtRest(ctx context.Context) (isAtRest bool, err error) {
 		}
 		w.takeChanges()
 		w.recheck()
-		next := w.schedule.idlePassDue()
-		owesPass := !w.schedule.current.isEmpty() || (!next.IsZero() && time.Until(next) < time.Minute)
-		isAtRest = !owesPass && (!w.command.due || w.command.ended != nil)
+		next := w.state.schedule.idlePassDue()
+		owesPass := !w.state.schedule.current.isEmpty() || (!next.IsZero() && time.Until(next) < time.Minute)
+		isAtRest = !owesPass && (w.state.need != due || w.command != nil)
 	})
 	return isAtRest, err
 }
 
 func (p *Probe) IsCommandIdle(ctx context.Context) (isIdle bool) {
-	_ = p.do(ctx, func(w *watcher) { isIdle = w.command.isIdle() })
+	_ = p.do(ctx, func(w *watcher) { isIdle = w.state.commandIsIdle() })
 	return isIdle
 }
 
 // PutOffRoutinePasses lasts until the next full pass.
 func (p *Probe) PutOffRoutinePasses(ctx context.Context) error {
-	return p.do(ctx, func(w *watcher) { w.schedule.restedAt = time.Now().Add(time.Hour) })
+	return p.do(ctx, func(w *watcher) { w.state.schedule.routineAt = time.Now().Add(time.Hour) })
 }

@@ -86,6 +86,9 @@ func without(all, some []string) []string {
 
 // The sweep is off: in a large tree it would take far longer.
 func TestAFileFilledThroughAMap(t *testing.T) {
+	if onFake {
+		t.Skip("only Linux tells who has a file open")
+	}
 	r := newRig(t, tree{"src/a": ""})
 	r.sweeps, r.recent = false, patience
 	r.spec.Filesystem = nil // The rig's own cannot tell who has a file open.

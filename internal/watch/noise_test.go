@@ -67,8 +67,8 @@ func TestPollingDoesNotReportItsOwnLog(t *testing.T) {
 	r.options.Poll = tick
 	r.start()
 	r.await(r.Read("src"))
-	before := r.passes.Load()
-	r.until("some polls", func() bool { return r.passes.Load() > before+3 })
+	before := r.passes()
+	r.until("some polls", func() bool { return r.passes() > before+3 })
 	require.Len(t, r.results.all(), 1)
 }
 

@@ -19,7 +19,7 @@ func TestPollNeedsNoWatchAndReportsOnlyChanges(t *testing.T) {
 	r := newRig(t, tree{"src/f": "1", "src/old": ""})
 	r.options.Poll = 2 * tick
 	r.start()
-	r.until("some polls", func() bool { return r.passes.Load() > 5 })
+	r.until("some polls", func() bool { return r.passes() > 5 })
 	require.Len(t, r.results.all(), 1)
 	r.Write(tree{"src/f": "2", "src/d/g": ""})
 	r.Remove("src/old")
@@ -84,8 +84,8 @@ func TestPollingTakesOverWhenWatchesRunOut(t *testing.T) {
 			r.start()
 			r.Write(tree{"src/new/f": "1"})
 			r.await(tree{"d/f": "1", "new/f": "1"})
-			before := r.passes.Load()
-			r.until("some polls", func() bool { return r.passes.Load() > before+2 })
+			before := r.passes()
+			r.until("some polls", func() bool { return r.passes() > before+2 })
 			r.Write(tree{"src/d/f": "2", "src/new/f": "2"})
 			r.await(tree{"d/f": "2", "new/f": "2"})
 

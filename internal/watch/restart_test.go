@@ -109,7 +109,7 @@ func TestWaitingForASource(t *testing.T) {
 			}
 			held := r.Read("dst")
 			r.launch()
-			r.until("retries", func() bool { return len(r.warnings.all()) > 0 && r.passes.Load() > 1 })
+			r.until("retries", func() bool { return len(r.warnings.all()) > 0 && r.passes() > 1 })
 			require.Equal(t, held, r.Read("dst"))
 			require.Empty(t, r.results.all())
 			require.Len(t, r.warnings.all(), 1)

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -88,8 +87,6 @@ type rig struct {
 	// descriptors counts those that the fake for kqueue has open.
 	descriptors atomic.Int64 //nolint:unused,nolintlint // Only Linux has the stand-in for kqueue.
 
-	// passes rises at least once a pass, even for one that is not reported.
-	passes atomic.Int64
 	// losing drops every event while it is set.
 	losing   atomic.Bool
 	watched  record[string]
@@ -154,6 +151,8 @@ func (r *rig) tune() watch.Tuning {
 	tuning.System = notify.SystemFor(r.system, open, func() int { return r.fileLimit })
 	tuning.System.Open = r.tap(tuning.System.Open)
 	tuning.System.SweepPause, tuning.System.Recent = time.Hour, r.recent
+	// Through the rig's own filesystem, a look for writers would only spring the traps.
+	tuning.System.TellsOfWriters = tuning.System.TellsOfWriters && r.spec.Filesystem == nil
 	if r.sweeps {
 		tuning.System.SweepPause = 2 * tick
 	}
@@ -162,12 +161,6 @@ func (r *rig) tune() watch.Tuning {
 
 func (r *rig) intercept(op, path string) error {
 	path = filepath.ToSlash(path)
-	if op == "open" && calledBy("(*Tracker).hasWriters") {
-		return nil
-	}
-	if op == "resolve" && path == r.spec.Into && calledBy("engine.(*Job).Sync") {
-		r.passes.Add(1)
-	}
 	for _, trap := range r.traps.all() {
 		if err := trap(op, path); err != nil {
 			return err
@@ -179,8 +172,8 @@ func (r *rig) intercept(op, path string) error {
 	return nil
 }
 
-// calledBy tells a pass from the watcher's own looks at the same paths.
-func calledBy(function string) bool { return strings.Contains(string(debug.Stack()), function) }
+// passes counts those that have begun, whether or not they are reported.
+func (r *rig) passes() int64 { return r.tuning.Probe.Passes() }
 
 // putOffRoutinePasses leaves the mirror to quick passes, and the full ones that they ask for.
 func (r *rig) putOffRoutinePasses() { r.tuning.Spacing = 1 << 22 }
@@ -312,12 +305,12 @@ func (r *rig) awaitRest() {
 	ctx, cancel := context.WithTimeout(r.t.Context(), patience)
 	defer cancel()
 	for {
-		before := r.passes.Load()
+		before := r.passes()
 		r.flushEvents()
 		r.awaitSweep()
 		isAtRest, err := r.tuning.Probe.IsAtRest(ctx)
 		require.NoError(r.t, err, "the passes never stop")
-		if isAtRest && r.passes.Load() == before {
+		if isAtRest && r.passes() == before {
 			return
 		}
 		time.Sleep(4 * tick)
@@ -335,10 +328,10 @@ func (r *rig) awaitIdleCommand() {
 func (r *rig) requireNoPass(do func()) {
 	r.t.Helper()
 	r.awaitRest()
-	before := r.passes.Load()
+	before := r.passes()
 	do()
 	r.awaitRest()
-	require.Equal(r.t, before, r.passes.Load(), "a pass was started")
+	require.Equal(r.t, before, r.passes(), "a pass was started")
 }
 
 // holdAt stops whoever next comes to an operation, until release is called.
@@ -421,8 +414,8 @@ func (r *rig) watches() []string {
 func (r *rig) requireHeld(reason error, want tree) {
 	r.t.Helper()
 	r.until("the refusal", func() bool { return len(r.errs.all()) > 0 })
-	before := r.passes.Load()
-	r.until("a retry", func() bool { return r.passes.Load() > before+1 })
+	before := r.passes()
+	r.until("a retry", func() bool { return r.passes() > before+1 })
 	require.Len(r.t, r.errs.all(), 1)
 	require.ErrorIs(r.t, r.errs.all()[0], reason)
 	r.Require(r.spec.Into, want)

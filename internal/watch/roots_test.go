@@ -88,8 +88,8 @@ func TestASourceRemovedJustBeforeTheDeletions(t *testing.T) {
 	r.Remove("src")
 	release()
 	r.until("the pass", func() bool { return r.fullPasses() > 0 })
-	before := r.passes.Load()
-	r.until("a retry", func() bool { return r.passes.Load() > before+1 })
+	before := r.passes()
+	r.until("a retry", func() bool { return r.passes() > before+1 })
 	r.Require("dst", tree{"f": "1", "stale": ""})
 	require.Len(t, r.errs.all(), 1)
 }

@@ -16,9 +16,10 @@ const (
 	routineSpacing = 10
 	// shortPass is about a tenth of the shortest burst, so such passes need no spacing.
 	shortPass = 20 * time.Millisecond
-	// routinePatience is how long saves may keep a routine pass from reaching its end.
-	routinePatience = time.Minute
+	// routineCeiling is how long saves may keep a routine pass from reaching its end.
+	routineCeiling = time.Minute
 
+	// The pause before a retry doubles from the first of these to the last.
 	firstRetry = 250 * time.Millisecond
 	lastRetry  = 10 * time.Second
 )
@@ -56,21 +57,26 @@ type schedule struct {
 
 	// sinceQuick is the events since the last quick pass, and current the whole burst.
 	sinceQuick, current burst
-	lastRemoval         time.Time
+	// lastRemoval is when an event last told of a deletion.
+	lastRemoval time.Time
 
-	// owedSince is when the first burst ended that no full pass has followed.
-	owedSince time.Time
-	// restedAt is the earliest time for a routine pass.
-	restedAt   time.Time
+	// putOffSince is when the first burst ended that no full pass has followed.
+	putOffSince time.Time
+	// routineAt is the earliest time for a routine pass.
+	routineAt time.Time
+	// lastLength is how long the last full pass took.
 	lastLength time.Duration
 
 	// again is when a full pass is due without any event: a retry, or a poll.
-	again   time.Time
+	again time.Time
+	// backoff is the pause before the last retry, or zero after a success.
 	backoff time.Duration
 }
 
+// quickDue returns when a quick pass is due.
 func (s *schedule) quickDue() time.Time { return s.sinceQuick.due(s.debounce, quickCeiling) }
 
+// burstEnd returns when the current burst is over, unless another event comes.
 func (s *schedule) burstEnd() time.Time {
 	ceiling := burstCeiling
 	if s.current.last.Sub(s.lastRemoval) < quietTime {
@@ -79,12 +85,13 @@ func (s *schedule) burstEnd() time.Time {
 	return s.current.due(s.debounce+quietTime, ceiling)
 }
 
+// idlePassDue returns when a full pass is due between bursts.
 func (s *schedule) idlePassDue() time.Time {
 	switch {
 	case !s.current.isEmpty():
 		return time.Time{}
-	case !s.owedSince.IsZero():
-		return earliest(s.again, s.restedAt)
+	case !s.putOffSince.IsZero():
+		return earliest(s.again, s.routineAt)
 	}
 	return s.again
 }
@@ -92,27 +99,27 @@ func (s *schedule) idlePassDue() time.Time {
 // canPutOff reports whether the full pass of a burst that ends now may be a routine one.
 // A short pass never is, since beside the command it could delete what that writes.
 func (s *schedule) canPutOff(now time.Time) bool {
-	patience := max(routinePatience, time.Duration(s.spacing)*s.lastLength)
-	isOverdue := !s.owedSince.IsZero() && now.Sub(s.owedSince) > patience
+	ceiling := max(routineCeiling, time.Duration(s.spacing)*s.lastLength)
+	isOverdue := !s.putOffSince.IsZero() && now.Sub(s.putOffSince) > ceiling
 	return s.lastLength >= s.shortPass && !isOverdue
 }
 
 // putOff ends a burst without a full pass.
 func (s *schedule) putOff(now time.Time) {
-	s.current, s.owedSince = burst{}, earliest(s.owedSince, now)
+	s.current, s.putOffSince = burst{}, earliest(s.putOffSince, now)
 }
 
 // passCancelled spaces the next attempt, so that those that fail take no more time in all.
 func (s *schedule) passCancelled(now time.Time, length time.Duration) {
-	s.restedAt = now.Add(time.Duration(s.spacing) * min(length, s.lastLength))
+	s.routineAt = now.Add(time.Duration(s.spacing) * min(length, s.lastLength))
 }
 
 // passEnded plans what follows a full pass. A poll of zero means none.
 func (s *schedule) passEnded(now time.Time, length time.Duration, retry bool, poll time.Duration) {
 	// The shorter of two, since one pass may have copied much or waited for a lock.
 	usualLength := min(length, s.lastLength)
-	s.lastLength, s.owedSince = length, time.Time{}
-	s.restedAt = now.Add(time.Duration(s.spacing) * usualLength)
+	s.lastLength, s.putOffSince = length, time.Time{}
+	s.routineAt = now.Add(time.Duration(s.spacing) * usualLength)
 
 	if retry {
 		s.backoff = min(max(2*s.backoff, firstRetry), lastRetry)
@@ -135,4 +142,9 @@ func earliest(times ...time.Time) (first time.Time) {
 	return first
 }
 
-func isDue(due time.Time) bool { return !due.IsZero() && !due.After(time.Now()) }
+func latest(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}

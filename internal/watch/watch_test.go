@@ -12,7 +12,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/treesync/treesync/internal/pathtree"
 	"github.com/treesync/treesync/internal/record"
 	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/internal/watch/notify"
@@ -37,6 +36,10 @@ type simulation struct {
 	quickEnds, fullEnds []outcome
 	// commandLength is how long a command that is no server runs.
 	commandLength time.Duration
+	// onStop, if set, is called when the command is stopped.
+	onStop func()
+	// largeDeletion, unless nil, is the plan of each full pass until one has been allowed to go on.
+	largeDeletion *report.Result
 }
 
 // simulate lets setUp adjust a watcher, and runs the script 10 s after its first pass.
@@ -44,11 +47,7 @@ func simulate(t *testing.T, setUp, script func(*simulation), want ...string) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		s := &simulation{passLength: 500 * ms, ready: make(chan struct{}, 1)}
-		s.watcher = &watcher{
-			quickPasses: true, hasEvents: true, syncer: s,
-			schedule: schedule{debounce: 25 * ms, spacing: routineSpacing, shortPass: shortPass},
-			command:  &command{loop: restartLoop{warn: func(w report.Warning) { s.record("warning of " + w.Path) }}},
-		}
+		s.watcher = &watcher{syncer: s, state: newState(settings{debounce: 25 * ms, quickPasses: true, usesEvents: true})}
 		if setUp != nil {
 			setUp(s)
 		}
@@ -86,18 +85,25 @@ func (s *simulation) tell(changes notify.Changes) {
 
 func (s *simulation) save(path string) { s.tell(notify.Changes{Paths: []string{path}}) }
 
-func (s *simulation) withCommand() {
-	s.command.run = func(ctx context.Context) func() error {
-		s.record("command")
-		return func() error { return work.Pause(ctx, s.commandLength) }
-	}
-}
+func (s *simulation) withCommand() { s.state.hasCommand, s.state.need = true, afterSync }
 
 func (s *simulation) withServer() {
 	s.withCommand()
-	s.command.isServer, s.commandLength = true, time.Hour
+	s.state.isServer, s.commandLength = true, time.Hour
 }
 
+func (s *simulation) prepareCommand(ctx context.Context) func() error {
+	s.record("command")
+	return func() error {
+		err := work.Pause(ctx, s.commandLength)
+		if err != nil && s.onStop != nil {
+			s.onStop()
+		}
+		return err
+	}
+}
+
+func (s *simulation) warn(w report.Warning)                  { s.record("warning of " + w.Path) }
 func (s *simulation) warnOfPolling(error)                    {}
 func (s *simulation) track(context.Context) (tracker, error) { return s, nil }
 func (s *simulation) rootsFingerprint() record.Hash          { return 0 }
@@ -105,8 +111,6 @@ func (s *simulation) destFingerprint() (record.Hash, bool)   { return 0, false }
 func (s *simulation) Ready() <-chan struct{}                 { return s.ready }
 func (s *simulation) CatchUp(context.Context)                {}
 func (s *simulation) Close()                                 {}
-func (s *simulation) WasOwed() bool                          { return false }
-func (s *simulation) Settle()                                {}
 
 func (s *simulation) Take() (all notify.Changes) {
 	s.change(func() {
@@ -132,18 +136,32 @@ func (s *simulation) next(ends *[]outcome, usual outcome) outcome {
 	return usual
 }
 
-func (s *simulation) quick(_ context.Context, scope pathtree.Tree) outcome {
+func (s *simulation) quick(_ context.Context, request quickRequest) outcome {
 	s.record("quick")
-	return s.next(&s.quickEnds, outcome{changed: true, cause: scope.First()})
+	return s.next(&s.quickEnds, outcome{changed: true, cause: request.paths[0]})
 }
 
 func (s *simulation) full(ctx context.Context, request fullRequest) outcome {
-	s.record(map[bool]string{false: "full", true: "routine"}[request.routine])
+	s.record(map[bool]string{false: "full", true: "routine"}[request.isRoutine])
 	if work.Pause(ctx, s.passLength) != nil {
 		s.record("cancelled")
 		return outcome{status: cancelled}
 	}
-	return s.next(&s.fullEnds, outcome{})
+	var planned *report.Result
+	s.change(func() { planned = s.largeDeletion })
+	if planned == nil {
+		return s.next(&s.fullEnds, outcome{})
+	}
+	if !request.mayDeleteMany(*planned) {
+		return outcome{status: putOff}
+	}
+	s.record("deletion")
+	s.setLargeDeletion(nil)
+	return outcome{changed: true}
+}
+
+func (s *simulation) setLargeDeletion(planned *report.Result) {
+	s.change(func() { s.largeDeletion = planned })
 }
 
 // keep drops the lines of the log that are of other kinds.
@@ -293,7 +311,7 @@ func TestARestartWaitsForAPassThatHasWorkToDo(t *testing.T) {
 func TestAPolledRestartWaitsForAPassThatFindsQuiet(t *testing.T) {
 	simulate(t, func(s *simulation) {
 		s.withServer()
-		s.poll, s.hasEvents = 10*time.Second, false
+		s.state.poll, s.state.usesEvents = 10*time.Second, false
 	}, func(s *simulation) {
 		s.change(func() { s.fullEnds = []outcome{{changed: true}} })
 		time.Sleep(5 * time.Second)
@@ -302,22 +320,56 @@ func TestAPolledRestartWaitsForAPassThatFindsQuiet(t *testing.T) {
 
 func TestPollingDoesNotBackOffWhileASourceIsMissing(t *testing.T) {
 	simulate(t, func(s *simulation) {
-		s.poll, s.hasEvents, s.passLength = ms, false, 50*ms
+		s.state.poll, s.state.usesEvents, s.passLength = ms, false, 50*ms
 		s.fullEnds = slices.Repeat([]outcome{{status: refused, lacksSource: true}}, 100)
 	}, func(*simulation) { time.Sleep(time.Second) }, "200 full", "500 full", "800 full")
 }
 
+// awaitStart returns as soon as the command has started once more.
+func (s *simulation) awaitStart() {
+	starts := func() (n int) {
+		s.change(func() { n = strings.Count(strings.Join(s.log, ""), "command") })
+		return n
+	}
+	for before := starts(); starts() == before; {
+		time.Sleep(5 * ms)
+		synctest.Wait()
+	}
+}
+
 func TestAFileThatKeepsRestartingTheServerIsNamedOnce(t *testing.T) {
-	for delay, want := range map[time.Duration]string{50 * ms: "1475", 20 * time.Second: "101225"} {
+	for delay, want := range map[time.Duration]string{50 * ms: "3775", 20 * time.Second: "186730"} {
 		simulate(t, (*simulation).withServer, func(s *simulation) {
-			for i := range 10 {
+			for i := range 20 {
 				time.Sleep(delay)
 				s.save(fmt.Sprint("log-", i))
-				time.Sleep(restartQuiet)
+				s.awaitStart()
 			}
 			s.keep("warning")
-		}, want+" warning of log-4")
+		}, want+" warning of log-8")
 	}
+}
+
+func TestSavesAtASteadyPaceAreNoLoop(t *testing.T) {
+	for pause := 350 * ms; pause < 5*time.Second; pause += 50 * ms {
+		simulate(t, (*simulation).withServer, func(s *simulation) {
+			for range 30 {
+				s.save("f")
+				time.Sleep(pause)
+			}
+			s.keep("warning")
+		})
+	}
+}
+
+func TestALongBuildOfNumberedFilesIsNoLoop(t *testing.T) {
+	simulate(t, (*simulation).withServer, func(s *simulation) {
+		for i := range 100 {
+			s.save(fmt.Sprint("chunk-", i))
+			time.Sleep(100 * ms)
+		}
+		s.keep("warning")
+	})
 }
 
 func TestAFileThatKeepsPuttingTheRestartOffIsNamedOnce(t *testing.T) {
@@ -349,5 +401,68 @@ func TestEditorsFilesAreKnownByName(t *testing.T) {
 	}
 	for _, name := range []string{"a.go", "movie.swf", ".swcrc", "app.sw.js", "49130", "#a", "a~b", "data.tmp", ".env"} {
 		assert.False(t, editorFile.MatchString(name), name)
+	}
+}
+
+func TestALargeDeletionWaitsForQuietAndHoldsTheCommand(t *testing.T) {
+	simulate(t, (*simulation).withCommand, func(s *simulation) {
+		s.setLargeDeletion(&report.Result{})
+		s.tell(notify.Changes{NeedsFull: true})
+		time.Sleep(time.Second)
+		s.save("f")
+		time.Sleep(time.Minute)
+	}, "175 full", "1025 quick", "1175 full", "3000 full", "3500 deletion", "3500 command")
+}
+
+func TestALargeDeletionWaitsNoLongerThanItsCeiling(t *testing.T) {
+	simulate(t, nil, func(s *simulation) {
+		s.setLargeDeletion(&report.Result{})
+		for range 60 {
+			s.tell(notify.Changes{NeedsFull: true})
+			time.Sleep(time.Second)
+		}
+		s.keep("deletion")
+	}, "30675 deletion")
+}
+
+func TestAPolledDeletionWaitsUntilThePlanStopsChanging(t *testing.T) {
+	simulate(t, func(s *simulation) {
+		s.state.poll, s.state.usesEvents, s.passLength = 710*ms, false, 0
+	}, func(s *simulation) {
+		for created := range 5 {
+			s.setLargeDeletion(&report.Result{Deleted: 20, Created: created})
+			time.Sleep(time.Second)
+		}
+		time.Sleep(time.Minute)
+		s.keep("deletion")
+	}, "6200 deletion")
+}
+
+func TestAServerIsStoppedForAFileInUse(t *testing.T) {
+	fileInUse := outcome{status: failed, metFileInUse: true}
+	for name, c := range map[string]struct {
+		quickEnds, fullEnds []outcome
+		want                string
+	}{
+		"met by a quick pass": {[]outcome{fileInUse}, nil, "25 quick, 300 stop, 300 full, 800 command"},
+		"met by a full pass": {
+			[]outcome{{status: incomplete}}, []outcome{fileInUse},
+			"25 quick, 175 full, 675 stop, 675 full, 1175 command",
+		},
+		"but only once if another program holds it": {
+			[]outcome{fileInUse}, []outcome{fileInUse, fileInUse},
+			"25 quick, 300 stop, 300 full, 800 command, 1050 full, 2050 full",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, func(s *simulation) {
+				s.withServer()
+				s.onStop = func() { s.record("stop") }
+			}, func(s *simulation) {
+				s.change(func() { s.quickEnds, s.fullEnds = c.quickEnds, c.fullEnds })
+				s.save("server.exe")
+				time.Sleep(time.Minute)
+			}, c.want)
+		})
 	}
 }

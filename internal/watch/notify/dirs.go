@@ -1,6 +1,7 @@
 package notify
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"path/filepath"
@@ -22,8 +23,8 @@ const (
 	entriesPerNewDir = 256
 	// entriesPerMovedDir bounds how much of a moved one is searched for saves.
 	entriesPerMovedDir = 4096
-	// recentSave is how long before its directory's move was heard of a file counts as just saved.
-	recentSave = time.Second
+	// recentSave is how long before a rename a file counts as just saved.
+	recentSave = 50 * time.Millisecond
 )
 
 // dir is a directory of a source or, if file is set, one file in a directory.
@@ -41,8 +42,8 @@ type dir struct {
 	children map[string]*dir
 	// These fingerprint which directory it is, its own ignore rules, and its entries that matter.
 	identity, rules, contents record.Hash
-	// arrival is set, until its first scan, for a directory that an event told of.
-	arrival *arrival
+	// newTree is set, until its first scan, for a directory that an event told of.
+	newTree *newTree
 	// isScanned says that it is in Tracker.watches, and isDropped that it has no use any more.
 	isScanned, isDropped bool
 }
@@ -50,30 +51,35 @@ type dir struct {
 // isTop reports whether no parent's event would tell of the directory.
 func (d *dir) isTop() bool { return d.file != "" || (d.filters != nil && d.filters.Ref.At != nil) }
 
-// arrival is a tree that has appeared in a source. What is in it has sent no event.
-type arrival struct {
+// newTree is a tree that has appeared in a source. What is in it has sent no event.
+type newTree struct {
 	// entriesLeft is how many more of its entries are looked at. The rest wait for the full pass.
 	entriesLeft int
 	// savedAfter, unless zero, leaves all but the files saved since then to the full pass.
 	savedAfter time.Time
 }
 
-// newArrival asks, for a directory that was only moved, for just the files saved since.
-// A full pass has to delete its old copy anyway, and a save must not queue behind the new one.
-func newArrival(hasMoved bool) *arrival {
-	if hasMoved {
-		return &arrival{entriesLeft: entriesPerMovedDir, savedAfter: time.Now().Add(-recentSave)}
+// newTreeAt asks, for a directory that was only moved, for just the files saved since.
+// A full pass can move the copies of the rest, and a save must not queue behind them.
+func (t *Tracker) newTreeAt(top fsys.Info) *newTree {
+	if t.dirLeft {
+		return &newTree{entriesLeft: entriesPerMovedDir, savedAfter: justBeforeChange(top)}
 	}
-	return &arrival{entriesLeft: entriesPerNewDir}
+	return &newTree{entriesLeft: entriesPerNewDir}
 }
 
-// admits reports whether a quick pass is to copy an entry. The arrival may be nil.
-func (a *arrival) admits(entry fsys.Info) bool {
-	if a == nil || a.entriesLeft == 0 {
+// justBeforeChange returns a time shortly before an entry was renamed, which sets its change time.
+func justBeforeChange(renamed fsys.Info) time.Time {
+	return cmp.Or(renamed.Changed, time.Now()).Add(-recentSave)
+}
+
+// admits reports whether a quick pass is to copy an entry. The tree may be nil.
+func (n *newTree) admits(entry fsys.Info) bool {
+	if n == nil || n.entriesLeft == 0 {
 		return false
 	}
-	a.entriesLeft--
-	return a.savedAfter.IsZero() || (entry.Type == fsys.File && entry.Modified.After(a.savedAfter))
+	n.entriesLeft--
+	return n.savedAfter.IsZero() || (entry.Type == fsys.File && entry.Modified.After(n.savedAfter))
 }
 
 func (t *Tracker) addRoot(root *source.Root) {
@@ -122,9 +128,10 @@ func (t *Tracker) isOutput(path string) bool {
 	return slices.ContainsFunc(t.tree.Outputs(), func(output *fsys.Location) bool { return output.Path == path })
 }
 
-// adopt gives an entry the watch that it needs now, and returns that if it is new.
-func (t *Tracker) adopt(parent *dir, filters *source.Filters, step *source.Step, id fsys.ID) *dir {
-	needsWatch, which := step.Enters(), record.Hash(0).ID(id)
+// watchEntry gives an entry the watch that it needs now, and returns that if it is new.
+func (t *Tracker) watchEntry(parent *dir, filters *source.Filters, step *source.Step, id fsys.ID) *dir {
+	needsWatch := step.Enters()
+	which := record.Hash(0).ID(id)
 	if step.Target != nil {
 		_, isInDest := identity.Within(step.Target, t.tree.Dest)
 		needsWatch = (needsWatch || step.Type != fsys.Directory) && !isInDest && step.Err == nil
@@ -156,6 +163,7 @@ func (t *Tracker) adopt(parent *dir, filters *source.Filters, step *source.Step,
 	return child
 }
 
+// dropChild reports whether a name had a watch.
 func (t *Tracker) dropChild(parent *dir, name string) bool {
 	child := parent.children[name]
 	if child == nil {
@@ -176,6 +184,7 @@ func (t *Tracker) drop(d *dir) {
 	d.isDropped = true
 	delete(t.changed, d)
 	delete(t.polled, d)
+	delete(t.openForWriting, d)
 	if !d.isScanned {
 		return
 	}
@@ -206,8 +215,9 @@ func (t *Tracker) step() {
 		t.watch(d.path)
 	}
 	t.watches[d.path] = append(t.watches[d.path], d)
-	t.scan(d) // After the watch, so that nothing can slip in between.
-	d.isScanned, d.arrival = true, nil
+	t.scan(d, afterChange) // After the watch, so that nothing can slip in between.
+	d.isScanned = true
+	d.newTree = nil
 }
 
 func pop[T any](stack *[]T) T {
@@ -232,19 +242,23 @@ func (t *Tracker) watch(path string) {
 
 // scan reads a directory, brings its children and its fingerprint up to date, and
 // reports whether that has changed.
-func (t *Tracker) scan(d *dir) (hasChanged bool) {
+func (t *Tracker) scan(d *dir, reason scanReason) (hasChanged bool) {
 	filters := t.filtersOf(d)
 	if filters == nil {
 		return false
 	}
-	before, isUnheard := d.contents, false
+	if reason == afterChange {
+		delete(t.openForWriting, d)
+	}
+	before := d.contents
+	var mustPoll bool
 	if d.file == "" {
-		d.contents, isUnheard = t.scanEntries(d, filters)
+		d.contents, mustPoll = t.scanEntries(d, filters, reason)
 	} else {
-		d.contents = t.scanFile(d)
+		d.contents = t.scanFile(d, reason)
 	}
 	delete(t.changed, d)
-	if recentUntil := t.polled[d]; isUnheard || t.unwatched[d.path] || time.Now().Before(recentUntil) {
+	if recentUntil := t.polled[d]; mustPoll || t.unwatched[d.path] || time.Now().Before(recentUntil) {
 		t.polled[d] = recentUntil
 	} else {
 		delete(t.polled, d)
@@ -252,7 +266,7 @@ func (t *Tracker) scan(d *dir) (hasChanged bool) {
 	return d.contents != before
 }
 
-func (t *Tracker) scanFile(d *dir) record.Hash {
+func (t *Tracker) scanFile(d *dir, reason scanReason) record.Hash {
 	if !d.isScanned {
 		t.markDirty(d.root, d.filters.Ref.PathOf(d.name), false)
 	}
@@ -262,12 +276,12 @@ func (t *Tracker) scanFile(d *dir) record.Hash {
 	}
 	in := fsys.RootRef(holder, d.path)
 	info, _ := t.cursor.Stat(in, d.file) // What has gone is described by zeros.
-	return t.version(0, in, d.file, info)
+	return t.addEntry(0, d, in, d.file, info, reason)
 }
 
 // scanEntries also says whether the directory depends on something that sends it no event.
-func (t *Tracker) scanEntries(d *dir, filters *source.Filters) (contents record.Hash, isUnheard bool) {
-	isUnheard = t.scanRules(d, filters)
+func (t *Tracker) scanEntries(d *dir, filters *source.Filters, reason scanReason) (contents record.Hash, mustPoll bool) {
+	mustPoll = t.scanRules(d, filters)
 	entries, err := filters.List(&t.cursor) // The pass will report what cannot be read.
 	if _, onlyRules := errors.AsType[*source.RulesError](err); err != nil && !onlyRules {
 		return 0, true
@@ -285,20 +299,20 @@ func (t *Tracker) scanEntries(d *dir, filters *source.Filters) (contents record.
 			continue
 		}
 		info, err := t.cursor.Stat(filters.Ref, entry.Name)
-		isUnheard = isUnheard || err != nil || step.Target != nil || step.Err != nil
-		if child := t.adopt(d, filters, &step, info.ID); child != nil {
-			child.arrival = d.arrival
+		mustPoll = mustPoll || err != nil || step.Target != nil || step.Err != nil
+		if child := t.watchEntry(d, filters, &step, info.ID); child != nil {
+			child.newTree = d.newTree
 		}
-		contents = t.version(contents, filters.Ref, entry.Name, info).Number(uint64(step.Type))
+		contents = t.addEntry(contents, d, filters.Ref, entry.Name, info, reason).Number(uint64(step.Type))
 		switch {
 		case d.isScanned:
-		case d.arrival.admits(info):
+		case d.newTree.admits(info):
 			t.markDirty(d.root, filters.Ref.PathOf(entry.Name), step.Type == fsys.Directory)
 		default:
 			t.changes.NeedsFull = true
 		}
 	}
-	return contents, isUnheard
+	return contents, mustPoll
 }
 
 // scanRules looks at the files that a directory's filters come from. It reports whether

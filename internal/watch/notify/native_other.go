@@ -10,12 +10,14 @@ import (
 	"github.com/fsnotify/fsnotify"
 )
 
+// fsnotifier is a Notifier on fsnotify.
 type fsnotifier struct {
 	*fsnotify.Watcher
 	closed   chan struct{}
 	draining sync.WaitGroup
 }
 
+// OpenNative opens this system's notifier.
 func OpenNative(sink Sink) (Notifier, error) {
 	watcher, err := fsnotify.NewWatcher()
 	if err != nil {

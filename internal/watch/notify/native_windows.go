@@ -39,6 +39,7 @@ type treeNotifier struct {
 	trees, dirs map[string]*treeWatch
 }
 
+// OpenNative opens this system's notifier.
 func OpenNative(sink Sink) (Notifier, error) {
 	return &treeNotifier{sink: sink, trees: map[string]*treeWatch{}, dirs: map[string]*treeWatch{}}, nil
 }
@@ -59,6 +60,7 @@ func (n *treeNotifier) Add(dir string) error {
 	return nil
 }
 
+// treeHolding returns the outermost open tree that holds a directory, or nil.
 func (n *treeNotifier) treeHolding(dir string) (outermost *treeWatch) {
 	for below := ""; dir != below; below, dir = dir, filepath.Dir(dir) {
 		if tree := n.trees[dir]; tree != nil {
@@ -103,8 +105,10 @@ func (n *treeNotifier) Close() error {
 	return nil
 }
 
+// treeWatch reads the changes below one directory.
 type treeWatch struct {
-	top   string
+	top string
+	// users counts the added directories that it serves.
 	users int
 	sink  Sink
 
@@ -171,7 +175,8 @@ func (t *treeWatch) release() (wasClosed bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	_, _ = windows.CloseHandle(t.dir), windows.CloseHandle(t.request.HEvent)
-	wasClosed, t.isClosed = t.isClosed, true
+	wasClosed = t.isClosed
+	t.isClosed = true
 	return wasClosed
 }
 

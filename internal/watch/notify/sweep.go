@@ -1,23 +1,16 @@
 package notify
 
 import (
-	"io"
-	"io/fs"
 	"maps"
 	"os"
-	"path/filepath"
-	"runtime"
 	"slices"
 	"time"
-
-	"github.com/treesync/treesync/internal/fsys"
-	"github.com/treesync/treesync/internal/gitfiles"
-	"github.com/treesync/treesync/internal/record"
 )
 
 // This file finds the changes that send no event, by comparing fingerprints.
 
 const (
+	// pollPause is the least pause between two looks at a polled directory.
 	pollPause = 250 * time.Millisecond
 	// A round works for about a slice, and then rests many times as long, so that
 	// it takes well under a hundredth of a core.
@@ -67,13 +60,13 @@ func (t *Tracker) advance(r *round) {
 // check passes over a directory that is known to have changed, since a full pass is owed for it.
 func (t *Tracker) check(d *dir) {
 	t.entriesRead++
-	if !t.changed[d] && t.scan(d) {
-		t.renew(d)
+	if !t.changed[d] && t.scan(d, whileIdle) {
+		t.renewWatch(d)
 	}
 }
 
-// renew is for a directory whose watch has missed a change, or is about to.
-func (t *Tracker) renew(d *dir) {
+// renewWatch is for a directory whose watch has missed a change, or is about to.
+func (t *Tracker) renewWatch(d *dir) {
 	t.changes.NeedsFull = true
 	t.noteChanged(d)
 	_ = t.notifier.Remove(d.path)
@@ -118,95 +111,4 @@ func (t *Tracker) audit() {
 			return
 		}
 	}
-}
-
-// version adds an entry to a fingerprint. A directory's times change with excluded
-// entries too, so they do not count, and neither does the growth of our own log.
-func (t *Tracker) version(h record.Hash, in *fsys.DirRef, name string, info fsys.Info) record.Hash {
-	t.entriesRead++
-	h = h.Text(name).Number(uint64(info.Perm))
-	switch {
-	case info.Type == fsys.Directory, t.logs.mayHave(info) && t.logs.Has(in.RealPath(name)):
-		return h
-	case t.hasWriters(in, name, info):
-		h++ // Not every write through a map moves the times, so the close must count as a change.
-	}
-	return h.Version(&info)
-}
-
-// hasWriters opens a file only if the answer could be yes.
-func (t *Tracker) hasWriters(in *fsys.DirRef, name string, info fsys.Info) bool {
-	if runtime.GOOS != "linux" || info.Type != fsys.File || time.Since(info.Changed) > fsys.WritebackTime {
-		return false
-	}
-	file, err := t.cursor.Open(in, name)
-	if err != nil {
-		return false
-	}
-	defer fsys.CloseQuietly(file)
-	return fsys.HasWriters(file, &info)
-}
-
-// Fingerprint changes with where a path on the disk leads and, if asked, with the
-// version of a file there. It is zero for a path that leads nowhere.
-func Fingerprint(on fsys.Filesystem, path string, ofVersion bool) record.Hash {
-	if !on.Caps().Disk {
-		return 0
-	}
-	resolved, err := on.RealPath(path)
-	if err != nil {
-		return 0
-	}
-	info, _ := on.Stat(resolved) // What has just gone is described by zeros.
-	h := record.Hash(info.Type).Text(resolved)
-	if info.Type == fsys.File && ofVersion {
-		h = h.ID(info.ID).Version(&info)
-	}
-	if info.Type == fsys.File { // It is watched through its directory.
-		info, _ = on.Stat(filepath.Dir(resolved))
-	}
-	return h.ID(info.ID)
-}
-
-// RepositoryFingerprint changes with the files outside a directory that decide what Git lists in it.
-func RepositoryFingerprint(on fsys.Filesystem, dir string) (h record.Hash) {
-	dir, err := on.RealPath(dir)
-	if err != nil {
-		return 0
-	}
-	for _, path := range gitfiles.Inputs(dir) {
-		h = h.Number(uint64(Fingerprint(on, path, true)))
-	}
-	return h
-}
-
-// Logs is the regular files that this process's output, or the command's, goes to.
-// Writing to them counts as no change.
-type Logs []fs.FileInfo
-
-func FindLogs(outputs ...io.Writer) (logs Logs) {
-	for _, output := range outputs {
-		file, isFile := output.(*os.File)
-		if !isFile {
-			continue
-		}
-		info, err := file.Stat()
-		if err == nil && info.Mode().IsRegular() {
-			logs = append(logs, info)
-		}
-	}
-	return logs
-}
-
-func (logs Logs) Has(path string) bool {
-	if len(logs) == 0 || path == "" {
-		return false
-	}
-	info, err := os.Lstat(path)
-	return err == nil && slices.ContainsFunc(logs, func(log fs.FileInfo) bool { return os.SameFile(log, info) })
-}
-
-// mayHave rules out, without a system call, a file that is older than all of them.
-func (logs Logs) mayHave(file fsys.Info) bool {
-	return slices.ContainsFunc(logs, func(log fs.FileInfo) bool { return !file.Modified.Before(log.ModTime()) })
 }

@@ -8,9 +8,6 @@ package notify
 
 import (
 	"context"
-	"path/filepath"
-	"slices"
-	"sync"
 	"time"
 
 	"github.com/fsnotify/fsnotify"
@@ -22,6 +19,7 @@ import (
 // maxQueued bounds the events, and the paths, that wait to be looked at.
 const maxQueued = 1 << 16
 
+// Changes is what has happened in the sources.
 type Changes struct {
 	// Paths are in the destination, and worth a look first.
 	Paths []string
@@ -35,10 +33,12 @@ type Changes struct {
 	Err error
 }
 
+// Any reports whether a pass is called for.
 func (c *Changes) Any() bool { return len(c.Paths) > 0 || c.NeedsFull || c.Outdated || c.Err != nil }
 
-// Tracker has a goroutine of its own, and attends to one directory at a time, so
-// that a save never waits for the watches of a large tree that has just moved.
+// Tracker gathers the changes of the sources. It has a goroutine of its own, and attends
+// to one directory at a time, so that a save never waits for the watches of a large
+// tree that has just moved.
 type Tracker struct {
 	events    *mailbox[[]fsnotify.Event]
 	published *mailbox[Changes]
@@ -52,8 +52,10 @@ type Tracker struct {
 	tree     *source.Tree
 	logs     Logs
 	cursor   fsys.Cursor
-	changes  Changes
-	tops     []*dir
+	// changes is what has not been published yet.
+	changes Changes
+	// tops has the top directory of each source.
+	tops []*dir
 	// watches lists, by real path, who has an interest in each directory.
 	watches map[string][]*dir
 	// unwatched has those of the paths that the notifier could not take.
@@ -61,13 +63,17 @@ type Tracker struct {
 	// toUnwatch and toWatch are the work that is still to be done, in that order.
 	toUnwatch []string
 	toWatch   []*dir
-	// dirLeft says that a directory has gone, so the next to appear is probably that one.
-	dirLeft bool
+	// dirLeft says that a directory has gone, and fileLeft that a file has been renamed.
+	// The next to appear is probably that one.
+	dirLeft, fileLeft bool
 	// changed has the directories whose fingerprints are known to be out of date.
 	changed map[*dir]bool
 	// polled has the directories that cannot wait for the sweep, each with the time
 	// until which it counts as recently changed.
-	polled      map[*dir]time.Time
+	polled map[*dir]time.Time
+	// openForWriting has the files that had a writer when their directory last changed.
+	openForWriting map[*dir][]string
+	// entriesRead measures the work of a round.
 	entriesRead int
 	// auditDue is nil unless a watch may have been lost.
 	auditDue <-chan time.Time
@@ -81,6 +87,7 @@ func Start(ctx context.Context, tree *source.Tree, system System, logs Logs) (_ 
 		catchUps: make(chan chan struct{}), stopped: make(chan struct{}),
 		system: system, tree: tree, logs: logs, cursor: fsys.Cursor{Capacity: 4},
 		watches: map[string][]*dir{}, unwatched: map[string]bool{}, changed: map[*dir]bool{}, polled: map[*dir]time.Time{},
+		openForWriting: map[*dir][]string{},
 	}
 	t.notifier, err = system.Open(t.queueEvent)
 	if err != nil {
@@ -121,6 +128,7 @@ func (t *Tracker) CatchUp(ctx context.Context) {
 	}
 }
 
+// Close removes the watches.
 func (t *Tracker) Close() {
 	t.stop()
 	<-t.stopped
@@ -161,7 +169,7 @@ func (t *Tracker) sleep(ctx context.Context, sweep, poll *round) {
 	case done := <-t.catchUps:
 		t.readEvents()
 		for d := range t.changed {
-			t.scan(d)
+			t.scan(d, afterChange)
 		}
 		t.publish()
 		close(done)
@@ -183,161 +191,4 @@ func (t *Tracker) publish() {
 		all.Err = t.changes.Err
 	})
 	t.changes = Changes{Err: t.changes.Err}
-}
-
-func (t *Tracker) queueEvent(event fsnotify.Event) {
-	t.events.put(func(queue *[]fsnotify.Event) {
-		if n := len(*queue); n >= maxQueued {
-			(*queue)[n-1] = Lost
-		} else if n == 0 || (*queue)[n-1] != event {
-			*queue = append(*queue, event)
-		}
-	})
-}
-
-func (t *Tracker) readEvents() {
-	events := t.events.take()
-	if len(events) > 0 {
-		t.cursor.Close() // Its directories may have moved.
-	}
-	for _, event := range events {
-		t.readEvent(filepath.Clean(event.Name), event.Op)
-	}
-}
-
-func (t *Tracker) readEvent(path string, op fsnotify.Op) {
-	switch {
-	case op == Lost.Op:
-		t.changes.Outdated = true
-	case op == opRenew:
-		for _, d := range t.watches[path] {
-			t.renew(d)
-		}
-	case changesName(op) || !t.logs.Has(path):
-		for _, d := range t.watches[path] {
-			t.selfChanged(d, op)
-		}
-		for _, d := range slices.Clone(t.watches[filepath.Dir(path)]) {
-			if t.entryChanged(d, filepath.Base(path), op) {
-				t.noteChanged(d)
-				t.changes.Removing = t.changes.Removing || op.Has(fsnotify.Remove)
-			}
-		}
-	}
-}
-
-// changesName reports whether a name may lead to something else after an event.
-func changesName(op fsnotify.Op) bool {
-	return op.Has(fsnotify.Create | fsnotify.Remove | fsnotify.Rename)
-}
-
-// selfChanged handles an event about a watched directory itself, if no parent's watch tells of that.
-func (t *Tracker) selfChanged(d *dir, op fsnotify.Op) {
-	switch {
-	case !d.isTop():
-	case op.Has(fsnotify.Rename | fsnotify.Remove):
-		t.changes.Outdated = true
-	case op.Has(fsnotify.Chmod) && d.file == "":
-		t.changes.NeedsFull = true
-		t.noteChanged(d)
-	}
-}
-
-// entryChanged reports whether an event about a name matters. It does not trust what
-// the event says has happened: it looks at what has the name now.
-func (t *Tracker) entryChanged(d *dir, name string, op fsnotify.Op) (matters bool) {
-	if d.file != "" {
-		if name == d.file {
-			t.markDirty(d.root, d.filters.Ref.PathOf(d.name), false)
-		}
-		return name == d.file
-	}
-	filters := t.filtersOf(d)
-	if filters == nil {
-		return false
-	}
-	isGitignore := name == source.GitignoreName && (t.tree.Gitignore || t.tree.Git)
-	isRepository := name == gitDir && t.tree.Git && changesName(op)
-	t.changes.Outdated = t.changes.Outdated || isGitignore || isRepository
-	if op.Has(fsnotify.Remove | fsnotify.Rename) {
-		matters = t.entryLeft(d, filters, name)
-	}
-	info, err := t.cursor.Stat(filters.Ref, name)
-	if err != nil {
-		t.changes.NeedsFull = t.changes.NeedsFull || !fsys.Absent(err)
-		return matters || !fsys.Absent(err)
-	}
-	if op == fsnotify.Write && info.Type != fsys.File {
-		return false // Windows says so of a directory, and kqueue of a link, for changes behind them.
-	}
-	step := filters.Step(fsys.Entry{Name: name, Type: info.Type})
-	if !t.matters(d, &step) {
-		return matters
-	}
-	if child := t.adopt(d, filters, &step, info.ID); child != nil {
-		child.arrival = newArrival(t.dirLeft)
-		t.dirLeft = false
-	} else if op == fsnotify.Create && info.Type == fsys.Directory && d.children[name] != nil {
-		return false // A listing has found it first, or kqueue announces it again.
-	}
-	t.markDirty(d.root, filters.Ref.PathOf(name), step.Type == fsys.Directory)
-	return true
-}
-
-// entryLeft reports whether a name mattered, though no event says what kind of entry had it.
-func (t *Tracker) entryLeft(d *dir, filters *source.Filters, name string) (mattered bool) {
-	if t.dropChild(d, name) {
-		return true
-	}
-	asFile := filters.Step(fsys.Entry{Name: name, Type: fsys.File})
-	asDir := filters.Step(fsys.Entry{Name: name, Type: fsys.Directory})
-	if !t.matters(d, &asFile) {
-		return false
-	}
-	// A rule such as "out/" excludes it only if it was a directory, and then the fingerprint is as before.
-	if !t.matters(d, &asDir) && !t.changed[d] && !t.scan(d) {
-		return false
-	}
-	t.markDirty(d.root, filters.Ref.PathOf(name), false)
-	return true
-}
-
-// markDirty notes where an entry that has changed lands in the destination.
-func (t *Tracker) markDirty(root *source.Root, sourcePath string, isDir bool) {
-	target, lands := root.Target(sourcePath, isDir)
-	// Only a full pass can tell what an archive holds, or where the hook puts a file.
-	if !lands || root.Unpack || t.tree.EachFile != nil {
-		t.changes.NeedsFull = true
-		return
-	}
-	t.changes.Paths = append(t.changes.Paths, target)
-}
-
-// mailbox gathers what one goroutine has for another, and never makes the sender wait.
-type mailbox[T any] struct {
-	ready   chan struct{}
-	mu      sync.Mutex
-	content T
-}
-
-func newMailbox[T any]() *mailbox[T] { return &mailbox[T]{ready: make(chan struct{}, 1)} }
-
-func (m *mailbox[T]) put(addTo func(*T)) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	addTo(&m.content)
-	if len(m.ready) == 0 {
-		m.ready <- struct{}{}
-	}
-}
-
-func (m *mailbox[T]) take() (content T) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	select {
-	case <-m.ready:
-	default:
-	}
-	content, m.content = m.content, content
-	return content
 }
