@@ -100,7 +100,7 @@ func (j *Job) newLog() *report.Log { return &report.Log{Terms: j.Terms, Allowed:
 
 type Request struct {
 	// Scope, unless nil, names the only paths of the destination that matter.
-	Scope  pathtree.Tree
+	Scope  pathtree.Scope
 	Policy Policy
 	// Hints asks for rules that do nothing to be pointed out.
 	Hints bool

@@ -237,7 +237,7 @@ func (s *survey) refuseFeedback(ctx context.Context, ours *site) *report.Refusal
 func (s *site) copiesDestOf(ctx context.Context, other *site) (path string, copies bool) {
 	for _, from := range s.Job.Sources.Sources {
 		at := locateTarget(from.FS, from.Path) // It need not exist yet.
-		if isWithin(at, other.dest) && isWithin(other.dest, at) && from.IsPlain() && from.Exclude.Empty() {
+		if isWithin(at, other.dest) && isWithin(other.dest, at) && from.IsPlain() && from.Exclude.Empty() && from.Ignore == nil {
 			return "", true
 		}
 	}

@@ -106,7 +106,7 @@ type visit struct {
 	wanted *source.Dir
 	keep   keepState
 	// scope, unless nil, has the only names that matter here.
-	scope  pathtree.Tree
+	scope  pathtree.Scope
 	traced []string
 	// leftover says that the directory is, or lies in, a temporary one.
 	leftover bool
@@ -232,7 +232,6 @@ func (p *planner) list(w *work.Worker, v *visit) (wanted []source.Entry, found [
 		}
 	}
 	if v.scope != nil {
-		wanted = slices.DeleteFunc(wanted, func(e source.Entry) bool { return v.scope[e.Name] == nil })
 		names = maps.Keys(v.scope)
 	}
 	if !v.IsNew() {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/glob"
 	"github.com/treesync/treesync/internal/identity"
 	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/pathtree"
@@ -26,8 +27,9 @@ import (
 type Dir struct {
 	next    *Dir
 	filters Filters
-	scope   pathtree.Tree
-	self    *identity.Dir // known once loaded
+	// scope has the names that matter here. That of the first layer is the directory's.
+	scope pathtree.Scope
+	self  *identity.Dir // known once loaded
 	// strip is how many leading directories the paths of this layer lose.
 	strip int
 	// parentDevice tells a mount point where the system does not.
@@ -37,6 +39,12 @@ type Dir struct {
 	explicit bool
 	// ownsPerm layers give it their permissions, which are known once loaded.
 	ownsPerm bool
+
+	// isLanding marks a layer that stands for all of a source where that lands. Loading
+	// it puts the source's own layers behind it.
+	isLanding bool
+	// isPartial says that only the names in the scope were looked up.
+	isPartial bool
 
 	loaded  bool
 	entries []Entry
@@ -52,15 +60,57 @@ type Entry struct {
 
 func (d *Dir) root() *Root { return d.filters.root }
 
+// load reads one layer, once. It may change d.next.
 func (d *Dir) load(w *work.Worker) {
-	if !d.loaded {
-		d.loaded, d.entries = true, d.root().renameAll(d.scan(w))
+	if d.loaded {
+		return
 	}
+	d.loaded = true
+	if d.isLanding {
+		d.next = chain(append(d.root().landingLayers(w, d.scope), d.next))
+		return
+	}
+	d.entries = d.root().renameAll(d.scan(w))
 }
 
-// Given reports whether any source really gives the directory: it is selected
-// itself, or something in it is. What has to be read to tell is kept for Read.
-func (d *Dir) Given(w *work.Worker) bool { return d.firstGiving(w) != nil }
+// Given reports whether any source really gives the directory: it is selected itself,
+// or something in it is, in the scope or outside. What has to be read to tell is kept for Read.
+func (d *Dir) Given(w *work.Worker) bool {
+	if d != nil && d.scope != nil && d.givesWithin(w, d.scope) {
+		return true
+	}
+	return d.firstGiving(w) != nil
+}
+
+// givesWithin is Given as far as the scope shows, which mostly spares a look outside it.
+func (d *Dir) givesWithin(w *work.Worker, scope pathtree.Scope) bool {
+	isGiven := func(e Entry) bool {
+		return scope.Has(e.Name) && (e.Dir == nil || e.Dir.givesWithin(w, scope[e.Name]))
+	}
+	for layer := d; layer != nil && w.Err() == nil; layer = layer.next {
+		layer.load(w)
+		if layer.explicit || slices.ContainsFunc(layer.entries, isGiven) {
+			layer.explicit = true
+			return true
+		}
+	}
+	return false
+}
+
+// holdsFile reports whether there is a file or link at any depth. It keeps nothing for Read.
+func (d *Dir) holdsFile(w *work.Worker) bool {
+	for layer := d; layer != nil && w.Err() == nil; layer = layer.next {
+		layer.load(w)
+		entries := layer.entries
+		layer.entries = nil
+		if slices.ContainsFunc(entries, isFile) || slices.ContainsFunc(entries, func(e Entry) bool { return e.Dir.holdsFile(w) }) {
+			return true
+		}
+	}
+	return false
+}
+
+func isFile(e Entry) bool { return e.Dir == nil }
 
 func (d *Dir) firstGiving(w *work.Worker) *Dir {
 	for d != nil && !d.gives(w) {
@@ -75,23 +125,31 @@ func (d *Dir) gives(w *work.Worker) bool {
 	}
 	d.load(w)
 	d.explicit = d.explicit ||
-		slices.ContainsFunc(d.entries, func(e Entry) bool { return e.Dir == nil }) ||
-		slices.ContainsFunc(d.entries, func(e Entry) bool { return e.Dir.Given(w) })
+		slices.ContainsFunc(d.entries, isFile) ||
+		slices.ContainsFunc(d.entries, func(e Entry) bool { return e.Dir.Given(w) }) ||
+		(d.isPartial && d.unscoped().gives(w))
 	if !d.explicit {
 		d.entries = nil
 	}
 	return d.explicit
 }
 
+// unscoped returns an unread copy of a layer, without its scope.
+func (d *Dir) unscoped() *Dir {
+	return &Dir{filters: d.filters, strip: d.strip, parentDevice: d.parentDevice}
+}
+
 // Perm returns the permissions of the first layer that has any. If none has, an
 // existing directory keeps its own.
 func (d *Dir) Perm(w *work.Worker) (perm fs.FileMode, mirrored bool) {
-	for d = d.firstGiving(w); d != nil; d = d.next.firstGiving(w) {
-		if chosen := d.root().DirPerm; chosen != 0 {
+	for layer := d; layer != nil && w.Err() == nil; layer = layer.next {
+		layer.load(w)
+		chosen := layer.root().DirPerm
+		if chosen != 0 && layer.gives(w) {
 			return chosen, true
 		}
-		if d.ownsPerm {
-			return d.filters.perm(w, d.self.Info.Perm), true
+		if layer.ownsPerm && layer.gives(w) {
+			return layer.filters.perm(w, layer.self.Info.Perm), true
 		}
 	}
 	return 0o755, false
@@ -134,8 +192,8 @@ func (d *Dir) Label(w *work.Worker) string {
 	return d.filters.Ref.Label("")
 }
 
-// Read returns the entries, sorted, one for each name; at is where they land.
-// It may be called once.
+// Read returns the entries in the scope, sorted, one for each name; at is where they
+// land. It may be called once for each Dir.
 func (d *Dir) Read(w *work.Worker, at *fsys.DirRef) []Entry {
 	var entries []Entry
 	for layer := d; layer != nil; layer = layer.next {
@@ -146,6 +204,9 @@ func (d *Dir) Read(w *work.Worker, at *fsys.DirRef) []Entry {
 			entries = append(entries, layer.entries...)
 		}
 		layer.entries = nil
+	}
+	if d != nil && d.scope != nil {
+		entries = d.keepScope(entries)
 	}
 	byName := func(a, b Entry) int { return strings.Compare(a.Name, b.Name) }
 	if !slices.IsSortedFunc(entries, byName) {
@@ -162,6 +223,17 @@ func (d *Dir) Read(w *work.Worker, at *fsys.DirRef) []Entry {
 	return merged
 }
 
+// keepScope drops the entries outside the scope, and passes it on to the subdirectories.
+func (d *Dir) keepScope(entries []Entry) []Entry {
+	entries = slices.DeleteFunc(entries, func(e Entry) bool { return !d.scope.Has(e.Name) })
+	for _, entry := range entries {
+		if entry.Dir != nil {
+			entry.Dir.scope = d.scope[entry.Name]
+		}
+	}
+	return entries
+}
+
 func mergeRivals(w *work.Worker, at *fsys.DirRef, rivals []Entry) Entry {
 	var file, dir Entry
 	tail := &dir.Dir
@@ -173,9 +245,7 @@ func mergeRivals(w *work.Worker, at *fsys.DirRef, rivals []Entry) Entry {
 			*tail, dir.Name, dir.Type = rival.Dir, rival.Name, rival.Type
 			continue
 		}
-		if root := rival.File.root; !root.Selected() {
-			root.selected.Store(true)
-		}
+		rival.File.root.noteSelected()
 		if file.Type == fsys.Missing {
 			file = rival
 		} else {
@@ -267,9 +337,8 @@ func (d *Dir) list(w *work.Worker) (listing []fsys.Entry, err error) {
 		return nil, TooDeep(root.Label)
 	}
 	d.noteDetour()
-	if d.scope != nil && !root.renamesFiles() {
-		// Without the listing, a directory on the way to the output may hold nothing else.
-		d.explicit = d.explicit && !root.tree.onlyLeadsToOutput(d.self, nil)
+	if d.canPick() {
+		d.isPartial = true
 		return d.filters.pick(&w.Source, maps.Keys(d.scope))
 	}
 	listing, err = d.filters.List(&w.Source)
@@ -282,6 +351,23 @@ func (d *Dir) list(w *work.Worker) (listing []fsys.Entry, err error) {
 		d.explicit = false
 	}
 	return listing, nil
+}
+
+// canPick reports whether looking up the names in the scope tells as much as a listing would.
+func (d *Dir) canPick() bool {
+	root := d.root()
+	if d.scope == nil || root.renamesFiles() { // Any file may be renamed to one of them.
+		return false
+	}
+	if d.explicit && root.tree.onlyLeadsToOutput(d.self, nil) { // It may hold nothing else.
+		return false
+	}
+	// After a rename from "a" to "A", a volume that folds case would find both.
+	folded := map[string]bool{}
+	for name := range d.scope {
+		folded[glob.FoldCase(glob.Compose(name))] = true
+	}
+	return len(folded) == len(d.scope)
 }
 
 // refuseMissing refuses each path in the source's list of files that the directory lacks.
@@ -299,6 +385,10 @@ func (d *Dir) refuseMissing(entries []fsys.Entry) {
 		switch {
 		case strings.Contains(listed, "\r"):
 			advice = "it holds a carriage return (CR), so end the list's lines with LF or CRLF"
+		case len(listed) > 1 && strings.HasPrefix(listed, `"`) && strings.HasSuffix(listed, `"`):
+			advice = "it is in quotes, as Git prints an unusual name, so give Git -z when you make the list"
+		case strings.Contains(listed, `\`):
+			advice = "a backslash counts as part of the name, so write / between names"
 		case strings.TrimSpace(listed) != listed:
 			advice = "it starts or ends with a space, which counts as part of the name, so take that out of the list"
 		}
@@ -315,6 +405,10 @@ func TooDeep(root string) *report.Refusal {
 func (d *Dir) choose(found fsys.Entry, from *origin) (Entry, bool) {
 	root := d.root()
 	if root.dotted != nil && !d.hasStripOf(found.Name) {
+		return Entry{}, false
+	}
+	if root.tree.isArchive(d.self, found.Name) {
+		root.omit(d.filters.Ref, found.Name, false, because("being the archive itself"))
 		return Entry{}, false
 	}
 	step := d.filters.Step(found)
@@ -355,12 +449,7 @@ func (d *Dir) chooseDir(step *Step) (Entry, bool) {
 			return Entry{}, false
 		}
 	}
-	if d.scope != nil {
-		below.scope = d.scope[name]
-		if below.scope == nil {
-			return Entry{}, false
-		}
-	}
+	below.scope = d.scope[name]
 	return Entry{Name: name, Type: fsys.Directory, Dir: below}, true
 }
 

@@ -33,7 +33,7 @@ const (
 
 func (t *Tree) Excluder(w *work.Worker, purpose Purpose) (e Excluder) {
 	for _, root := range t.Roots {
-		hasIgnoreRules := t.Gitignore || root.usesGit || len(root.Filters.ignores) > 0 || len(root.docker) > 0
+		hasIgnoreRules := t.Gitignore || root.usesGit || root.Ignore != nil || len(root.Filters.ignores) > 0 || len(root.Filters.docker) > 0
 		if root.Exclude.Empty() && !hasIgnoreRules && t.SkipDir == nil {
 			continue
 		}

@@ -3,6 +3,7 @@ package source
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -97,7 +98,7 @@ func (f File) HasChosenPerm() bool { return f.recipe.Perm != 0 }
 
 // Digest stands for the file's source and its recipe in the record. There is none if a hook has a say.
 func (f File) Digest() (digest record.Hash, ok bool) {
-	return f.recipe.Digest().Number(uint64(f.root.Index)).Number(uint64(f.recipe.Perm)), f.recipe.Transform == nil
+	return f.recipe.Digest().Number(uint64(f.root.Index)).Number(uint64(f.recipe.Perm)), f.recipe.Hook == nil
 }
 
 // Checksummed reports whether damage to the file shows only once it is read to its end.
@@ -213,6 +214,17 @@ func (f File) Open(w *work.Worker) (Content, error) {
 	return content, nil
 }
 
+// OpenFile is File.Open for a caller that has no worker. It looks the file up from the
+// top of its source, so a worker is faster for many files.
+func (t *Tree) OpenFile(ctx context.Context, file File) (content Content, err error) {
+	work.Run(ctx, 1, func(w *work.Worker) { content, err = file.Open(w) })
+	return content, err
+}
+
+// Forget says that the file will not be opened again, which frees what was kept of its
+// hook's result for other files.
+func (f File) Forget() { f.recipe.Hook.Forget(f.root.tree.budget) }
+
 func (f File) transform(w *work.Worker, plain Content) (*transform.Content, error) {
 	if refusal := f.earlierLimit(); refusal != nil {
 		return nil, refusal
@@ -229,7 +241,7 @@ func (f File) transform(w *work.Worker, plain Content) (*transform.Content, erro
 			"add it to "+terms.Spell(option.Expand)+`, or write \$ for a plain dollar`)
 	}
 	advice := ""
-	if f.recipe.Transform == nil {
+	if f.recipe.Hook == nil {
 		advice = "use " + terms.Spell(option.Matching) + " to transform only some files"
 	}
 	return nil, f.refusal("transform", failed.Err, advice)

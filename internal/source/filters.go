@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"maps"
+	"slices"
 
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/glob"
@@ -24,8 +25,12 @@ type Filters struct {
 	Ref              *fsys.DirRef
 	root             *Root
 	include, exclude glob.State
-	ignores          glob.Ignores
-	matching         []matchingState
+	// ignoreRules has Source.Ignore, which outranks ignores and docker.
+	ignoreRules glob.Ignores
+	// ignores has the ignore files in Git's syntax, and docker those in Docker's.
+	ignores  glob.Ignores
+	docker   []*glob.DockerFile
+	matching []matchingState
 	// listed, unless nil, has the only names that the source's list of files leaves here.
 	listed pathtree.Tree
 	git    gitView
@@ -41,6 +46,9 @@ type matchingState struct{ include, exclude glob.State }
 
 func (r *Root) topFilters(dir *fsys.DirRef) Filters {
 	s := Filters{Ref: dir, root: r, include: r.Include.Root(), exclude: r.Exclude.Root(), listed: r.Files, budget: r.tree.Budget}
+	if r.Ignore != nil {
+		s.ignoreRules = s.ignoreRules.With(r.Ignore)
+	}
 	for _, rule := range r.Matching {
 		s.matching = append(s.matching, matchingState{rule.Include.Root(), rule.Exclude.Root()})
 	}
@@ -50,12 +58,14 @@ func (r *Root) topFilters(dir *fsys.DirRef) Filters {
 // Enter returns the filters of a subdirectory, whose .gitignore is still to be read.
 func (f *Filters) Enter(name string) Filters {
 	below := Filters{
-		Ref:     f.Ref.Child(name),
-		root:    f.root,
-		include: f.include.Enter(name),
-		exclude: f.exclude.Enter(name),
-		ignores: f.ignores.Enter(name),
-		budget:  f.budget,
+		Ref:         f.Ref.Child(name),
+		root:        f.root,
+		include:     f.include.Enter(name),
+		exclude:     f.exclude.Enter(name),
+		ignoreRules: f.ignoreRules.Enter(name),
+		ignores:     f.ignores.Enter(name),
+		docker:      f.dockerFilesFor(name),
+		budget:      f.budget,
 	}
 	if !f.listed.Ends(name) { // A directory that is listed itself gives all that is in it.
 		below.listed = f.listed[name]
@@ -67,6 +77,16 @@ func (f *Filters) Enter(name string) Filters {
 		below.matching = append(below.matching, matchingState{m.include.Enter(name), m.exclude.Enter(name)})
 	}
 	return below
+}
+
+// dockerFilesFor returns the Docker files that bear on a subdirectory. One that ignores it
+// ignores all in it too, so that file ends here if an ignore rule brings the directory back.
+func (f *Filters) dockerFilesFor(dir string) []*glob.DockerFile {
+	if len(f.docker) == 0 || f.ignoreRules.Deciding(dir, true) == nil {
+		return f.docker
+	}
+	path := f.Ref.PathOf(dir)
+	return slices.DeleteFunc(slices.Clone(f.docker), func(file *glob.DockerFile) bool { return file.Ignores(path) })
 }
 
 // Exclusion is why an entry is left out. The zero Exclusion leaves it in.
@@ -82,6 +102,8 @@ func (e Exclusion) String() string {
 	switch {
 	case e.Pattern != nil:
 		return fmt.Sprintf("the exclude pattern %s", report.Quote(e.Pattern.Text))
+	case e.Rule != nil && e.Rule.File == "":
+		return "the ignore rule " + e.Rule.String()
 	case e.Rule != nil:
 		return "the ignore rule at " + e.Rule.String()
 	}
@@ -117,18 +139,29 @@ func (f *Filters) excludedByHook(name string, isDir bool) Exclusion {
 	return Exclusion{}
 }
 
-// excludedByRule judges an entry by the excludes and the ignore files alone.
+// excludedByRule judges an entry by the excludes, the ignore rules and Git's rules alone.
 func (f *Filters) excludedByRule(name string, isDir bool) Exclusion {
 	if pattern := f.exclude.Match(name); pattern != nil {
 		return Exclusion{Pattern: pattern}
 	}
+	if why := f.ignored(name, isDir); why.Excludes() {
+		return why
+	}
+	return Exclusion{Rule: f.git.ignores(name, isDir)}
+}
+
+// ignored judges an entry by Source.Ignore or, if that says nothing of it, by the ignore files.
+func (f *Filters) ignored(name string, isDir bool) Exclusion {
+	if rule := f.ignoreRules.Deciding(name, isDir); rule != nil {
+		if rule.Negated {
+			return Exclusion{}
+		}
+		return Exclusion{Rule: rule}
+	}
 	if rule := f.ignores.Match(name, isDir); rule != nil {
 		return Exclusion{Rule: rule}
 	}
-	if rule := f.git.ignores(name, isDir); rule != nil {
-		return Exclusion{Rule: rule}
-	}
-	for _, file := range f.root.docker {
+	for _, file := range f.docker {
 		path := f.Ref.PathOf(name)
 		if file.Ignores(path) && (!isDir || !file.ReachesInto(path)) {
 			return Exclusion{Other: fmt.Sprintf("the rules in %s", report.Quote(file.Name))}
@@ -140,7 +173,7 @@ func (f *Filters) excludedByRule(name string, isDir bool) Exclusion {
 // isExcludedButEntered reports whether a directory is not selected itself, although
 // something in it may be.
 func (f *Filters) isExcludedButEntered(name string) bool {
-	for _, file := range f.root.docker {
+	for _, file := range f.dockerFilesFor(name) {
 		if file.Ignores(f.Ref.PathOf(name)) {
 			return true
 		}

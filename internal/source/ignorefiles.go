@@ -92,7 +92,7 @@ func (t *Tree) readIgnoreFile(on fsys.Filesystem, path, label string, roots ...*
 			return false, badRules(label, err)
 		}
 		if docker != nil {
-			root.docker = append(root.docker, docker)
+			root.Filters.docker = append(root.Filters.docker, docker)
 		} else {
 			root.Filters.ignores = root.Filters.ignores.With(rules)
 		}

@@ -17,13 +17,20 @@ import (
 // This file puts each source where it lands: strip, flatten, rename, into, and
 // the EachFile hook. Only flatten and the hook read a source ahead of the walk.
 
-// Top returns the top directory of the wanted tree. It may be called once.
+// Top starts a new reading of the tree, a directory at a time. It returns nil, which
+// reads as an empty directory, if no source lands in the scope. If there is an EachFile
+// hook, Top first shows it every file.
 func (t *Tree) Top(w *work.Worker) *Dir {
 	layers := make([]*Dir, len(t.Roots))
 	w.Each(len(layers), func(w *work.Worker, i int) { layers[i] = t.Roots[i].top(w) })
-	return chain(slices.DeleteFunc(layers, func(d *Dir) bool { return d == nil }))
+	top := chain(layers)
+	if top != nil {
+		top.scope = t.Scope
+	}
+	return top
 }
 
+// chain joins chains of layers, any of which may be nil.
 func chain(layers []*Dir) *Dir {
 	var head *Dir
 	tail := &head
@@ -35,38 +42,55 @@ func chain(layers []*Dir) *Dir {
 	return head
 }
 
+// top returns the source's layers at the root of the tree, or nil if it lands outside the scope.
 func (r *Root) top(w *work.Worker) *Dir {
-	var scope pathtree.Tree
-	if r.tree.Scope != nil && r.tree.EachFile == nil { // The hook may move any file there.
-		scope = r.tree.Scope.Below(r.Into)
-		if scope == nil {
-			return nil
-		}
+	if r.tree.EachFile != nil { // The hook may move any file into the scope.
+		top := r.underInto(r.landing(nil))
+		moved := r.askHook(w, top, "")
+		return chain([]*Dir{top, r.made(moved)})
 	}
+	scope := r.tree.Scope
+	if first, _, _ := strings.Cut(r.Into, "/"); first != "" && !scope.Has(first) {
+		return nil
+	}
+	return r.underInto(r.landing(scope.Below(r.Into)))
+}
+
+// underInto returns the layer at the root of the tree that leads to where the source lands.
+func (r *Root) underInto(landing *Dir) *Dir {
+	if r.Into == "" {
+		return landing
+	}
+	return r.made([]Entry{r.nest(r.Into, Entry{Type: fsys.Directory, Dir: landing})})
+}
+
+// landing returns a layer for the directory that the source lands in. It reads nothing yet.
+func (r *Root) landing(scope pathtree.Scope) *Dir {
+	return &Dir{filters: Filters{root: r}, scope: scope, isLanding: true}
+}
+
+// landingLayers returns the source's directories whose entries land in Into.
+func (r *Root) landingLayers(w *work.Worker, scope pathtree.Scope) []*Dir {
 	strips := []int{r.Strip}
 	if r.dotted != nil {
 		strips = r.dotted.Strips()
 	}
 	var layers []*Dir
 	for _, strip := range strips {
-		layers = append(layers, (&Dir{filters: r.Filters, strip: strip}).stripped(w)...)
+		top := &Dir{filters: r.Filters, strip: strip}
+		layers = append(layers, top.stripped(w)...)
 	}
 	isLoneFile := r.File != "" && r.Strip == 0
 	if r.Flatten || isLoneFile {
-		layers = []*Dir{r.made(r.renameAll(r.allFiles(w, layers)))}
+		return []*Dir{r.made(r.renameAll(r.allFiles(w, layers)))}
 	}
 	for _, layer := range layers {
 		// The directory that a source lands in is not one of the source's own.
-		layer.explicit, layer.ownsPerm, layer.scope = false, false, scope
+		layer.explicit = false
+		layer.ownsPerm = false
+		layer.scope = scope
 	}
-	top := chain(layers)
-	if r.Into != "" && top != nil {
-		top = r.made([]Entry{r.nest(r.Into, Entry{Type: fsys.Directory, Dir: top})})
-	}
-	if r.tree.EachFile != nil {
-		top = chain([]*Dir{top, r.made(r.askHook(w, top, ""))})
-	}
-	return top
+	return layers
 }
 
 // made returns a layer that no source has.
@@ -189,8 +213,10 @@ func (r *Root) place(w *work.Worker, file *File, at string) (string, bool) {
 		r.tree.Log.Refuse(file.refusal("place", err, ""))
 		return "", false
 	}
+	r.noteSelected()
 	if p.Mode != 0 || p.Transform != nil {
-		file.origin = file.withRecipe(new(file.recipe.With(transform.Recipe{Perm: p.Mode.Perm(), Transform: p.Transform})))
+		added := transform.Recipe{Perm: p.Mode.Perm(), Hook: transform.NewHook(p.Transform)}
+		file.origin = file.withRecipe(new(file.recipe.With(added)))
 	}
 	return p.Path, true
 }

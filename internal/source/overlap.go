@@ -1,8 +1,10 @@
 package source
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"sync"
 
@@ -17,17 +19,30 @@ import (
 // and notes the ways by which the walk may have entered the destination all the
 // same: links, mounts, and filesystems that show one directory under another's path.
 
-// outputs is the destination, and then the other directories that the sync writes in.
+// outputs is what the sync writes, and so must not read.
 type outputs struct {
-	dirs []*identity.Dir
-	// steps are the directories above them.
+	// dirs has the destination, if there is one, and then sideDirs.
+	dirs, sideDirs []*identity.Dir
+	// steps lead from the filesystem's root to each output.
 	steps []step
+	// archive, unless nil, is the step that ends at Inputs.Archive.
+	archive *step
 }
 
 // step is a directory, and the name in it that leads to an output.
 type step struct {
 	dir  *identity.Dir
 	name string
+}
+
+// startsIn reports whether the step is taken from a directory.
+func (s *step) startsIn(dir *identity.Dir) bool {
+	if s.dir.Info.Type != fsys.Missing {
+		return identity.Same(dir, s.dir)
+	}
+	// The directory may have been made since the tree was opened.
+	was := s.dir.Ref.At
+	return dir.FS == was.FS && dir.Ref.Name == filepath.Base(was.Path) && dir.Ref.RealPath("") == was.Path
 }
 
 // detours is what the walk has reached by more than a name in its parent.
@@ -53,19 +68,49 @@ func (i *Inputs) Outputs() []*fsys.Location {
 	return slices.DeleteFunc(all, func(at *fsys.Location) bool { return at == nil })
 }
 
-func newOutputs(locations []*fsys.Location) (o outputs) {
-	for _, at := range locations {
-		o.dirs = append(o.dirs, identity.At(at))
-		for len(at.Ancestors) > 0 {
-			parent, name := at.Parent()
-			o.steps = append(o.steps, step{dir: identity.At(parent), name: name})
-			at = parent
+func newOutputs(inputs *Inputs) (o outputs) {
+	for _, at := range inputs.Outputs() {
+		dir := identity.At(at)
+		o.dirs = append(o.dirs, dir)
+		if at != inputs.Dest {
+			o.sideDirs = append(o.sideDirs, dir)
 		}
+		o.steps = append(o.steps, stepsUpFrom(at)...)
+	}
+	if inputs.Archive != nil && len(inputs.Archive.Ancestors) > 0 {
+		steps := stepsUpFrom(inputs.Archive)
+		o.steps = append(o.steps, steps...)
+		o.archive = &steps[0]
 	}
 	return o
 }
 
-func (t *Tree) SideOutputs() []*identity.Dir { return t.outputs.dirs[1:] }
+// stepsUpFrom returns the steps that lead to a location, the last one first.
+func stepsUpFrom(at *fsys.Location) (steps []step) {
+	for len(at.Ancestors) > 0 {
+		parent, name := at.Parent()
+		steps = append(steps, step{dir: identity.At(parent), name: name})
+		at = parent
+	}
+	return steps
+}
+
+// withinDest is identity.Within for the destination, be that a directory, an archive or none.
+func (t *Tree) withinDest(at *fsys.Location) (below string, isWithin bool) {
+	dest := cmp.Or(t.Dest, t.Archive)
+	if dest == nil {
+		return "", false
+	}
+	return identity.Within(at, dest)
+}
+
+// isArchive reports whether an entry of a source's directory is Inputs.Archive.
+func (t *Tree) isArchive(dir *identity.Dir, name string) bool {
+	last := t.outputs.archive
+	return last != nil && dir != nil && name == last.name && last.startsIn(dir)
+}
+
+func (t *Tree) SideOutputs() []*identity.Dir { return t.outputs.sideDirs }
 
 func (t *Tree) IsOutput(dir *identity.Dir) bool {
 	return slices.ContainsFunc(t.outputs.dirs, func(output *identity.Dir) bool {
@@ -84,11 +129,11 @@ func (t *Tree) IsOutput(dir *identity.Dir) bool {
 func (t *Tree) onlyLeadsToOutput(dir *identity.Dir, listing []fsys.Entry) bool {
 	var leading []string
 	for _, step := range t.outputs.steps {
-		if identity.Same(dir, step.dir) {
+		if step.startsIn(dir) {
 			leading = append(leading, step.name)
 		}
 	}
-	leadsElsewhere := func(e fsys.Entry) bool { return !slices.Contains(leading, e.Name) }
+	leadsElsewhere := func(e fsys.Entry) bool { return !slices.Contains(leading, e.Name) && !fsys.IsTempName(e.Name) }
 	return leading != nil && !slices.ContainsFunc(listing, leadsElsewhere)
 }
 
@@ -119,6 +164,33 @@ func (d *Dir) noteDetour() {
 	} else {
 		all.shown[self.Info.ID.Inode] = self
 	}
+}
+
+// MountPoints returns the real paths, sorted, of the mount points on the disk that the
+// sources depend on: those at and above each source and the target of each followed
+// link, and those that the finished walk has entered.
+func (t *Tree) MountPoints() []string {
+	var paths []string
+	addUpFrom := func(at *fsys.Location) {
+		for ; at.FS.Caps().Disk && len(at.Ancestors) > 0; at, _ = at.Parent() {
+			if at.IsMountPoint() {
+				paths = append(paths, at.Path)
+			}
+		}
+	}
+	for _, root := range t.Roots {
+		addUpFrom(root.At)
+	}
+	for _, link := range t.detours.followed {
+		addUpFrom(link.target.Ref.At)
+	}
+	for _, mount := range t.detours.mounts {
+		if mount.FS.Caps().Disk {
+			paths = append(paths, mount.Ref.RealPath(""))
+		}
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths)
 }
 
 // HasMounts reports whether the finished walk has met a directory that may be mounted where it is.
@@ -174,7 +246,7 @@ func (d *Dir) mayFollow(step *Step) bool {
 		if !isDir && !step.Included {
 			return true
 		}
-		_, inDest := identity.Within(step.Target, root.tree.Dest)
+		_, inDest := root.tree.withinDest(step.Target)
 		if inDest && !root.holds(step.Target) {
 			root.tree.Log.Refuse(root.tree.cannotFollow(report.ErrOverlap, label, intoDest))
 			return false

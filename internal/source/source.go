@@ -20,6 +20,7 @@ import (
 	"github.com/treesync/treesync/internal/pathtree"
 	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/internal/transform"
+	"github.com/treesync/treesync/internal/work"
 )
 
 // Config is the sources of a sync, and what applies to them all.
@@ -51,8 +52,10 @@ type Source struct {
 	// Files, unless nil, holds the only paths to select.
 	Files            pathtree.Tree
 	Include, Exclude *glob.Set
-	Symlinks         option.Symlinks
-	NoEmptyDirs      bool
+	// Ignore, unless nil, holds rules that outrank the ignore files.
+	Ignore      *glob.IgnoreFile
+	Symlinks    option.Symlinks
+	NoEmptyDirs bool
 
 	Strip   int
 	Flatten bool
@@ -130,25 +133,30 @@ func (s *Source) renamesFiles() bool {
 	return s.Name != "" || len(s.Recipe.Renames) > 0 || slices.ContainsFunc(s.Matching, hasRenames)
 }
 
+// Inputs is what one reader of the sources adds to their Config. Every field may be left zero.
 type Inputs struct {
-	// Dest, and Backup, Cache and Trash unless they are nil, are never read as part of a source.
+	// Dest, Backup, Cache and Trash are directories that are never read as part of a source.
 	Dest, Backup, Cache, Trash *fsys.Location
+	// Archive is a file that is never read as part of a source: the one that is being packed.
+	Archive *fsys.Location
 	// MayLieInDest admits a source below the destination's root, which the planner then guards.
 	MayLieInDest bool
-	// Scope, unless nil, names the only paths of the destination that matter.
-	Scope pathtree.Tree
+	// Scope limits the tree to some of its paths, and the reading to what they need.
+	Scope pathtree.Scope
 	// FiltersOnly leaves archives closed, for a look at the sources that reads no file and writes nothing.
 	FiltersOnly bool
 	// NoLeases asks for no lease, so a young file is not recorded. See fsys.MayBeMapped.
 	NoLeases bool
-	// OnOmit, unless nil, is told of what is left out. It is called concurrently.
+	// OnOmit is told of what is left out. It is called concurrently.
 	OnOmit func(Omission)
 	// OnFollow, likewise, is told of each link that a required source follows.
 	OnFollow func(dir *fsys.DirRef, name string, target *fsys.Location)
-	Log      *report.Log
+	// Log receives the refusals, failures and warnings. Without one, the tree makes its own.
+	Log *report.Log
 }
 
-// Tree is the tree that the sources give, for one run.
+// Tree is the wanted tree: what the sources give. It can be read any number of times,
+// with Walk or from Top, and each reading sees the sources as they are then.
 type Tree struct {
 	*Config
 	Inputs
@@ -180,15 +188,18 @@ type Root struct {
 	tree *Tree
 	// dotted is the source's archive, if a "." in its paths counts towards Strip.
 	dotted     *archive.Archive
-	docker     []*glob.DockerFile
 	usesGit    bool
 	liesInDest bool
 	selected   atomic.Bool
 }
 
-// Open finds the sources. It reads no directory yet.
+// Open finds the sources. It reads no directory yet. The tree must be closed, and its
+// archives can be read only as long as ctx lasts.
 func Open(ctx context.Context, config *Config, inputs Inputs) (*Tree, error) {
-	t := &Tree{Config: config, Inputs: inputs, budget: transform.NewBudget(), outputs: newOutputs(inputs.Outputs())}
+	if inputs.Log == nil {
+		inputs.Log = &report.Log{}
+	}
+	t := &Tree{Config: config, Inputs: inputs, budget: transform.NewBudget(), outputs: newOutputs(&inputs)}
 	t.detours.followed, t.detours.shown = map[uint64]followedLink{}, map[uint64]*identity.Dir{}
 	if err := t.openAll(ctx); err != nil {
 		t.Close()
@@ -237,7 +248,7 @@ func (t *Tree) open(ctx context.Context, source *Source) error {
 	if at == nil {
 		return t.missing(source)
 	}
-	below, liesInDest := identity.Within(at, t.Dest)
+	below, liesInDest := t.withinDest(at)
 	if liesInDest && (below == "" || !t.MayLieInDest) {
 		return source.InsideDest()
 	}
@@ -290,6 +301,11 @@ func (s *Source) InsideDest() *report.Refusal {
 		"sync into another directory")
 }
 
+// Concurrent reports whether several goroutines may read the sources at once.
+func (c *Config) Concurrent() bool {
+	return !slices.ContainsFunc(c.Sources, func(s *Source) bool { return !s.FS.Caps().Concurrent })
+}
+
 func (t *Tree) IsLoneFile() bool {
 	return len(t.Sources) == 1 && len(t.Roots) == 1 && t.Roots[0].File != ""
 }
@@ -299,8 +315,25 @@ func (t *Tree) Listed() bool {
 	return !slices.ContainsFunc(t.Sources, func(s *Source) bool { return s.Files == nil })
 }
 
-// Selected reports whether the walk has met a file or link that the source gives.
+// Selected reports whether a reading of the tree has met a file or link that the source gives.
 func (r *Root) Selected() bool { return r.selected.Load() }
+
+// SelectsAny is Selected for a finished reading that may have had a scope. It then
+// looks outside the scope too, as far as the first file.
+func (r *Root) SelectsAny(w *work.Worker) bool {
+	hasSeenAll := r.tree.Scope == nil || r.tree.EachFile != nil
+	if !r.Selected() && !hasSeenAll && r.landing(nil).holdsFile(w) {
+		r.noteSelected()
+	}
+	return r.Selected()
+}
+
+// noteSelected spares the workers a write to shared memory for every file.
+func (r *Root) noteSelected() {
+	if !r.Selected() {
+		r.selected.Store(true)
+	}
+}
 
 // CheckPresent refuses if a source has been removed, or its directory replaced,
 // since it was found: what it no longer gives must not be taken for stale.

@@ -2,6 +2,7 @@ package source_test
 
 import (
 	"io"
+	"path"
 	"slices"
 	"testing"
 
@@ -15,7 +16,6 @@ import (
 	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/internal/source"
 	"github.com/treesync/treesync/internal/transform"
-	"github.com/treesync/treesync/internal/work"
 	"github.com/treesync/treesync/test/treetest"
 )
 
@@ -47,32 +47,33 @@ func (r *rig) from(path string) *source.Source {
 	return s
 }
 
-// given returns the files that the sources give, and the directories that hold none.
-func (r *rig) given() tree {
+// open returns the tree of the rig's sources.
+func (r *rig) open() *source.Tree {
 	sources, err := source.Open(r.t.Context(), &r.config, r.inputs)
 	require.NoError(r.t, err)
-	defer sources.Close()
-	given := tree{}
-	work.Run(r.t.Context(), 1, func(w *work.Worker) { r.read(w, sources.Top(w), fsys.RootRef(r.inputs.Dest, ""), given) })
+	r.t.Cleanup(sources.Close)
+	return sources
+}
+
+// given returns the files that the sources give, and the directories that hold none.
+// What is wrong is left in the log.
+func (r *rig) given() tree {
+	sources, given := r.open(), tree{}
+	err := sources.Walk(r.t.Context(), source.WalkOptions{}, func(item *source.Item) error {
+		delete(given, path.Dir(item.Path)+"/")
+		if item.Type == fsys.Directory {
+			given[item.Path+"/"] = ""
+		} else {
+			given[item.Path] = r.content(sources, item.File)
+		}
+		return nil
+	})
+	require.Equal(r.t, sources.Log.Failed(), err != nil)
 	return given
 }
 
-func (r *rig) read(w *work.Worker, dir *source.Dir, at *fsys.DirRef, into tree) {
-	for _, entry := range dir.Read(w, at) {
-		path, before := at.PathOf(entry.Name), len(into)
-		if entry.Dir == nil {
-			into[path] = r.content(w, entry.File)
-		} else if entry.Dir.Given(w) {
-			r.read(w, entry.Dir, at.Child(entry.Name), into)
-			if len(into) == before {
-				into[path+"/"] = ""
-			}
-		}
-	}
-}
-
-func (r *rig) content(w *work.Worker, file source.File) string {
-	content, err := file.Open(w)
+func (r *rig) content(sources *source.Tree, file source.File) string {
+	content, err := sources.OpenFile(r.t.Context(), file)
 	if err != nil {
 		return "error: " + err.Error()
 	}
@@ -202,7 +203,7 @@ func TestAMissingListedFileIsRefused(t *testing.T) {
 func TestAScopeLimitsWhatIsRead(t *testing.T) {
 	r := newRig(t, tree{"src/d/f": "f", "src/d/g": "g", "src/e/h": "h"})
 	r.from("src").Into = "in"
-	r.inputs.Scope = listOf("in/d/f")
+	r.inputs.Scope = pathtree.Entries("in/d/f")
 	require.Equal(t, tree{"in/d/f": "f"}, r.given())
 }
 

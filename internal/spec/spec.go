@@ -71,8 +71,8 @@ type Spec struct {
 	// source's index in From and its slash-separated path there. True excludes it.
 	// Under KeepExcluded it is also asked about the destination's directories.
 	SkipDir func(source int, path string) bool
-	// IgnoreCase makes Include, Exclude, Matching and Preserve match letters of
-	// either case.
+	// IgnoreCase makes Include, Exclude, Ignore, Matching and Preserve match letters
+	// of either case.
 	IgnoreCase bool
 	// NoEmptyDirs leaves out the directories in which no file lands.
 	NoEmptyDirs bool
@@ -279,7 +279,8 @@ type File struct {
 	// Mode replaces the file's permission bits, unless zero.
 	Mode fs.FileMode
 	// Transform, unless nil, rewrites the file's bytes, after Expand and Tokens.
-	// It may be called more than once, and must give the same answer each time.
+	// It is called once, unless the file changes during the run, or the run's results
+	// pass 64 MiB in all. So it must give the same answer for the same bytes.
 	Transform func(content []byte) ([]byte, error)
 }
 

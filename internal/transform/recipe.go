@@ -23,9 +23,10 @@ import (
 // Recipe says how a file's copy differs from the file.
 type Recipe struct {
 	// Perm replaces the permissions, unless zero.
-	Perm      fs.FileMode
-	Renames   []Rename
-	Transform func([]byte) ([]byte, error)
+	Perm    fs.FileMode
+	Renames []Rename
+	// Hook, unless nil, has the last word on the bytes.
+	Hook *Hook
 
 	expand, tokens values
 	replace        []Replace
@@ -75,9 +76,7 @@ func (r Recipe) With(over Recipe) Recipe {
 	if len(over.Renames) > 0 {
 		r.Renames = slices.Concat(r.Renames, over.Renames)
 	}
-	if over.Transform != nil {
-		r.Transform = over.Transform
-	}
+	r.Hook = cmp.Or(over.Hook, r.Hook)
 	if over.digest != 0 {
 		r.expand = slices.Concat(r.expand, over.expand)
 		r.tokens = slices.Concat(r.tokens, over.tokens)
@@ -88,7 +87,7 @@ func (r Recipe) With(over Recipe) Recipe {
 	return r
 }
 
-func (r *Recipe) Transforms() bool { return r.digest != 0 || r.Transform != nil }
+func (r *Recipe) Transforms() bool { return r.digest != 0 || r.Hook != nil }
 
 // Digest stands for the rules on text in the record. It is zero if there are none.
 func (r *Recipe) Digest() record.Hash { return r.digest }
@@ -128,11 +127,15 @@ func (e *RuleError) Unwrap() error { return e.Err }
 // Budget bounds the texts that all workers of a run hold at once. Each file gets
 // a share by its size. One file at a time may outgrow its share; it then waits
 // for nothing else, so the workers cannot block each other for good.
-type Budget struct{ shares, outgrown *semaphore.Weighted }
+type Budget struct {
+	shares, outgrown *semaphore.Weighted
+	// kept is separate room for the results of hooks. No one waits for it.
+	kept *semaphore.Weighted
+}
 
 // NewBudget returns room for one file of MaxSize, or many small ones.
 func NewBudget() Budget {
-	return Budget{shares: semaphore.NewWeighted(MaxSize), outgrown: semaphore.NewWeighted(1)}
+	return Budget{shares: semaphore.NewWeighted(MaxSize), outgrown: semaphore.NewWeighted(1), kept: semaphore.NewWeighted(MaxSize)}
 }
 
 // Content is the bytes of a copy. Its holder must release it before it asks for another.
@@ -161,7 +164,7 @@ func (r *Recipe) Apply(ctx context.Context, budget Budget, file io.Reader, size 
 		return nil, err
 	}
 	isText := looksLikeText(head)
-	if !isText && r.Transform == nil {
+	if !isText && r.Hook == nil {
 		return nil, ErrBinary
 	}
 	if size > MaxSize {
@@ -199,8 +202,8 @@ func (r *Recipe) change(ctx context.Context, c *Content, isText bool) (err error
 		c.hasOutgrown = true
 		c.Bytes, err = r.editEncoded(original, MaxSize)
 	}
-	if err == nil && r.Transform != nil {
-		c.Bytes, err = r.Transform(c.Bytes)
+	if err == nil && r.Hook != nil {
+		c.Bytes, err = r.Hook.call(c.budget, c.Bytes)
 	}
 	if err == nil && len(c.Bytes) > MaxSize {
 		err = errTooLarge

@@ -115,10 +115,7 @@ type pass struct {
 
 // quick keeps quiet about warnings and errors: the full pass will meet them too.
 func (s *jobSyncer) quick(ctx context.Context, asked quickRequest) outcome {
-	scope := pathtree.Tree{}
-	for _, path := range asked.paths {
-		scope.Add(path)
-	}
+	scope := pathtree.Entries(asked.paths...)
 	p := s.sync(ctx, engine.Request{
 		Scope:  scope,
 		Policy: engine.Policy{Limits: plan.Limits{NoRemovals: true, MaxFileSize: maxQuickSize}, NoWaiting: true},

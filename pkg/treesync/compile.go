@@ -42,7 +42,9 @@ type compiler struct {
 	budget   glob.Budget
 	// sets lets a list that several sources or tasks have be parsed, and counted, once.
 	sets map[patternList]*glob.Set
-	err  error
+	// ignores does the same for lists of ignore rules.
+	ignores map[patternList]*glob.IgnoreFile
+	err     error
 }
 
 type patternList struct {
@@ -51,7 +53,7 @@ type patternList struct {
 }
 
 func newCompiler(gate *callback.Gate) *compiler {
-	return &compiler{gate: gate, adapters: map[uint64]fsys.Writable{}, sets: map[patternList]*glob.Set{}}
+	return &compiler{gate: gate, adapters: map[uint64]fsys.Writable{}, sets: map[patternList]*glob.Set{}, ignores: map[patternList]*glob.IgnoreFile{}}
 }
 
 // compiled is a Spec as the engine takes it.
@@ -223,6 +225,25 @@ func (c *compiler) patterns(role string, texts []string, dialect glob.Dialect) *
 	return c.sets[key]
 }
 
+// ignoreRules returns nil if there are no rules.
+func (c *compiler) ignoreRules(lines []string, ignoreCase bool) *glob.IgnoreFile {
+	if len(lines) == 0 {
+		return nil
+	}
+	key := patternList{fmt.Sprintf("%q", lines), glob.Dialect{IgnoreCase: ignoreCase}}
+	if rules := c.ignores[key]; rules != nil {
+		return rules
+	}
+	rules, err := glob.ParseIgnoreRules(lines, ignoreCase, &c.budget)
+	if errors.Is(err, glob.ErrTooMany) {
+		c.fail(report.Refuse(report.ErrLimit, "", err.Error(), "use fewer"))
+	} else if err != nil {
+		c.refuse("bad ignore rule "+err.Error(), "correct or remove it")
+	}
+	c.ignores[key] = rules
+	return rules
+}
+
 func (c *compiler) mode(mode fs.FileMode) fs.FileMode {
 	c.require(mode == mode.Perm(), fmt.Sprintf("the mode %#o has more than permission bits", uint32(mode)), "give at most 0o777")
 	return mode
@@ -293,6 +314,7 @@ func (c *compiled) source(index int) *source.Source {
 		Files:       c.files(from.Files),
 		Include:     c.patterns("include", slices.Concat(spec.Include, from.Include), glob.Dialect{Reach: glob.ContentsIfNamed, IgnoreCase: ignoreCase}),
 		Exclude:     c.patterns("exclude", slices.Concat(spec.Exclude, from.Exclude), glob.Dialect{Reach: glob.Contents, IgnoreCase: ignoreCase}),
+		Ignore:      c.ignoreRules(spec.Ignore, ignoreCase),
 		Symlinks:    cmp.Or(from.Symlinks, spec.Symlinks),
 		NoEmptyDirs: *cmp.Or(from.NoEmptyDirs, &spec.NoEmptyDirs),
 

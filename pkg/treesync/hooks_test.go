@@ -140,3 +140,24 @@ func TestKeepExcludedKeepsWhatSkipDirExcludes(t *testing.T) {
 	mustSync(t, spec)
 	box.Require("dst", tree{"a": "a", "n/m/b": "old"})
 }
+
+func TestATransformIsCalledOnceForAFile(t *testing.T) {
+	box := treetest.New(t, treetest.Memory)
+	box.Write(treetest.Tree{"src/new": "a", "src/edited": "b", "src/same": "c", "dst/edited": "X", "dst/same": "C"})
+	calls := map[string]int{}
+	spec := box.Spec()
+	spec.EachFile = func(file *treesync.File) error {
+		file.Transform = func(content []byte) ([]byte, error) {
+			calls[file.Path]++
+			return bytes.ToUpper(content), nil
+		}
+		return nil
+	}
+	plan, err := treesync.Prepare(t.Context(), spec)
+	require.NoError(t, err)
+	box.Write(treetest.Tree{"src/new": "z"}) // The kept result is for other bytes now.
+	_, err = plan.Apply(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, treetest.Tree{"new": "Z", "edited": "B", "same": "C"}, box.Read("dst"))
+	assert.Equal(t, map[string]int{"new": 2, "edited": 1, "same": 1}, calls)
+}

@@ -3,8 +3,9 @@ package treesync_test
 import (
 	"context"
 	"fmt"
-	"strings"
+	"os"
 	"testing"
+	"time"
 
 	"github.com/spf13/afero"
 	"github.com/stretchr/testify/require"
@@ -28,13 +29,13 @@ var panickingHooks = map[string]struct {
 	"Keep": {func(s *treesync.Spec, _ *sandbox) {
 		s.Keep = func(string, treesync.EntryType) bool { panic(panicValue) }
 	}, true},
-	"Transform while planning": {func(s *treesync.Spec, _ *sandbox) { panicInTransform(s, func() bool { return true }) }, true},
-	"Transform while copying": {func(s *treesync.Spec, box *sandbox) {
-		panicInTransform(s, func() bool {
-			files, _ := box.TryRead("dst")
-			return strings.Contains(fmt.Sprint(files), "new")
-		})
+	"Transform while planning": {func(s *treesync.Spec, _ *sandbox) {
+		s.EachFile = func(file *treesync.File) error {
+			file.Transform = func([]byte) ([]byte, error) { panic(panicValue) }
+			return nil
+		}
 	}, true},
+	"Transform while copying": {panicInSecondTransform, true},
 	"OnWarning": {func(s *treesync.Spec, _ *sandbox) {
 		s.Include = []string{"**", "typo"}
 		s.OnWarning = func(treesync.Warning) { panic(panicValue) }
@@ -43,13 +44,16 @@ var panickingHooks = map[string]struct {
 	"OnChange":   {func(s *treesync.Spec, _ *sandbox) { s.OnChange = func(treesync.Change) { panic(panicValue) } }, false},
 }
 
-func panicInTransform(spec *treesync.Spec, isTime func() bool) {
+// panicInSecondTransform edits each file once it has been planned, so that its copy
+// cannot use the plan's result.
+func panicInSecondTransform(spec *treesync.Spec, box *sandbox) {
 	spec.EachFile = func(file *treesync.File) error {
+		path := box.Path("src/" + file.SourcePath)
 		file.Transform = func(content []byte) ([]byte, error) {
-			if isTime() {
+			if string(content) == "edited" {
 				panic(panicValue)
 			}
-			return content, nil
+			return content, os.WriteFile(path, []byte("edited"), 0o644)
 		}
 		return nil
 	}
@@ -99,7 +103,9 @@ func TestAPanicInAHookReachesTheCallerAfterCleanUp(t *testing.T) {
 				spec := box.Spec()
 				spec.Jobs = 4
 				hook.set(&spec, box)
-				require.PanicsWithValue(t, panicValue, func() { _ = enter(t.Context(), spec) })
+				ctx, cancel := context.WithTimeout(t.Context(), time.Minute) // Without a panic, Watch would go on.
+				defer cancel()
+				require.PanicsWithValue(t, panicValue, func() { _ = enter(ctx, spec) })
 				requireCleanedUp(t, box)
 				if hook.beforeDelete {
 					require.Subset(t, box.Read("dst"), tree{"stale": "", "d0": "in the way"})
