@@ -36,9 +36,9 @@ type fileCounts struct {
 	examples []string
 }
 
-func countFiles(p *plan.Plan) fileCounts {
-	counts := fileCounts{present: p.UnchangedFiles}
-	for dir, node := range p.All() {
+func (r *review) countFiles() fileCounts {
+	counts := fileCounts{present: r.plan.UnchangedFiles}
+	for dir, node := range r.plan.All() {
 		if node.Op == plan.Delete {
 			counts.deletedEntries++
 		}
@@ -52,6 +52,11 @@ func countFiles(p *plan.Plan) fileCounts {
 		if len(counts.examples) < examplePaths {
 			counts.examples = append(counts.examples, report.Quote(change{dir, node}.path()))
 		}
+	}
+	if r.Sources.Scope != nil && counts.deleted > 0 {
+		// The planner has not seen the rest. Preserved files count here, since to tell them would
+		// take the sources too. Twice the deleted files is as many as any check needs to know of.
+		counts.present = max(counts.present, r.destTop().countFiles(2*counts.deleted))
 	}
 	return counts
 }
@@ -73,7 +78,8 @@ func (r *review) checkNothingSelected(counts fileCounts) {
 	if counts.deletedEntries == 0 {
 		return
 	}
-	if !slices.ContainsFunc(r.Sources.Roots, (*source.Root).Selected) {
+	selectsAny := func(root *source.Root) bool { return root.SelectsAny(r.w) }
+	if !slices.ContainsFunc(r.Sources.Roots, selectsAny) {
 		if !r.Spec.AllowEmpty {
 			r.log.Refuse(report.Refuse(report.ErrNothingSelected, r.into,
 				fmt.Sprintf("the sources select no file, and %s in %s would be deleted", counts.entries(), report.Quote(r.into)),
@@ -82,7 +88,7 @@ func (r *review) checkNothingSelected(counts fileCounts) {
 		return
 	}
 	for _, root := range r.Sources.Roots {
-		if !root.Optional && !root.Selected() {
+		if !root.Optional && !selectsAny(root) {
 			r.log.Warn(report.EmptySource, root.Label,
 				fmt.Sprintf("the source %s selects no file, and this run deletes %s", report.Quote(root.Label), counts.entries()))
 		}
@@ -184,7 +190,7 @@ func haveSameExtension(a, b string) bool {
 
 // checkEmpty finds the likely mistake of that name.
 func (r *review) checkEmpty() {
-	if r.Spec.AllowEmpty || r.Spec.NoDelete || r.Watching {
+	if r.Spec.AllowEmpty || r.Spec.NoDelete || r.Watching || r.Sources.Scope != nil {
 		return
 	}
 	var required []string

@@ -1,6 +1,7 @@
 package review_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"regexp"
@@ -266,4 +267,34 @@ func TestAPreservePatternIsNotAboutOwnCopies(t *testing.T) {
 
 	box.Write(files("dst/shop/uploads/mine.png"))
 	requireMistake(t, box, s, "mine.png")
+}
+
+// Each row gives the excludes, and the files that they were meant to leave.
+func TestTheAdviceForAnExceptionWorks(t *testing.T) {
+	const all = "a.js|a.log|keep.log|d/b.log|d/keep.log|d/build/x|vendor/v|vendor/lib/v|vendor/lib/keep/k"
+	for excludes, gone := range map[string]string{
+		"*.log !keep.log":                   "a.log|d/b.log",
+		"**/*.{log,tmp} /build !keep.log":   "a.log|d/b.log",
+		"vendor/ !vendor/lib":               "vendor/v",
+		"vendor/** !vendor/lib/keep/**":     "vendor/v|vendor/lib/v",
+		"**/{lib,build} !vendor/lib/keep/k": "vendor/lib/v|d/build/x",
+	} {
+		t.Run(excludes, func(t *testing.T) {
+			box, s := sandbox(t, "src/"+strings.ReplaceAll(all, "|", "|src/"))
+			s.Exclude = strings.Fields(excludes)
+			_, err := treesync.Sync(t.Context(), s)
+			require.ErrorIs(t, err, treesync.ErrLikelyMistake)
+			advised := regexp.MustCompile(`and write (.*) in Spec.Ignore in place of the excludes`).FindStringSubmatch(err.Error())
+			require.NotNil(t, advised, err)
+
+			s.Exclude = nil
+			require.NoError(t, json.Unmarshal([]byte("["+advised[1]+"]"), &s.Ignore))
+			requireSilence(t, s)
+			want := files(all)
+			for path := range files(gone) {
+				delete(want, path)
+			}
+			box.Require("dst", want)
+		})
+	}
 }

@@ -103,12 +103,8 @@ func (r *review) run() Verdict {
 		return Verdict{} // Nothing will be deleted, and a source may hold more than was seen.
 	}
 
-	counts := countFiles(r.plan)
+	counts := r.countFiles()
 	r.checkSourceVolumes()
-	if r.Sources.Scope != nil {
-		r.checkMaxDelete(counts)
-		return Verdict{} // The rest needs a view of the whole trees.
-	}
 	r.checkNothingSelected(counts)
 	r.checkMaxDelete(counts)
 	if r.log.Refusal() == nil {

@@ -233,3 +233,18 @@ func (d destDir) isEmpty() bool {
 	}
 	return !slices.ContainsFunc(entries, func(entry fsys.Entry) bool { return !d.isOffLimits(entry) })
 }
+
+// countFiles counts the files and links at any depth, and stops once it has enough.
+func (d destDir) countFiles(enough int) (files int) {
+	for _, entry := range d.list() {
+		if files >= enough {
+			break
+		}
+		if below, isDir := d.enter(entry).(destDir); isDir {
+			files += below.countFiles(enough - files)
+		} else if entry.Type != fsys.Directory && !d.isOffLimits(entry) {
+			files++
+		}
+	}
+	return files
+}
