@@ -104,3 +104,9 @@ func (p *Probe) IsCommandIdle(ctx context.Context) (isIdle bool) {
 func (p *Probe) PutOffRoutinePasses(ctx context.Context) error {
 	return p.do(ctx, func(w *watcher) { w.state.schedule.routineAt = time.Now().Add(time.Hour) })
 }
+
+// AwaitsQuiet reports whether the last full pass was put off until the sources are quiet.
+func (p *Probe) AwaitsQuiet(ctx context.Context) (awaits bool) {
+	_ = p.do(ctx, func(w *watcher) { awaits = w.state.lastOutcome.status == putOff })
+	return awaits
+}

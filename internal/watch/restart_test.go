@@ -1,6 +1,10 @@
 package watch_test
 
 import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"slices"
 	"syscall"
 	"testing"
 
@@ -148,4 +152,28 @@ func TestTheHintsOfAnAwaitedSourceComeWithItsFirstPass(t *testing.T) {
 	r.settle(tree{"a": ""})
 	require.Len(t, r.warnings.all(), 2)
 	require.Contains(t, r.warnings.all()[1].Message, "misspelt")
+}
+
+// On Windows, a program cannot be replaced or deleted while it runs.
+func TestAServerThatRunsFromTheDestinationGetsItsNewBuild(t *testing.T) {
+	program, err := os.Executable()
+	require.NoError(t, err)
+	build, err := os.ReadFile(program)
+	require.NoError(t, err)
+	r := newServerRig(t, tree{"src/": ""})
+	r.spec.Filesystem = nil
+	r.spec.Exec.Line = filepath.Join("dst", "server.exe") + " serve"
+	compile := func(ending string) {
+		require.NoError(t, os.WriteFile(r.Path("next"), append(slices.Clip(build), ending...), 0o755))
+		r.Rename("next", "src/server.exe")
+	}
+	compile("1")
+	r.start()
+	r.awaitFile("log", served("server.exe"))
+	compile("2")
+	r.awaitFile("log", served("server.exe")+stopped+served("server.exe"))
+	copied, err := os.ReadFile(r.Path("dst/server.exe"))
+	require.NoError(t, err)
+	require.True(t, bytes.HasSuffix(copied, []byte("2")))
+	require.Empty(t, r.errs.all())
 }
