@@ -95,6 +95,9 @@ func TestAllOrNothingHasNoQuickPasses(t *testing.T) {
 }
 
 func TestAQuickPassLeavesARenamedFileToTheFullOne(t *testing.T) {
+	if onKqueue {
+		t.Skip("kqueue may tell of the new name before the old")
+	}
 	needEventsAfterMoves(t)
 	r := newRig(t, tree{"src/old": "1"})
 	r.Touch("src/old", time.Now().Add(-time.Hour))

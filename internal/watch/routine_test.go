@@ -162,6 +162,26 @@ func TestASaveDoesNotWaitForTheWatchesOfATreeThatMoved(t *testing.T) {
 	r.awaitFile("dst/f", "2")
 }
 
+func TestASaveInATreeThatMovedDoesNotWaitForItsWatches(t *testing.T) {
+	if onKqueue || onWindows {
+		t.Skip("only inotify goes on telling of a moved directory under its old path")
+	}
+	r := newRig(t, tree{"src/old/a/b/c/f": "1"})
+	r.start()
+	r.awaitRest()
+	first, releaseFirst := r.holdAt("watch", "src/new")
+	second, _ := r.holdAt("watch", "src/new/a")
+	releaseWatcher := r.tuning.Probe.Hold(t.Context())
+	r.Rename("src/old", "src/new")
+	first()
+	r.Write(tree{"src/new/a/b/c/f": "2"})
+	r.flushEvents()
+	releaseFirst()
+	second()
+	releaseWatcher()
+	r.awaitFile("dst/new/a/b/c/f", "2")
+}
+
 func TestADirectoryFoundAtItsNewPathBeforeItsMoveIsHeard(t *testing.T) {
 	needEventsAfterMoves(t)
 	r := newRig(t, tree{"src/old/sub/f": "1"})

@@ -1,7 +1,6 @@
 package notify
 
 import (
-	"cmp"
 	"errors"
 	"io/fs"
 	"path/filepath"
@@ -17,15 +16,7 @@ import (
 
 // This file keeps the tree of watched directories in step with the sources.
 
-const (
-	gitDir = ".git"
-	// entriesPerNewDir bounds how much of a new directory a quick pass is asked to copy.
-	entriesPerNewDir = 256
-	// entriesPerMovedDir bounds how much of a moved one is searched for saves.
-	entriesPerMovedDir = 4096
-	// recentSave is how long before a rename a file counts as just saved.
-	recentSave = 50 * time.Millisecond
-)
+const gitDir = ".git"
 
 // dir is a directory of a source or, if file is set, one file in a directory.
 type dir struct {
@@ -50,37 +41,6 @@ type dir struct {
 
 // isTop reports whether no parent's event would tell of the directory.
 func (d *dir) isTop() bool { return d.file != "" || (d.filters != nil && d.filters.Ref.At != nil) }
-
-// newTree is a tree that has appeared in a source. What is in it has sent no event.
-type newTree struct {
-	// entriesLeft is how many more of its entries are looked at. The rest wait for the full pass.
-	entriesLeft int
-	// savedAfter, unless zero, leaves all but the files saved since then to the full pass.
-	savedAfter time.Time
-}
-
-// newTreeAt asks, for a directory that was only moved, for just the files saved since.
-// A full pass can move the copies of the rest, and a save must not queue behind them.
-func (t *Tracker) newTreeAt(top fsys.Info) *newTree {
-	if t.dirLeft {
-		return &newTree{entriesLeft: entriesPerMovedDir, savedAfter: justBeforeChange(top)}
-	}
-	return &newTree{entriesLeft: entriesPerNewDir}
-}
-
-// justBeforeChange returns a time shortly before an entry was renamed, which sets its change time.
-func justBeforeChange(renamed fsys.Info) time.Time {
-	return cmp.Or(renamed.Changed, time.Now()).Add(-recentSave)
-}
-
-// admits reports whether a quick pass is to copy an entry. The tree may be nil.
-func (n *newTree) admits(entry fsys.Info) bool {
-	if n == nil || n.entriesLeft == 0 {
-		return false
-	}
-	n.entriesLeft--
-	return n.savedAfter.IsZero() || (entry.Type == fsys.File && entry.Modified.After(n.savedAfter))
-}
 
 func (t *Tracker) addRoot(root *source.Root) {
 	if !root.FS.Caps().Disk {
@@ -172,7 +132,7 @@ func (t *Tracker) dropChild(parent *dir, name string) bool {
 	delete(parent.children, name)
 	t.drop(child)
 	t.changes.NeedsFull = true // No event names what was in it.
-	t.dirLeft = true
+	t.dirLeft = child
 	t.auditSoon()
 	return true
 }
@@ -192,23 +152,26 @@ func (t *Tracker) drop(d *dir) {
 	if len(t.watches[d.path]) == 0 {
 		delete(t.watches, d.path)
 		delete(t.unwatched, d.path)
-		t.toUnwatch = append(t.toUnwatch, d.path)
+		t.old.add(d)
 	}
 }
 
-func (t *Tracker) hasWork() bool { return t.changes.Err == nil && len(t.toUnwatch)+len(t.toWatch) > 0 }
+func (t *Tracker) hasWork() bool { return t.changes.Err == nil && len(t.old.paths)+len(t.toWatch) > 0 }
 
-// step removes or places one watch. Removals come first: a directory that has moved
-// keeps its watch under the old path, and until that goes, adding the new one does nothing.
+// step places one watch or, when there is none to place, removes one.
 func (t *Tracker) step() {
-	if len(t.toUnwatch) > 0 {
-		_ = t.notifier.Remove(pop(&t.toUnwatch)) // The kernel has often dropped it already.
+	if len(t.toWatch) == 0 {
+		t.removeOldWatch(pop(&t.old.paths))
 		return
 	}
 	d := pop(&t.toWatch)
 	if d.isDropped {
 		return
 	}
+	// A directory that has moved keeps its watch under the old path, and until that goes,
+	// adding the new one does nothing. Where no identity tells, the audit finds the loss.
+	t.removeOldWatch(t.old.byIdentity[d.identity])
+	t.removeOldWatch(d.path)
 	// A second Add, if the path has come to lead to another watched directory,
 	// would make fsnotify panic in Remove.
 	if len(t.watches[d.path]) == 0 {

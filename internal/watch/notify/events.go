@@ -42,6 +42,9 @@ func (t *Tracker) readEvent(path string, op fsnotify.Op) {
 			t.renewWatch(d)
 		}
 	case changesName(op) || !t.logs.Has(path):
+		if t.old.isLeft[filepath.Dir(path)] && op.Has(fsnotify.Create|fsnotify.Write) {
+			t.markIfMoved(path)
+		}
 		for _, d := range t.watches[path] {
 			t.selfChanged(d, op)
 		}
@@ -104,7 +107,7 @@ func (t *Tracker) entryChanged(d *dir, name string, op fsnotify.Op) (matters boo
 		return matters
 	}
 	// A quick pass would copy what a full one can move. An editor's rename brings a file just saved.
-	hasOnlyMoved := t.fileLeft && op.Has(fsnotify.Create) && info.Type == fsys.File && info.Modified.Before(justBeforeChange(info))
+	hasOnlyMoved := t.fileLeft && op.Has(fsnotify.Create) && info.Type == fsys.File && info.Modified.Before(justBeforeRename(info))
 	if op.Has(fsnotify.Create) {
 		t.fileLeft = false
 	}
@@ -113,8 +116,7 @@ func (t *Tracker) entryChanged(d *dir, name string, op fsnotify.Op) (matters boo
 		return true
 	}
 	if child := t.watchEntry(d, filters, &step, info.ID); child != nil {
-		child.newTree = t.newTreeAt(info)
-		t.dirLeft = false
+		t.noteNewDir(child, filters.Ref.PathOf(name), info)
 	} else if op == fsnotify.Create && info.Type == fsys.Directory && d.children[name] != nil {
 		return false // A listing has found it first, or kqueue announces it again.
 	}

@@ -60,12 +60,15 @@ type Tracker struct {
 	watches map[string][]*dir
 	// unwatched has those of the paths that the notifier could not take.
 	unwatched map[string]bool
-	// toUnwatch and toWatch are the work that is still to be done, in that order.
-	toUnwatch []string
-	toWatch   []*dir
-	// dirLeft says that a directory has gone, and fileLeft that a file has been renamed.
-	// The next to appear is probably that one.
-	dirLeft, fileLeft bool
+	// toWatch and old are the work that is still to be done, in that order.
+	toWatch []*dir
+	old     oldWatches
+	// moved has the renamed directories that old watches may lie in.
+	moved []movedDir
+	// dirLeft, unless nil, is a directory that has gone, and fileLeft says that a file has
+	// been renamed. The next to appear is probably that one.
+	dirLeft  *dir
+	fileLeft bool
 	// changed has the directories whose fingerprints are known to be out of date.
 	changed map[*dir]bool
 	// polled has the directories that cannot wait for the sweep, each with the time
