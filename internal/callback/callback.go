@@ -8,6 +8,8 @@ import (
 	"sync"
 )
 
+// ErrPanicked stands in for the error of a callback that did not return. No caller sees it,
+// since the panic is raised again first.
 var ErrPanicked = errors.New("a callback panicked")
 
 // Gate lets one callback run at a time. A panic in one stops the work as a
@@ -21,7 +23,8 @@ type Gate struct {
 	panicked any
 }
 
-// Enter starts a call of the library. Leave, deferred, raises the panic if there was one.
+// Enter starts a call of the library, and returns a context that ends when a callback
+// panics. The caller must defer leave, which raises that panic.
 func (g *Gate) Enter(ctx context.Context) (_ context.Context, leave func()) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -29,15 +32,21 @@ func (g *Gate) Enter(ctx context.Context) (_ context.Context, leave func()) {
 	g.callers, g.ours, g.stop = ctx, ours, stop
 	return ours, func() {
 		stop()
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		if g.panicked != nil {
-			panic(g.panicked)
-		}
+		g.RaisePanic()
 	}
 }
 
-// Call runs a callback, and reports whether it returned.
+// RaisePanic panics on the caller's goroutine, if a callback has panicked.
+func (g *Gate) RaisePanic() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.panicked != nil {
+		panic(g.panicked)
+	}
+}
+
+// Call runs a callback, and reports whether it returned. After a panic it runs none.
+// A callback must not use the gate itself.
 func (g *Gate) Call(callback func()) (returned bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -80,6 +89,7 @@ func Through[T any](g *Gate, callback func(T)) func(T) {
 	}
 }
 
+// Func returns a function that calls a callback within the gate. The callback may be nil.
 func (g *Gate) Func(callback func()) func() {
 	return func() {
 		if callback != nil {
@@ -88,6 +98,7 @@ func (g *Gate) Func(callback func()) func() {
 	}
 }
 
+// Writer returns a writer whose writes go through the gate, as callbacks do.
 func (g *Gate) Writer(to io.Writer) io.Writer { return &gatedWriter{gate: g, to: to} }
 
 type gatedWriter struct {

@@ -20,13 +20,28 @@ import (
 // This file finds what a job names besides its destination: the sources, the
 // backup directory, the cache, the trash and the paths to protect.
 
-// OpenSources finds the sources as they are now, for a look at them that is no run.
+// OpenSources finds the sources as they are now, for a look at their filters that is no run.
 func (j *Job) OpenSources(ctx context.Context) (*source.Tree, error) {
-	dest, err := locateDir(j.FS, j.into(), "the destination")
+	inputs, err := j.SourceInputs()
 	if err != nil {
 		return nil, err
 	}
-	return j.Open(ctx, &j.Sources, source.Inputs{Dest: dest, FiltersOnly: true, Log: j.newLog()})
+	inputs.FiltersOnly = true
+	return j.Open(ctx, &j.Sources, inputs)
+}
+
+// SourceInputs returns the inputs for a reading of the sources that is no run: a new
+// log, and the destination or the archive, if the job has one.
+func (j *Job) SourceInputs() (inputs source.Inputs, err error) {
+	inputs.Log = j.newLog()
+	switch {
+	case j.Into == "":
+	case j.Pack != "":
+		inputs.Archive, _ = fsys.Locate(j.FS, j.into()) // What cannot be reached lies in no source.
+	default:
+		inputs.Dest, err = locateDir(j.FS, j.into(), "the destination")
+	}
+	return inputs, err
 }
 
 // Open opens the job's sources, or some of them, with its own directories left out.
@@ -66,6 +81,9 @@ func (j *Job) locateBackup(dest *fsys.Location) (*fsys.Location, error) {
 	if err != nil {
 		return nil, err
 	}
+	if dest == nil {
+		return backup, nil
+	}
 	if _, inside := identity.MayBeWithin(dest, backup); inside {
 		return nil, report.Refuse(report.ErrOverlap, path,
 			fmt.Sprintf("the backup directory %s is the destination or holds it", report.Quote(path)), "keep the backups in a directory of their own")
@@ -88,7 +106,7 @@ func (j *Job) locateOwnDir(given string, dest *fsys.Location) *fsys.Location {
 	}
 	on, path := j.onDisk(given)
 	dir, err := locateDir(on, path, "")
-	if err != nil || isSame(dir, dest) {
+	if err != nil || (dest != nil && isSame(dir, dest)) {
 		return nil
 	}
 	for _, from := range j.Sources.Sources {

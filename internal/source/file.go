@@ -282,6 +282,15 @@ func (f File) openPlain(w *work.Worker) (Content, error) {
 	return Content{Reader: file, Info: info, Source: info, file: file}, nil
 }
 
+// Bytes returns the whole of a transformed file, which must not be changed. It reports
+// false for a file that is read as it is.
+func (c *Content) Bytes() ([]byte, bool) {
+	if c.transformed == nil {
+		return nil, false
+	}
+	return c.transformed.Bytes, true
+}
+
 // Verify returns fsys.ErrChanged if the file has been written since it was opened.
 func (c *Content) Verify() error {
 	now, err := c.file.Info()

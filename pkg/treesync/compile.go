@@ -36,6 +36,8 @@ import (
 type compiler struct {
 	// gate stands between the engine and the callbacks.
 	gate *callback.Gate
+	// intoIsOptional is set for Select, which needs no destination.
+	intoIsOptional bool
 	// volumes lists the filesystems met so far, and adapters has those that are written to.
 	volumes  []any
 	adapters map[uint64]fsys.Writable
@@ -160,7 +162,7 @@ func (c *compiled) makeJob(on fsys.Writable) {
 func (c *compiled) checkValues() {
 	spec := c.spec
 	c.require(len(spec.From) > 0, "there is no source", "name at least one")
-	c.require(!blank(spec.Into), "the destination is blank", "name a directory")
+	c.require(!blank(spec.Into) || (c.intoIsOptional && spec.Into == ""), "the destination is blank", "name a directory")
 	c.require(spec.BackupDir == "" || !blank(spec.BackupDir), "the backup directory is blank", "name a directory")
 	c.require(spec.Jobs >= 0, "the number of jobs is negative", "give 1 or more, or 0 to suit the machine")
 	c.require(spec.MaxDelete == nil || *spec.MaxDelete >= 0, "the limit of deletions is negative", "give 0 or more")
