@@ -12,7 +12,6 @@ import (
 	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/internal/shell"
 	"github.com/treesync/treesync/internal/source"
-	"github.com/treesync/treesync/internal/work"
 )
 
 // This file tells package command what each run changes, and starts the job's command.
@@ -118,22 +117,16 @@ func (j *Job) givenPaths(ctx context.Context) (paths []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	log := j.newLog()
-	tree, err := j.Open(ctx, &j.Sources, source.Inputs{Dest: dest, Log: log})
+	tree, err := j.Open(ctx, &j.Sources, source.Inputs{Dest: dest, Log: j.newLog()})
 	if err != nil {
 		return nil, err
 	}
 	defer tree.Close()
-	var walk func(*work.Worker, *source.Dir, *fsys.DirRef)
-	walk = func(w *work.Worker, dir *source.Dir, at *fsys.DirRef) {
-		for _, entry := range dir.Read(w, at) {
-			if entry.Dir != nil {
-				walk(w, entry.Dir, at.Child(entry.Name))
-			} else {
-				paths = append(paths, at.PathOf(entry.Name))
-			}
+	err = tree.Walk(ctx, source.WalkOptions{Jobs: j.Jobs}, func(item *source.Item) error {
+		if item.Type != fsys.Directory {
+			paths = append(paths, item.Path)
 		}
-	}
-	work.Run(ctx, 1, func(w *work.Worker) { walk(w, tree.Top(w), fsys.RootRef(dest, j.into())) })
-	return paths, cmp.Or(ctx.Err(), log.Err())
+		return nil
+	})
+	return paths, err
 }

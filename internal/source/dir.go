@@ -415,6 +415,7 @@ func (d *Dir) choose(found fsys.Entry, from *origin) (Entry, bool) {
 	isDir := step.Type == fsys.Directory
 	if !step.Excluded.Excludes() && found.Type != fsys.Directory && d.filters.git.omits(found.Name) {
 		step.Excluded.Other = "Git, which neither tracks it nor would add it"
+		root.noteUnlisted()
 	}
 	if step.Excluded.Excludes() {
 		if root.tree.OnOmit != nil { // Spares an allocation for each entry.

@@ -50,7 +50,7 @@ func (r *Root) askGit(ctx context.Context) error {
 	if !r.FS.Caps().Disk {
 		return refuse("it is not on a disk", needsRepository)
 	}
-	listing, err := gitfiles.List(ctx, r.At.Path)
+	listing, err := r.listByGit(ctx)
 	top := gitfiles.Find(r.At.Path).Top
 	switch {
 	case ctx.Err() != nil:
@@ -67,7 +67,7 @@ func (r *Root) askGit(ctx context.Context) error {
 	if isEmpty && top != r.At.Path && r.gitIgnoresAll(view) {
 		return nil // It was named outright, so it is read in full.
 	}
-	view.list(listing)
+	view.listed = listing.names
 	r.usesGit, r.Filters.git = true, view
 	r.Unfetched, r.Sparse = listing.Unfetched, listing.Sparse
 	return nil

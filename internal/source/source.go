@@ -147,6 +147,8 @@ type Inputs struct {
 	FiltersOnly bool
 	// NoLeases asks for no lease, so a young file is not recorded. See fsys.MayBeMapped.
 	NoLeases bool
+	// GitLists, unless nil, spares a tree with a Scope from running Git.
+	GitLists *GitLists
 	// OnOmit is told of what is left out. It is called concurrently.
 	OnOmit func(Omission)
 	// OnFollow, likewise, is told of each link that a required source follows.
@@ -187,10 +189,12 @@ type Root struct {
 
 	tree *Tree
 	// dotted is the source's archive, if a "." in its paths counts towards Strip.
-	dotted     *archive.Archive
-	usesGit    bool
-	liesInDest bool
-	selected   atomic.Bool
+	dotted  *archive.Archive
+	usesGit bool
+	// reusesGitList says that Git's list is that of an earlier tree.
+	reusesGitList bool
+	liesInDest    bool
+	selected      atomic.Bool
 }
 
 // Open finds the sources. It reads no directory yet. The tree must be closed, and its
