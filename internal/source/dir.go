@@ -142,17 +142,32 @@ func (d *Dir) unscoped() *Dir {
 // Perm returns the permissions of the first layer that has any. If none has, an
 // existing directory keeps its own.
 func (d *Dir) Perm(w *work.Worker) (perm fs.FileMode, mirrored bool) {
+	layer := d.firstWithPerm(w)
+	if layer == nil {
+		return 0o755, false
+	}
+	if chosen := layer.root().DirPerm; chosen != 0 {
+		return chosen, true
+	}
+	return layer.filters.perm(w, layer.self.Info.Perm), true
+}
+
+// hasChosenPerm reports whether a rule gives the directory its permissions.
+func (d *Dir) hasChosenPerm(w *work.Worker) bool {
+	layer := d.firstWithPerm(w)
+	return layer != nil && layer.root().DirPerm != 0
+}
+
+// firstWithPerm returns the layer that the permissions come from, or nil.
+func (d *Dir) firstWithPerm(w *work.Worker) *Dir {
 	for layer := d; layer != nil && w.Err() == nil; layer = layer.next {
 		layer.load(w)
-		chosen := layer.root().DirPerm
-		if chosen != 0 && layer.gives(w) {
-			return chosen, true
-		}
-		if layer.ownsPerm && layer.gives(w) {
-			return layer.filters.perm(w, layer.self.Info.Perm), true
+		hasPerm := layer.ownsPerm || layer.root().DirPerm != 0
+		if hasPerm && layer.gives(w) {
+			return layer
 		}
 	}
-	return 0o755, false
+	return nil
 }
 
 // TopPerm returns the permissions of the first directory source that lands at the

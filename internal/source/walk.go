@@ -20,6 +20,8 @@ type Item struct {
 
 	// Info is what File.Stat returns. For a directory it has only Type and Perm.
 	Info fsys.Info
+	// HasChosenPerm says that a rule or a hook gives the entry its permissions.
+	HasChosenPerm bool
 	// Link is the text of a link.
 	Link string
 	// Volume describes the volume that a file lies on.
@@ -91,7 +93,8 @@ type walkedDir struct {
 	// isRead says that the fields from here on are set.
 	isRead bool
 	// self has the type Missing if the directory turns out not to be given.
-	self fsys.Info
+	self          fsys.Info
+	hasChosenPerm bool
 	// items is the next batch of the contents. Their paths are only names so far, and
 	// one that is left out has the type Missing.
 	items []Item
@@ -135,7 +138,7 @@ func (k *walker) visitItem(w *work.Worker, parent *walkedDir, item *Item, prefix
 	if err := w.Err(); err != nil || d.self.Type == fsys.Missing {
 		return err
 	}
-	item.Path, item.Info = path, d.self
+	item.Path, item.Info, item.HasChosenPerm = path, d.self, d.hasChosenPerm
 	if err := k.visit(item); err != nil {
 		return err
 	}
@@ -159,6 +162,7 @@ func (k *walker) readDir(w *work.Worker, d *walkedDir) {
 	d.self.Type = fsys.Directory
 	if k.Stat {
 		d.self.Perm, _ = d.dir.Perm(w)
+		d.hasChosenPerm = d.dir.hasChosenPerm(w)
 	}
 	k.list(w, d)
 }
@@ -210,6 +214,7 @@ func (k *walker) describeOrDrop(w *work.Worker, item *Item) {
 }
 
 func (item *Item) stat(w *work.Worker) (err error) {
+	item.HasChosenPerm = item.File.HasChosenPerm()
 	item.Info, err = item.File.Stat(w)
 	switch {
 	case err != nil:
