@@ -1,8 +1,10 @@
 // Package group runs several jobs as tasks: in the order of their dependencies,
 // once or under watch, and so that none deletes what another makes or needs.
 //
-// That is checked twice: from the rules alone before a task runs, and for each entry
-// that a run is about to delete. Both consult a survey of where the tasks read and write.
+// A layout says where the tasks read and write, and so which entries of a destination
+// other tasks have a claim on. The claims are met from two sides. Before a task runs,
+// precheck.go asks whether its rules would delete any of them, even one that is not there
+// yet and so is in no plan. During a run, guard.go asks whether an entry to delete is claimed.
 package group
 
 import (
@@ -17,7 +19,8 @@ import (
 
 // Task is a job with a name. It belongs to one group.
 type Task struct {
-	Name      string
+	Name string
+	// DependsOn names the tasks that run first.
 	DependsOn []string
 	// Job is nil for a task that only stands for its dependencies. Jobs on one
 	// filesystem must share its fsys.Writable, so that their locations compare.
@@ -32,10 +35,12 @@ type Task struct {
 	needs []*Task
 	// followsCommand says that it depends, however indirectly, on a task with a command.
 	followsCommand bool
-	hasDependants  bool
+	// hasDependants says that a chosen task has it among its needs.
+	hasDependants bool
 
 	// version rises whenever the task may come to rely on more of its destination.
-	version    atomic.Int64
+	version atomic.Int64
+	// sharesDest says that some layout has found its destination to overlap another.
 	sharesDest atomic.Bool
 	// copied holds, as keys, the paths that a watcher has copied into a shared destination.
 	copied sync.Map
@@ -43,6 +48,10 @@ type Task struct {
 
 // hasCommand reports whether the task has a command that runs to its end, unlike a server.
 func (t *Task) hasCommand() bool { return t.Job.Command.Line != "" && !t.Job.Restart }
+
+// packs reports whether the task's destination is an archive. That is one file, which
+// is replaced whole, so the task deletes no entry of any directory.
+func (t *Task) packs() bool { return t.Job.Pack != "" }
 
 func (t *Task) into() string { return t.Job.Path(t.Job.Into) }
 
@@ -52,11 +61,13 @@ func (t *Task) note(path, message string) {
 
 // Error is the error of one task of a [Group].
 type Error struct {
+	// Task is its name.
 	Task string
 	// Err is what Sync or GroupOptions.Confirm would return.
 	Err error
 }
 
+// Error puts the name in front, if there is one.
 func (e *Error) Error() string {
 	if e.Task == "" {
 		return e.Err.Error()
@@ -79,10 +90,12 @@ type Group struct {
 	deleting sync.RWMutex
 	// isAccepted marks a group that has replaced another, and is no longer refused.
 	isAccepted bool
-	// cached is nil until a survey is needed. The passes of watchers make their own.
-	cached *survey
+	// cached is nil until a layout is needed. The passes of watchers make their own.
+	cached *layout
 }
 
+// New returns a group in which the named tasks are chosen, with those that they depend on.
+// No names means all. Its refusals are those of [Order].
 func New(tasks []*Task, names []string) (*Group, error) {
 	ordered, err := Order(tasks, func(t *Task) (string, []string) { return t.Name, t.DependsOn }, names)
 	if err != nil {
@@ -111,6 +124,7 @@ func New(tasks []*Task, names []string) (*Group, error) {
 	return g, nil
 }
 
+// dependOn adds a task to needs or, if it has no job, what it stands for.
 func (t *Task) dependOn(other *Task) {
 	if other.Job == nil {
 		for _, needed := range other.needs {

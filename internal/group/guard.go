@@ -16,6 +16,8 @@ import (
 // so its pass leaves the entry and warns.
 //
 // Passes into nested destinations run at once, so a pass asks again just before it deletes.
+// Accepted race: a file that appears in another task's source after that is deleted here,
+// and is copied again by that task's next pass.
 type guard struct {
 	ctx   context.Context
 	group *Group
@@ -26,32 +28,38 @@ type guard struct {
 	// isEarly says that earlier tasks have yet to change the sources. A dry run then
 	// leaves what others need, where it would otherwise be refused.
 	isEarly bool
-	// surveyed is filled when first needed, so a run with nothing to delete pays nothing.
-	surveyed  *site
-	survey    sync.Once
+
+	// located is filled when first needed, so a run with nothing to delete pays nothing.
+	located *destination
+	locate  sync.Once
+	// staleDirs holds, as keys, the directories that Need has let go.
 	staleDirs sync.Map
 }
 
-func (g *guard) site() *site {
-	g.survey.Do(func() {
+// destination returns the task's place in a layout that is good enough to delete by.
+func (g *guard) destination() *destination {
+	g.locate.Do(func() {
+		var current *layout
 		if g.isPass { // Anything may have moved since the last one.
-			g.surveyed = newSurvey(g.group.tasks).withFollowed(g.ctx).sites[g.task]
+			current = newLayout(g.group.tasks)
 		} else {
-			g.surveyed = g.group.freshSurvey().withFollowed(g.ctx).sites[g.task]
+			current = g.group.freshLayout()
 		}
+		g.located = current.withFollowed(g.ctx).byTask[g.task]
 	})
-	return g.surveyed
+	return g.located
 }
 
 // outdateOutput makes the other tasks read this one's output again before they next delete.
 func (g *Group) outdateOutput(t *Task) {
 	if t.sharesDest.Load() {
-		g.deleting.Lock()
+		g.deleting.Lock() // It waits for the deletions that were allowed by the old output.
 		defer g.deleting.Unlock()
 	}
 	t.version.Add(1)
 }
 
+// NoteCopies is shown a plan before it is applied, so that the other tasks learn of its files.
 func (g *guard) NoteCopies(p *plan.Plan) {
 	// A file that is right but for its time may be new in the sources too.
 	const copies = plan.Create | plan.Update | plan.Metadata
@@ -71,7 +79,7 @@ func (g *guard) NoteCopies(p *plan.Plan) {
 
 // UnlessNeeded carries a planned deletion out, unless another task now needs the entry.
 func (g *guard) UnlessNeeded(path string, entryType fsys.Type, remove func()) {
-	if g.isPass && len(g.site().neighbours) > 0 {
+	if g.isPass && len(g.destination().overlaps) > 0 {
 		g.group.deleting.RLock()
 		defer g.group.deleting.RUnlock()
 	}
@@ -80,45 +88,27 @@ func (g *guard) UnlessNeeded(path string, entryType fsys.Type, remove func()) {
 	}
 }
 
-// Need is called concurrently, and for a directory before what is in it.
+// Need reports whether an entry must stay for another task, and then logs why. It is
+// called concurrently, and for a directory before what is in it.
 func (g *guard) Need(path string, entryType fsys.Type) bool {
-	s := g.site()
-	if s.protects(path) {
+	if g.task.packs() {
+		return false // The path is one inside the archive.
+	}
+	ours := g.destination()
+	if ours.protects(path) {
 		return true
 	}
-	if required, isRequired := s.required[path]; isRequired {
-		g.report(path, "it is "+required.role, required.conflict(path, entryType))
+	if claimed, isClaimed := ours.claimOn(g.ctx, path, entryType); isClaimed {
+		g.report(claimed)
 		return true
 	}
-	for _, other := range s.neighbours {
-		if g.isOutputOf(other, path, entryType) {
-			top, pattern := staleTop(path, entryType, g.countNotStale(path), other.theirsInOurs)
-			g.report(top, "it is output", outputConflict(other.Task, pattern))
-			return true
-		}
-	}
-	if entryType == fsys.Directory && len(s.neighbours) > 0 {
+	if entryType == fsys.Directory && len(ours.overlaps) > 0 {
 		g.staleDirs.Store(path, struct{}{})
 	}
 	return false
 }
 
-func (g *guard) isOutputOf(other neighbour, path string, entryType fsys.Type) bool {
-	theirPath, inTheirs := other.toTheirs(path)
-	if !inTheirs {
-		return false
-	}
-	theirs := other.output(g.ctx)
-	leafType, isLeaf := theirs.leaves[theirPath]
-	if isLeaf && (leafType == fsys.Directory) == (entryType == fsys.Directory) {
-		return true
-	}
-	// While a build has removed or emptied their sources, their destination is held as it is.
-	isHeld := !theirs.complete || len(theirs.leaves) == 0
-	_, wasCopied := other.copied.Load(theirPath)
-	return isHeld && wasCopied
-}
-
+// countNotStale returns how many of the directories that lead to a stale entry are not stale.
 func (g *guard) countNotStale(path string) int {
 	names := strings.Split(path, "/")
 	for i := range names {
@@ -130,11 +120,16 @@ func (g *guard) countNotStale(path string) int {
 	return len(names) - 1
 }
 
-func (g *guard) report(path, why string, found *conflict) {
-	if g.isPass {
-		label := fsys.RootRef(g.site().dest, g.task.into()).Label(path)
-		g.log.Warn(report.Left, label, fmt.Sprintf("left %s: %s of the task %q; if it is to stay, %s", report.Quote(label), why, found.other.Name, found.advice))
-	} else if !g.isEarly {
+// report refuses a single run for a claimed entry, or warns that a pass leaves it.
+func (g *guard) report(claimed claim) {
+	top, pattern := claimed.toPreserve(g.countNotStale(claimed.path))
+	found := claimed.conflict(pattern)
+	switch {
+	case g.isPass:
+		label := fsys.RootRef(g.destination().dest, g.task.into()).Label(top)
+		message := fmt.Sprintf("left %s: it is %s of the task %q; if it is to stay, %s", report.Quote(label), claimed.role, claimed.by.Name, found.advice)
+		g.log.Warn(report.Left, label, message)
+	case !g.isEarly:
 		g.log.Refuse(found.refusal(g.task.Name))
 	}
 }

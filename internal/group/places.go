@@ -28,8 +28,12 @@ type placeKey struct {
 }
 
 func (index placeIndex[T]) add(at *fsys.Location, value T) {
-	keys, entry := keysDownTo(at), &placed[T]{at, value}
-	for _, key := range keys[max(0, len(keys)-2):] {
+	if at == nil {
+		return
+	}
+	entry := &placed[T]{at, value}
+	keys := keysDownTo(at)
+	for _, key := range keys[len(keys)-2:] { // The location's own two.
 		index[key] = append(index[key], entry)
 	}
 }
@@ -96,6 +100,7 @@ func findRoute(on fsys.Filesystem, path string) route {
 	return route{links: fsys.LinksOn(on, path), end: locateTarget(on, path)}
 }
 
+// stops returns the links and the end: all that must stay for the path to work.
 func (r route) stops() []*fsys.Location {
 	if r.end == nil {
 		return r.links
@@ -103,20 +108,21 @@ func (r route) stops() []*fsys.Location {
 	return append(slices.Clip(r.links), r.end)
 }
 
+// overlaps reports whether a directory holds one of the stops, or lies in the end.
 func (r route) overlaps(dir *fsys.Location) bool {
 	return isWithin(dir, r.end) || slices.ContainsFunc(r.stops(), func(at *fsys.Location) bool { return isWithin(at, dir) })
 }
 
-// steps holds, by directory, the names that some routes pass. The routes lead where
+// passedNames holds, by directory, the names that some routes pass. The routes lead where
 // they did as long as the same ones among those are the same links.
-type steps map[pathOn]map[string]bool
+type passedNames map[pathOn]map[string]bool
 
 type pathOn struct {
 	on   fsys.Filesystem
 	path string
 }
 
-func (s steps) add(on fsys.Filesystem, path string) {
+func (s passedNames) add(on fsys.Filesystem, path string) {
 	for {
 		parent, name := filepath.Split(fsys.TrimSeparators(path))
 		if name == "" {
@@ -126,11 +132,13 @@ func (s steps) add(on fsys.Filesystem, path string) {
 		if s[dir] == nil {
 			s[dir] = map[string]bool{}
 		}
-		s[dir][name], path = true, parent
+		s[dir][name] = true
+		path = parent
 	}
 }
 
-func (s steps) readLinks() map[pathOn]string {
+// readLinks returns the targets of those names that are links now.
+func (s passedNames) readLinks() map[pathOn]string {
 	targets := map[pathOn]string{}
 	for at, names := range s {
 		dir, err := at.on.OpenRoot(at.path)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
 
 	"github.com/treesync/treesync/internal/engine"
@@ -18,23 +17,25 @@ import (
 	"github.com/treesync/treesync/internal/work"
 )
 
-// check judges from the rules, before anything is written. It refuses if the task would
-// delete the output, the backups or a required source of another. A task that is fed by an
-// earlier one may yet come to give such a source, so its caller can put that part off.
-func (g *Group) check(ctx context.Context, t *Task, skipSources bool) error {
-	err := g.survey().check(ctx, t, skipSources)
+// This file judges a task by its rules, before anything is written.
+
+// precheck refuses if the task would delete the output, the backups or a required source
+// of another. A task that reads what an earlier one has still to make may yet come to give
+// such a source itself, so its caller can put that part off with skipSources.
+func (g *Group) precheck(ctx context.Context, t *Task, skipSources bool) error {
+	err := g.layout().check(ctx, t, skipSources)
 	if err != nil && g.cached.mayBeOutdated {
-		return g.freshSurvey().check(ctx, t, skipSources)
+		return g.freshLayout().check(ctx, t, skipSources)
 	}
 	return err
 }
 
-func (s *survey) check(ctx context.Context, t *Task, skipSources bool) error {
-	ours := s.sites[t]
-	if ours.passedAt == s.generation {
+func (l *layout) check(ctx context.Context, t *Task, skipSources bool) error {
+	ours := l.byTask[t]
+	if ours.passedAt == l.generation {
 		return nil
 	}
-	if refusal := s.refuseFeedback(ctx, ours); refusal != nil {
+	if refusal := l.refuseFeedback(ctx, ours); refusal != nil {
 		return refusal
 	}
 	found, err := ours.findConflict(ctx, skipSources)
@@ -45,14 +46,15 @@ func (s *survey) check(ctx context.Context, t *Task, skipSources bool) error {
 		return found.refusal(t.Name)
 	}
 	if !skipSources {
-		ours.passedAt = s.generation
+		ours.passedAt = l.generation
 	}
 	return nil
 }
 
+// CheckOverlap refuses if one job would delete what another makes or needs. It changes nothing.
 func CheckOverlap(ctx context.Context, job, otherJob *engine.Job) error {
 	ours, other := &Task{Job: job}, &Task{Job: otherJob}
-	found, err := newSurvey([]*Task{ours, other}).sites[ours].findConflict(ctx, false)
+	found, err := newLayout([]*Task{ours, other}).byTask[ours].findConflict(ctx, false)
 	if found == nil || err != nil {
 		return err
 	}
@@ -63,45 +65,60 @@ func CheckOverlap(ctx context.Context, job, otherJob *engine.Job) error {
 	return report.Refuse(report.ErrOverlap, found.path, fmt.Sprintf("syncing into %s would delete %s", report.Quote(ours.into()), lost), found.advice)
 }
 
+// sampleBackup is a name that a folder of backups could have.
 const sampleBackup = "2026-01-02_15-04-05"
 
-func (s *site) findConflict(ctx context.Context, skipSources bool) (*conflict, error) {
-	if !s.isShared() || s.Job.NoDelete {
+// findConflict returns the first thing of another task that ours would delete, or nil.
+func (d *destination) findConflict(ctx context.Context, skipSources bool) (*conflict, error) {
+	if d.packs() {
+		return d.sharedArchive(), nil
+	}
+	if !d.isShared() || d.Job.NoDelete {
 		return nil, nil
 	}
-	dest := locateTarget(s.Job.FS, s.into()) // It may have been made since the survey.
+	dest := locateTarget(d.Job.FS, d.into()) // It may have been made since the layout.
 	if dest == nil {
 		return nil, nil
 	}
-	rules, err := s.Job.KeepRules(dest)
+	rules, err := d.Job.KeepRules(dest)
 	if err != nil {
 		return nil, err
 	}
-	f := &deletionCheck{site: s, ours: s.output(ctx), rules: rules}
+	check := &deletionCheck{destination: d, ours: d.output(ctx), rules: rules}
 	if rules.Excluded {
-		f.sources, err = s.Job.Open(ctx, &s.Job.Sources, source.Inputs{Dest: dest, Log: &report.Log{}})
+		check.sources, err = d.Job.Open(ctx, &d.Job.Sources, source.Inputs{Dest: dest})
 		if err != nil {
 			return nil, ctx.Err() // What its excludes keep is not known yet. The run is still guarded.
 		}
-		defer f.sources.Close()
+		defer check.sources.Close()
 	}
 	var found *conflict
 	work.Run(ctx, 1, func(w *work.Worker) {
-		f.worker = w
-		found = f.outputAtRisk(ctx)
-		if found == nil && s.backupsOf != nil && f.deletes(sampleBackup, fsys.Directory) {
-			found = &conflict{other: s.backupsOf, lost: "the backups", advice: "sync into another directory"}
+		check.worker = w
+		found = check.outputAtRisk(ctx)
+		if found == nil && d.backupsOf != nil && check.deletes(sampleBackup, fsys.Directory) {
+			found = &conflict{other: d.backupsOf, lost: "the backups", advice: "sync into another directory"}
 		}
-		if found == nil && f.ours.complete && !skipSources {
-			found = f.requirementAtRisk()
+		if found == nil && check.ours.complete && !skipSources {
+			found = check.requirementAtRisk()
 		}
 	})
 	return found, ctx.Err()
 }
 
+// sharedArchive returns a conflict if another task packs the same file.
+func (d *destination) sharedArchive() *conflict {
+	for _, other := range d.overlaps {
+		if other.packs() && other.theirsInOurs == "" && other.oursInTheirs == "" {
+			return &conflict{other: other.Task, lost: lostOutput, advice: "pack another file, or give one task the sources of both"}
+		}
+	}
+	return nil
+}
+
 // deletionCheck tells what a task would delete, whether or not it is there yet.
 type deletionCheck struct {
-	*site
+	*destination
 	ours  *output
 	rules plan.KeepRules
 	// sources is nil unless the rules keep what is excluded.
@@ -109,64 +126,61 @@ type deletionCheck struct {
 	worker  *work.Worker
 }
 
-func (f *deletionCheck) outputAtRisk(ctx context.Context) *conflict {
-	for _, other := range f.neighbours {
+// outputAtRisk returns a conflict with the first task whose output would be deleted, or nil.
+// Its advice covers all of that output.
+func (c *deletionCheck) outputAtRisk(ctx context.Context) *conflict {
+	for _, other := range c.overlaps {
+		var atRisk claim
 		patterns := map[string]bool{}
-		judge := func(theirPath string, entryType fsys.Type) {
-			path, inOurs := other.toOurs(theirPath)
-			if inOurs && f.deletes(path, entryType) {
-				_, pattern := staleTop(path, entryType, f.ours.countShared(pathtree.Split(path)), other.theirsInOurs)
-				patterns[pattern] = true
+		for claimed := range other.claims(ctx) {
+			if c.deletes(claimed.path, claimed.entryType) {
+				atRisk = claimed
+				patterns[c.patternFor(claimed)] = true
 			}
 		}
-		theirs := other.output(ctx)
-		for path, entryType := range theirs.leaves {
-			judge(path, entryType)
-		}
-		for _, path := range theirs.unknown {
-			judge(path, fsys.Missing)
-		}
 		if len(patterns) > 0 {
-			return outputConflict(other.Task, slices.Sorted(maps.Keys(patterns))...)
+			return atRisk.conflict(slices.Sorted(maps.Keys(patterns))...)
 		}
 	}
 	return nil
 }
 
-func (f *deletionCheck) requirementAtRisk() *conflict {
-	for _, path := range f.requiredPaths {
-		r := f.required[path]
-		info := fsys.Info{Type: fsys.Symlink}
-		if !r.isLink {
-			info, _ = f.dest.FS.Stat(filepath.Join(f.dest.Path, path)) // What is missing has the zero Info.
-		}
-		if info.Type != fsys.Missing && f.deletes(path, info.Type) {
-			return r.conflict(path, info.Type)
+// requirementAtRisk returns a conflict for the first entry that another task reads and that would be deleted, or nil.
+func (c *deletionCheck) requirementAtRisk() *conflict {
+	for claimed := range c.requiredClaims() {
+		if c.deletes(claimed.path, claimed.entryType) {
+			return claimed.conflict(c.patternFor(claimed))
 		}
 	}
 	return nil
+}
+
+// patternFor returns a preserve pattern that would keep a claimed entry.
+func (c *deletionCheck) patternFor(claimed claim) string {
+	_, pattern := claimed.toPreserve(c.ours.countGiven(pathtree.Split(claimed.path)))
+	return pattern
 }
 
 // deletes judges an entry of the destination. The type Missing stands for a
 // directory whose contents are not known yet.
-func (f *deletionCheck) deletes(path string, entryType fsys.Type) bool {
+func (c *deletionCheck) deletes(path string, entryType fsys.Type) bool {
 	names := pathtree.Split(path)
-	given := f.ours.countShared(names)
+	given := c.ours.countGiven(names)
 	if entryType == fsys.Missing && len(names) > 0 {
 		names = append(names, "")
 	}
-	if given == len(names) || f.protects(path) {
+	if given == len(names) || c.protects(path) {
 		return false
 	}
-	return !f.rules.WouldKeep(f.worker, f.sources, names, entryType, given)
+	return !c.rules.WouldKeep(c.worker, c.sources, names, entryType, given)
 }
 
 // refuseFeedback refuses two tasks that copy each other's destinations, which would
 // nest one level deeper with every run. It returns nil unless the loop is certain.
-func (s *survey) refuseFeedback(ctx context.Context, ours *site) *report.Refusal {
-	for _, fed := range ours.feeds {
-		theirs := s.sites[fed.maker]
-		isMutual := slices.ContainsFunc(theirs.feeds, func(f feed) bool { return f.maker == ours.Task })
+func (l *layout) refuseFeedback(ctx context.Context, ours *destination) *report.Refusal {
+	for _, made := range ours.madeInputs {
+		theirs := l.byTask[made.maker]
+		isMutual := slices.ContainsFunc(theirs.madeInputs, func(in madeInput) bool { return in.maker == ours.Task })
 		if !isMutual {
 			continue
 		}
@@ -184,21 +198,28 @@ func (s *survey) refuseFeedback(ctx context.Context, ours *site) *report.Refusal
 }
 
 // copiesDestOf reports whether a source gives another task's destination whole, and its path there.
-func (s *site) copiesDestOf(ctx context.Context, other *site) (path string, copies bool) {
-	for _, from := range s.Job.Sources.Sources {
+func (d *destination) copiesDestOf(ctx context.Context, other *destination) (path string, copies bool) {
+	for _, from := range d.Job.Sources.Sources {
 		at := locateTarget(from.FS, from.Path) // It need not exist yet.
 		if isWithin(at, other.dest) && isWithin(other.dest, at) && from.IsPlain() && from.Exclude.Empty() && from.Ignore == nil {
 			return "", true
 		}
 	}
-	sources, err := s.Job.OpenSources(ctx)
+	sources, err := d.Job.OpenSources(ctx)
 	if err != nil {
 		return "", false // The task's own run will say why.
 	}
 	defer sources.Close()
 	for _, root := range sources.Roots {
 		path, inside := identity.Within(other.dest, root.At)
-		if inside && root.GivesWhole(path) {
+		if !inside {
+			continue
+		}
+		kind := fsys.Directory
+		if other.packs() {
+			kind = fsys.File
+		}
+		if root.GivesWhole(path, kind) {
 			return path, true
 		}
 	}

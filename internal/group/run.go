@@ -11,13 +11,15 @@ import (
 	"github.com/treesync/treesync/internal/report"
 )
 
+// Run syncs the chosen tasks in order, and runs the command of each. It stops at the first
+// error, which is a refusal between tasks or an [*Error].
 func (g *Group) Run(ctx context.Context) error {
 	if err := g.checkAll(ctx); err != nil {
 		return err
 	}
-	return g.walk(ctx, func(t *turn) error {
+	return g.walk(ctx, func(t *queuedTask) error {
 		result, err := t.sync(ctx)
-		if t.excuses(err, t.note) {
+		if t.mayExplain(err, t.note) {
 			t.isPending = true
 			return nil
 		}
@@ -31,7 +33,8 @@ func (g *Group) Run(ctx context.Context) error {
 	})
 }
 
-func (t *turn) sync(ctx context.Context) (report.Result, error) {
+// sync runs the task once, and lets Confirm see the plan first if there is one to ask.
+func (t *queuedTask) sync(ctx context.Context) (report.Result, error) {
 	t.noteIfEarly()
 	request := t.Job.Request()
 	if t.Confirm == nil || t.Job.DryRun {
@@ -51,10 +54,10 @@ func (t *turn) sync(ctx context.Context) (report.Result, error) {
 
 // Explain calls found with what each chosen task would do with a path in its destination.
 func (g *Group) Explain(ctx context.Context, path string, found func(task string, e report.Explanation)) error {
-	return g.walk(ctx, func(t *turn) error {
+	return g.walk(ctx, func(t *queuedTask) error {
 		t.noteIfEarly()
 		explanation, hasChanges, err := t.Job.Explain(ctx, path)
-		if t.excuses(err, t.note) {
+		if t.mayExplain(err, t.note) {
 			t.isPending = true
 			return nil
 		}
@@ -69,13 +72,13 @@ func (g *Group) Explain(ctx context.Context, path string, found func(task string
 // Rehearse returns the refusal that watching the tasks would meet at the start. It
 // changes nothing, and calls no callback.
 func (g *Group) Rehearse(ctx context.Context, wait bool) error {
-	return g.walk(ctx, func(t *turn) error {
+	return g.walk(ctx, func(t *queuedTask) error {
 		waits := wait || t.followsCommand
 		request := engine.Request{Policy: engine.Policy{ReadOnly: true, NeedsFiles: waits}, Hints: t.Job.Strict, Jobs: t.Job.Jobs}
 		result, err := t.Job.Sync(ctx, request)
 		_, isRefused := errors.AsType[*report.Refusal](err)
 		isAwaited := waits && lacksFiles(err)
-		if isRefused && !isAwaited && !t.excuses(err, func(string, string) {}) {
+		if isRefused && !isAwaited && !t.mayExplain(err, func(string, string) {}) {
 			return err
 		}
 		t.isPending = result.Changed() || err != nil
@@ -88,7 +91,7 @@ func (g *Group) checkAll(ctx context.Context) error {
 	if len(g.tasks) == 1 {
 		return nil
 	}
-	return g.walk(ctx, func(t *turn) error {
+	return g.walk(ctx, func(t *queuedTask) error {
 		t.isPending = true
 		if t.Job.Mistake == nil || t.Job.Allowed().Has(t.Job.Mistake.Allow) || t.Confirm != nil {
 			return nil
@@ -97,30 +100,33 @@ func (g *Group) checkAll(ctx context.Context) error {
 	})
 }
 
-// turn is a task, with what the earlier ones have still to do for it.
-type turn struct {
+// queuedTask is a task whose turn has come, with what the earlier ones have still to do for it.
+type queuedTask struct {
 	*Task
 	group *Group
 	// pending holds the earlier tasks whose changes are still to be made.
 	pending map[*Task]bool
 	// unmade, unless nil, is something that the task reads from one of them.
-	unmade *feed
+	unmade *madeInput
 	// command, unless nil, is one of them that the task depends on, however
 	// indirectly, and whose command may make anything.
 	command *Task
 
-	// The step sets one of these if it has changed the destination or, as in a dry
-	// run, has still to. A later task must not be refused for lack of those changes.
-	hasChanged, isPending bool
+	// hasChanged is set by a step that has changed the destination, or has run a command.
+	hasChanged bool
+	// isPending is set by a step that has still to, as in a dry run. A later task must
+	// not be refused for lack of those changes.
+	isPending bool
 }
 
 // walk gives each chosen task its turn: it checks that the task spares the others,
 // and takes its step. The step's error comes back as an *Error.
-func (g *Group) walk(ctx context.Context, step func(*turn) error) error {
+func (g *Group) walk(ctx context.Context, step func(*queuedTask) error) error {
 	isPending := map[*Task]bool{}
+	// commandBefore has the queuedTask.command of each earlier task.
 	commandBefore := map[*Task]*Task{}
 	for _, task := range g.chosen {
-		t := &turn{Task: task, group: g, pending: isPending}
+		t := &queuedTask{Task: task, group: g, pending: isPending}
 		for _, needed := range task.needs {
 			t.command = cmp.Or(t.command, commandBefore[needed])
 			if isPending[needed] && needed.hasCommand() {
@@ -128,7 +134,7 @@ func (g *Group) walk(ctx context.Context, step func(*turn) error) error {
 			}
 		}
 		commandBefore[task] = t.command
-		if err := t.spareOthers(ctx); err != nil {
+		if err := t.guardOthers(ctx); err != nil {
 			return err
 		}
 		if err := step(t); err != nil {
@@ -143,15 +149,15 @@ func (g *Group) walk(ctx context.Context, step func(*turn) error) error {
 	return nil
 }
 
-// spareOthers checks the task against the others, and has its runs guarded.
-func (t *turn) spareOthers(ctx context.Context) error {
+// guardOthers checks the task against the others, and has its runs guarded.
+func (t *queuedTask) guardOthers(ctx context.Context) error {
 	g := t.group
 	if len(g.tasks) == 1 {
 		return nil
 	}
-	feeds := g.survey().sites[t.Task].feeds
-	if i := slices.IndexFunc(feeds, func(f feed) bool { return t.pending[f.maker] }); i >= 0 {
-		t.unmade = &feeds[i]
+	madeInputs := g.layout().byTask[t.Task].madeInputs
+	if i := slices.IndexFunc(madeInputs, func(in madeInput) bool { return t.pending[in.maker] }); i >= 0 {
+		t.unmade = &madeInputs[i]
 	}
 	// Once the earlier tasks have run, its sources may give what another task needs.
 	isEarly := t.unmade != nil
@@ -161,10 +167,11 @@ func (t *turn) spareOthers(ctx context.Context) error {
 	t.Job.Others = func(ctx context.Context, log *report.Log) engine.Others {
 		return &guard{ctx: ctx, group: g, task: t.Task, log: log, isEarly: isEarly}
 	}
-	return g.check(ctx, t.Task, isEarly)
+	return g.precheck(ctx, t.Task, isEarly)
 }
 
-func (t *turn) noteIfEarly() {
+// noteIfEarly says so if the task reads what an earlier one has still to make.
+func (t *queuedTask) noteIfEarly() {
 	if t.unmade != nil {
 		t.note(t.unmade.path, fmt.Sprintf("the source %s is output that the task %q has still to make%s", report.Quote(t.unmade.path), t.unmade.maker.Name, mayDiffer))
 	}
@@ -172,9 +179,9 @@ func (t *turn) noteIfEarly() {
 
 const mayDiffer = ", so a real run may differ"
 
-// excuses reports whether an error may be gone once the pending changes are made. It
+// mayExplain reports whether an error may be gone once the pending changes are made. It
 // then gives a note, unless noteIfEarly says all that there is to say.
-func (t *turn) excuses(err error, note func(path, message string)) bool {
+func (t *queuedTask) mayExplain(err error, note func(path, message string)) bool {
 	refusal, isRefused := errors.AsType[*report.Refusal](err)
 	if !isRefused || len(t.pending) == 0 {
 		return false
@@ -204,19 +211,20 @@ func (t *turn) excuses(err error, note func(path, message string)) bool {
 }
 
 // makerOf returns a pending task whose destination overlaps a path, or a link on the way to it.
-func (t *turn) makerOf(path string) *Task {
+func (t *queuedTask) makerOf(path string) *Task {
 	if t.unmade != nil && t.unmade.path == path {
 		return t.unmade.maker
 	}
 	way := findRoute(t.Job.FS, path)
 	for _, earlier := range t.group.chosen {
-		if t.pending[earlier] && way.overlaps(t.group.survey().sites[earlier].dest) {
+		if t.pending[earlier] && way.overlaps(t.group.layout().byTask[earlier].dest) {
 			return earlier
 		}
 	}
 	return nil
 }
 
+// lacksFiles reports whether a refusal is for a source that is missing or empty.
 func lacksFiles(err error) bool {
 	return errors.Is(err, report.ErrSourceMissing) || errors.Is(err, report.ErrNothingSelected)
 }

@@ -51,10 +51,10 @@ func (w *Watchers) Start(ctx context.Context, g *Group) error {
 
 // Replace hands over to a group that has been rehearsed, and calls onStopped between
 // the old tasks and the new. From then on, a refusal is waited out. A server goes on
-// running if its task is unchanged, and no other has a stake in its destination.
+// running if its task is unchanged, and no other has a claim on its destination.
 func (w *Watchers) Replace(ctx context.Context, next *Group, isUnchanged map[string]bool, onStopped func()) {
 	old := w.group.Load()
-	isAlone := func(g *Group, name string) bool { return !g.survey().sites[g.byName[name]].isShared() }
+	isAlone := func(g *Group, name string) bool { return !g.layout().byTask[g.byName[name]].isShared() }
 	w.stopUnless(func(t *watcher) bool {
 		isSameServer := t.Job.Restart && isUnchanged[t.Name] && slices.Contains(next.chosen, next.byName[t.Name])
 		return isSameServer && t.hasPassed() && isAlone(old, t.Name) && isAlone(next, t.Name)
@@ -79,7 +79,7 @@ func (w *Watchers) stopUnless(stays func(*watcher) bool) {
 
 func (w *Watchers) start(ctx context.Context, g *Group) error {
 	w.group.Store(g)
-	return g.walk(ctx, func(t *turn) error {
+	return g.walk(ctx, func(t *queuedTask) error {
 		before := w.byName[t.Name]
 		if before != nil && before.stop != nil {
 			return nil
@@ -94,7 +94,7 @@ func (w *Watchers) start(ctx context.Context, g *Group) error {
 	})
 }
 
-func (w *Watchers) launch(ctx context.Context, task *watcher, t *turn) {
+func (w *Watchers) launch(ctx context.Context, task *watcher, t *queuedTask) {
 	if w.MayBeReplaced || len(t.group.tasks) > 1 {
 		task.Job.Others = func(ctx context.Context, log *report.Log) engine.Others {
 			g := w.group.Load() // A server outlives its group.

@@ -360,10 +360,10 @@ func (r *Root) WouldSelect(cursor *fsys.Cursor, path string, kind fsys.Type) boo
 	return step.Enters() || (kind != fsys.Directory && step.Selected())
 }
 
-// GivesWhole reports whether a directory of the source, which need not exist yet,
-// would be copied with its shape and with all that no exclude names.
-func (r *Root) GivesWhole(path string) bool {
+// GivesWhole reports whether an entry of the source, which need not exist yet, would be
+// copied: a directory with its shape, and with all that no exclude names.
+func (r *Root) GivesWhole(path string, kind fsys.Type) bool {
 	var cursor fsys.Cursor
 	defer cursor.Close()
-	return r.IsPlain() && r.WouldSelect(&cursor, path, fsys.Directory)
+	return r.IsPlain() && r.WouldSelect(&cursor, path, kind)
 }
