@@ -293,8 +293,12 @@ func contest(w *work.Worker, at *fsys.DirRef, earlier, later Entry) Entry {
 	case root.Duplicates == option.DuplicatesWarn:
 		root.tree.Log.Warn(report.Duplicate, target, both+"; the last is used")
 	case !root.Duplicates.FirstWins() && !root.Duplicates.LastWins():
-		root.tree.Log.Refuse(report.Refuse(report.ErrDuplicate, target, both,
-			"exclude one, or choose with "+root.tree.Log.Terms.Set(option.DuplicateRule, "first")+" or last"))
+		terms := root.tree.Log.Terms
+		advice := "choose with " + terms.Set(option.DuplicateRule, "first") + " or last"
+		if terms != option.TermsFlags { // A flag applies to all sources, and would exclude both.
+			advice = "exclude it in one source, or " + advice
+		}
+		root.tree.Log.Refuse(report.Refuse(report.ErrDuplicate, target, both, advice))
 	}
 	if root.tree.OnOmit != nil {
 		root.tree.OnOmit(Omission{Target: target, Label: loser.File.Label(), Reason: "the rule for duplicates, which prefers " + winner.File.Label()})

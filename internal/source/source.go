@@ -294,7 +294,7 @@ func (t *Tree) missing(s *Source) *report.Refusal {
 	}
 	advice := "check the path or, if it may be missing, use " + optional
 	if strings.ContainsAny(s.Path, "*?") {
-		advice = "a path is no pattern, so name the directory, and choose its files with include"
+		advice = "a path is no pattern, so name the directory, and choose its files with " + t.Log.Terms.Spell(option.SourceInclude)
 	}
 	return report.Refuse(report.ErrSourceMissing, s.Label, fmt.Sprintf("the source %s does not exist", report.Quote(s.Label)), advice)
 }
