@@ -54,6 +54,7 @@ var scenarios = []scenario{
 	{"watch", onDisk, saveToMirror("default debounce", ours("--watch"))},
 	{"watch-0s", onDisk, saveToMirror("`--debounce 0s`", ours("--watch", "--debounce", "0s"), within(1.0, lsyncd))},
 	{"watch-rename", onDisk, saveAfterRename},
+	{"watch-git", onDisk, saveUnderGit},
 	{"watch-exec", onDisk, idleThenSteadySaves},
 	{"watch-dirs", onDisk, watchingDirectories},
 

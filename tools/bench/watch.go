@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -116,6 +117,9 @@ const (
 	steadySeconds   = 30
 	coreShareTarget = 0.15
 	execTarget      = 250 * time.Millisecond
+
+	// gitTarget leaves no time for a run of git.
+	gitTarget = 1.15
 
 	renames      = 7
 	renameTarget = 2
@@ -253,8 +257,22 @@ func processorTime(id int) (time.Duration, error) {
 	return time.Duration(user+system) * tick, errors.Join(errUser, errSystem)
 }
 
-// saveAfterRename compares a save that follows the rename of a top-level
-// directory with one that follows nothing.
+// afterRename is a save that follows the rename of a top-level directory.
+type afterRename struct {
+	note string
+	// delay is the time between the two. The longer one falls in the rename's full pass.
+	delay time.Duration
+	// isInside says that the file lies in that directory.
+	isInside bool
+}
+
+var savesAfterRename = []afterRename{
+	{note: "just after one is renamed"},
+	{note: "in one just renamed", isInside: true},
+	{note: "a quarter of a second after one is renamed", delay: 250 * time.Millisecond},
+}
+
+// saveAfterRename compares each of those saves with one that follows nothing.
 func saveAfterRename(ctx context.Context, b *bench) error {
 	src, err := b.directories(ctx, 20_000)
 	if err != nil {
@@ -268,28 +286,63 @@ func saveAfterRename(ctx context.Context, b *bench) error {
 	if err != nil {
 		return err
 	}
-	results[0].peak = peak
-	work := describe("save to mirror", src.label, "just after one is renamed")
-	b.print(ratioRow(work, within(renameTarget, tool{label: "treesync, a plain save"}), results[0], results[1]))
+	for i, save := range savesAfterRename {
+		result := results[i+1]
+		result.peak = peak
+		b.print(ratioRow(describe("save to mirror", src.label, save.note), within(renameTarget, tool{label: "treesync, a plain save"}), result, results[0]))
+	}
 	return nil
 }
 
+// timeSavesAroundRenames returns the time of a plain save, and then those of savesAfterRename.
 func (b *bench) timeSavesAroundRenames(ctx context.Context, src tree, dst string) ([]sample, error) {
-	from, to := filepath.Join(src.root, dirPath(fanOut)), filepath.Join(src.root, "renamed")
-	saveAndRest := func() (sample, error) {
-		result, err := timeSave(ctx, src, dst, src.files[1])
+	name, otherName := dirPath(1), "renamed"
+	var inside string
+	for _, file := range src.files {
+		if below, isBelow := strings.CutPrefix(file, name+"/"); isBelow {
+			inside = below // The last is among the deepest.
+		}
+	}
+	saveAndRest := func(file string) (sample, error) {
+		result, err := timeSave(ctx, src, dst, file)
 		if err == nil {
 			err = awaitMirror(ctx, src, dst)
 		}
 		time.Sleep(renamePause)
 		return result, err
 	}
-	renameFirst := func() (sample, error) {
-		if err := os.Rename(from, to); err != nil {
-			return sample{}, err
-		}
-		from, to = to, from
-		return saveAndRest()
+	outside := src.files[2]
+	trials := []trial{func() (sample, error) { return saveAndRest(outside) }}
+	for _, save := range savesAfterRename {
+		trials = append(trials, func() (sample, error) {
+			if err := os.Rename(filepath.Join(src.root, name), filepath.Join(src.root, otherName)); err != nil {
+				return sample{}, err
+			}
+			name, otherName = otherName, name
+			time.Sleep(save.delay)
+			if save.isInside {
+				return saveAndRest(filepath.Join(name, inside))
+			}
+			return saveAndRest(outside)
+		})
 	}
-	return schedule{warmUps: 1, runs: b.scaled(renames)}.measure(renameFirst, saveAndRest)
+	return schedule{warmUps: 1, runs: b.scaled(renames)}.measure(trials...)
+}
+
+// saveUnderGit compares a save of a tracked file with one that Git has no say in.
+func saveUnderGit(ctx context.Context, b *bench) error {
+	repository := b.newPath()
+	src, err := generate(ctx, disk, filepath.Join(repository, "src"), smallFiles(b.scaled(10_000)), b.seed)
+	if err != nil {
+		return err
+	}
+	for _, args := range [][]string{{"init", "--quiet"}, {"add", "--all"}} {
+		git := exec.CommandContext(ctx, "git", args...)
+		git.Dir = repository
+		if output, err := git.CombinedOutput(); err != nil {
+			return fmt.Errorf("git %s: %w: %s", args[0], err, output)
+		}
+	}
+	without := rival{tool{label: "treesync, without `--git`"}, gitTarget, b.watching(ctx, ours("--watch"), src)}
+	return b.race(schedule{runs: 1}, describe("save to mirror", src.label, "`--git`"), b.watching(ctx, ours("--watch", "--git"), src), without)
 }
