@@ -113,11 +113,11 @@ func (j *Job) prepareCommand(ctx context.Context, pending *command.Pending) func
 // givenPaths returns where in the destination every file and link of the sources lands.
 // It accepts a race: one that has come since the last run is listed before it is copied.
 func (j *Job) givenPaths(ctx context.Context) (paths []string, err error) {
-	dest, err := locateDir(j.FS, j.into(), "the destination")
+	inputs, err := j.SourceInputs()
 	if err != nil {
 		return nil, err
 	}
-	tree, err := j.Open(ctx, &j.Sources, source.Inputs{Dest: dest, Log: j.newLog()})
+	tree, err := j.Open(ctx, &j.Sources, inputs)
 	if err != nil {
 		return nil, err
 	}

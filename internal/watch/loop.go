@@ -235,7 +235,7 @@ func (w *watcher) runFull(ctx context.Context, kind action) {
 	w.checkForRestartLoop(pass)
 	switch {
 	case pass.status == cancelled:
-	case wasMissing:
+	case wasMissing || w.state.replacesDest:
 		w.dest, _ = w.syncer.destFingerprint()
 	default:
 		w.dest = destBefore // So that recheck notices one that was replaced during the pass.

@@ -33,6 +33,8 @@ type settings struct {
 	usesEvents, autoPoll bool
 	quickPasses          bool
 	hasCommand, isServer bool
+	// replacesDest says that the destination is an archive, which a pass replaces whole.
+	replacesDest bool
 }
 
 func (s *settings) polls() bool { return s.poll > 0 || s.autoPoll }

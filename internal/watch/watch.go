@@ -65,11 +65,12 @@ func settingsFor(job *engine.Job, config Config) settings {
 	// Only a full pass meets every warning, so under Strict no other may write.
 	needsWholePlans := job.Strict || job.AllOrNothing || job.Pack != ""
 	s := settings{
-		debounce:    config.Debounce,
-		poll:        config.Poll,
-		quickPasses: job.Concurrent() && !job.DryRun && !needsWholePlans,
-		hasCommand:  job.Command.Line != "" && !job.DryRun,
-		isServer:    job.Restart,
+		debounce:     config.Debounce,
+		poll:         config.Poll,
+		quickPasses:  job.Concurrent() && !job.DryRun && !needsWholePlans,
+		hasCommand:   job.Command.Line != "" && !job.DryRun,
+		isServer:     job.Restart,
+		replacesDest: job.Pack != "",
 	}
 	for _, from := range job.Sources.Sources {
 		caps := from.FS.Caps()

@@ -80,6 +80,9 @@ func (t *Tracker) matters(parent *dir, step *source.Step) bool {
 	if step.Type == fsys.Directory && t.isOutput(filepath.Join(parent.path, step.Name)) {
 		return false
 	}
+	if archive := t.tree.Archive; archive != nil && archive.Path == filepath.Join(parent.path, step.Name) {
+		return false
+	}
 	return step.Selected() || step.Enters() || step.Err != nil
 }
 
@@ -88,13 +91,20 @@ func (t *Tracker) isOutput(path string) bool {
 	return slices.ContainsFunc(t.tree.Outputs(), func(output *fsys.Location) bool { return output.Path == path })
 }
 
+func (t *Tracker) isInDest(at *fsys.Location) bool {
+	if t.tree.Dest == nil { // It is an archive.
+		return false
+	}
+	_, isInside := identity.Within(at, t.tree.Dest)
+	return isInside
+}
+
 // watchEntry gives an entry the watch that it needs now, and returns that if it is new.
 func (t *Tracker) watchEntry(parent *dir, filters *source.Filters, step *source.Step, id fsys.ID) *dir {
 	needsWatch := step.Enters()
 	which := record.Hash(0).ID(id)
 	if step.Target != nil {
-		_, isInDest := identity.Within(step.Target, t.tree.Dest)
-		needsWatch = (needsWatch || step.Type != fsys.Directory) && !isInDest && step.Err == nil
+		needsWatch = (needsWatch || step.Type != fsys.Directory) && !t.isInDest(step.Target) && step.Err == nil
 		which = Fingerprint(step.Target.FS, step.Target.Path, false)
 	}
 	if old := parent.children[step.Name]; old != nil && needsWatch && old.identity == which {
