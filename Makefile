@@ -2,6 +2,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo deve
 PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
 GOLANGCI_LINT ?= $(CURDIR)/bin/golangci-lint
 WINE_DIR ?= /var/tmp/treesync-wine
+VM_DIR ?= /var/tmp/treesync-vm
 PACKAGES ?= ./...
 
 SYSTEMS := linux darwin windows
@@ -10,7 +11,7 @@ OTHER_PLATFORMS := freebsd_amd64 openbsd_amd64 netbsd_amd64 solaris_amd64 linux_
 BUILD := CGO_ENABLED=0 go build -trimpath \
 	-ldflags '-s -w -X github.com/treesync/treesync/internal/cli.version=$(VERSION)'
 
-.PHONY: build demo test test-long test-windows test-newest example api api-baseline lint vet fuzz bench man install uninstall dist clean
+.PHONY: build demo test test-long test-windows test-vm test-newest example api api-baseline lint vet fuzz bench man install uninstall dist clean
 
 build:
 	$(BUILD) -o bin/ ./cmd/treesync
@@ -33,6 +34,10 @@ test-long:
 test-windows:
 	tools/wine.sh $(WINE_DIR) setup
 	tools/wine.sh $(WINE_DIR) test -short -timeout 45m $(TESTFLAGS) $(PACKAGES)
+
+# Needs root on Debian for amd64. The first run unpacks Debian's kernel into VM_DIR.
+test-vm:
+	tools/qemu.sh $(VM_DIR) -test.run 'TestGuest|JustAfterARun|FileClock|ThroughAMap|OnAnOverlay' -test.skip '/bindfs' $(TESTFLAGS)
 
 # Each system has files of its own, and two folders are modules of their own.
 lint: $(GOLANGCI_LINT)

@@ -57,7 +57,7 @@ tasks:
 }
 
 func TestRsyncRowsGiveOneResult(t *testing.T) {
-	treetest.NeedProgram(t, "rsync")
+	treetest.NeedRsync(t)
 	for _, row := range tableRows(t, "## From rsync") {
 		theirs, ours := row[1], row[2]
 		t.Run(theirs, func(t *testing.T) {
@@ -82,7 +82,7 @@ func TestRsyncRowsGiveOneResult(t *testing.T) {
 }
 
 func TestANewDestinationIsAsRsyncMakesIt(t *testing.T) {
-	treetest.NeedProgram(t, "rsync")
+	treetest.NeedRsync(t)
 	const setup = "rm -r dst; chmod 750 src; "
 	for _, flags := range []string{"", " --chmod go=", " --no-perms"} {
 		assert.Equal(t, destinationAfter(t, setup+plainRsync+flags), destinationAfter(t, setup+plainTreesync+flags), flags)
@@ -90,7 +90,7 @@ func TestANewDestinationIsAsRsyncMakesIt(t *testing.T) {
 }
 
 func TestConvertedExcludeFilesGiveOneResult(t *testing.T) {
-	treetest.NeedProgram(t, "rsync")
+	treetest.NeedRsync(t)
 	for theirs, ours := range map[string]string{
 		`config/local.yml`:      `**/config/local.yml`,
 		`- *.log`:               `*.log`,

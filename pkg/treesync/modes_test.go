@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -26,11 +27,15 @@ func permsIn(box *sandbox, dir string) map[string]fs.FileMode {
 func TestChmodAgreesWithTheCommand(t *testing.T) {
 	treetest.NeedModes(t)
 	treetest.NeedProgram(t, "chmod")
+	isGNU := strings.Contains(treetest.VersionOf("chmod"), "GNU")
 	for _, mode := range []string{
 		"u+w", "u=rwX,go=rX", "a+X", "go=", "go-w", "g=u", "o=g,g=u", "g+u-w", "ug=rwx,o-r+x", "a=rX", "a-x,a+X", "u=rX+w",
 		"+x", "+w", "-w", "=rX", "+rwX", "=u", "g+", "uu+w,oa+r",
 	} {
 		t.Run(mode, func(t *testing.T) {
+			if bsdDiffers := mode == "a-x,a+X" || mode == "=u"; bsdDiffers && !isGNU {
+				t.Skip("BSD's chmod reads this otherwise, and treesync follows GNU's")
+			}
 			box := treetest.New(t, treetest.Native)
 			for _, root := range []string{"src", "peer"} {
 				for _, perm := range []fs.FileMode{0o400, 0o444, 0o555, 0o600, 0o610, 0o641, 0o666, 0o754, 0o777} {

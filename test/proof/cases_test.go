@@ -97,8 +97,7 @@ func (c recordedCase) makesLinks() bool {
 	return false
 }
 
-func TestRecordedCases(t *testing.T) {
-	var cases []recordedCase
+func loadCases(t *testing.T) (cases []recordedCase) {
 	for _, name := range []string{"curated.json", "random.json"} {
 		data, err := os.ReadFile(filepath.Join("../../testdata/cases", name))
 		require.NoError(t, err)
@@ -107,6 +106,11 @@ func TestRecordedCases(t *testing.T) {
 		cases = append(cases, some...)
 	}
 	require.Len(t, cases, 698)
+	return cases
+}
+
+func TestRecordedCases(t *testing.T) {
+	cases := loadCases(t)
 	forced, err := os.ReadFile("../../testdata/cases/forced.txt")
 	require.NoError(t, err)
 	for i, c := range cases {
@@ -138,16 +142,24 @@ func TestRecordedCases(t *testing.T) {
 	}
 }
 
-func (c recordedCase) run(t *testing.T, box *treetest.Sandbox) {
+// loadSpec reads the case's task as the command would.
+func (c recordedCase) loadSpec(t *testing.T) (treesync.Spec, error) {
 	taskPath := filepath.Join(t.TempDir(), "task.json")
 	require.NoError(t, os.WriteFile(taskPath, fmt.Appendf(nil, `{"tasks": {"case": %s}}`, c.Task), 0o644))
 	tasks, err := taskfile.Load(taskPath, nil)
+	if err != nil {
+		return treesync.Spec{}, err
+	}
+	return tasks[0].Spec, nil
+}
+
+func (c recordedCase) run(t *testing.T, box *treetest.Sandbox) {
+	spec, err := c.loadSpec(t)
 	if err != nil {
 		require.False(t, c.Want.OK, "the task is refused: %v", err)
 		require.Regexp(t, refusals[c.Want.Why].message, err.Error())
 		return
 	}
-	spec := tasks[0].Spec
 	spec.Dir, spec.Filesystem, spec.Protect = box.Root, box.Engine, nil
 	box.NeedToHold(c.Want.Dest.contents())
 	setsModes := strings.Contains(string(c.Task), "Permissions")

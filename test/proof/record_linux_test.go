@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sys/unix"
 
 	"github.com/treesync/treesync/test/treetest"
 )
@@ -117,37 +116,6 @@ func TestASecondRunOpensNoFile(t *testing.T) {
 			p.wrapper = []string{"strace", "-fqq", "-e", "trace=openat"}
 			require.Contains(t, p.syncPaths(0, source, "volume/dst"), "plain.dat")
 			require.NotContains(t, p.syncPaths(0, source, "volume/dst"), "plain.dat")
-		})
-	}
-}
-
-func TestAWriteThroughAMapIsCopiedByTheNextRun(t *testing.T) {
-	for _, volume := range []string{"disk", "tmpfs"} {
-		t.Run(volume, func(t *testing.T) {
-			t.Parallel()
-			p := newProcess(t)
-			if volume == "tmpfs" {
-				p.mount("src", "mount", "-t", "tmpfs", "tmpfs")
-			}
-			p.Write(treetest.Tree{"src/db": "old"})
-			syncWhenOld := func() {
-				p.Age("src")
-				p.sync(0)
-			}
-			syncWhenOld()
-			file, err := os.OpenFile(p.Path("src/db"), os.O_RDWR, 0)
-			require.NoError(t, err)
-			mapped, err := unix.Mmap(int(file.Fd()), 0, 3, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
-			require.NoError(t, err)
-			require.NoError(t, file.Close())
-			defer func() { require.NoError(t, unix.Munmap(mapped)) }()
-			require.Equal(t, "old", string(mapped))
-
-			for _, version := range []string{"one", "two"} {
-				copy(mapped, version)
-				syncWhenOld()
-				p.Require("dst", treetest.Tree{"db": version})
-			}
 		})
 	}
 }

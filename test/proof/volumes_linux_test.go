@@ -231,6 +231,7 @@ func TestMissingSystemCalls(t *testing.T) {
 	for _, refusal := range []string{
 		"ioctl:error=EOPNOTSUPP", "copy_file_range:error=ENOSYS", "copy_file_range:error=EXDEV:when=2+", "flock:error=ENOLCK",
 		"renameat2:error=EINVAL", "statx:error=ENOSYS", "statx:error=EPERM",
+		"statx:error=EINVAL", // It is gVisor's answer to our flags.
 	} {
 		t.Run(refusal, func(t *testing.T) {
 			call, _, _ := strings.Cut(refusal, ":")

@@ -49,6 +49,23 @@ func NeedProgram(t testing.TB, program string) {
 	}
 }
 
+// VersionOf returns what a program prints for --version, or "" if it has no such option.
+func VersionOf(program string) string {
+	output, err := exec.Command(program, "--version").Output()
+	if err != nil {
+		return ""
+	}
+	return string(output)
+}
+
+// NeedRsync skips unless rsync 3 is installed. A Mac has openrsync or rsync 2 under that name.
+func NeedRsync(t testing.TB) {
+	t.Helper()
+	if !regexp.MustCompile(`^rsync +version v?3\.`).MatchString(VersionOf("rsync")) {
+		Skip(t, "rsync 3 is not installed")
+	}
+}
+
 // HasModes reports whether the system stores Unix permissions.
 const HasModes = runtime.GOOS != "windows"
 
