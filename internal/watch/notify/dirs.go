@@ -83,6 +83,9 @@ func (t *Tracker) matters(parent *dir, step *source.Step) bool {
 	if archive := t.tree.Archive; archive != nil && archive.Path == filepath.Join(parent.path, step.Name) {
 		return false
 	}
+	if archive := t.tree.Archive; archive != nil && archive.Path == filepath.Join(parent.path, step.Name) {
+		return false
+	}
 	return step.Selected() || step.Enters() || step.Err != nil
 }
 
