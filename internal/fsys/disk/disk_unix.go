@@ -321,7 +321,7 @@ func (d *nativeDir) posixMove(name string, into *nativeDir, newName string) erro
 
 func (d *nativeDir) posixStat(name string) (fsys.Info, error) {
 	var stat unix.Stat_t
-	if err := retryCall(func() error { return unix.Fstatat(d.fd, name, &stat, statFlags) }); err != nil {
+	if err := retryCall(func() error { return unix.Fstatat(d.fd, name, &stat, unix.AT_SYMLINK_NOFOLLOW) }); err != nil {
 		return fsys.Info{}, err
 	}
 	return d.fs.describe(&stat), nil

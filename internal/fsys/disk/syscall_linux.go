@@ -18,11 +18,8 @@ import (
 	"github.com/treesync/treesync/internal/fsys"
 )
 
-const (
-	statFlags = unix.AT_SYMLINK_NOFOLLOW | unix.AT_NO_AUTOMOUNT
-	// searchOnly opens a directory without the right to list it.
-	searchOnly = unix.O_PATH
-)
+// searchOnly opens a directory without the right to list it.
+const searchOnly = unix.O_PATH
 
 func (f *nativeFile) setModified(modified time.Time) error {
 	if f.dir.fs.posixOnly {
@@ -47,7 +44,7 @@ func (f *nativeFile) setModified(modified time.Time) error {
 // Stat makes a FUSE or network mount ask its server, since the record must not be
 // shown a version that the kernel has cached.
 func (d *nativeDir) Stat(name string) (fsys.Info, error) {
-	info, err := d.fs.statx(d.fd, name, statFlags|unix.AT_STATX_FORCE_SYNC)
+	info, err := d.fs.statx(d.fd, name, unix.AT_SYMLINK_NOFOLLOW|unix.AT_NO_AUTOMOUNT|unix.AT_STATX_FORCE_SYNC)
 	if err == errNoStatx { //nolint:errorlint // It is never wrapped.
 		return d.posixStat(name)
 	}

@@ -10,11 +10,8 @@ import (
 	"github.com/treesync/treesync/internal/fsys"
 )
 
-const (
-	statFlags = unix.AT_SYMLINK_NOFOLLOW
-	// searchOnly would open a directory without the right to list it.
-	searchOnly = 0
-)
+// searchOnly would open a directory without the right to list it.
+const searchOnly = 0
 
 func (d *nativeDir) List() ([]fsys.Entry, error)         { return d.posixList() }
 func (d *nativeDir) Stat(name string) (fsys.Info, error) { return d.posixStat(name) }
