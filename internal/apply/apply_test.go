@@ -12,6 +12,7 @@ import (
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/plan"
 	"github.com/treesync/treesync/internal/report"
+	"github.com/treesync/treesync/internal/spec"
 	"github.com/treesync/treesync/test/treetest"
 	"github.com/treesync/treesync/test/treetest/plantest"
 )
@@ -22,7 +23,7 @@ type tree = treetest.Tree
 func planned(t *testing.T, box *treetest.Sandbox) (*plan.Plan, apply.Options) {
 	p, log := plantest.Make(t, box, plantest.Options())
 	require.False(t, log.Failed())
-	return p, apply.Options{Jobs: 1, Log: log, Record: plantest.NoRecord(), Progress: &plan.Progress{}, BeforeDeleting: func() {}}
+	return p, apply.Options{Spec: &spec.Spec{}, Workers: 1, Log: log, Record: plantest.NoRecord(), Progress: &plan.Progress{}}
 }
 
 func each(t *testing.T, files tree, test func(*testing.T, *treetest.Sandbox)) {
@@ -36,8 +37,8 @@ func TestEveryStepIsMarkedDone(t *testing.T) {
 	files := tree{"src/d/new": "new", "src/f": "longer", "src/x": "x", "dst/f": "old", "dst/x/g": "", "dst/stale/s": ""}
 	each(t, files, func(t *testing.T, box *treetest.Sandbox) {
 		p, options := planned(t, box)
-		apply.Run(t.Context(), p, options)
-		require.Equal(t, plantest.Steps(p), plantest.Done(p))
+		outcomes := apply.Run(t.Context(), p, options)
+		require.Equal(t, plantest.Steps(p), plantest.Done(p, outcomes))
 		require.EqualValues(t, len(plantest.Steps(p)), options.Progress.Entries.Load())
 		require.EqualValues(t, len("new"+"longer"+"x"), options.Progress.Bytes.Load())
 		box.Require("dst", box.Read("src"))
@@ -68,9 +69,9 @@ func TestAFailedCopyStopsDeletionsAndSwaps(t *testing.T) {
 			return nil
 		})
 		p, options := planned(t, box)
-		apply.Run(t.Context(), p, options)
+		outcomes := apply.Run(t.Context(), p, options)
 		require.Len(t, options.Log.Failures(), 1)
-		require.Equal(t, []string{"create good"}, plantest.Done(p))
+		require.Equal(t, []string{"create good"}, plantest.Done(p, outcomes))
 		box.Require("dst", tree{"good": "g", "x": "file", "stale": ""})
 	})
 }
@@ -80,8 +81,8 @@ func TestStoppingBeforeTheDeletionsLeavesNoLitter(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		p, options := planned(t, box)
 		options.BeforeDeleting = cancel
-		apply.Run(ctx, p, options)
-		require.Empty(t, plantest.Done(p))
+		outcomes := apply.Run(ctx, p, options)
+		require.Empty(t, plantest.Done(p, outcomes))
 		box.Require("dst", tree{"x": "file", "stale": ""})
 	})
 }
@@ -124,5 +125,40 @@ func TestAFileIsWrittenUnderATemporaryName(t *testing.T) {
 		p, options := planned(t, box)
 		apply.Run(t.Context(), p, options)
 		require.Equal(t, 2, writes)
+	})
+}
+
+func TestThePlanIsLeftAsItIs(t *testing.T) {
+	files := tree{"src/d/e/new": "new", "src/f": "longer", "src/x": "x", "dst/f": "old", "dst/x/g": "", "dst/stale/s": ""}
+	each(t, files, func(t *testing.T, box *treetest.Sandbox) {
+		p, options := planned(t, box)
+		snapshot := func() (nodes []plan.Node, dirs []plan.Dir, refs []fsys.DirRef) {
+			for dir, node := range p.All() {
+				nodes, dirs, refs = append(nodes, *node), append(dirs, *dir), append(refs, *dir.Ref)
+			}
+			return nodes, dirs, refs
+		}
+		nodes, dirs, refs := snapshot()
+		apply.Run(t.Context(), p, options)
+		nodesAfter, dirsAfter, refsAfter := snapshot()
+		require.Equal(t, nodes, nodesAfter)
+		require.Equal(t, dirs, dirsAfter)
+		require.Equal(t, refs, refsAfter)
+	})
+}
+
+func TestNewEntriesComeFirstAndThenUpdates(t *testing.T) {
+	files := tree{"src/a.html": "new", "src/z/new.js": "js", "dst/a.html": "older", "dst/0.js": "", "dst/z/": ""}
+	each(t, files, func(t *testing.T, box *treetest.Sandbox) {
+		var order []string
+		box.Intercept(func(op, at string) error {
+			if op == "rename" || op == "replace" || op == "remove" {
+				order = append(order, path.Base(at))
+			}
+			return nil
+		})
+		p, options := planned(t, box)
+		apply.Run(t.Context(), p, options)
+		require.Equal(t, []string{"new.js", "a.html", "0.js"}, order)
 	})
 }

@@ -20,19 +20,19 @@ type listedNames struct {
 	listed map[string]bool
 }
 
-// confirm checks that a name which exists is spelt just so, and is not another
+// checkSpelling checks that a name which exists is spelt just so, and is not another
 // node's, or returns errFolds.
-func (t *target) confirm(dir fsys.Dir, name string) error {
+func (t *target) checkSpelling(dir fsys.Dir, name string) error {
 	// A volume that decomposes accents may list one node's entry under the other's name.
-	for i := range t.Nodes {
-		if other := t.Nodes[i].Name; other != name && plan.SameButForAccents(other, name) {
+	for i := range t.dir.Nodes {
+		if other := t.dir.Nodes[i].Name; other != name && plan.SameButForAccents(other, name) {
 			return errFolds
 		}
 	}
-	return t.names.confirm(dir, name)
+	return t.names.checkSpelling(dir, name)
 }
 
-func (s *listedNames) confirm(dir fsys.Dir, name string) error {
+func (s *listedNames) checkSpelling(dir fsys.Dir, name string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.listed[name] {
@@ -56,27 +56,28 @@ func (s *listedNames) confirm(dir fsys.Dir, name string) error {
 // spelling, and reports whether it could.
 func (a *applier) respell(w *work.Worker, t *target) bool {
 	steps := [...]func(fsys.WriteDir, *plan.Node) error{
-		func(dir fsys.WriteDir, node *plan.Node) error { return dir.Replace(node.Old.Name, node.Name) },
+		func(dir fsys.WriteDir, node *plan.Node) error { return dir.Replace(node.Detail.OldName, node.Name) },
 		func(dir fsys.WriteDir, node *plan.Node) error {
 			// Some volumes ignore a rename of a name to itself.
-			if err := t.names.confirm(dir, node.Name); !errors.Is(err, errFolds) {
+			if err := t.names.checkSpelling(dir, node.Name); !errors.Is(err, errFolds) {
 				return err
 			}
-			return renameByDetour(dir, node.Old.Name, node.Name)
+			return renameInTwoSteps(dir, node.Detail.OldName, node.Name)
 		},
 	}
+	a.burst.onFailure(func(w *work.Worker) error { return a.spellAsBefore(w, t) })
 	for _, step := range steps {
-		for i := range t.Nodes {
-			node := &t.Nodes[i]
-			if node.Old == nil || node.Old.Name == "" {
+		for i := range t.dir.Nodes {
+			node := &t.dir.Nodes[i]
+			if node.Detail == nil || node.Detail.OldName == "" {
 				continue
 			}
-			dir, err := a.open(w, t.Dir)
+			dir, err := a.openToChange(w, t)
 			if err == nil {
 				err = step(dir, node)
 			}
 			if err != nil && !errors.Is(err, fs.ErrExist) {
-				a.fail(w, "rename", t.Dir, node.Old.Name, err)
+				a.fail(w, "rename", t.dir, node.Detail.OldName, err)
 				return false
 			}
 		}
@@ -84,16 +85,34 @@ func (a *applier) respell(w *work.Worker, t *target) bool {
 	return true
 }
 
-// renameByDetour avoids a temporary name, under which the user's data would be
+// spellAsBefore takes respell back.
+func (a *applier) spellAsBefore(w *work.Worker, t *target) error {
+	for i := range t.dir.Nodes {
+		node := &t.dir.Nodes[i]
+		if node.Detail == nil || node.Detail.OldName == "" {
+			continue
+		}
+		dir, err := a.openToChange(w, t)
+		if err != nil {
+			return err
+		}
+		if err := renameInTwoSteps(dir, node.Name, node.Detail.OldName); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// renameInTwoSteps avoids a temporary name, under which the user's data would be
 // swept if the process died halfway.
-func renameByDetour(dir fsys.WriteDir, from, to string) error {
-	detour := "renaming" + fsys.TempName(0)
-	if err := dir.Rename(from, detour); err != nil {
+func renameInTwoSteps(dir fsys.WriteDir, from, to string) error {
+	between := "renaming" + fsys.TempName(0)
+	if err := dir.Rename(from, between); err != nil {
 		return err
 	}
-	err := dir.Rename(detour, to)
+	err := dir.Rename(between, to)
 	if err != nil {
-		_ = dir.Rename(detour, from)
+		_ = dir.Rename(between, from)
 	}
 	return err
 }

@@ -27,12 +27,13 @@ type batch struct {
 	volume fsys.VolumeSyncer
 
 	mu      sync.Mutex
-	waiting []installation
+	waiting []*draft
 	bytes   int64
 }
 
 // openBatch precedes the first write, since a flush reports only the errors since its handle was opened.
-func (a *applier) openBatch(p *plan.Plan) (closeBatch func()) {
+func (a *applier) openBatch() (closeBatch func()) {
+	p := a.plan
 	var cursor fsys.Cursor
 	if a.Fsync && p.Root.Volume.SyncsWhole {
 		changes, _ := p.Count(plan.Visible)
@@ -47,23 +48,32 @@ func (a *applier) openBatch(p *plan.Plan) (closeBatch func()) {
 func (b *batch) covers(dir *plan.Dir) bool { return b.volume != nil && dir.Volume == b.root.Volume }
 
 // add returns the batch if it is full, and starts another.
-func (b *batch) add(in *installation) (full []installation) {
+func (b *batch) add(d *draft) (full []*draft) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.waiting, b.bytes = append(b.waiting, *in), b.bytes+in.size
+	b.waiting = append(b.waiting, d)
+	b.bytes += d.size
 	if len(b.waiting) >= batchCount || b.bytes >= batchBytes {
 		full, b.waiting, b.bytes = b.waiting, nil, 0
 	}
 	return full
 }
 
-func (a *applier) revealBatch(w *work.Worker, full []installation) {
-	if len(full) > 0 && a.flushVolume(w) {
-		w.Each(len(full), func(w *work.Worker, i int) { a.reveal(w, &full[i]) })
-	}
-	a.discardUnfinished(w, full)
+// takeRest returns the drafts that still wait, once nobody adds to them.
+func (b *batch) takeRest() (rest []*draft) {
+	rest, b.waiting, b.bytes = b.waiting, nil, 0
+	return rest
 }
 
+// placeBatch flushes the volume, and then gives the drafts their names.
+func (a *applier) placeBatch(w *work.Worker, full []*draft) {
+	if len(full) > 0 && a.flushVolume(w) {
+		w.Each(len(full), func(w *work.Worker, i int) { a.renameIntoPlace(w, full[i]) })
+	}
+	a.discardUnplaced(w, full)
+}
+
+// flushVolume reports whether it flushed the volume.
 func (a *applier) flushVolume(w *work.Worker) bool {
 	if a.batch.volume == nil || w.Err() != nil {
 		return false
@@ -77,11 +87,13 @@ func (a *applier) flushVolume(w *work.Worker) bool {
 
 func (a *applier) flushesEach(dir *plan.Dir) bool { return a.Fsync && !a.batch.covers(dir) }
 
-func (a *applier) flush(w *work.Worker, dir *plan.Dir) {
+// flushDir puts the names in a directory on the device, unless a flush of the volume will.
+func (a *applier) flushDir(w *work.Worker, t *target) {
+	dir := t.dir
 	if !a.flushesEach(dir) {
 		return
 	}
-	handle, err := w.Dest.EnterToWrite(dir.Ref)
+	handle, err := w.Dest.EnterToWrite(t.ref)
 	if err == nil {
 		err = handle.Sync()
 	}

@@ -10,15 +10,16 @@ import (
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/plan"
 	"github.com/treesync/treesync/internal/report"
+	"github.com/treesync/treesync/internal/trash"
 	"github.com/treesync/treesync/internal/work"
 )
 
 // There is no recursive remove here. Entries go one by one, as planned, from
 // the bottom up, so whatever has appeared since survives with its directory.
 
-// prune carries out one kind of removal below a directory, and reports whether
+// removeBelow carries out one kind of removal below a directory, and reports whether
 // all of it went.
-func (a *applier) prune(w *work.Worker, dir *plan.Dir, op plan.Op) bool {
+func (a *applier) removeBelow(w *work.Worker, dir *plan.Dir, op plan.Op) bool {
 	if dir.Below&op == 0 {
 		return true
 	}
@@ -29,83 +30,114 @@ func (a *applier) prune(w *work.Worker, dir *plan.Dir, op plan.Op) bool {
 		a.fail(w, "delete in", dir, "", err)
 		return false
 	}
-	var left atomic.Bool
+	t := inPlace(dir)
+	var isAnyLeft atomic.Bool
 	w.Each(len(dir.Nodes), func(w *work.Worker, i int) {
 		node := &dir.Nodes[i]
-		if !node.Involves(op) {
-			return
-		}
-		isGone := a.remove(w, dir, node, op)
-		if !isGone {
-			left.Store(true)
+		if node.Involves(op) && !a.remove(w, t, node, op) {
+			isAnyLeft.Store(true)
 		}
 	})
-	a.flush(w, dir)
-	return !left.Load() && w.Err() == nil
-}
-
-// verify checks that a directory is the one that was planned. What the plan
-// found in one says nothing of another.
-func verify(w *work.Worker, dir *plan.Dir) error {
-	handle, err := w.Dest.Enter(dir.Ref)
-	if err != nil {
-		return err
-	}
-	info, err := handle.Self()
-	if err == nil && dir.Volume.IDs.Replaced(dir.ID, info.ID) {
-		return fsys.ErrReplaced
-	}
-	return err
+	a.flushDir(w, t)
+	return !isAnyLeft.Load() && w.Err() == nil
 }
 
 // remove reports whether the node's part of the removal is complete.
-func (a *applier) remove(w *work.Worker, dir *plan.Dir, node *plan.Node, op plan.Op) bool {
-	if w.Err() != nil {
+func (a *applier) remove(w *work.Worker, t *target, node *plan.Node, op plan.Op) bool {
+	switch {
+	case w.Err() != nil:
 		return false
-	}
-	if node.Dir != nil && !a.prune(w, node.Dir, op) {
-		return false
-	}
-	if node.Op != op {
+	case node.Op == op && a.outcomes.has(node, done):
 		return true
-	}
-	if op != plan.Delete || a.UnlessNeeded == nil {
-		return a.removeEntry(w, dir, node)
+	case node.Dir != nil && !a.removeBelow(w, node.Dir, op):
+		return false
+	case node.Op != op:
+		return true
+	case node.Moved && !a.hasWritten:
+		return false
+	case op != plan.Delete || a.UnlessNeeded == nil:
+		return a.removeEntry(w, t, node)
 	}
 	isGone := false
-	a.UnlessNeeded(dir.Ref.PathOf(node.Name), node.Type, func() { isGone = a.removeEntry(w, dir, node) })
+	a.UnlessNeeded(t.ref.PathOf(node.Name), node.Type, func() { isGone = a.removeEntry(w, t, node) })
 	return isGone
 }
 
-func (a *applier) removeEntry(w *work.Worker, dir *plan.Dir, node *plan.Node) bool {
-	err := a.saveAndUnlink(w, dir, node)
+func (a *applier) removeEntry(w *work.Worker, t *target, node *plan.Node) bool {
+	var err error
+	switch {
+	case node.Op == plan.Sweep:
+		err = a.unlinkIn(w, t, node.Name, node.Type)
+	case node.Dir != nil:
+		err = a.deleteDir(w, t, node)
+	default:
+		err = a.deleteFile(w, t, node)
+	}
 	if problem := whyLeft(err); problem != "" {
-		label := dir.Ref.Label(node.Name)
+		label := t.ref.Label(node.Name)
 		a.Log.Warn(report.Left, label, fmt.Sprintf("left %s: %s", report.Quote(label), problem))
 		return false
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		a.fail(w, "delete", dir, node.Name, err)
+		a.fail(w, "delete", t.dir, node.Name, err)
 		return false
 	}
-	if node.Dir != nil {
-		a.forget(node.Dir)
-	}
-	a.done(node)
+	a.markDone(t.dir, node, nil)
 	return true
 }
 
-func (a *applier) saveAndUnlink(w *work.Worker, dir *plan.Dir, node *plan.Node) error {
-	if node.Op == plan.Delete {
-		if err := a.save(w, dir, node); err != nil {
-			return err
+func (a *applier) deleteDir(w *work.Worker, t *target, node *plan.Node) error {
+	if a.Backup != nil {
+		if err := a.Backup.SaveDir(w, node.Dir.Ref); err != nil && !fsys.BadPath(err) {
+			return a.cannotSave(w, err)
 		}
 	}
-	handle, err := a.open(w, dir)
+	if a.burst != nil {
+		return a.setDirAside(w, t, node)
+	}
+	return a.unlinkIn(w, t, node.Name, fsys.Directory)
+}
+
+// deleteFile deletes anything but a directory. Accepted race: what someone puts under
+// the name between the look at it and its removal is taken for the entry that was seen.
+func (a *applier) deleteFile(w *work.Worker, t *target, node *plan.Node) error {
+	if a.Backup == nil && !a.KeepsForeign && a.burst == nil {
+		return a.unlinkIn(w, t, node.Name, node.Type)
+	}
+	if _, err := a.openToChange(w, t); err != nil {
+		return err
+	}
+	old, err := a.lookAtOld(w, t, node)
 	if err != nil {
 		return err
 	}
-	return unlink(handle, node.Name, node.Type)
+	old.MayMove = a.burst == nil
+	if !a.isMovedAway(old) {
+		if err := a.save(w, old); err != nil {
+			return err
+		}
+	}
+	switch {
+	case old.saving == trash.Moved:
+	case a.burst != nil:
+		err = a.setFileAside(w, t, old)
+	default:
+		err = a.unlinkIn(w, t, node.Name, node.Type)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		a.unsave(w, old)
+		return err
+	}
+	a.noteGone(w, old)
+	return nil
+}
+
+func (a *applier) unlinkIn(w *work.Worker, t *target, name string, entryType fsys.Type) error {
+	dir, err := a.openToChange(w, t)
+	if err != nil {
+		return err
+	}
+	return unlink(dir, name, entryType)
 }
 
 func unlink(dir fsys.WriteDir, name string, entryType fsys.Type) error {

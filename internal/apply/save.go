@@ -9,106 +9,119 @@ import (
 	"github.com/treesync/treesync/internal/identity"
 	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/plan"
-	"github.com/treesync/treesync/internal/record"
 	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/internal/trash"
 	"github.com/treesync/treesync/internal/work"
 )
 
-// This file saves entries before they are destroyed, and puts them back for an undo.
+// This file saves entries before they are deleted or overwritten.
 
-// save is called just before an entry is deleted or overwritten, so it also sees
-// what was edited after the plan was made.
-func (a *applier) save(w *work.Worker, dir *plan.Dir, node *plan.Node) error {
-	isSaved := a.Backup != nil || (a.Trash != nil && node.Dir == nil)
-	if !isSaved {
-		return nil
-	}
-	info, err := w.Dest.Stat(dir.Ref, node.Name)
+// oldEntry is a file, link or special file that is about to go. Its Info has the type
+// Missing if it has gone already.
+type oldEntry struct {
+	trash.Displaced
+	saving trash.Saving
+}
+
+// lookAtOld is called just before an entry goes, so it also sees what was edited after
+// the plan was made.
+func (a *applier) lookAtOld(w *work.Worker, t *target, node *plan.Node) (*oldEntry, error) {
+	old := &oldEntry{}
+	old.Dir, old.Name, old.Parent, old.Node = t.ref, node.Name, t.dir, node
+	info, err := w.Dest.Stat(t.ref, node.Name)
+	mustKnow := a.Backup != nil || a.KeepsForeign || a.burst != nil
 	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return nil
-	case err != nil:
-	case a.Backup != nil:
-		err = a.Backup.Save(w, dir.Ref, node.Name, info)
-	case dir.IsForeign(w, a.Record, node.Name, &info):
-		err = a.Trash.Save(w, dir.Ref, node.Name, info)
+	case err == nil && info.Type != fsys.Directory: // The removal of a directory will fail by itself.
+		old.Info = info
+	case err != nil && mustKnow && !errors.Is(err, fs.ErrNotExist):
+		return nil, a.cannotSave(w, err)
 	}
+	return old, nil
+}
+
+// save saves an entry, if the run saves such entries. After an error it must stay.
+func (a *applier) save(w *work.Worker, old *oldEntry) (err error) {
+	if old.Info.Type == fsys.Missing {
+		return nil
+	}
+	old.Cursor = &w.Dest
+	if a.Saver != nil || a.burst != nil {
+		old.IsOwn = old.Info.Type != fsys.Other && !old.Parent.IsForeign(w, a.Record, old.Name, &old.Info)
+	}
+	switch {
+	case a.Backup != nil:
+		old.saving = trash.Copied
+		err = a.Backup.Save(w, old.Original)
+	case a.Saver != nil:
+		a.beforeChange()
+		old.saving, err = a.Saver.Save(w, &old.Displaced)
+	case a.KeepsForeign && old.Info.Type != fsys.Other && old.Parent.IsForeign(w, a.Record, old.Name, &old.Info):
+		err = errNoFolder
+	}
+	return a.cannotSave(w, err)
+}
+
+var errNoFolder = errors.New("it has appeared or changed since the plan was made")
+
+func (a *applier) cannotSave(w *work.Worker, err error) error {
 	if err == nil || isStop(w, err) {
 		return err
 	}
 	// The cause is not wrapped, so that it is not mistaken for the entry's own.
 	cause := report.Cause(err).Error()
-	if a.Backup != nil {
+	switch {
+	case a.Backup != nil:
 		return fmt.Errorf("left as it is, since it could not be backed up: %s", cause)
+	case a.KeepsForeign:
+		return fmt.Errorf("left as it is, since it could not be saved in the trash: %s; %s goes without", cause, a.Terms.Spell(option.NoTrash))
 	}
-	return fmt.Errorf("left as it is, since it could not be saved in the trash: %s; %s goes without", cause, a.Log.Terms.Spell(option.NoTrash))
+	return err
 }
 
-func (a *applier) savesInside(dest *fsys.Location) (inside bool) {
+// unsave is for an entry that has stayed after all. A link to it in the trash would change along with it.
+func (a *applier) unsave(w *work.Worker, old *oldEntry) {
+	switch {
+	case old.saving != trash.Copied:
+	case a.Backup != nil:
+		a.Backup.Unsave(w, old.Dir, old.Name)
+	default:
+		a.Saver.Unsave(w, old.Dir, old.Name)
+	}
+	if old.IsOwn {
+		a.reclaim(w, old.Parent, old.Name, &old.Info)
+	}
+}
+
+// noteGone tells the trash and the record that an entry has left the destination.
+func (a *applier) noteGone(w *work.Worker, old *oldEntry) {
+	note := func(*work.Worker) {
+		if a.Saver != nil && old.saving != trash.NotSaved {
+			a.Saver.NoteSaved(&old.Displaced)
+		}
+		// Without a change time, the entry's successor may look the same to the record.
+		if old.Info.Type == fsys.File && old.Parent.Volume.HasChangeTime(&old.Info) {
+			a.Record.Forget(old.Parent.Copy(old.Name, &old.Info))
+		}
+	}
+	if a.burst == nil {
+		note(w)
+	} else {
+		a.burst.onSuccess(note)
+	}
+}
+
+// beforeChange lets the trash's list show how long the run has lived.
+func (a *applier) beforeChange() {
+	if a.Saver != nil {
+		a.Saver.BeforeChange()
+	}
+}
+
+func (a *applier) savesInside(dest *fsys.Location) (isInside bool) {
 	if a.Backup != nil {
-		_, inside = identity.Within(a.Backup.Dir, dest)
-	} else if a.Trash != nil && a.Trash.Dir != nil {
-		_, inside = identity.Within(a.Trash.Dir, dest)
+		_, isInside = identity.Within(a.Backup.Dir, dest)
+	} else if a.Saver != nil {
+		_, isInside = identity.Within(a.Trash.At, dest)
 	}
-	return inside
-}
-
-// claim tells the record and the trash of a copy that is now in place.
-func (a *applier) claim(w *work.Worker, in *installation, copied record.Copy) {
-	if a.RestoreFrom != nil {
-		return // What is put back is as foreign as it was.
-	}
-	a.Record.Claim(copied, in.into.Checksum(w, in.node.Name))
-	if a.Trash == nil || in.node.Op == plan.Metadata {
-		return
-	}
-	entry := trash.Written{Action: trash.Replaced, Target: in.linkText}
-	if in.node.Op == plan.Create {
-		entry.Action = trash.Created
-	}
-	if got := copied.Info; got != nil {
-		entry.Info = fsys.Info{Size: got.Size, ID: got.ID, Modified: got.Modified, Changed: got.Changed}
-	}
-	a.Trash.Note(in.into.Ref, in.node.Name, entry)
-}
-
-// OpenTrash makes the run's folder before the first change, with each directory that
-// an undo would put back or remove something from, as it is now.
-func OpenTrash(w *work.Worker, p *plan.Plan, bin *trash.Bin) error {
-	if _, err := bin.Mirror(w, p.Root.Ref); err != nil {
-		return err
-	}
-	for dir, node := range p.All() {
-		if node.Foreign || (node.Op == plan.Create && !dir.IsNew()) {
-			_, _ = bin.Mirror(w, dir.Ref) // Saving an entry in it would meet the same error.
-		}
-		switch {
-		case node.Dir == nil:
-		case node.Op == plan.Create:
-			bin.Note(dir.Ref, node.Name, trash.Written{Action: trash.Created})
-		case node.Op == plan.Metadata, node.Op == plan.Delete && len(node.Dir.Nodes) == 0:
-			_, _ = bin.Mirror(w, node.Dir.Ref) // It holds nothing that could be lost.
-		}
-	}
-	return nil
-}
-
-// restore builds a file or link from the one in the trash, with all that it has.
-func (a *applier) restore(w *work.Worker, dir fsys.WriteDir, in *installation) (err error) {
-	original := trash.Original{Cursor: &w.Backup}
-	original.Dir, original.Name = in.node.File().Where()
-	original.Info, err = w.Backup.Stat(original.Dir, original.Name)
-	if err != nil {
-		return readError{err}
-	}
-	in.wish.Owner = original.Info.Owner
-	return original.Clone(w, dir, in.name, a.flushesEach(in.into.Dir))
-}
-
-// restoreOwner gives a new directory the owner of its counterpart in the trash, if it may.
-func (a *applier) restoreOwner(made fsys.WriteDir, dir *plan.Dir) {
-	if info, err := a.RestoreFrom.FS.Stat(fsys.Join(a.RestoreFrom.Path, dir.Ref.Path())); err == nil {
-		_ = made.Chown(".", info.Owner)
-	}
+	return isInside
 }

@@ -50,11 +50,7 @@ func (a *Archive) locateIndex() *record.File {
 
 // SaveIndex keeps the index for later runs, if it is one that is worth keeping.
 func (a *Archive) SaveIndex() {
-	if a.indexFile == nil {
-		return
-	}
-	if a.loadContent != nil {
-		a.indexFile.KeepAlive()
+	if a.indexFile == nil || a.loadContent != nil { // Reading it has marked it as in use.
 		return
 	}
 	note := binary.AppendUvarint(nil, uint64(a.version))

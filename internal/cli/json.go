@@ -3,7 +3,6 @@ package cli
 import (
 	"encoding/json"
 	"errors"
-	"time"
 	"unicode/utf8"
 
 	"github.com/treesync/treesync/pkg/treesync"
@@ -138,18 +137,5 @@ func (p jsonPrinter) list(listed []treesync.Task) {
 			From []string `json:"from"`
 			Into string   `json:"into"`
 		}{jsonHead{"task", task.Name}, sourcePaths(task), task.Spec.Into})
-	}
-}
-
-func (p jsonPrinter) trash(folders []treesync.TrashFolder) {
-	for _, folder := range folders {
-		p.write(struct {
-			jsonHead
-			jsonPath
-			Into    string    `json:"into"`
-			Time    time.Time `json:"time"`
-			Trashed int       `json:"trashed"`
-			Bytes   int64     `json:"bytes"`
-		}{jsonHead{Op: "trash"}, newJSONPath(folder.Path), folder.Into, folder.Time, folder.Files, folder.Bytes})
 	}
 }

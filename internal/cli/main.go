@@ -151,14 +151,14 @@ func newRoot(out *console) *cobra.Command {
 		Short: "Make a directory hold exactly what its sources select",
 		Long: `treesync makes a directory hold exactly what its sources select, and deletes
 the rest except what you preserve. It plans first, and refuses a plan that is
-unsafe or looks like a mistake. A file that it did not write goes to the trash
-before it is deleted or overwritten, and "treesync undo" brings it back.
+unsafe or looks like a mistake. What a run deletes or overwrites goes to the
+trash, and "treesync undo" takes the run back.
 
 Exit codes: 0 done, 1 failed in part, 2 refused with nothing changed,
 3 --check found drift, 129, 130 or 143 stopped by a signal.`,
 		Example: `  treesync sync build public --dry-run   # see what would change
   treesync sync build public             # do it
-  treesync undo public                   # get back what that removed
+  treesync undo public                   # take that back
   treesync run --watch                   # keep treesync.yaml's tasks in sync`,
 		Args:                       cobra.ArbitraryArgs,
 		RunE:                       helpOrRefuse,
@@ -174,7 +174,7 @@ Exit codes: 0 done, 1 failed in part, 2 refused with nothing changed,
 		return explainFlagError(command, err)
 	})
 	root.SetVersionTemplate("treesync {{.Version}}\n")
-	root.AddCommand(newSync(out), newRun(out), newUndo(out))
+	root.AddCommand(newSync(out), newRun(out), newUndo(out), newTrash(out))
 	for _, command := range append(root.Commands(), root) {
 		command.Version = currentVersion()
 		command.Flags().Bool("version", false, "print the version")

@@ -3,15 +3,12 @@ package cli
 import (
 	"fmt"
 	"io/fs"
-	"path/filepath"
-	"regexp"
 	"strings"
 	"text/tabwriter"
 	"time"
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/pkg/treesync"
 )
@@ -21,6 +18,7 @@ type printer interface {
 	change(treesync.Change)
 	summary(treesync.Result)
 	trash([]treesync.TrashFolder)
+	emptied([]treesync.TrashFolder)
 	explanation(treesync.Explanation)
 	list([]treesync.Task)
 }
@@ -63,6 +61,7 @@ func (p *textPrinter) summary(result treesync.Result) {
 		return
 	}
 	p.release()
+	p.undone(result)
 	line := prefix(p.task)
 	if p.check && result.Changed() {
 		line += "drifted: "
@@ -112,28 +111,6 @@ func (p *textPrinter) counts(result treesync.Result) string {
 	return parts.String()
 }
 
-// trashed ends a summary, so that the command is easy to copy.
-func (p *textPrinter) trashed(result treesync.Result) string {
-	files := report.Count(result.Trashed, "file", "files") + " that treesync did not write"
-	switch {
-	case result.Trashed == 0:
-		return ""
-	case result.DryRun || p.asking:
-		return "; " + files + " would go to the trash"
-	}
-	return "; " + files + " went to the trash: " + undoCommand(result.TrashedFrom)
-}
-
-func (p *textPrinter) trash(folders []treesync.TrashFolder) {
-	if len(folders) == 0 {
-		fmt.Fprintln(p.out, "the trash is empty")
-	}
-	for _, folder := range folders {
-		fmt.Fprintf(p.out, "%s  %s, %s, from %s\n  in %s\n", folder.Time.Format(time.DateTime),
-			report.Count(folder.Files, "file", "files"), humanize.Bytes(uint64(folder.Bytes)), printable(folder.Into), printable(folder.Path))
-	}
-}
-
 func (p *textPrinter) explanation(e treesync.Explanation) {
 	verdict := "would be " + string(e.Verdict)
 	switch e.Verdict {
@@ -173,20 +150,6 @@ func (p *phrases) add(when bool, phrase string) {
 }
 
 func (p *phrases) String() string { return strings.Join(*p, ", ") }
-
-// plainWord matches a path that no shell would read anything into.
-var plainWord = regexp.MustCompile(`^[\w./:+-]+$`)
-
-// undoCommand returns the line that takes back a run into a destination.
-func undoCommand(into string) string {
-	if strings.HasPrefix(into, "-") {
-		into = "." + string(filepath.Separator) + into
-	}
-	if !plainWord.MatchString(into) {
-		into = option.TermsFlags.Literal(into)
-	}
-	return "treesync undo " + into
-}
 
 // The terminal's codes for colours.
 const (

@@ -111,7 +111,7 @@ func (s *session) begin(command *cobra.Command) error {
 	s.ctx = command.Context()
 	s.outputs = map[string]*taskOutput{}
 	options := &s.options
-	options.CacheDir, options.TrashDir = cacheDir(), trashDir()
+	options.CacheDir, options.TrashDir = treesync.UserDirs()
 	options.DryRun = options.DryRun || options.Diff || s.check
 	options.Stdout = s.out.rawOut
 	options.Stderr = s.out.rawErr

@@ -32,7 +32,7 @@ func (r *Run) beforeChanges(destKey record.Hash) {
 	if history.History == nil || history.destKey != destKey {
 		*history = r.openHistory(destKey)
 	}
-	history.Begin(command.Plan{Changed: r.Result().Changed(), Changes: r.Changes()})
+	history.Begin(command.Plan{Changed: r.Result().Changed(), Changes: r.Changes(), FoundChanged: r.session.Adopted() > 0})
 }
 
 // afterChanges follows beforeChanges, once the run knows what it has done.

@@ -130,58 +130,83 @@ func locateDir(on fsys.Filesystem, path, role string) (*fsys.Location, error) {
 // lockRetry is how often a waiting run tries the lock. A blocking call could not be cancelled.
 const lockRetry = 20 * time.Millisecond
 
-// claimDest locates the destination and, if it exists and may be written, waits for its turn on it.
-func (r *Run) claimDest(ctx context.Context) (*fsys.Location, error) {
+// claimRoot locates the directory that the plan starts from and, if it exists and may be
+// written, waits for its turn on it.
+func (r *Run) claimRoot(ctx context.Context, locate func() (*fsys.Location, error)) (err error) {
 	into := r.job.into()
 	for tries := 1; ; tries++ {
-		dest, err := r.job.locateDest()
-		if err != nil || !dest.Exists() || r.Policy.ReadOnly {
-			return dest, err
+		r.root, err = locate()
+		if err != nil || !r.root.Exists() || r.Policy.ReadOnly {
+			return err
 		}
-		lock, err := r.job.FS.TryLock(dest.Path)
+		lock, err := r.job.FS.TryLock(r.root.Path)
 		if err == nil {
 			r.lock = lock
-			return dest, nil
+			return nil
 		}
 		if !errors.Is(err, fsys.ErrLocked) || r.Policy.NoWaiting {
-			return nil, report.Failure("lock", into, err)
+			return report.Failure("lock", into, err)
 		}
 		if tries == 1 {
 			r.warn(report.Warning{Kind: report.Waiting, Path: into, Message: fmt.Sprintf("waiting for another run on %s to finish", report.Quote(into))})
 		}
 		if err := work.Pause(ctx, lockRetry); err != nil {
-			return nil, err
+			return err
 		}
 	}
 }
 
-// createDest makes the destination, now that the plan has passed. It could not be
+// rootLabel returns what messages call the run's root.
+func (r *Run) rootLabel() string {
+	if r.root.Path == r.dest.Path {
+		return r.job.into()
+	}
+	return filepath.Dir(r.job.into())
+}
+
+// createRoot makes the root and locks it, now that the plan has passed. It could not be
 // locked before, so another run may have filled it meanwhile.
-func (r *Run) createDest(ctx context.Context) error {
-	into := r.job.into()
-	if r.Scope != nil {
-		return report.Failure("write in", into, fs.ErrNotExist) // Only a whole run can fill it.
+func (r *Run) createRoot(ctx context.Context) error {
+	label, root := r.rootLabel(), r.root
+	if r.Policy.NoRemovals {
+		return report.Failure("write in", label, fs.ErrNotExist) // A quick pass cannot fill it.
 	}
-	made, err := fsys.MakeDirs(r.sources.Dest, r.job.Attributes.StartPerm(r.plan.Root), r.job.Fsync)
+	made, err := fsys.MakeDirs(root, r.job.Attributes.StartPerm(r.plan.Root), r.job.Fsync)
 	if err != nil {
-		return report.Failure("create", into, err)
+		return report.Failure("create", label, err)
 	}
-	dest, err := r.claimDest(ctx)
-	if err != nil {
+	if err := r.claimRoot(ctx, func() (*fsys.Location, error) { return r.job.locateAgain(made) }); err != nil {
 		return err
 	}
-	root := r.plan.Root
-	root.Ref.At, root.Volume = made, made.Volume
-	root.ID, root.OldPerm, r.plan.Top.Done = made.Info.ID, made.Info.Perm, true
+	locked := r.root
+	// The plan's refs lead to this location, which now describes the directory that is there.
+	*root = *made
+	r.root = root
 	var cursor fsys.Cursor
 	defer cursor.Close()
-	entries, err := cursor.List(root.Ref)
+	entries, err := cursor.List(r.plan.Root.Ref)
 	if err != nil {
-		return report.Failure("read", into, err)
+		return report.Failure("read", label, err)
 	}
-	if len(entries) > 0 || made.Volume.IDs.Replaced(made.Info.ID, dest.Info.ID) {
-		return report.Refuse(report.ErrPlanOutdated, into,
-			fmt.Sprintf("something else has created %s since the plan was made", report.Quote(into)), "plan again")
+	if len(entries) > 0 || made.Volume.IDs.Replaced(made.Info.ID, locked.Info.ID) {
+		return report.Refuse(report.ErrPlanOutdated, label,
+			fmt.Sprintf("something else has created %s since the plan was made", report.Quote(label)), "plan again")
 	}
 	return nil
+}
+
+func (j *Job) locateAgain(at *fsys.Location) (*fsys.Location, error) {
+	return locateDir(j.FS, at.Path, "the destination")
+}
+
+// removeMadeDirs removes a root that was missing, and the directories that were made above it, if they are empty.
+func removeMadeDirs(missing *fsys.Location) {
+	for at := missing; !at.Exists() && len(at.Ancestors) > 0; {
+		parent, name := at.Parent()
+		if dir, err := fsys.OpenToWrite(at.Writable(), parent.Path); err == nil {
+			_ = dir.RemoveDir(name) // Whatever has appeared in it stays.
+			fsys.CloseQuietly(dir)
+		}
+		at = parent
+	}
 }

@@ -50,7 +50,7 @@ func (r *Run) differenceOf(w *work.Worker, dir *plan.Dir, node *plan.Node) (d di
 	if err == nil && node.Type == fsys.File && !dir.Volume.FixedModes {
 		var source fsys.Info
 		source, err = node.File().Stat(w)
-		d.setModes(old.Perm, r.job.Attributes.Wish(&source, &old).Perm)
+		d.setModes(old.Perm, r.job.Attributes.Wanted(&source, &old).Perm)
 	}
 	if err == nil && node.Op == plan.Update {
 		d.text, err = diffOf(w, dir, node)

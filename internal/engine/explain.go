@@ -47,8 +47,8 @@ func (j *Job) Explain(ctx context.Context, path string) (_ report.Explanation, h
 	if err == nil {
 		err = r.log.Err()
 	}
-	if err == nil && r.mistake != nil {
-		err = r.mistake
+	if err == nil && r.deferred != nil {
+		err = r.deferred
 	}
 	slices.Sort(omitted)
 	return r.explain(clean, slices.Compact(omitted)), r.Result().Changed(), err

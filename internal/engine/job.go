@@ -17,6 +17,7 @@ import (
 	"github.com/treesync/treesync/internal/shell"
 	"github.com/treesync/treesync/internal/source"
 	"github.com/treesync/treesync/internal/spec"
+	"github.com/treesync/treesync/internal/trash"
 )
 
 // Job is a compiled spec. A sync runs it once, and a watcher many times, one
@@ -39,9 +40,17 @@ type Job struct {
 	Rules   plan.KeepRules
 	// Attributes gets its Owner from the first run, which looks Chown up.
 	Attributes plan.Attributes
-	Command    shell.Job
+	// Scope has the paths of Only, and is nil for the whole destination.
+	Scope   pathtree.Scope
+	Command shell.Job
 
-	records records
+	// The fields from here on last from one run to the next.
+
+	record heldRecord
+	mounts mounts
+	// series is nil until a watcher's first pass has ended.
+	series  *trash.Series
+	untidy  untidy
 	held    review.Held
 	history commandHistory
 }
@@ -56,6 +65,7 @@ type Others interface {
 	UnlessNeeded(path string, entryType fsys.Type, remove func())
 }
 
+// Path returns a path of the spec as it is reached from the current directory.
 func (j *Job) Path(given string) string { return fsys.Join(j.Dir, given) }
 
 // Allowed returns the likely mistakes that the job means.
@@ -88,6 +98,7 @@ func (j *Job) checkSystem() error {
 	return nil
 }
 
+// Warn tells the caller of a warning that belongs to no run.
 func (j *Job) Warn(warning report.Warning) {
 	if j.OnWarning != nil {
 		j.OnWarning(warning)
@@ -98,6 +109,7 @@ func (j *Job) into() string { return j.Path(j.Into) }
 
 func (j *Job) newLog() *report.Log { return &report.Log{Terms: j.Terms, Allowed: j.Allowed()} }
 
+// Request is what one run is asked to do, besides what its job says.
 type Request struct {
 	// Scope, unless nil, names the only paths of the destination that matter.
 	Scope  pathtree.Scope
@@ -111,17 +123,19 @@ type Request struct {
 	OnFinished func(*Run)
 	OnWarning  func(report.Warning)
 	OnProgress func(report.Progress)
+	// Confirm is shown the plan before Sync applies it. An error stops the run, and nil
+	// overrules the likely mistakes.
+	Confirm func(*Run) error
 	// MayDeleteMany is asked before any refusal or warning, if the plan deletes 10 or more files
 	// and over half of those that are not preserved. If it says no, the run ends with ErrPutOff.
 	MayDeleteMany func(planned report.Result) bool
 
-	// undo is set for a run that takes another back.
-	undo *undoing
 	// trace and onOmit follow one path, for Explain.
 	trace  *plan.Trace
 	onOmit func(source.Omission)
 }
 
+// Policy is how a run differs from a plain sync.
 type Policy struct {
 	plan.Limits
 	// ReadOnly marks a run that is never applied, and so needs no lock.
@@ -134,8 +148,6 @@ type Policy struct {
 	Watching bool
 	// HoldsBackNearMisses leaves the files of a near miss as they are, with a warning, and syncs the rest.
 	HoldsBackNearMisses bool
-	// Asks marks a plan that is applied only if someone agrees, which overrules its likely mistakes.
-	Asks bool
 	// Exact marks a plan that someone is shown: nothing that it does not list is overwritten.
 	Exact bool
 	// DeleteDelay is how long to wait before deleting, in case a source is being removed.
@@ -148,8 +160,10 @@ type Policy struct {
 	NoLeases bool
 }
 
+// Request returns the request for a run as the job's spec describes it.
 func (j *Job) Request() Request {
 	return Request{
+		Scope:      j.Scope,
 		Policy:     Policy{ReadOnly: j.DryRun},
 		Hints:      j.OnWarning != nil || j.Strict,
 		Jobs:       j.Jobs,

@@ -7,96 +7,120 @@ import (
 
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/option"
+	"github.com/treesync/treesync/internal/plan"
 	"github.com/treesync/treesync/internal/record"
 	"github.com/treesync/treesync/internal/report"
+	"github.com/treesync/treesync/internal/trash"
 )
 
-// records holds a job's record between the passes of a watcher.
-type records struct {
-	key     record.Hash
-	loaded  *record.Record
-	unsaved *record.Session
+// This file opens the destination's record for a run, and keeps what the run has learnt.
+
+// heldRecord is a job's record. A watcher without a cache has it only here.
+type heldRecord struct {
+	key record.Hash
+	record.Record
+}
+
+// recordKey names the record of a destination. Two drives that take turns at one mount point have one each.
+func recordKey(dest *fsys.Location) record.Hash {
+	return record.Hash(0).Text(trash.NameOf(dest)).Number(dest.Volume.Identity)
 }
 
 func (r *Run) openRecord() {
-	dest := r.sources.Dest
-	key := record.Hash(0).Text(dest.Path)
-	for _, from := range r.sources.Sources {
-		// An optional source must name the same record whether or not it is there.
-		path := from.Path
-		if at, err := fsys.Locate(from.FS, from.Path); err == nil {
-			path = at.Path
-		}
-		key = key.Text(path)
+	if r.sources != nil {
+		r.cache = r.sources.Cache
+	} else {
+		r.cache = r.job.locateOwnDir(r.job.CacheDir, r.dest)
 	}
-	held := &r.job.records
-	if held.loaded == nil || held.key != key {
-		held.key, held.loaded = key, record.Load(r.cacheFile(key))
+	key := recordKey(r.dest)
+	held := &r.job.record
+	if held.key != key {
+		*held = heldRecord{key: key, Record: record.Record{File: r.cacheFile(key)}}
 	}
-	r.record = held.loaded
-	r.session = r.record.Begin(dest.Volume)
+	extent := record.Most
+	if r.looksAtFewPaths() {
+		extent = record.Few
+	}
+	r.session = held.Begin(r.dest.Volume, extent)
 	r.session.Forgets = !r.remembers() || r.Policy.ReadOnly
-	r.sources.NoLeases = r.sources.NoLeases || r.session.Forgets
+	r.hadRecord = !r.session.IsEmpty()
+}
+
+// looksAtFewPaths reports whether the run's cost follows a list, and not the destination.
+func (r *Run) looksAtFewPaths() bool {
+	return r.sources == nil || r.Scope != nil || (r.job.NoDelete && r.sources.Listed())
 }
 
 // remembers reports whether a later run will see the record.
-func (r *Run) remembers() bool { return r.sources.Cache != nil || r.Policy.Repeats }
+func (r *Run) remembers() bool { return r.cache != nil || r.Policy.Repeats }
 
+// cacheFile returns nil if there is no cache.
 func (r *Run) cacheFile(key record.Hash) *record.File {
-	cache := r.sources.Cache
-	if cache == nil {
+	if r.cache == nil {
 		return nil
 	}
-	return &record.File{FS: cache.Writable(), Dir: cache.Path, Key: key}
+	return &record.File{FS: r.cache.Writable(), Dir: r.cache.Path, Key: key}
 }
 
-// hasReverseRecord reports whether the destination has been synced into the one source.
-func (r *Run) hasReverseRecord() bool {
-	if r.sources.Cache == nil || len(r.sources.Roots) != 1 {
+// syncedFrom returns the fact that a source has been synced into the record's destination.
+func syncedFrom(source *fsys.Location) record.Hash {
+	return record.Hash(0).Text("synced from").Text(trash.NameOf(source))
+}
+
+// goesAgainstRecord reports whether the destination has been synced into one of the sources,
+// and that never into the destination.
+func (r *Run) goesAgainstRecord() bool {
+	if r.cache == nil {
 		return false
 	}
-	from := record.Hash(0).Text(r.sources.Roots[0].At.Path)
-	return r.cacheFile(from.Text(r.sources.Dest.Path)).Exists()
+	for _, root := range r.sources.Roots {
+		if root.At.Info.Type != fsys.Directory || root.At.FS != r.dest.FS || r.session.Has(syncedFrom(root.At)) {
+			continue
+		}
+		theirs := record.Record{File: r.cacheFile(recordKey(root.At))}
+		session := theirs.Begin(root.At.Volume, record.Few)
+		isReversed := session.Has(syncedFrom(r.dest))
+		session.Close()
+		if isReversed {
+			return true
+		}
+	}
+	return false
 }
 
-// closeRecord keeps what a run has learnt, even if some entries failed. But a record
-// says that the direction is meant, so only a run that succeeds starts one.
+// closeRecord keeps what a run has learnt, even if some entries failed.
 func (r *Run) closeRecord(ctx context.Context) {
-	if !r.remembers() || !r.applied {
+	if !r.remembers() || r.outcomes == nil {
 		return
+	}
+	if r.isReversed && !r.Result().Changed() {
+		return // Swapped arguments must not make the originals count as copies.
 	}
 	succeeded := ctx.Err() == nil && !r.log.Failed()
-	r.session.NoteVolume(r.plan.Root.Ref.At)
-	r.session.Commit(r.coverage(succeeded))
-	if !succeeded && !r.record.Exists() {
-		return
+	if succeeded && r.sources != nil {
+		for _, root := range r.sources.Roots {
+			r.session.Keep(syncedFrom(root.At))
+		}
+		r.saveMounts()
 	}
-	r.job.records.unsaved = r.session
-	if r.Scope == nil {
-		r.job.SaveRecord()
+	r.session.NoteMount(r.dest.Volume)
+	r.session.Commit(r.coverage(succeeded))
+	if r.sources != nil && r.Scope == nil {
 		r.sources.SaveIndexes()
 	}
 }
 
-// SaveRecord writes what the job's runs have learnt. A run with a scope leaves that to a later call.
-func (j *Job) SaveRecord() {
-	if j.records.unsaved != nil {
-		j.records.unsaved.Save()
-		j.records.unsaved = nil
-	}
-}
-
 func (r *Run) coverage(succeeded bool) record.Coverage {
-	if !succeeded || r.Scope != nil || r.sources.Listed() {
+	if !succeeded || r.looksAtFewPaths() || r.plan.HasDropped || r.plan.Postponed > 0 {
 		return record.SawSome
 	}
 	for _, node := range r.plan.All() {
-		if node.Op != 0 && !node.Done {
-			return record.SawSources
+		if node.Op&(plan.Update|plan.Delete) != 0 && !r.isDone(node) {
+			return record.SawSome
 		}
 	}
-	if r.plan.Preserved > 0 || r.plan.Postponed > 0 {
-		return record.SawSources
+	if r.plan.Preserved > 0 {
+		return record.SawDirs
 	}
 	return record.SawAll
 }

@@ -2,12 +2,11 @@ package engine
 
 import (
 	"iter"
-	"time"
 
+	"github.com/treesync/treesync/internal/apply"
 	"github.com/treesync/treesync/internal/plan"
 	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/internal/source"
-	"github.com/treesync/treesync/internal/work"
 )
 
 // Changes yields, in path order, the changes that were made or, until the plan is applied, would be.
@@ -26,10 +25,11 @@ var reportedOps = [...]report.Op{plan.Create: report.OpCreate, plan.Update: repo
 // ChangesWithSources is Changes, with the file or link of a source that each mirrors, if there is one.
 func (r *Run) ChangesWithSources() iter.Seq2[report.Change, source.File] {
 	return func(yield func(report.Change, source.File) bool) {
-		for dir, node := range r.effective() {
+		for made := range r.effective() {
+			dir, node := made.Dir, made.Node
 			details := r.differences[node]
 			change := report.Change{
-				Op: reportedOps[node.Op], Path: dir.Ref.PathOf(node.Name), Type: report.EntryType(node.Type.String()), TimeOnly: node.TimeOnly,
+				Op: reportedOps[made.Op], Path: dir.Ref.PathOf(node.Name), Type: report.EntryType(node.Type.String()), TimeOnly: made.TimeOnly,
 				Diff: details.text, OldMode: details.oldMode, NewMode: details.newMode,
 			}
 			if !yield(change, node.File()) {
@@ -39,6 +39,7 @@ func (r *Run) ChangesWithSources() iter.Seq2[report.Change, source.File] {
 	}
 }
 
+// Result counts the changes that Changes yields.
 func (r *Run) Result() report.Result {
 	result := report.Result{
 		Unchanged: r.plan.Unchanged,
@@ -46,101 +47,91 @@ func (r *Run) Result() report.Result {
 		Postponed: r.plan.Postponed,
 		Errors:    len(r.log.Failures()),
 		Backup:    r.backup,
+		Run:       r.runID,
 		Trashed:   r.trashed,
 		DryRun:    r.Policy.ReadOnly,
-		Partial:   r.Scope != nil,
+		Partial:   r.Policy.NoRemovals,
 	}
-	if r.plan.Top.Op != 0 && (r.plan.Top.Done || !r.applied) {
+	if r.outcomes != nil {
+		result.Unchanged += r.outcomes.Unchanged()
+		result.Postponed += r.outcomes.Postponed()
+	} else if r.usesTrash && !r.log.Failed() {
+		result.Trashed = r.plannedSaves()
+	}
+	if r.plan.Top.Op != 0 && (r.outcomes == nil || r.isDone(&r.plan.Top)) {
 		report.MarkChanged(&result)
 	}
-	counts := map[plan.Op]*int{
-		plan.Create: &result.Created, plan.Update: &result.Updated, plan.Metadata: &result.Metadata, plan.Delete: &result.Deleted,
-	}
-	for _, node := range r.effective() {
-		*counts[node.Op]++
-		result.Bytes += node.Size
-		if !node.TimeOnly {
-			report.MarkChanged(&result)
-		}
-		if node.Foreign && !r.applied && r.job.usesTrash() {
-			result.Trashed++
-		}
+	for change := range r.effective() {
+		count(&result, change.Outcome)
 	}
 	if result.Trashed > 0 {
 		result.TrashedFrom = r.job.into()
+		result.KnownForeign = r.hadRecord && r.undo == nil
+	}
+	if r.undo != nil {
+		result.Undone = new(r.undo.Folder.Describe())
 	}
 	return result
 }
 
-func (r *Run) effective() iter.Seq2[*plan.Dir, *plan.Node] {
-	return func(yield func(*plan.Dir, *plan.Node) bool) {
-		failed := r.log.Failed()
-		// withheld holds the new directories that a failure would keep from appearing.
-		withheld := map[*plan.Dir]bool{}
+func count(result *report.Result, change apply.Outcome) {
+	switch change.Op {
+	case plan.Create:
+		result.Created++
+	case plan.Update:
+		result.Updated++
+	case plan.Metadata:
+		result.Metadata++
+	case plan.Delete:
+		result.Deleted++
+	}
+	if change.Moved && change.Op == plan.Create {
+		result.Moved++
+	}
+	if !change.TimeOnly {
+		report.MarkChanged(result)
+	}
+	result.Bytes += change.Size
+}
+
+// isDone reports whether the plan has been applied, and a node's change was made.
+func (r *Run) isDone(node *plan.Node) bool { return r.outcomes != nil && r.outcomes.Of(node).Op != 0 }
+
+// nodeChange is a node, and what was done for it or would be.
+type nodeChange struct {
+	plan.Place
+	apply.Outcome
+}
+
+// effective yields, in path order, the visible changes that were made or, until the plan is applied, would be.
+func (r *Run) effective() iter.Seq[nodeChange] {
+	return func(yield func(nodeChange) bool) {
+		outcomeOf := r.expectedOutcomes()
 		for dir, node := range r.plan.All() {
-			takesEffect := node.Done
-			if !r.applied {
-				needsDeletion := node.Op == plan.Delete || node.Blocker() != nil || withheld[dir]
-				takesEffect = !failed || !needsDeletion
-				if !takesEffect && node.Op == plan.Create && node.Dir != nil {
-					withheld[node.Dir] = true
-				}
-			}
-			if takesEffect && node.Op&plan.Visible != 0 && !yield(dir, node) {
+			outcome := outcomeOf(dir, node)
+			if outcome.Op&plan.Visible != 0 && !yield(nodeChange{plan.Place{Dir: dir, Node: node}, outcome}) {
 				return
 			}
 		}
 	}
 }
 
-const progressInterval = 100 * time.Millisecond
-
-// progress is the counters that the workers raise and a ticker reads.
-type progress struct {
-	// report is nil if nobody asks, and after the last report.
-	report             func(report.Progress)
-	planning, applying plan.Progress
-	// totals is nil while planning.
-	totals *report.Progress
-	// elapsed leaves out the time for which a plan waited to be applied.
-	elapsed time.Duration
-}
-
-func (p *progress) planned(made *plan.Plan) {
-	if p.report != nil {
-		entries, bytes := made.Count(plan.Visible)
-		p.totals = &report.Progress{TotalFiles: int64(entries), TotalBytes: bytes}
+// expectedOutcomes returns a function that is asked about each node, in path order.
+func (r *Run) expectedOutcomes() func(*plan.Dir, *plan.Node) apply.Outcome {
+	if r.outcomes != nil {
+		return func(_ *plan.Dir, node *plan.Node) apply.Outcome { return r.outcomes.Of(node) }
 	}
-}
-
-func (p *progress) snapshot(elapsed time.Duration) report.Progress {
-	if p.totals == nil {
-		return report.Progress{Planning: true, Files: p.planning.Entries.Load(), Bytes: p.planning.Bytes.Load(), Elapsed: elapsed}
+	hasFailed := r.log.Failed()
+	// withheld holds the new directories that the failure would keep from appearing.
+	withheld := map[*plan.Dir]bool{}
+	return func(dir *plan.Dir, node *plan.Node) apply.Outcome {
+		needsDeletion := node.Op == plan.Delete || node.Blocker() != nil || withheld[dir]
+		if !hasFailed || (!needsDeletion && !r.job.AllOrNothing) {
+			return apply.Outcome{Op: node.Op, TimeOnly: node.TimeOnly, Moved: node.Moved, Size: node.Size}
+		}
+		if node.Op == plan.Create && node.Dir != nil {
+			withheld[node.Dir] = true
+		}
+		return apply.Outcome{}
 	}
-	now := *p.totals
-	now.Files, now.Bytes, now.Elapsed = p.applying.Entries.Load(), p.applying.Bytes.Load(), elapsed
-	now.TotalBytes = max(now.TotalBytes, now.Bytes) // A file may have grown.
-	return now
-}
-
-func (p *progress) tick() (stop func()) {
-	if p.report == nil {
-		return func() {}
-	}
-	began := time.Now().Add(-p.elapsed)
-	stopReports := work.Every(progressInterval, func() { p.report(p.snapshot(time.Since(began))) })
-	return func() {
-		stopReports()
-		p.elapsed = time.Since(began)
-	}
-}
-
-func (p *progress) end() {
-	if p.report == nil {
-		return
-	}
-	last := p.snapshot(p.elapsed)
-	last.Done = true
-	p.report(last)
-	p.report = nil
 }

@@ -4,50 +4,113 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"slices"
 	"time"
 
 	"github.com/treesync/treesync/internal/apply"
 	"github.com/treesync/treesync/internal/fsys"
-	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/plan"
 	"github.com/treesync/treesync/internal/record"
 	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/internal/review"
 	"github.com/treesync/treesync/internal/source"
 	"github.com/treesync/treesync/internal/trash"
-	"github.com/treesync/treesync/internal/work"
+	"github.com/treesync/treesync/internal/undo"
 )
 
 // Run is a plan that has been made and checked, with the lock that keeps it true.
 type Run struct {
 	job *Job
 	Request
-
-	// lock is nil unless the destination is held.
-	lock     io.Closer
 	log      *report.Log
-	sources  *source.Tree
-	plan     *plan.Plan
 	progress progress
+
+	// dest is the destination as the user named it, and root the directory that the plan
+	// starts from. They are the same, unless the destination is an archive.
+	dest, root *fsys.Location
+	// lock is nil unless root is held.
+	lock io.Closer
+
+	// cache is nil if there is none. hadRecord says that earlier runs had left something in the record.
+	cache     *fsys.Location
+	session   *record.Session
+	hadRecord bool
+
+	// usesTrash says that the run must save what is foreign. trash is nil even then if it cannot be used.
+	usesTrash bool
+	trash     *trash.Trash
+
+	syncState
+	undoState
+
+	// plan is sealed once the run has been prepared.
+	plan *plan.Plan
+	// deferred is the refusal that a dry run ends with, once it has listed its changes.
+	deferred *report.Refusal
+
+	// outcomes is nil until the plan has been applied.
+	outcomes *apply.Outcomes
+	// backup is the folder in the backup directory, and runID the one in the trash, which holds trashed files for good.
+	backup, runID string
+	trashed       int
+}
+
+// syncState is the part of a Run that only a sync has.
+type syncState struct {
+	sources *source.Tree
 	// stopReading ends the context that the sources were opened with.
-	stopReading  context.CancelFunc
-	differences  map[*plan.Node]difference
-	others       Others
-	record       *record.Record
-	session      *record.Session
-	planningTime time.Duration
+	stopReading context.CancelFunc
+	others      Others
+	// isReversed says that only the sync in the other direction has a record.
+	isReversed   bool
+	mounts       mountWatch
 	verdict      review.Verdict
-	// mistake is the refusal that a dry run ends with, or that someone is asked to overrule.
-	mistake *report.Refusal
-	// makesRoot says that the destination did not exist when the plan was made.
-	makesRoot bool
-	// applied says that the plan's nodes tell what was done.
-	applied bool
-	backup  string
-	trashed int
+	need         trash.Need
+	differences  map[*plan.Node]difference
+	planningTime time.Duration
+}
+
+// undoState is the part of a Run that only an undo has.
+type undoState struct {
+	undo *undo.Undo
+	// folderLock, unless nil, keeps the run that is taken back from being pruned.
+	folderLock io.Closer
+}
+
+// Sync prepares a run, has it confirmed if the request says so, and finishes it. If another
+// run creates the destination in between, it starts again.
+func (j *Job) Sync(ctx context.Context, request Request) (report.Result, error) {
+	for {
+		result, err := j.syncOnce(ctx, request)
+		refusal, isRefused := errors.AsType[*report.Refusal](err)
+		if !isRefused || !refusal.Is(report.ErrPlanOutdated) || request.Confirm != nil {
+			return result, err
+		}
+		request.Hints = false
+	}
+}
+
+func (j *Job) syncOnce(ctx context.Context, request Request) (report.Result, error) {
+	r, err := j.Prepare(ctx, request)
+	if err != nil {
+		return notStarted(request, err), err
+	}
+	defer r.Close()
+	if request.Confirm != nil {
+		if err := request.Confirm(r); err != nil {
+			return report.Result{}, err
+		}
+	}
+	return r.Finish(ctx)
+}
+
+// notStarted returns the result of a run that ended with an error before its first change.
+func notStarted(request Request, err error) report.Result {
+	result := report.Result{DryRun: request.Policy.ReadOnly, Partial: request.Policy.NoRemovals}
+	if _, failed := errors.AsType[*report.FailureError](err); failed {
+		result.Errors = 1
+	}
+	return result
 }
 
 // Prepare takes the lock, reads the trees and checks the outcome. The run must be closed.
@@ -97,131 +160,12 @@ func (r *Run) prepare(ctx context.Context) error {
 	return ctx.Err() // A warning may have made the caller stop.
 }
 
-// makePlan returns an error only if there is no plan. What is wrong with one is in the log.
-func (r *Run) makePlan(ctx context.Context) error {
-	stopTicking := r.progress.tick()
-	defer stopTicking()
-	dest, err := r.claimDest(ctx)
-	if err != nil {
-		return err
-	}
-	r.makesRoot = !dest.Exists()
-	if r.undo != nil {
-		if err := r.chooseFolder(dest); err != nil {
-			return err
-		}
-	}
-	inputs := source.Inputs{Dest: dest, Scope: r.Scope, NoLeases: r.Policy.NoLeases, OnOmit: r.onOmit, Log: r.log}
-	// An archive may be read again when the plan is applied, by which time ctx may have ended.
-	reading, stopReading := context.WithCancel(context.WithoutCancel(ctx))
-	r.stopReading = stopReading
-	defer context.AfterFunc(ctx, stopReading)()
-	r.sources, err = r.job.Open(reading, &r.job.Sources, inputs)
-	if err != nil {
-		return err
-	}
-	r.openRecord()
-	began := time.Now()
-	defer func() { r.planningTime = time.Since(began) }()
-	options, err := r.planOptions(dest)
-	if err != nil {
-		return err
-	}
-	if r.undo != nil {
-		options.Keep.Undoes = r.planUndo()
-	}
-	if r.job.Others != nil {
-		r.others = r.job.Others(ctx, r.log)
-		options.Keep.OtherTasks = r.others.Need
-	}
-	reviewer := r.newReviewer(options.Keep)
-	if r.Hints {
-		options.OnKept, options.OnLink = reviewer.NoteKept, reviewer.NoteLink
-	}
-	work.Run(ctx, r.Jobs, func(w *work.Worker) {
-		r.plan = plan.Make(w, r.sources, options)
-		if w.Err() == nil {
-			r.verdict = reviewer.Review(w, r.plan)
-		}
-		if r.job.usesTrash() {
-			r.plan.MarkForeign(w, r.session)
-		}
-		if r.job.Diff && r.log.Refusal() == nil {
-			r.findDifferences(w)
-		}
-	})
-	return nil
-}
-
-func (r *Run) planOptions(dest *fsys.Location) (options plan.Options, err error) {
-	j := r.job
-	options = plan.Options{
-		Into:       j.into(),
-		Keep:       j.Rules,
-		Limits:     r.Policy.Limits,
-		Compare:    j.Compare,
-		Attributes: j.Attributes,
-		Record:     r.session,
-		// Either would otherwise delete, or say it would, before it met an unreadable file.
-		TryReading: r.Policy.ReadOnly || j.DeleteFirst,
-		DryRun:     r.Policy.ReadOnly,
-		Measure:    r.OnProgress != nil || r.Policy.Exact,
-		Progress:   &r.progress.planning,
-		Trace:      r.trace,
-	}
-	if !r.Policy.NoRemovals {
-		options.Keep, err = j.KeepRules(dest)
-	}
-	return options, err
-}
-
-func (r *Run) Close() {
-	r.progress.end()
-	if r.sources != nil {
-		r.stopReading()
-		r.sources.Close()
-		r.sources = nil
-	}
-	if r.lock != nil {
-		_ = r.lock.Close() // The lock goes with the descriptor in any case.
-		r.lock = nil
-	}
-}
-
-// Sync prepares a run and finishes it. If another run creates the destination
-// in between, it starts again.
-func (j *Job) Sync(ctx context.Context, request Request) (report.Result, error) {
-	for {
-		result, err := j.syncOnce(ctx, request)
-		refusal, refused := errors.AsType[*report.Refusal](err)
-		if !refused || !errors.Is(refusal, report.ErrPlanOutdated) {
-			return result, err
-		}
-		request.Hints = false
-	}
-}
-
-func (j *Job) syncOnce(ctx context.Context, request Request) (report.Result, error) {
-	r, err := j.Prepare(ctx, request)
-	if err != nil {
-		return notStarted(request, err), err
-	}
-	defer r.Close()
-	return r.Finish(ctx)
-}
-
-func notStarted(request Request, err error) report.Result {
-	result := report.Result{DryRun: request.Policy.ReadOnly, Partial: request.Scope != nil}
-	if _, failed := errors.AsType[*report.FailureError](err); failed {
-		result.Errors = 1
-	}
-	return result
-}
-
 // Finish applies the plan, unless the run is read-only, and reports the changes.
 // It may be called once.
 func (r *Run) Finish(ctx context.Context) (report.Result, error) {
-	defer context.AfterFunc(ctx, r.stopReading)()
+	if r.stopReading != nil {
+		defer context.AfterFunc(ctx, r.stopReading)()
+	}
 	r.progress.planned(r.plan)
 	r.explainSlowPlanning()
 	if !r.Policy.ReadOnly {
@@ -229,167 +173,51 @@ func (r *Run) Finish(ctx context.Context) (report.Result, error) {
 			return notStarted(r.Request, err), err
 		}
 	}
+	if r.undo != nil {
+		r.finishUndo(ctx)
+	}
 	r.progress.end()
 	r.closeRecord(ctx)
 	r.warn(r.log.TakeWarnings()...)
+	r.reportChanges()
+	err := cmp.Or(ctx.Err(), r.log.Err())
+	if err == nil && r.deferred != nil {
+		err = r.deferred
+	}
+	return r.Result(), err
+}
+
+func (r *Run) reportChanges() {
 	if r.OnFinished != nil {
 		r.OnFinished(r)
-	} else if r.job.OnChange != nil {
+		return
+	}
+	if r.job.OnChange != nil {
 		for change := range r.Changes() {
 			r.job.OnChange(change)
 		}
 	}
-	result := r.Result()
-	if failures := r.log.Err(); failures != nil && ctx.Err() == nil {
-		return result, failures
-	}
-	if r.mistake != nil && r.Policy.ReadOnly && ctx.Err() == nil {
-		return result, r.mistake
-	}
-	return result, ctx.Err()
 }
 
-// apply returns an error only if it could not begin. Other failures are in the log.
-func (r *Run) apply(ctx context.Context) error {
-	if err := ctx.Err(); err != nil {
-		return err
+// Close lets go of the sources and the destination. It may be called more than once.
+func (r *Run) Close() {
+	r.progress.end()
+	if r.stopReading != nil {
+		r.stopReading()
 	}
-	bin, err := r.openTrash(ctx)
-	if err != nil {
-		return err
+	if r.sources != nil {
+		r.sources.Close()
+		r.sources = nil
 	}
-	defer r.closeTrash(bin)
-	if r.makesRoot {
-		if err := r.createDest(ctx); err != nil {
-			return err
+	if r.session != nil {
+		r.session.Close()
+	}
+	for _, lock := range []*io.Closer{&r.folderLock, &r.lock} {
+		if *lock != nil {
+			fsys.CloseQuietly(*lock) // The lock goes with the descriptor in any case.
+			*lock = nil
 		}
 	}
-	r.beforeChanges(record.Hash(0).Text(r.sources.Dest.Path))
-	j := r.job
-	options := apply.Options{
-		Jobs:             r.Jobs,
-		DeleteFirst:      j.DeleteFirst,
-		Fsync:            j.Fsync,
-		Attributes:       j.Attributes,
-		Exact:            r.Policy.Exact,
-		Record:           r.session,
-		Remembers:        r.remembers(),
-		Trash:            bin,
-		PostponeUnsteady: r.Policy.Repeats,
-		Progress:         &r.progress.applying,
-		Log:              r.log,
-		BeforeDeleting: func() {
-			if work.Pause(ctx, r.Policy.DeleteDelay) == nil {
-				r.sources.CheckPresent()
-			}
-		},
-	}
-	if r.others != nil {
-		r.others.NoteCopies(r.plan)
-		options.UnlessNeeded = r.others.UnlessNeeded
-	}
-	if r.sources.Backup != nil {
-		options.Backup = trash.NewBackup(r.sources.Backup, j.Path(j.BackupDir), j.Fsync)
-	}
-	if r.undo != nil {
-		options.RestoreFrom = r.sources.Roots[0].At
-	}
-	stopTicking := r.progress.tick()
-	defer stopTicking()
-	apply.Run(ctx, r.plan, options)
-	r.applied = true
-	r.afterChanges()
-	r.backup = options.Backup.Folder()
-	return nil
-}
-
-func (r *Run) newReviewer(keep plan.KeepRules) *review.Reviewer {
-	j := r.job
-	reviewer := &review.Reviewer{
-		Spec:      &j.Spec,
-		Sources:   r.sources,
-		Keep:      keep,
-		Chmod:     j.Attributes.Chmod,
-		Record:    r.session,
-		Remembers: r.remembers() && !r.Policy.ReadOnly,
-		Hints:     r.Hints,
-		Watching:  r.Policy.Watching,
-	}
-	if r.Policy.HoldsBackNearMisses {
-		reviewer.Held = &j.held
-	}
-	if r.Scope == nil {
-		reviewer.History = review.History{IsReversed: !r.record.Exists() && r.hasReverseRecord(), LostVolume: r.session.LostVolume(r.sources.Dest)}
-	}
-	return reviewer
-}
-
-// ErrPutOff ends a run whose Request.MayDeleteMany has said no. Nothing was changed or reported.
-var ErrPutOff = errors.New("a large deletion is put off")
-
-// check has the last word on a plan, and passes its warnings on.
-func (r *Run) check() error {
-	if failure := r.sources.Damage(); failure != nil {
-		return failure
-	}
-	if r.verdict.IsLargeDeletion && r.MayDeleteMany != nil && !r.MayDeleteMany(r.Result()) {
-		return ErrPutOff
-	}
-	if refusal := r.refuseEmptySource(); refusal != nil {
-		return refusal
-	}
-	if refusal := r.log.Refusal(); refusal != nil {
-		for _, mistake := range r.log.Mistakes() {
-			r.log.Warn(report.Hint, mistake.Path, mistake.Error())
-		}
-		return r.refuse(refusal)
-	}
-	r.mistake = r.log.LikelyMistake()
-	isMistaken := r.mistake != nil && !r.Policy.Asks
-	if isMistaken && !r.Policy.ReadOnly { // A dry run first lists what would happen.
-		return r.refuse(r.mistake)
-	}
-	if refusal := r.checkTrash(); refusal != nil && !isMistaken {
-		return r.refuse(refusal)
-	}
-	warnings := r.log.TakeWarnings()
-	if r.job.Strict && len(warnings) > 0 && !isMistaken {
-		r.warn(warnings[1:]...)
-		return report.Refuse(report.ErrStrict, warnings[0].Path, warnings[0].Message,
-			"nothing was changed, because of "+r.job.Terms.Spell(option.Strict))
-	}
-	r.warn(warnings...)
-	return nil
-}
-
-// refuse passes on the hints, which often name the real cause, and no other warning.
-func (r *Run) refuse(refusal *report.Refusal) error {
-	r.warn(slices.DeleteFunc(r.log.TakeWarnings(), func(w report.Warning) bool { return w.Kind != report.Hint })...)
-	return refusal
-}
-
-func (r *Run) Mistakes() []*report.Refusal {
-	if r.mistake == nil {
-		return nil
-	}
-	return r.log.Mistakes()
-}
-
-// refuseEmptySource comes before the hints, since no rule matches in an empty source.
-func (r *Run) refuseEmptySource() *report.Refusal {
-	if !r.Policy.NeedsFiles || len(r.log.Failures()) > 0 {
-		return nil
-	}
-	other := r.log.Refusal()
-	if other != nil && !other.Is(report.ErrNothingSelected) && !other.Is(report.ErrTooManyDeletions) {
-		return nil // It may be why nothing was selected.
-	}
-	for _, root := range r.sources.Roots {
-		if !root.Optional && !root.Selected() {
-			return report.Refuse(report.ErrNothingSelected, root.Label, fmt.Sprintf("the source %s selects no file", report.Quote(root.Label)), "")
-		}
-	}
-	return nil
 }
 
 func (r *Run) warn(warnings ...report.Warning) {

@@ -3,37 +3,79 @@ package engine
 import (
 	"context"
 	"fmt"
-	"io"
-	"path"
+	"sync"
 
-	"github.com/treesync/treesync/internal/apply"
 	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/fsys/disk"
 	"github.com/treesync/treesync/internal/option"
-	"github.com/treesync/treesync/internal/pathtree"
-	"github.com/treesync/treesync/internal/plan"
-	"github.com/treesync/treesync/internal/record"
 	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/internal/trash"
+	"github.com/treesync/treesync/internal/userdirs"
 	"github.com/treesync/treesync/internal/work"
 )
 
-// This file gives a run its folder in the trash, and takes a run back.
+// This file gives a run its folder in the trash, and has the trash pruned afterwards.
 
-func (j *Job) usesTrash() bool { return j.TrashDir != "" && !j.NoTrash && j.BackupDir == "" }
-
-func (r *Run) checkTrash() *report.Refusal {
-	switch {
-	case !r.job.usesTrash() || r.plan.ForeignFiles == 0:
+// locateTrash returns nil if the job has no trash that can be used. The destination may be nil.
+func (j *Job) locateTrash(dest *fsys.Location) *trash.Trash {
+	at := j.locateOwnDir(j.TrashDir, dest)
+	if at == nil {
 		return nil
-	case r.plan.ForeignBytes > trash.RunLimit:
-		return r.cannotSave(report.ErrLimit, fmt.Sprintf("that is %d MiB, over the trash's limit of %d", r.plan.ForeignBytes>>20, trash.RunLimit>>20))
-	case r.sources.Trash == nil:
-		return r.cannotSave(report.ErrInvalidSpec, fmt.Sprintf("the trash %s is no directory of its own", report.Quote(r.job.TrashDir)))
+	}
+	return &trash.Trash{FS: at.Writable(), At: at}
+}
+
+// findTrash decides whether a sync has a trash, given where that is, or nil if it cannot be used.
+func (r *Run) findTrash(at *fsys.Location) {
+	j := r.job
+	r.usesTrash = j.TrashDir != "" && !j.NoTrash && j.BackupDir == ""
+	if !r.usesTrash || at == nil {
+		return
+	}
+	// A container's own files are thrown away or shipped, and an image must not keep what was deleted.
+	if at.Volume.Overlay && r.dest.Volume.Overlay && userdirs.IsDefaultTrash(j.TrashDir) && !userdirs.HasTerminal() {
+		r.usesTrash = false
+		return
+	}
+	r.trash = &trash.Trash{FS: at.Writable(), At: at}
+}
+
+// markForeign finds what the plan must save for good.
+func (r *Run) markForeign(w *work.Worker) {
+	if r.usesTrash {
+		r.plan.MarkForeign(w, r.session, r.need.In(r.trash))
+	}
+}
+
+// checkRoom returns the refusal of a sync whose foreign files the trash cannot take, or nil.
+func (r *Run) checkRoom() *report.Refusal {
+	if r.need.Files() == 0 {
+		return nil
+	}
+	if r.trash == nil {
+		return r.nowhereToSave("is not a directory, or is the source or the destination")
+	}
+	if why := r.trash.WhyNoRoom(&r.need); why != "" {
+		return r.cannotSave(report.ErrLimit, why, "")
 	}
 	return nil
 }
 
-func (r *Run) cannotSave(reason error, problem string) *report.Refusal {
+func (r *Run) nowhereToSave(problem string) *report.Refusal {
+	choose := "choose another Spec.TrashDir"
+	if r.job.Terms == option.TermsFlags || r.job.Terms == option.TermsKeys {
+		choose = "set TREESYNC_TRASH to another directory"
+	}
+	return r.cannotSave(report.ErrInvalidSpec,
+		fmt.Sprintf("there is nowhere to put the trash: %s %s", report.Quote(r.job.TrashDir), problem), choose+", ")
+}
+
+// cannotSave words a refusal. The first advice is empty, or ends in a comma and a space.
+func (r *Run) cannotSave(reason error, problem, firstAdvice string) *report.Refusal {
+	terms := r.job.Terms
+	if r.undo != nil {
+		return report.Refuse(reason, r.job.into(), "an undo saves what it removes, and "+problem, "do without with "+terms.Spell(option.NoTrash))
+	}
 	var example string
 	for dir, node := range r.plan.All() {
 		if node.Foreign {
@@ -41,115 +83,119 @@ func (r *Run) cannotSave(reason error, problem string) *report.Refusal {
 			break
 		}
 	}
-	terms := r.job.Terms
+	which := "that may be the only copy"
+	if r.hadRecord {
+		which = "that treesync did not write"
+	}
 	return report.Refuse(reason, r.job.into(),
-		fmt.Sprintf("this run would destroy %s that treesync did not write, such as %s, and %s",
-			report.Count(r.plan.ForeignFiles, "file", "files"), report.Quote(example), problem),
-		fmt.Sprintf("save them with %s, or do without with %s", terms.Spell(option.BackupDir), terms.Spell(option.NoTrash)))
+		fmt.Sprintf("this run would destroy %s %s, such as %s, and %s", report.Count(r.need.Files(), "file", "files"), which, report.Quote(example), problem),
+		fmt.Sprintf("%ssave them with %s, or do without with %s", firstAdvice, terms.Spell(option.BackupDir), terms.Spell(option.NoTrash)))
 }
 
-// openTrash returns nil if the run has no trash. It is the last step that can refuse.
-func (r *Run) openTrash(ctx context.Context) (bin *trash.Bin, err error) {
-	if !r.job.usesTrash() {
+// needsFolder reports whether the run is one that can be taken back.
+func (r *Run) needsFolder() bool {
+	return r.usesTrash && r.trash != nil && r.dest.Exists() && (r.undo != nil || r.plan.ChangesMoreThanTimes())
+}
+
+// openFolder returns nil if the run gets no folder. It is the last step that can refuse:
+// only own copies may go unsaved.
+func (r *Run) openFolder(ctx context.Context) (saver *trash.Saver, err error) {
+	if !r.needsFolder() {
 		return nil, nil
 	}
-	at := r.sources.Trash
-	bin = trash.NewBin(at, r.sources.Dest, r.job.Fsync)
-	if r.plan.ForeignFiles > 0 {
-		work.Run(ctx, 1, func(w *work.Worker) { err = apply.OpenTrash(w, r.plan, bin) })
+	options := trash.Options{About: r.about(), KeepsAll: r.undo != nil, Flush: r.job.Fsync, Series: r.job.series}
+	work.Run(ctx, 1, func(w *work.Worker) {
+		saver, err = r.trash.Begin(w, r.plan, options)
+		if disk.Full(err) && r.trash.MakeRoom(ctx, r.plan.Root, nil) {
+			saver, err = r.trash.Begin(w, r.plan, options)
+		}
+	})
+	if err != nil && r.plannedSaves() > 0 {
+		return nil, r.nowhereToSave("cannot be written: " + report.Cause(err).Error())
 	}
-	if err != nil {
-		bin.Close()
-		return nil, r.cannotSave(report.ErrInvalidSpec, fmt.Sprintf("the trash %s cannot be written: %v", report.Quote(at.Path), report.Cause(err)))
-	}
-	return bin, nil
+	return saver, nil
 }
 
-func (r *Run) closeTrash(bin *trash.Bin) {
-	if bin == nil {
+// plannedSaves counts the files and links that the plan would save for good.
+func (r *Run) plannedSaves() int {
+	if r.undo != nil {
+		return r.undo.Saves
+	}
+	return r.need.Files()
+}
+
+func (r *Run) about() trash.About {
+	about := trash.About{
+		Into: trash.NameOf(r.dest), IsArchive: r.dest.Path != r.root.Path,
+		MountPoint: mountPointOf(r.root), Volume: r.dest.Volume.Identity,
+	}
+	if r.undo == nil {
+		for _, root := range r.sources.Roots {
+			about.From = append(about.From, sourceName(root.At, root.Label))
+		}
+		return about
+	}
+	about.From = r.undo.Folder.From
+	// Taking an undo back does its sync once more, so the next undo takes that back.
+	if r.undo.Folder.Undoes == "" {
+		about.Undoes = r.undo.Folder.ID
+	}
+	return about
+}
+
+func sourceName(at *fsys.Location, label string) string {
+	if at.FS.Caps().Disk {
+		return at.Path
+	}
+	return label
+}
+
+// closeFolder is called with the saver that openFolder returned.
+func (r *Run) closeFolder(saver *trash.Saver) {
+	j := r.job
+	if saver != nil {
+		r.runID, r.trashed = saver.Close()
+	}
+	if r.usesTrash && r.trash != nil {
+		j.untidy.note(r.trash, trash.NameOf(r.dest), r.runID != "")
+	}
+	if r.Policy.Repeats && j.series == nil { // A watcher's first pass is a run by itself.
+		j.series = &trash.Series{}
+	}
+}
+
+// untidy is what a job's runs have left for Tidy.
+type untidy struct {
+	mu sync.Mutex
+	// trash is nil if no run has used one since the last call.
+	trash *trash.Trash
+	// grown has the destination, if it has gained a folder.
+	grown []string
+}
+
+func (u *untidy) note(in *trash.Trash, into string, hasGrown bool) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.trash = in
+	if hasGrown {
+		u.grown = []string{into}
+	}
+}
+
+// Tidy prunes the trash, if the job has used it since the last call. It comes after the
+// results have been reported and the commands have run, since it may take a while. It
+// may run beside a pass, and stops soon after the context ends.
+func (j *Job) Tidy(ctx context.Context) {
+	u := &j.untidy
+	u.mu.Lock()
+	in, grown := u.trash, u.grown
+	u.trash, u.grown = nil, nil
+	u.mu.Unlock()
+	if in == nil {
 		return
 	}
-	r.trashed = bin.Close()
-	if r.sources.Trash != nil && (r.Scope == nil || r.trashed > 0) {
-		trash.Prune(r.sources.Trash, r.trashed > 0)
-	}
-}
-
-// An undo is a sync from a folder of the trash, so it has the lock, the plan and
-// the trash of any other. It deletes only what the undone run created.
-
-// Undo takes back the latest run that saved something from the destination. The
-// job has one source, whose path it sets, and deletes nothing by its own rules.
-func (j *Job) Undo(ctx context.Context) (report.Result, error) {
-	request := j.Request()
-	request.Hints, request.undo = false, &undoing{}
-	defer request.undo.release()
-	result, err := j.Sync(ctx, request)
-	if err == nil && !result.DryRun {
-		request.undo.folder.Remove()
-	}
-	return result, err
-}
-
-// undoing is the folder that a run puts back.
-type undoing struct {
-	folder trash.Folder
-	// lock, unless nil, keeps other runs from pruning it.
-	lock io.Closer
-}
-
-func (u *undoing) release() {
-	if u.lock != nil {
-		fsys.CloseQuietly(u.lock)
-	}
-}
-
-// chooseFolder is called under the destination's lock, since a run that held it may have saved something.
-func (r *Run) chooseFolder(dest *fsys.Location) error {
-	j, u := r.job, r.undo
-	found := false
-	at := j.locateOwnDir(j.TrashDir, dest)
-	if at != nil {
-		u.folder, found = trash.Latest(at, dest)
-	}
-	if !found {
-		return report.Refuse(report.ErrSourceMissing, j.into(),
-			fmt.Sprintf("the trash %s holds nothing from %s", report.Quote(j.TrashDir), report.Quote(j.into())),
-			"only files that treesync did not write are saved, for 14 days")
-	}
-	u.release()
-	u.lock, _ = j.FS.TryLock(u.folder.Path)
-	from := j.Sources.Sources[0]
-	from.Path, from.Label = u.folder.FilesDir(), u.folder.FilesDir()
-	return nil
-}
-
-// planUndo gives the run a record in which just the undone run's copies are our own.
-// It returns the rule that picks out those that it created, and that have not changed.
-func (r *Run) planUndo() func(*work.Worker, *plan.Dir, fsys.Entry) bool {
-	volume := r.sources.Dest.Volume
-	volume.Maps = fsys.MapsNone // The list has no checksums.
-	copies, created := record.Load(nil), map[string]bool{}
-	session := copies.Begin(volume)
-	for _, entry := range r.undo.folder.Written() {
-		dirPath, name := path.Split(entry.Path)
-		dir := plan.Dir{Volume: volume}
-		for _, step := range pathtree.Split(path.Clean(dirPath)) {
-			dir.Key = dir.Key.Text(step)
-		}
-		copied := dir.Copy(name, &entry.Info)
-		copied.Target = entry.Target
-		session.Claim(copied, nil)
-		created[entry.Path] = entry.Action == trash.Created
-	}
-	session.Commit(record.SawAll)
-	r.session = copies.Begin(volume)
-
-	return func(w *work.Worker, dir *plan.Dir, entry fsys.Entry) bool {
-		if !created[dir.Ref.PathOf(entry.Name)] || entry.Type == fsys.Other {
-			return false
-		}
-		info, err := w.Dest.Stat(dir.Ref, entry.Name)
-		return err == nil && !dir.IsForeign(w, r.session, entry.Name, &info)
+	in.Prune(ctx, grown...)
+	if ctx.Err() != nil && len(grown) > 0 {
+		u.note(in, grown[0], true)
 	}
 }

@@ -17,6 +17,7 @@ func (g *Group) Run(ctx context.Context) error {
 	if err := g.checkAll(ctx); err != nil {
 		return err
 	}
+	defer g.tidy(ctx)
 	return g.walk(ctx, func(t *queuedTask) error {
 		result, err := t.sync(ctx)
 		if t.mayExplain(err, t.note) {
@@ -33,23 +34,21 @@ func (g *Group) Run(ctx context.Context) error {
 	})
 }
 
+// tidy prunes the trash after the last task, so that it delays none of them.
+func (g *Group) tidy(ctx context.Context) {
+	for _, t := range g.chosen {
+		t.Job.Tidy(ctx)
+	}
+}
+
 // sync runs the task once, and lets Confirm see the plan first if there is one to ask.
 func (t *queuedTask) sync(ctx context.Context) (report.Result, error) {
 	t.noteIfEarly()
 	request := t.Job.Request()
-	if t.Confirm == nil || t.Job.DryRun {
-		return t.Job.Sync(ctx, request)
+	if t.Confirm != nil && !t.Job.DryRun {
+		request.Confirm, request.Policy.Exact = t.Confirm, true
 	}
-	request.Policy.Exact, request.Policy.Asks = true, true
-	run, err := t.Job.Prepare(ctx, request)
-	if err != nil {
-		return report.Result{}, err
-	}
-	defer run.Close()
-	if err := t.Confirm(run); err != nil {
-		return report.Result{}, err
-	}
-	return run.Finish(ctx)
+	return t.Job.Sync(ctx, request)
 }
 
 // Explain calls found with what each chosen task would do with a path in its destination.

@@ -9,6 +9,7 @@ import (
 	"github.com/treesync/treesync/internal/record"
 )
 
+// Attributes is what a spec says of modes, times and owners.
 type Attributes struct {
 	NoTimes, NoPerms bool
 	Chmod            option.ModeChanges
@@ -18,8 +19,8 @@ type Attributes struct {
 	Owner fsys.Owner
 }
 
-// Wish is the metadata that one entry should have.
-type Wish struct {
+// WantedMeta is the metadata that one entry should have.
+type WantedMeta struct {
 	Perm fs.FileMode
 	// ACL is empty, unless the entry keeps the permissions that it has.
 	ACL fsys.ACL
@@ -28,55 +29,59 @@ type Wish struct {
 	Owner    fsys.Owner
 }
 
-// Wish returns the metadata for the copy of a source's entry, given what is
+// Wanted returns the metadata for the copy of a source's entry, given what is
 // there now. For a new entry under NoPerms, the umask and Chmod are still to come.
-func (a *Attributes) Wish(source, existing *fsys.Info) Wish {
-	wish := Wish{Perm: source.Perm, Owner: a.Owner}
+func (a *Attributes) Wanted(source, existing *fsys.Info) WantedMeta {
+	wanted := WantedMeta{Perm: source.Perm, Owner: a.Owner}
 	switch {
 	case !a.NoPerms:
-		wish.Perm = a.Chmod.Apply(source.Perm, source.Type == fsys.Directory)
+		wanted.Perm = a.Chmod.Apply(source.Perm, source.Type == fsys.Directory)
 	case existing.Type == source.Type:
-		wish.Perm, wish.ACL = existing.Perm, existing.ACL
+		wanted.Perm, wanted.ACL = existing.Perm, existing.ACL
 	}
-	wish.Perm |= existing.Perm & fs.ModeSticky // It is never taken from a directory.
+	wanted.Perm |= existing.Perm & fs.ModeSticky // It is never taken from a directory.
 	if !a.NoTimes && source.Type == fsys.File {
-		wish.Modified = source.Modified
+		wanted.Modified = source.Modified
 	}
-	return wish
+	return wanted
 }
 
 // Withheld returns the permissions that an entry must be created without. Until
 // its own are set, it has our group, and any ACL that its directory passes on.
-func (a *Attributes) Withheld(wish Wish, entryType fsys.Type, obeysUmask bool) fs.FileMode {
+func (a *Attributes) Withheld(wanted WantedMeta, entryType fsys.Type, obeysUmask bool) fs.FileMode {
 	switch {
 	case obeysUmask:
-		return 0o077 &^ a.Chmod.Apply(wish.Perm, entryType == fsys.Directory)
-	case wish.ACL != "":
+		return 0o077 &^ a.Chmod.Apply(wanted.Perm, entryType == fsys.Directory)
+	case wanted.ACL != "":
 		return 0o077
 	}
-	return fsys.GroupOnly(wish.Perm)
+	return fsys.GroupOnly(wanted.Perm)
 }
 
+// StartPerm returns the permissions to make a directory with. Its owner can fill it, and
+// others can see no more of it than they will.
 func (a *Attributes) StartPerm(dir *Dir) fs.FileMode {
-	return dir.Perm&^a.Withheld(Wish{Perm: dir.Perm}, fsys.Directory, dir.ObeysUmask) | 0o700
+	return dir.Perm&^a.Withheld(WantedMeta{Perm: dir.Perm}, fsys.Directory, dir.ObeysUmask) | 0o700
 }
 
 // BarsACL reports whether an ACL on the copy could give someone more than its mode does.
 func (a *Attributes) BarsACL(perm fs.FileMode) bool { return !a.NoPerms && fsys.GroupOnly(perm) != 0 }
 
-// Gap is how an entry falls short of a wish.
-type Gap struct{ Mode, Time, Owner bool }
+// MetaDiff says in what an entry differs from its WantedMeta.
+type MetaDiff struct{ Mode, Time, Owner bool }
 
-func (g Gap) Any() bool { return g != Gap{} }
+// Any reports whether it differs at all.
+func (d MetaDiff) Any() bool { return d != MetaDiff{} }
 
-func (w Wish) GapTo(entry *fsys.Info, volume fsys.VolumeCaps) Gap {
+// DiffFrom compares an entry with what is wanted, as far as its volume stores that.
+func (w WantedMeta) DiffFrom(entry *fsys.Info, volume fsys.VolumeCaps) MetaDiff {
 	hasMode := entry.Type != fsys.Symlink && !volume.FixedModes
 	hasFlag := entry.Type == fsys.File && volume.ReadOnlyFlag
 	flagDiffers := hasFlag && (entry.Perm^w.Perm)&0o200 != 0
 	hasStrayACL := entry.ACL != "" && entry.ACL != w.ACL
 	// Where owners cannot be seen, they are only set on what is written anyway.
 	hasOwner := entry.Owner != fsys.Owner{}
-	return Gap{
+	return MetaDiff{
 		Mode:  (hasMode && entry.Perm != w.Perm) || flagDiffers || hasStrayACL,
 		Time:  !w.Modified.IsZero() && !isStoredAs(w.Modified, entry, volume),
 		Owner: hasOwner && !entry.Owner.Satisfies(w.Owner),
@@ -102,9 +107,9 @@ func isStoredAs(wanted time.Time, file *fsys.Info, volume fsys.VolumeCaps) bool 
 	return wanted.Sub(file.Modified).Abs() < step
 }
 
-// Outcome is the record's entry for what a volume made of a wish, where that is
-// something else. The path is the entry's, as Dir.Key gives it.
-func (w Wish) Outcome(path record.Hash, got *fsys.Info, volume fsys.VolumeCaps) record.Hash {
+// StoredAs returns the fact, for the record, that a volume stored another mode, owner or
+// time than these. The path is the entry's, as Dir.Key gives it.
+func (w WantedMeta) StoredAs(path record.Hash, got *fsys.Info, volume fsys.VolumeCaps) record.Hash {
 	h := path.Text("outcome").Number(uint64(w.Perm)).Number(uint64(got.Perm))
 	for _, owner := range [...]fsys.Owner{w.Owner, got.Owner} {
 		user, group := owner.Numbers()
@@ -117,11 +122,12 @@ func (w Wish) Outcome(path record.Hash, got *fsys.Info, volume fsys.VolumeCaps) 
 	return h.Time(w.Modified).Time(got.Modified).Time(got.Changed)
 }
 
-// gap is GapTo, less what the record says that the volume will not store anyway.
-func (p *planner) gap(wish Wish, entry *fsys.Info, volume fsys.VolumeCaps, path record.Hash) Gap {
-	gap := wish.GapTo(entry, volume)
-	if gap.Any() && p.Record.Has(wish.Outcome(path, entry, volume)) {
-		return Gap{}
+// diffFrom is DiffFrom, less what the record says that the volume will not store anyway.
+// The entry has the path, and lies in the directory or is it.
+func (p *planner) diffFrom(wanted WantedMeta, entry *fsys.Info, dir *Dir, path record.Hash) MetaDiff {
+	diff := wanted.DiffFrom(entry, dir.Volume)
+	if diff.Any() && p.Record.HasIn(dir.Key, wanted.StoredAs(path, entry, dir.Volume)) {
+		return MetaDiff{}
 	}
-	return gap
+	return diff
 }

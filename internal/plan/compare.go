@@ -5,56 +5,34 @@ import (
 	"io/fs"
 
 	"github.com/treesync/treesync/internal/fsys"
-	"github.com/treesync/treesync/internal/identity"
 	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/record"
 	"github.com/treesync/treesync/internal/source"
 	"github.com/treesync/treesync/internal/work"
 )
 
-// This file decides whether a file and its copy are equal. They are if they are
-// one file, if the record has these very versions of both, or if their bytes
-// are read and found so. Times alone prove nothing.
-
-type reason string
-
-const (
-	isAbsent     reason = "it is not in the destination"
-	typeDiffers  reason = "the destination has another type of entry there"
-	nameDiffers  reason = "the destination spells its name in another way"
-	sizeDiffers  reason = "the sizes differ"
-	dataDiffers  reason = "the bytes differ"
-	linkDiffers  reason = "the links point to different places"
-	modeDiffers  reason = "only the mode differs"
-	ownerDiffers reason = "only the owner differs"
-	timeDiffers  reason = "the bytes are equal, and only the time differs"
-	isRight      reason = "it is already right"
-	sameInode    reason = "both names are one file"
-	sameAsBefore reason = "neither file has changed since their bytes were last known to be equal"
-	sameStamps   reason = "size and time are equal, and a quick comparison looks no further"
-	sameData     reason = "the bytes are equal"
-)
+// This file gathers the facts about a file or link and its copy. finding.go judges them.
 
 var errPostponed = errors.New("left to a later plan")
 
+// comparison is what came of comparing an entry with its copy.
+type comparison struct {
+	finding finding
+	// size is that of the file to write, or zero if it has not been measured.
+	size int64
+	// detail is set if only metadata differs.
+	detail *Detail
+}
+
+// wantedFile plans a file or link. It returns the zero Node if that cannot be done now.
 func (p *planner) wantedFile(w *work.Worker, v *visit, want *source.Entry, have fsys.Entry) Node {
-	node := Node{Name: want.Name, Type: want.Type, from: want.File.Origin(want.Name), Op: Update}
-	var why reason
-	var err error
-	switch {
-	case have.Type == fsys.Missing:
-		node.Op, why = Create, isAbsent
-	case have.Type != want.Type:
-		why = typeDiffers
-	case have.Name != want.Name:
-		why = nameDiffers
-	case want.Type == fsys.Symlink:
-		why, err = p.compareLinks(w, v, &node)
-	default:
-		why, err = p.compareFiles(w, v, &node)
+	found, err := p.compare(w, v, want, have)
+	op := found.finding.op()
+	if err == nil && op&(Create|Update) != 0 && want.Type == fsys.File {
+		found.size, err = p.measure(w, want.File, found.size)
 	}
-	if err == nil && node.Op&(Create|Update) != 0 && node.Type == fsys.File {
-		err = p.measure(w, &node)
+	if err != nil || op&(Create|Update) == 0 {
+		want.File.Forget() // What a transformation made of it will not be needed.
 	}
 	if errors.Is(err, errPostponed) {
 		p.postponed.Add(1)
@@ -66,31 +44,51 @@ func (p *planner) wantedFile(w *work.Worker, v *visit, want *source.Entry, have 
 		}
 		return Node{}
 	}
+	node := Node{
+		Name: want.Name, Type: want.Type, Op: op, TimeOnly: found.finding == timeDiffers,
+		Size: found.size, from: want.File.Origin(want.Name), Detail: found.detail,
+	}
 	if want.Type == fsys.Symlink && p.OnLink != nil {
 		p.OnLink(v.Ref, want.Name, want.File)
 	}
 	if v.isTraced(want.Name) {
-		p.Trace.record(v, node, want.File.Label(), string(why))
+		p.Trace.record(v, node, want.File.Label(), found.finding.String())
 	}
 	return node
 }
 
-// measure finds the size of a copy. A transformation, and an entry of an archive,
-// is tried now, while its errors can still refuse the run.
-func (p *planner) measure(w *work.Worker, node *Node) (err error) {
+// compare returns only the source's errors: a copy that cannot be read is one to replace.
+func (p *planner) compare(w *work.Worker, v *visit, want *source.Entry, have fsys.Entry) (comparison, error) {
+	switch {
+	case have.Type == fsys.Missing:
+		return comparison{finding: isAbsent}, nil
+	case have.Type != want.Type:
+		return comparison{finding: typeDiffers}, nil
+	case have.Name != want.Name:
+		return comparison{finding: nameDiffers}, nil
+	case want.Type == fsys.Symlink:
+		return p.compareLinks(w, v.Dir, want)
+	}
+	return p.compareFiles(w, v.Dir, want)
+}
+
+// measure returns the size of a copy, if that is needed. A transformation, and an entry
+// of an archive, is tried now, while its errors can still refuse the run.
+func (p *planner) measure(w *work.Worker, file source.File, known int64) (size int64, err error) {
+	size = known
 	needsSize := p.Measure || p.Limits.MaxFileSize > 0
 	switch {
-	case p.TryReading || node.File().Transformed() || node.File().Checksummed():
-		node.Size, err = node.File().Try(w)
-	case needsSize && node.Size == 0:
+	case p.TryReading || file.Transformed() || file.Checksummed():
+		size, err = file.Try(w)
+	case needsSize && size == 0:
 		var info fsys.Info
-		info, err = node.File().Stat(w)
-		node.Size = info.Size
+		info, err = file.Stat(w)
+		size = info.Size
 	}
 	if err != nil {
-		return err
+		return 0, err
 	}
-	return p.Limits.admit(node.Size)
+	return size, p.Limits.admit(size)
 }
 
 func (l Limits) admit(size int64) error {
@@ -100,228 +98,232 @@ func (l Limits) admit(size int64) error {
 	return nil
 }
 
-// compareLinks takes a copy that cannot be read for one to replace.
-func (p *planner) compareLinks(w *work.Worker, v *visit, node *Node) (reason, error) {
-	wanted, err := node.File().ReadLink(w)
+func (p *planner) compareLinks(w *work.Worker, dir *Dir, want *source.Entry) (comparison, error) {
+	target, err := want.File.ReadLink(w)
 	if err != nil {
-		return "", err
+		return comparison{}, err
 	}
-	found, err := w.Dest.ReadLink(v.Ref, node.Name)
-	if err != nil || found != wanted {
-		return linkDiffers, nil
+	found, err := w.Dest.ReadLink(dir.Ref, want.Name)
+	if err != nil || found != target {
+		return comparison{finding: linkDiffers}, nil
 	}
-	p.Record.Claim(v.Link(node.Name, found), nil)
-	if p.Attributes.Owner != (fsys.Owner{}) {
-		link, err := w.Dest.Stat(v.Ref, node.Name)
-		if err != nil {
-			return linkDiffers, nil
-		}
-		if p.gap(Wish{Owner: p.Attributes.Owner}, &link, v.Volume, v.Key.Text(node.Name)).Any() {
-			node.Op, node.Old = Metadata, &Old{Dest: link}
-			return ownerDiffers, nil
-		}
+	copied := dir.Link(want.Name, found)
+	p.Record.Adopt(copied, record.Content{}, nil)
+	wanted := WantedMeta{Owner: p.Attributes.Owner}
+	if wanted.Owner == (fsys.Owner{}) {
+		return comparison{finding: isRight}, nil
 	}
-	node.Op = 0
-	return isRight, nil
+	link, err := w.Dest.Stat(dir.Ref, want.Name)
+	if err != nil {
+		return comparison{finding: linkDiffers}, nil
+	}
+	if p.diffFrom(wanted, &link, dir, copied.Path).Any() {
+		return comparison{finding: ownerDiffers, detail: &Detail{Dest: link, Wanted: wanted}}, nil
+	}
+	return comparison{finding: isRight}, nil
 }
 
-// compareFiles lowers the node's op from Update to the least that is needed.
-// The error is the source's: a copy that cannot be read is one to replace.
-func (p *planner) compareFiles(w *work.Worker, v *visit, node *Node) (reason, error) {
-	var files filePair
+func (p *planner) compareFiles(w *work.Worker, dir *Dir, want *source.Entry) (comparison, error) {
+	files := filePair{file: want.File, dir: dir, name: want.Name}
 	defer files.close()
-	if err := files.describe(w, v, node, p.willRead(node)); err != nil {
-		return "", err
+	if err := files.describe(w, p.willRead(want.File)); err != nil {
+		return comparison{}, err
 	}
-	src, dst := &files.src, &files.dst
+	found, err := p.compareContent(w, &files)
 	switch {
-	case files.dstErr != nil && errors.Is(files.dstErr, fs.ErrNotExist):
-		node.Op = Create
-		return isAbsent, nil
-	case files.dstErr != nil || dst.Type != src.Type:
-		return typeDiffers, nil
-	case src.Size != dst.Size && !node.File().Transformed() && !src.SizeInDoubt():
-		node.Size = src.Size
-		return sizeDiffers, nil
+	case err != nil:
+		return comparison{}, err
+	case found == sizeDiffers:
+		return comparison{finding: found, size: files.source.Size}, nil
+	case found.op() != 0:
+		return comparison{finding: found}, nil
 	}
-	copied := v.Copy(node.Name, dst)
-	why, err := p.compareBytes(w, v, node, &files, copied)
-	if err != nil || why == dataDiffers {
-		return why, err
-	}
-	isAssumed := why == sameStamps
-	if isAssumed {
-		p.Record.Renew(copied)
-	} else {
-		p.Record.Claim(copied, v.Checksum(w, node.Name))
-	}
-	// An ACL that is set changes the ctime, so a quick comparison need not ask each file.
-	if isAssumed && (src.Perm != dst.Perm || src.Changed.After(dst.Changed)) {
-		src.Perm = node.File().Narrow(w, src.Perm)
-	}
-	wish := p.Attributes.Wish(src, dst)
-	if why == sameData && p.Attributes.BarsACL(wish.Perm) {
-		dst.ACL = fsys.ReadACL(files.copied, ".", dst.Perm)
-	}
-	gap := p.gap(wish, dst, v.Volume, copied.Path)
-	switch {
-	case gap.Mode:
-		why = modeDiffers
-	case gap.Owner:
-		why = ownerDiffers
-	case gap.Time:
-		why, node.TimeOnly = timeDiffers, true
-	default:
-		node.Op = 0
-		if why == sameData || why == sameInode {
-			node.Remember(w, p.Record, src, copied)
-		}
-		return why, nil
-	}
-	node.Op, node.Old = Metadata, &Old{Source: *src, Dest: *dst, Assumed: isAssumed}
-	return why, nil
+	return p.compareMetadata(w, &files, found), nil
 }
 
-func (p *planner) willRead(node *Node) bool {
+// willRead guesses whether the bytes will be read.
+func (p *planner) willRead(file source.File) bool {
 	nothingIsKnown := p.Compare != option.CompareQuick && p.Record.IsEmpty()
-	return (p.Compare == option.CompareContent || nothingIsKnown) && !node.File().Transformed()
+	return (p.Compare == option.CompareContent || nothingIsKnown) && !file.Transformed()
 }
 
-// compareBytes returns dataDiffers, or why the bytes are taken to be equal.
-func (p *planner) compareBytes(w *work.Worker, v *visit, node *Node, files *filePair, copied record.Copy) (reason, error) {
-	src, dst := &files.src, &files.dst
-	if p.Compare != option.CompareContent && p.knows(w, node, src, copied) {
-		return sameAsBefore, nil
+// compareContent reads the files only if nothing else tells whether their bytes are equal.
+func (p *planner) compareContent(w *work.Worker, files *filePair) (finding, error) {
+	facts := fileFacts{
+		source: &files.source, copy: &files.copy, volume: &files.dir.Volume,
+		compare: p.Compare, isTransformed: files.file.Transformed(),
 	}
-	isVerbatim := !node.File().Transformed()
-	if isVerbatim && identity.SameFile(src, dst, v.Volume.IDs) {
-		return sameInode, nil
+	if files.copy.Type == fsys.File && p.Compare != option.CompareContent {
+		facts.isRecorded = files.isRecorded(w, p.Record)
 	}
-	hasStamps := isVerbatim && src.Size == dst.Size && !src.Modified.IsZero()
-	if p.Compare == option.CompareQuick && hasStamps && isStoredAs(src.Modified, dst, v.Volume) {
-		return sameStamps, nil
+	if found := facts.judge(); found != mustRead {
+		return found, nil
 	}
-	if err := p.Limits.admit(dst.Size); err != nil {
-		return "", err
+	if err := p.Limits.admit(files.copy.Size); err != nil {
+		return mustRead, err
 	}
-	equal, err := files.sameBytes(w, v, node, !p.sources.NoLeases, func(bytes int64) error {
+	isEqual, err := files.haveSameBytes(w, !p.sources.NoLeases, func(bytes int64) error {
 		p.Progress.Bytes.Add(bytes)
 		return w.Err()
 	})
-	if !equal {
-		return dataDiffers, err
+	if !isEqual {
+		return bytesDiffer, err
 	}
-	return sameData, nil
+	return sameBytes, nil
 }
 
-// knows reports whether the record has a pair. The record holds the source's
-// permissions less what its ACL denies, so trying each subset of them tells
-// those too, without a call. They are put in src.
-func (p *planner) knows(w *work.Worker, node *Node, src *fsys.Info, copied record.Copy) bool {
-	perm := src.Perm
-	for denied := fs.FileMode(0); denied <= 0o077; denied++ {
-		if denied&^perm != 0 {
-			continue
-		}
-		src.Perm = perm &^ denied
-		pair, isRecordable := node.pair(src, copied)
-		if isRecordable && p.Record.Knows(pair, func() fsys.VolumeCaps { return node.File().Volume(w, *src) }) {
-			return true
-		}
+// compareMetadata is for files whose bytes are equal, as the finding says. It tells the record of them.
+func (p *planner) compareMetadata(w *work.Worker, files *filePair, found finding) comparison {
+	original, copied := &files.source, &files.copy
+	isAssumed := found == sameStamps
+	// An ACL that is set changes the ctime, so a quick comparison need not ask each file.
+	if isAssumed && (original.Perm != copied.Perm || original.Changed.After(copied.Changed)) {
+		original.Perm = files.file.Narrow(w, original.Perm)
 	}
-	src.Perm = perm
-	return false
+	wanted := p.Attributes.Wanted(original, copied)
+	if found == sameBytes && p.Attributes.BarsACL(wanted.Perm) {
+		copied.ACL = fsys.ReadACL(files.copyReader, ".", copied.Perm)
+	}
+	recorded := files.dir.Copy(files.name, copied)
+	diff := p.diffFrom(wanted, copied, files.dir, recorded.Path)
+	switch {
+	case isAssumed:
+		p.Record.Renew(recorded)
+	case found == sameAsRecorded:
+	case diff.Any(): // The pair is recorded once its metadata is right.
+		p.Record.Adopt(recorded, record.Content{}, files.dir.Checksum(w, files.name))
+	default:
+		p.Record.Adopt(recorded, ContentOf(w, p.Record, files.file, original, copied.Size), files.dir.Checksum(w, files.name))
+	}
+	result := comparison{finding: found.withMetadata(diff)}
+	if diff.Any() {
+		result.detail = &Detail{Source: *original, Dest: *copied, Assumed: isAssumed, Wanted: wanted}
+	}
+	return result
 }
 
-// Copy describes a file of the directory to the record.
-func (d *Dir) Copy(name string, info *fsys.Info) record.Copy {
-	return record.Copy{Dir: d.Key, Path: d.Key.Text(name), Info: info, Volume: &d.Volume}
-}
-
-// Checksum lets the record read a file of the directory.
-func (d *Dir) Checksum(w *work.Worker, name string) record.Checksum {
-	return func() (uint32, error) { return w.Checksum(d.Ref, name) }
-}
-
-func (d *Dir) Link(name, target string) record.Copy {
-	return record.Copy{Dir: d.Key, Path: d.Key.Text(name), Target: target}
-}
-
-// pair describes a file and its copy to the record, unless that may not hold them.
-func (n *Node) pair(source *fsys.Info, copied record.Copy) (pair record.Pair, isRecordable bool) {
-	digest, ok := n.File().Digest()
+// recipeOf returns what the record must know of how a copy of some size is made from a
+// version of a file. It returns false if the record may not hold such a pair.
+func recipeOf(file source.File, version *fsys.Info, copySize int64) (_ record.Hash, isRecordable bool) {
+	digest, isRecordable := file.Digest()
 	// The bytes of a file that misreports its size change without its times.
-	hasTrueSize := source.Size == copied.Info.Size || n.File().Transformed()
-	return record.Pair{Source: source, Copy: copied, Recipe: digest.Number(uint64(source.Perm))}, ok && hasTrueSize
+	hasTrueSize := version.Size == copySize || file.Transformed()
+	return digest.Number(uint64(version.Perm)), isRecordable && hasTrueSize
 }
 
-// Remember records that a version of the node's file and one of its copy hold the right bytes.
-func (n *Node) Remember(w *work.Worker, in *record.Session, source *fsys.Info, copied record.Copy) {
-	if pair, isRecordable := n.pair(source, copied); isRecordable {
-		in.Learn(pair, func() fsys.VolumeCaps { return n.File().Volume(w, *source) })
+// ContentOf describes to the record a version of a file, which has been copied or compared.
+func ContentOf(w *work.Worker, known *record.Session, file source.File, version *fsys.Info, copySize int64) record.Content {
+	recipe, isRecordable := recipeOf(file, version, copySize)
+	if !isRecordable || known.Forgets {
+		return record.Content{}
 	}
+	return known.ContentOf(version, recipe, file.Volume(w, *version))
 }
 
+// filePair is a file of a source, and the entry of the destination that may be its copy.
 type filePair struct {
-	src, dst fsys.Info
-	dstErr   error
+	file source.File
+	dir  *Dir
+	name string
+	// source and copy describe the two. A copy that cannot be described has the type Other.
+	source, copy fsys.Info
 	// Each of these is set once that file is open.
-	content source.Content
-	copied  fsys.Reader
+	content    source.Content
+	copyReader fsys.Reader
 }
 
 // describe looks at both files. If they are going to be read, it opens them and
 // asks the handles, which spares each a second lookup of its name. The error is
 // the source's.
-func (f *filePair) describe(w *work.Worker, v *visit, node *Node, willRead bool) (err error) {
-	if willRead {
-		err = f.open(w, v, node)
-		if err == nil && f.copied != nil {
-			f.src = f.content.Source
-			f.dst, f.dstErr = f.copied.Info()
-			return nil
-		}
+func (f *filePair) describe(w *work.Worker, willRead bool) (err error) {
+	if willRead && f.open(w) == nil && f.copyReader != nil {
+		f.source = f.content.Source
+		f.setCopy(f.copyReader.Info())
+		return nil
 	}
-	f.src, err = node.File().Stat(w)
+	f.source, err = f.file.Stat(w)
 	if err == nil {
-		f.dst, f.dstErr = w.Dest.Stat(v.Ref, node.Name)
+		f.setCopy(w.Dest.Stat(f.dir.Ref, f.name))
 	}
 	return err
 }
 
+func (f *filePair) setCopy(info fsys.Info, err error) {
+	switch {
+	case err == nil:
+		f.copy = info
+	case !errors.Is(err, fs.ErrNotExist):
+		f.copy.Type = fsys.Other
+	}
+}
+
+// isRecorded reports whether the record has the pair. The record holds the source's
+// permissions less what its ACL denies, so trying each subset of them tells
+// those too, without a call. They are put in f.source.
+func (f *filePair) isRecorded(w *work.Worker, known *record.Session) bool {
+	copied := f.dir.Copy(f.name, &f.copy)
+	volume := func() fsys.VolumeCaps { return f.file.Volume(w, f.source) }
+	perm := f.source.Perm
+	for denied := fs.FileMode(0); denied <= 0o077; denied++ {
+		if denied&^perm != 0 {
+			continue
+		}
+		f.source.Perm = perm &^ denied
+		recipe, isRecordable := recipeOf(f.file, &f.source, f.copy.Size)
+		if isRecordable && known.Holds(copied, known.VersionOf(&f.source, recipe, volume)) {
+			return true
+		}
+	}
+	f.source.Perm = perm
+	return false
+}
+
 // open opens what is not open yet. A copy that cannot be opened is no error.
-func (f *filePair) open(w *work.Worker, v *visit, node *Node) (err error) {
+func (f *filePair) open(w *work.Worker) (err error) {
 	if f.content.Reader == nil {
-		f.content, err = node.File().Open(w)
+		f.content, err = f.file.Open(w)
 		if err != nil {
 			return err
 		}
 	}
-	if f.copied == nil {
-		if copied, err := w.Open(&w.Dest, v.Ref, node.Name); err == nil {
-			f.copied = copied
+	if f.copyReader == nil {
+		if reader, err := w.Open(&w.Dest.Cursor, f.dir.Ref, f.name); err == nil {
+			f.copyReader = reader
 		}
 	}
 	return nil
 }
 
-func (f *filePair) sameBytes(w *work.Worker, v *visit, node *Node, mayLease bool, meter fsys.Meter) (bool, error) {
-	if err := f.open(w, v, node); err != nil || f.copied == nil {
+// openToCompare opens both files, and adds to their descriptions what only that tells.
+// It reports whether they can be equal.
+func (f *filePair) openToCompare(w *work.Worker, mayLease bool) (bool, error) {
+	if err := f.open(w); err != nil || f.copyReader == nil {
 		return false, err
 	}
-	f.src.Perm, f.src.MayBeMapped = f.content.Source.Perm, f.content.Source.MayBeMapped
-	if f.content.Info.Size != f.dst.Size && !f.content.Info.SizeInDoubt() {
+	f.source.Perm, f.source.MayBeMapped = f.content.Source.Perm, f.content.Source.MayBeMapped
+	if f.content.Info.Size != f.copy.Size && !f.content.Info.SizeInDoubt() {
 		return false, nil
 	}
-	f.dst.MayBeMapped = fsys.MayBeMapped(f.copied, &f.dst, &v.Volume, mayLease)
-	return w.Copier.Equal(f.content.Reader, f.copied, meter), nil
+	f.copy.MayBeMapped = fsys.MayBeMapped(f.copyReader, &f.copy, &f.dir.Volume, mayLease)
+	return true, nil
+}
+
+// haveSameBytes reads both files. The error is the source's.
+func (f *filePair) haveSameBytes(w *work.Worker, mayLease bool, meter fsys.Meter) (bool, error) {
+	if mayBeEqual, err := f.openToCompare(w, mayLease); !mayBeEqual {
+		return false, err
+	}
+	if f.isWorthSplitting() {
+		return f.haveSameParts(w, meter), nil
+	}
+	return w.Copier.Equal(f.content.Reader, f.copyReader, meter), nil
 }
 
 func (f *filePair) close() {
 	if f.content.Reader != nil {
 		f.content.Close()
 	}
-	if f.copied != nil {
-		fsys.CloseQuietly(f.copied)
+	if f.copyReader != nil {
+		fsys.CloseQuietly(f.copyReader)
 	}
 }

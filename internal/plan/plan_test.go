@@ -146,7 +146,7 @@ func TestATimeIsRightIfItIsWhatTheVolumeWouldStore(t *testing.T) {
 		"a second off, on FAT":           {someDate, whole, fat, true},
 		"more than FAT would round away": {someDate.Add(-time.Second), whole, fat, false},
 	} {
-		gap := plan.Wish{Modified: wanted}.GapTo(&fsys.Info{Type: fsys.File, Modified: c.stored, Changed: c.changed}, c.volume)
+		gap := plan.WantedMeta{Modified: wanted}.DiffFrom(&fsys.Info{Type: fsys.File, Modified: c.stored, Changed: c.changed}, c.volume)
 		assert.Equal(t, c.isRight, !gap.Time, name)
 	}
 }

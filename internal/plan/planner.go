@@ -4,16 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"io/fs"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 
-	"golang.org/x/text/unicode/norm"
-
 	"github.com/treesync/treesync/internal/fsys"
-	"github.com/treesync/treesync/internal/glob"
 	"github.com/treesync/treesync/internal/identity"
 	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/pathtree"
@@ -23,7 +19,9 @@ import (
 	"github.com/treesync/treesync/internal/work"
 )
 
+// Options says what to plan, besides the sources.
 type Options struct {
+	// Into is what messages call the destination.
 	Into   string
 	Keep   KeepRules
 	Limits Limits
@@ -42,7 +40,9 @@ type Options struct {
 	// OnKept, unless nil, is told of each stale entry that the preserve patterns
 	// keep. It is called concurrently.
 	OnKept func(dir *fsys.DirRef, name string)
-	OnLink func(dir *fsys.DirRef, name string, link source.File)
+	// OnLink is told likewise of each link that the sources give, and OnMount of each mount point in the destination.
+	OnMount func(dir *fsys.DirRef)
+	OnLink  func(dir *fsys.DirRef, name string, link source.File)
 }
 
 // Limits says what a plan leaves to a later one. Plan.Postponed counts that.
@@ -53,6 +53,7 @@ type Limits struct {
 	MaxFileSize int64
 }
 
+// Progress counts the entries that have been dealt with, and the bytes that have been compared or copied.
 type Progress struct{ Entries, Bytes atomic.Int64 }
 
 type planner struct {
@@ -69,24 +70,23 @@ type planner struct {
 // Make plans a sync. Refusals, failures and warnings go to the sources' log.
 func Make(w *work.Worker, sources *source.Tree, options Options) *Plan {
 	p := &planner{Options: options, sources: sources, log: sources.Log}
+	plan := New(sources.Dest, options.Into)
+	plan.Root.ObeysUmask = p.Attributes.NoPerms
 	top := &visit{
-		Dir:    &Dir{Ref: fsys.RootRef(sources.Dest, options.Into), Volume: sources.Dest.Volume, ObeysUmask: p.Attributes.NoPerms},
+		Dir:    plan.Root,
 		wanted: sources.Top(w),
 		keep:   p.topState(w),
 		scope:  sources.Scope,
 		traced: options.Trace.names(),
 	}
-	top.setExisting(sources.Dest.FS, sources.Dest.Info)
+	top.setSelf(sources.Dest.FS, sources.Dest.Info)
 	top.op = p.rootOp(w, top)
 	p.directory(w, top)
-	plan := &Plan{
-		Root:      top.Dir,
-		Top:       Node{Op: top.op, Type: fsys.Directory, Dir: top.Dir},
-		Unchanged: int(p.unchanged.Load()),
-		Preserved: int(p.preserved.Load()),
-		Postponed: int(p.postponed.Load()),
-	}
+	plan.Top.Op = top.op
+	plan.Unchanged = int(p.unchanged.Load())
 	plan.UnchangedFiles = plan.Unchanged - int(p.unchangedDirs.Load())
+	plan.Preserved = int(p.preserved.Load())
+	plan.Postponed = int(p.postponed.Load())
 	if w.Err() == nil && !p.Limits.NoRemovals {
 		p.sources.CheckPresent()
 	}
@@ -115,43 +115,34 @@ type visit struct {
 	unchanged, preserved atomic.Int64
 	// holdsKept says that something stale in the directory stays.
 	holdsKept atomic.Bool
+	// keepsFiles says that this is not just directories.
+	keepsFiles atomic.Bool
 }
 
 func (v *visit) isStale() bool { return v.wanted == nil && v.Ref.Parent != nil }
 
-// setExisting is called once the volume is known.
-func (v *visit) setExisting(on fsys.Filesystem, info fsys.Info) {
+func (v *visit) setSelf(on fsys.Filesystem, info fsys.Info) {
 	v.self = identity.Dir{FS: on, Ref: v.Ref, Info: info, IDs: v.Volume.IDs}
-	v.ID, v.OldOwner, v.isMount = info.ID, info.Owner, info.Mount
-	v.OldPerm, v.Perm = info.Perm, info.Perm
 }
 
 // enter starts the visit of a subdirectory, which info describes unless it is new.
 func (v *visit) enter(w *work.Worker, name string, info fsys.Info) *visit {
-	dir := &Dir{Ref: v.Ref.Child(name), Volume: v.Volume, Key: v.Key.Text(name)}
-	below := &visit{Dir: dir, scope: v.scope[name], leftover: v.leftover}
+	below := &visit{Dir: v.Subdir(w, name, &info), scope: v.scope[name], leftover: v.leftover}
 	if v.isTraced(name) {
 		below.traced = v.traced[1:]
 	}
-	if info.Type != fsys.Missing && info.ID.Device != v.ID.Device {
-		below.Volume = w.Dest.Volume(below.Ref, info.ID.Device)
-	}
-	below.setExisting(v.self.FS, info)
+	below.setSelf(v.self.FS, info)
 	return below
 }
 
+// add is Dir.Add for several goroutines.
 func (v *visit) add(node Node) {
-	holdsChanges := node.Dir != nil && len(node.Dir.Nodes) > 0
-	if node.Op == 0 && !holdsChanges {
+	if node.isIdle() {
 		return
 	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.Nodes = append(v.Nodes, node)
-	v.Below |= node.Op
-	if node.Dir != nil {
-		v.Below |= node.Dir.Below
-	}
+	v.Add(node)
 }
 
 // directory merges the two listings of a directory, and decides on each name.
@@ -188,6 +179,9 @@ func (p *planner) directory(w *work.Worker, v *visit) bool {
 	if !slices.IsSortedFunc(v.Nodes, byName) {
 		slices.SortFunc(v.Nodes, byName)
 	}
+	if !v.IsNew() && !p.looksUpByName(v) && !v.keepsFiles.Load() {
+		p.Record.SawAllIn(v.Key)
+	}
 	p.unchanged.Add(v.unchanged.Load())
 	p.preserved.Add(v.preserved.Load())
 	p.Progress.Entries.Add(int64(len(pairs)))
@@ -208,100 +202,6 @@ func (p *planner) identify(w *work.Worker, v *visit, found []fsys.Entry) {
 	}
 }
 
-// looksUpByName reports whether the plan can do without the directory's listing,
-// so that its cost follows the names that matter.
-func (p *planner) looksUpByName(v *visit) bool {
-	return v.scope != nil || (v.keep.noDelete && p.sources.Listed())
-}
-
-// list returns what the sources give in a directory, and what the destination has there.
-func (p *planner) list(w *work.Worker, v *visit) (wanted []source.Entry, found []fsys.Entry, err error) {
-	if !v.IsNew() && !p.looksUpByName(v) {
-		w.Both(
-			func(w *work.Worker) { found, err = w.Dest.List(v.Ref) },
-			func(w *work.Worker) { wanted = v.wanted.Read(w, v.Ref) },
-		)
-		return wanted, found, err
-	}
-	wanted = v.wanted.Read(w, v.Ref)
-	names := func(yield func(string) bool) {
-		for _, entry := range wanted {
-			if !yield(entry.Name) {
-				return
-			}
-		}
-	}
-	if v.scope != nil {
-		names = maps.Keys(v.scope)
-	}
-	if !v.IsNew() {
-		found, err = w.Dest.Pick(v.Ref, names)
-	}
-	return wanted, found, err
-}
-
-type pair struct {
-	want *source.Entry
-	have *fsys.Entry
-}
-
-func (p pair) found() fsys.Entry {
-	if p.have == nil {
-		return fsys.Entry{}
-	}
-	return *p.have
-}
-
-func pairUp(wanted []source.Entry, found []fsys.Entry) []pair {
-	pairs := make([]pair, 0, max(len(wanted), len(found)))
-	for len(wanted) > 0 || len(found) > 0 {
-		var next pair
-		wantedIsNext := len(found) == 0 || (len(wanted) > 0 && wanted[0].Name <= found[0].Name)
-		if wantedIsNext {
-			next.want, wanted = &wanted[0], wanted[1:]
-		}
-		if len(found) > 0 && (next.want == nil || next.want.Name == found[0].Name) {
-			next.have, found = &found[0], found[1:]
-		}
-		pairs = append(pairs, next)
-	}
-	return pairs
-}
-
-// pairFolded joins a wanted "A" with a found "a" where the volume takes them for
-// one name. Otherwise the file would be written as "A" and then deleted as "a".
-// The volume itself is asked, by whether the unlisted name exists.
-func pairFolded(pairs []pair, exists func(name string) bool) []pair {
-	if !slices.ContainsFunc(pairs, func(p pair) bool { return p.want == nil }) ||
-		!slices.ContainsFunc(pairs, func(p pair) bool { return p.have == nil }) {
-		return pairs
-	}
-	unwanted := map[string]*pair{}
-	for i, p := range pairs {
-		if p.want == nil {
-			unwanted[fold(p.have.Name)] = &pairs[i]
-		}
-	}
-	for i, p := range pairs {
-		if p.want == nil || p.have != nil {
-			continue
-		}
-		if twin := unwanted[fold(p.want.Name)]; twin != nil && exists(p.want.Name) {
-			pairs[i].have, twin.have = twin.have, nil
-			// HFS+ lists every accent decomposed, so a rename would never show.
-			if SameButForAccents(p.want.Name, pairs[i].have.Name) {
-				pairs[i].have = &fsys.Entry{Name: p.want.Name, Type: pairs[i].have.Type}
-			}
-		}
-	}
-	return slices.DeleteFunc(pairs, func(p pair) bool { return p == pair{} })
-}
-
-func fold(name string) string { return glob.FoldCase(norm.NFD.String(name)) }
-
-// SameButForAccents reports whether two names differ at most in how their accents are composed.
-func SameButForAccents(a, b string) bool { return norm.NFD.String(a) == norm.NFD.String(b) }
-
 func (p *planner) decide(w *work.Worker, v *visit, both pair) Node {
 	want, have := both.want, both.found()
 	isWanted := want != nil && (want.Dir == nil || want.Dir.Given(w))
@@ -320,7 +220,7 @@ func (p *planner) decide(w *work.Worker, v *visit, both pair) Node {
 }
 
 func (p *planner) unwanted(w *work.Worker, v *visit, have fsys.Entry) Node {
-	if have.Type == fsys.Missing {
+	if have.Type == fsys.Missing || !v.scope.Has(have.Name) {
 		return Node{}
 	}
 	if p.Limits.NoRemovals {
@@ -344,7 +244,7 @@ func (p *planner) wanted(w *work.Worker, v *visit, want *source.Entry, have fsys
 		return node // It could not be planned.
 	}
 	if have.Type != fsys.Missing && have.Name != want.Name {
-		node.Op, node.Old = Update, &Old{Name: have.Name}
+		node.Op, node.Detail = Update, &Detail{OldName: have.Name}
 	}
 	if node.Op&Visible == 0 {
 		v.unchanged.Add(1)
@@ -361,6 +261,7 @@ func (p *planner) changeKind(w *work.Worker, v *visit, want *source.Entry, have 
 		return Node{}
 	}
 	rules := v.keep
+	rules.isInTheWay = true
 	rules.noDelete = rules.noDelete && !p.Keep.ChangesKind
 	blocker, kept := p.stale(w, v, &rules, have)
 	if kept.keeps() {
@@ -371,7 +272,7 @@ func (p *planner) changeKind(w *work.Worker, v *visit, want *source.Entry, have 
 	}
 	node := p.wanted(w, v, want, fsys.Entry{})
 	if blocker.Op != 0 {
-		node.Old = &Old{Blocker: &blocker}
+		node.Detail = &Detail{Blocker: &blocker}
 	}
 	return node
 }
@@ -386,11 +287,11 @@ func (p *planner) wantedDir(w *work.Worker, v *visit, want *source.Entry, have f
 	below.wanted, below.ObeysUmask = want.Dir, p.Attributes.NoPerms
 	below.keep = p.Keep.stateBelow(w, &v.keep, want.Name, have)
 	node := Node{Name: want.Name, Type: fsys.Directory, Dir: below.Dir}
-	var why reason
+	var why finding
 	perm, isMirrored := want.Dir.Perm(w)
 	node.Op, why = p.dirOp(w, below, perm, isMirrored)
 	if v.isTraced(want.Name) {
-		p.Trace.record(v, node, want.Dir.Label(w), string(why))
+		p.Trace.record(v, node, want.Dir.Label(w), why.String())
 	}
 	below.op = node.Op
 	p.directory(w, below)
@@ -402,29 +303,29 @@ func (p *planner) wantedDir(w *work.Worker, v *visit, want *source.Entry, have f
 
 // dirOp decides what a wanted directory itself needs, and sets the mode that it is
 // to have. Unless perm is mirrored, an existing one starts from its own.
-func (p *planner) dirOp(w *work.Worker, v *visit, perm fs.FileMode, isMirrored bool) (Op, reason) {
+func (p *planner) dirOp(w *work.Worker, v *visit, perm fs.FileMode, isMirrored bool) (Op, finding) {
 	if !isMirrored && !v.IsNew() {
 		perm = v.OldPerm
 	}
 	found := v.self.Info
-	wish := p.Attributes.Wish(&fsys.Info{Type: fsys.Directory, Perm: perm}, &found)
+	wanted := p.Attributes.Wanted(&fsys.Info{Type: fsys.Directory, Perm: perm}, &found)
 	if v.Ref.Parent == nil {
-		wish.Perm |= cmp.Or(v.OldPerm, fs.ModePerm) & 0o700 // The root's owner loses nothing.
+		wanted.Perm |= cmp.Or(v.OldPerm, fs.ModePerm) & 0o700 // The root's owner loses nothing.
 	}
-	v.DropsACL = isMirrored && p.Attributes.BarsACL(wish.Perm)
+	v.DropsACL = isMirrored && p.Attributes.BarsACL(wanted.Perm)
 	if v.IsNew() {
-		v.Perm = wish.Perm
+		v.Perm = wanted.Perm
 		return Create, isAbsent
 	}
 	if v.DropsACL {
 		found.ACL = w.Dest.ACL(v.Ref, ".", found.Perm)
 	}
-	gap := p.gap(wish, &found, v.Volume, v.Key)
-	if !gap.Any() {
+	diff := p.diffFrom(wanted, &found, v.Dir, v.Key)
+	if !diff.Any() {
 		return 0, isRight
 	}
-	v.Perm = wish.Perm
-	if gap.Mode {
+	v.Perm = wanted.Perm
+	if diff.Mode {
 		return Metadata, modeDiffers
 	}
 	return Metadata, ownerDiffers
@@ -456,6 +357,9 @@ func (p *planner) statDir(w *work.Worker, v *visit, have fsys.Entry) (fsys.Info,
 		return fsys.Info{}, false
 	}
 	info.Mount = info.Mount || info.ID.Device != v.ID.Device
+	if info.Mount && p.OnMount != nil {
+		p.OnMount(v.Ref.Child(have.Name))
+	}
 	return info, true
 }
 

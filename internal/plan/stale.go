@@ -24,8 +24,6 @@ type KeepRules struct {
 	NoDelete  bool
 	// ChangesKind lets an entry change between file and directory in spite of NoDelete.
 	ChangesKind bool
-	// Undoes, unless nil, picks out the entries that go in spite of NoDelete.
-	Undoes func(w *work.Worker, dir *Dir, entry fsys.Entry) bool
 	// Excluded keeps what the sources' excludes and ignore files match.
 	Excluded bool
 	// Hook, unless nil, is asked about what nothing else keeps.
@@ -89,6 +87,8 @@ type keepState struct {
 	noDelete bool
 	// hasSystemFolders says that it is the top of a volume with a system's own folders.
 	hasSystemFolders bool
+	// isInTheWay says that the entry to judge must go whole, whatever the scope.
+	isInTheWay bool
 	// exposedBy is the preserve exclude that matched a stale directory above.
 	exposedBy *glob.Pattern
 }
@@ -219,14 +219,11 @@ func (p *planner) stale(w *work.Worker, v *visit, rules *keepState, have fsys.En
 		node.Op = Sweep
 	case fsys.IsTempName(have.Name):
 		node.Op = Sweep
-		if p.isInUse(v, have.Name) {
+		if IsInUse(v.Dir, have.Name) {
 			kept.kind = inUse
 		}
 	default:
 		kept, exposedBy = p.Keep.reasonToKeep(rules, have)
-		if p.Keep.Undoes != nil && p.Keep.Undoes(w, v.Dir, have) {
-			kept = keepReason{}
-		}
 		if !kept.keeps() && p.Keep.Hook != nil && p.Keep.Hook(v.Ref.PathOf(have.Name), have.Type) {
 			kept.kind = byHook
 		}
@@ -242,7 +239,7 @@ func (p *planner) stale(w *work.Worker, v *visit, rules *keepState, have fsys.En
 	}
 	if kept.keeps() {
 		node.Op = 0
-		p.noteKept(v, have.Name, kept)
+		p.noteKept(v, have, kept)
 	}
 	if v.isTraced(have.Name) {
 		p.Trace.recordStale(v, node, kept, exposedBy)
@@ -250,28 +247,35 @@ func (p *planner) stale(w *work.Worker, v *visit, rules *keepState, have fsys.En
 	return node, kept
 }
 
-func (p *planner) noteKept(v *visit, name string, kept keepReason) {
+func (p *planner) noteKept(v *visit, have fsys.Entry, kept keepReason) {
 	v.holdsKept.Store(true)
+	if have.Type != fsys.Directory {
+		v.keepsFiles.Store(true)
+	}
 	if kept.kind != inUse {
 		v.preserved.Add(1)
 	}
 	if !kept.isWhole() && p.OnKept != nil {
-		p.OnKept(v.Ref, name)
+		p.OnKept(v.Ref, have.Name)
 	}
 }
 
-// isInUse reports whether a temporary name belongs to a live run on a nested
+// IsInUse reports whether a temporary name belongs to a live run on a nested
 // destination. The name says where that run's root is, and a live run holds its lock.
-func (p *planner) isInUse(v *visit, name string) bool {
+func IsInUse(dir *Dir, name string) bool {
 	depth, ok := fsys.TempDepth(name)
-	if !ok || depth == v.Ref.Depth || depth > fsys.MaxDepth {
+	if !ok || depth == dir.Ref.Depth || depth > fsys.MaxDepth {
 		return false
 	}
-	root := v.Ref.RealPath("")
+	root := dir.Ref.RealPath("")
 	for range depth {
 		root = filepath.Dir(root)
 	}
-	lock, err := p.sources.Dest.Writable().TryLock(root)
+	top := dir.Ref
+	for top.At == nil {
+		top = top.Parent
+	}
+	lock, err := top.At.Writable().TryLock(root)
 	if err == nil {
 		_ = lock.Close() // The lock goes with the descriptor in any case.
 	}
@@ -295,6 +299,9 @@ func (p *planner) staleDir(w *work.Worker, v *visit, rules *keepState, node *Nod
 		p.noteSuspects(below, identity.ByLooks)
 		p.log.Warn(report.Left, label, fmt.Sprintf("left %s whole: it is a mount point", report.Quote(label)))
 		return keepReason{kind: mountPoint}
+	}
+	if rules.isInTheWay {
+		below.scope = nil
 	}
 	below.keep = state
 	below.leftover = node.Op == Sweep

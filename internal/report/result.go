@@ -32,13 +32,14 @@ type Result struct {
 	// It is empty if the run has none.
 	Run string
 	// Trashed counts the foreign files and links that were saved in Spec.TrashDir:
-	// those that the record does not know as copies that a sync made.
+	// those that the record does not know as copies that a sync made. For an undo it counts all.
 	Trashed int
 	// TrashedFrom is then the destination, as Undo takes it.
 	TrashedFrom string
-	// HadRecord says that a record of the destination was at hand. Without one, a
-	// file in Trashed may well have been written by an earlier sync.
-	HadRecord bool
+	// KnownForeign says that a record shows that no sync wrote those. Without one, any may have.
+	KnownForeign bool
+	// Undone is the run that an undo takes back. It is nil for a sync.
+	Undone *TrashFolder
 	// Backup is the dated folder that was made in Spec.BackupDir, if any.
 	Backup string
 	// DryRun says that nothing was really done.
@@ -88,6 +89,22 @@ func (r Result) LogValue() slog.Value {
 		attrs = append(attrs, slog.String("backup", r.Backup))
 	}
 	return slog.GroupValue(attrs...)
+}
+
+// TrashFolder is what the trash holds of one run.
+type TrashFolder struct {
+	// ID names the run. Undoes, unless empty, is the ID of the run that it took back.
+	ID, Undoes string
+	// Path is the directory that holds the files, at their paths in the destination.
+	Path string
+	// Into is the absolute path of the destination, and From has those of the sources, with commas between them.
+	Into, From string
+	// Time is when the run began to write.
+	Time time.Time
+	// Files counts the files and links, and Bytes the blocks that they use. Trashed counts
+	// those among them that stay for 14 days, as Result.Trashed does.
+	Files, Trashed int
+	Bytes          int64
 }
 
 // Op is a kind of change.

@@ -1,232 +1,232 @@
 package trash
 
 import (
-	"bufio"
-	"cmp"
-	"fmt"
+	"errors"
 	"io"
 	"io/fs"
-	"iter"
 	"os"
 	"path/filepath"
-	"regexp"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/report"
 )
 
-// This file has the format of a run's folder in the trash. Users keep such folders,
-// so every later release must read this version. A folder holds:
+// What a run's folder holds.
 const (
 	// filesName mirrors the destination. It is all that is needed to get files back by hand.
 	filesName = "files"
-	// aboutName has the aboutFormat. A run that was killed leaves the totals at zero.
-	aboutName   = "about.txt"
-	aboutFormat = "treesync trash 1\ninto %q\ntime %d\nfiles %d\nbytes %d\n"
-	// writtenName has a line in the writtenFormat for each entry that the run wrote.
-	writtenName   = "written.txt"
-	writtenFormat = "%s %q target %q size %d modified %d changed %d inode %d\n"
+	// aboutName describes the run. A later line replaces an earlier one with its keyword.
+	aboutName = "about.txt"
+	// listName has what the run was about to change, and what it did.
+	listName = "changes.txt"
 )
 
-const (
-	// Lifetime is how long a folder is kept, and Capacity how much all may hold.
-	Lifetime = 14 * 24 * time.Hour
-	Capacity = 2 << 30
-	RunLimit = 1 << 30
-)
+// About is what is known of a run before it starts.
+type About struct {
+	// Into is the destination, as NameOf gives it. IsArchive says that it is a file,
+	// so that the folder mirrors the directory that holds it.
+	Into      string
+	IsArchive bool
+	// From has the absolute paths of the sources.
+	From []string
+	// Undoes, unless empty, is the ID of the run that this one took back.
+	Undoes string
+	// MountPoint is where the destination's volume was mounted, and Volume its identity.
+	// Either may be zero.
+	MountPoint string
+	Volume     uint64
+}
 
-var folderName = regexp.MustCompile(`^\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d(_\d+)?$`)
-
-// Folder is what one run has saved in the trash.
-type Folder struct {
-	// Path is the folder, in which "files" mirrors the destination.
-	Path string
-	// Into is the absolute path of the destination.
-	Into  string
-	Time  time.Time
+// Amount measures saved files and links. Bytes counts the blocks in use.
+type Amount struct {
 	Files int
 	Bytes int64
 }
 
-// nameOf keeps a destination on an afero.Fs from passing for the path on disk that is spelt alike.
-func nameOf(dest *fsys.Location) string {
-	if dest.FS.Caps().Disk {
-		return dest.Path
-	}
-	return "afero:" + dest.Path
+func (a *Amount) add(bytes int64) {
+	a.Files++
+	a.Bytes += bytes
 }
 
-// write replaces the description whole, since a folder without one is not found.
-func (f *Folder) write(flush bool) error {
-	temp := filepath.Join(f.Path, aboutName+".new")
-	flags := os.O_WRONLY | os.O_CREATE | os.O_TRUNC
-	if flush {
-		flags |= os.O_SYNC
-	}
-	file, err := os.OpenFile(temp, flags, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = fmt.Fprintf(file, aboutFormat, f.Into, f.Time.UnixNano(), f.Files, f.Bytes)
-	if err = cmp.Or(err, file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(temp, filepath.Join(f.Path, aboutName))
-}
+// Folder is what the trash holds of one run.
+type Folder struct {
+	About
+	// Path is the folder itself, and ID its name.
+	Path, ID string
+	// Time is when the run began to write.
+	Time time.Time
+	// Kept measures what stays for the folder's whole life: the foreign files, and all
+	// that an undo saved. Spare measures the own copies, which may go sooner.
+	Kept, Spare Amount
+	// WhyNotKept, unless empty, says why some of the run's own copies are not there.
+	WhyNotKept string
 
-// readFolder reports whether a directory of the trash is a run's folder, and describes it.
-func readFolder(path string) (f Folder, ok bool) {
-	text, err := os.ReadFile(filepath.Join(path, aboutName))
-	if err != nil {
-		return Folder{}, false
-	}
-	var nanoseconds int64
-	_, err = fmt.Sscanf(string(text), aboutFormat, &f.Into, &nanoseconds, &f.Files, &f.Bytes)
-	f.Path, f.Time = path, time.Unix(0, nanoseconds)
-	if err == nil && f.Files == 0 {
-		f.count()
-	}
-	return f, err == nil
-}
-
-func (f *Folder) count() {
-	_ = filepath.WalkDir(f.FilesDir(), func(_ string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() || strings.HasPrefix(entry.Name(), fsys.TempPrefix) {
-			return nil
-		}
-		f.Files++
-		if info, err := entry.Info(); err == nil {
-			f.Bytes += info.Size()
-		}
-		return nil
-	})
+	trash   *Trash
+	version int64
+	// lastChange is when the run's last pass began.
+	lastChange time.Time
 }
 
 // FilesDir returns the counterpart of the destination's root.
 func (f *Folder) FilesDir() string { return filepath.Join(f.Path, filesName) }
 
-// Remove removes the description last, so that a later pruning finds whatever is left.
-func (f *Folder) Remove() {
-	_ = filepath.WalkDir(f.FilesDir(), func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = os.Chmod(path, ownerAll)
+// header returns the lines that a new folder's description starts with.
+func (f *Folder) header() line {
+	l := line{}.word("treesync trash 2").end()
+	l = l.word("into").text(f.Into).end()
+	if f.IsArchive {
+		l = l.word("archive").end()
+	}
+	for _, from := range f.From {
+		l = l.word("from").text(from).end()
+	}
+	if f.Undoes != "" {
+		l = l.word("undoes").text(f.Undoes).end()
+	}
+	l = l.word("volume").text(f.MountPoint).number(int64(f.Volume)).end()
+	return l.word("time").number(f.Time.UnixNano()).end()
+}
+
+// Describe returns the folder as the library's callers see it.
+func (f *Folder) Describe() report.TrashFolder {
+	return report.TrashFolder{
+		Path: f.FilesDir(), ID: f.ID, Into: f.Into, From: strings.Join(f.From, ", "), Undoes: f.Undoes, Time: f.Time,
+		Files: f.Kept.Files + f.Spare.Files, Trashed: f.Kept.Files, Bytes: f.Kept.Bytes + f.Spare.Bytes,
+	}
+}
+
+func (f *Folder) whyNotKept() (l line) {
+	if f.WhyNotKept == "" {
+		return nil
+	}
+	return l.word("not-kept").text(f.WhyNotKept).end()
+}
+
+// totals returns the lines that end a pass, or a pruning.
+func (f *Folder) totals() line {
+	l := f.whyNotKept()
+	l = l.word("totals").number(int64(f.Kept.Files)).number(f.Kept.Bytes)
+	return l.number(int64(f.Spare.Files)).number(f.Spare.Bytes).end()
+}
+
+func (f *Folder) describe(lines line, flush bool) error {
+	return appendLines(filepath.Join(f.Path, aboutName), lines, flush)
+}
+
+var errNoFolder = errors.New("it is not the folder of a run")
+
+// readFolder reads the description of either version of the format.
+func (t *Trash) readFolder(path string) (*Folder, error) {
+	f := &Folder{Path: path, ID: filepath.Base(path), trash: t}
+	hasTotals := false
+	err := readLines(filepath.Join(path, aboutName), func(keyword string, rest *fields) {
+		switch keyword {
+		case "treesync":
+			rest.word()
+			f.version = rest.number()
+		case "into":
+			f.Into = rest.text()
+		case "archive":
+			f.IsArchive = true
+		case "from":
+			f.From = append(f.From, rest.text())
+		case "undoes":
+			f.Undoes = rest.text()
+		case "volume":
+			f.MountPoint = rest.text()
+			f.Volume = uint64(rest.number())
+		case "time":
+			f.Time = time.Unix(0, rest.number())
+		case "pass":
+			f.lastChange = time.Unix(0, rest.number())
+			hasTotals = false
+		case "not-kept":
+			f.WhyNotKept = rest.text()
+		case "totals":
+			f.Kept = Amount{Files: int(rest.number()), Bytes: rest.number()}
+			f.Spare = Amount{Files: int(rest.number()), Bytes: rest.number()}
+			hasTotals = !rest.isDamaged
+		case "files": // This and the next are version 1's totals.
+			f.Kept.Files = int(rest.number())
+			hasTotals = f.Kept.Files > 0
+		case "bytes":
+			f.Kept.Bytes = rest.number()
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	if f.version < 1 || f.version > 2 || f.Time.IsZero() {
+		return nil, errNoFolder
+	}
+	if !hasTotals {
+		f.Kept, f.Spare = f.measure(), Amount{}
+	}
+	return f, nil
+}
+
+// measure counts what a run that was killed, or is still going on, has saved.
+func (f *Folder) measure() (saved Amount) {
+	_ = filepath.WalkDir(f.FilesDir(), func(_ string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() || fsys.IsTempName(entry.Name()) {
+			return nil // What cannot be read is not counted.
+		}
+		if info, err := entry.Info(); err == nil {
+			saved.add(info.Size())
 		}
 		return nil
 	})
-	if os.RemoveAll(f.FilesDir()) == nil {
-		_ = os.RemoveAll(f.Path)
-	}
+	return saved
 }
 
-// candidates yields the directories of the trash that may be this user's folders, with their times.
-func candidates(trash *fsys.Location) iter.Seq2[string, time.Time] {
-	return func(yield func(string, time.Time) bool) {
-		entries, _ := os.ReadDir(trash.Path) // A trash that cannot be read is an empty one.
-		for _, entry := range entries {
-			if !entry.IsDir() || !folderName.MatchString(entry.Name()) {
-				continue
-			}
-			path := filepath.Join(trash.Path, entry.Name())
-			info, err := trash.FS.Stat(path)
-			isAnothers := trash.Volume.IDs.Unique() && info.Owner.HasUser && int(info.Owner.User) != os.Geteuid()
-			if err == nil && !isAnothers && !yield(path, info.Modified) {
-				return
-			}
-		}
-	}
-}
+// Lock keeps the folder from being pruned or emptied. It returns fsys.ErrLocked if
+// someone else is using the folder.
+func (f *Folder) Lock() (io.Closer, error) { return f.trash.FS.TryLock(f.Path) }
 
-// List returns the folders that hold something, the latest first.
-func List(trash *fsys.Location) (folders []Folder) {
-	for path := range candidates(trash) {
-		if folder, ok := readFolder(path); ok && folder.Files > 0 {
-			folders = append(folders, folder)
-		}
-	}
-	slices.SortFunc(folders, func(a, b Folder) int { return b.Time.Compare(a.Time) })
-	return folders
-}
-
-// Latest returns the last folder that was saved from a destination, if there is one.
-func Latest(trash, dest *fsys.Location) (Folder, bool) {
-	for _, folder := range List(trash) {
-		if folder.Into == nameOf(dest) {
-			return folder, true
-		}
-	}
-	return Folder{}, false
-}
-
-// Prune removes the folders that are too old and, if the trash has grown, the oldest
-// of those that it has no room for. It never removes the latest for its size.
-func Prune(trash *fsys.Location, hasGrown bool) {
-	for path, modified := range candidates(trash) {
-		if time.Since(modified) <= Lifetime {
-			continue
-		}
-		if folder, ok := readFolder(path); ok {
-			removeUnlessInUse(trash, folder)
-		}
-	}
-	if !hasGrown {
-		return
-	}
-	var total int64
-	for i, folder := range List(trash) {
-		total += folder.Bytes
-		if total > Capacity && i > 0 {
-			removeUnlessInUse(trash, folder)
-		}
-	}
-}
-
-func removeUnlessInUse(trash *fsys.Location, folder Folder) {
-	if lock, err := trash.Writable().TryLock(folder.Path); err == nil {
-		defer fsys.CloseQuietly(lock)
-		folder.Remove()
-	}
-}
-
-// Written is an entry that a run has put into the destination.
-type Written struct {
-	Action Action
-	// Path is slash-separated and relative to the destination.
-	Path string
-	// Target is the text of a link, and Info the version of a file.
-	Target string
-	Info   fsys.Info
-}
-
-// Action says whether there was something under a written entry's name before.
-type Action string
-
-const (
-	Created  Action = "created"
-	Replaced Action = "replaced"
-)
-
-func (e Written) writeTo(out io.Writer) {
-	info := &e.Info
-	fmt.Fprintf(out, writtenFormat, e.Action, e.Path, e.Target, info.Size, info.Modified.UnixNano(), info.Changed.UnixNano(), info.ID.Inode)
-}
-
-// Written returns what the run wrote. If it was killed, the list may end early.
-func (f *Folder) Written() (entries []Written) {
-	file, err := os.Open(filepath.Join(f.Path, writtenName))
+func (f *Folder) whileLocked(do func() error) error {
+	lock, err := f.Lock()
 	if err != nil {
+		return err
+	}
+	defer fsys.CloseQuietly(lock)
+	return do()
+}
+
+// retiredSuffix ends the name of a folder that is being removed.
+const retiredSuffix = ".removed"
+
+// Remove retires the folder by one rename, so that nobody finds a part of it, and then
+// deletes it. The caller holds its lock.
+func (f *Folder) Remove() error {
+	retired := f.Path + retiredSuffix
+	if err := os.Rename(f.Path, retired); err != nil {
+		return err
+	}
+	f.trash.addUsage(usage{kept: -f.Kept.Bytes, spare: -f.Spare.Bytes})
+	return removeTree(retired)
+}
+
+// removeTree copes with the read-only directories that version 1 has.
+func removeTree(top string) error {
+	if os.RemoveAll(top) == nil {
 		return nil
 	}
-	defer fsys.CloseQuietly(file)
-	for lines := bufio.NewReader(file); ; {
-		var e Written
-		var modified, changed int64
-		_, err := fmt.Fscanf(lines, writtenFormat, &e.Action, &e.Path, &e.Target, &e.Info.Size, &modified, &changed, &e.Info.ID.Inode)
-		if err != nil {
-			return entries
+	_ = filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			_ = os.Chmod(path, ownerAll) // The removal says what is wrong.
 		}
-		e.Info.Modified, e.Info.Changed = time.Unix(0, modified), time.Unix(0, changed)
-		entries = append(entries, e)
+		return nil
+	})
+	return os.RemoveAll(top)
+}
+
+// Files returns a ref to the counterpart of the destination's root, which may be missing.
+func (f *Folder) Files() (*fsys.DirRef, error) {
+	at, err := fsys.Locate(f.trash.FS, f.Path)
+	if err != nil {
+		return nil, err
 	}
+	return fsys.RootRef(at, f.Path).Child(filesName), nil
 }

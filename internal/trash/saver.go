@@ -1,321 +1,368 @@
-// Package trash saves what a run deletes or overwrites: all of it in a backup, or
-// the foreign entries in the trash, which is pruned and can be undone.
 package trash
 
 import (
-	"bufio"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"sync"
 	"time"
 
 	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/plan"
+	"github.com/treesync/treesync/internal/record"
 	"github.com/treesync/treesync/internal/work"
 )
 
-const ownerAll = 0o700
+// Why a run's own copies may be missing from its folder.
+const (
+	onOtherVolume = "the trash is on another volume, or this one has no hard links"
+	noRoom        = "the trash had no room for them"
+	tooOld        = "only those of the latest 20 syncs are kept"
+)
 
-// Saver fills a folder that mirrors the destination's directories, as far as
-// something in them is saved. The folder is made when it is first needed.
+// Options describes the run that a Saver serves.
+type Options struct {
+	About
+	// KeepsAll saves own copies as foreign files are saved, which an undo asks for.
+	KeepsAll bool
+	// Flush puts the list, and each foreign file, on the device before the destination changes.
+	Flush bool
+	// Series, unless nil, lets the pass share the folder of the one before.
+	Series *Series
+}
+
+// Saver fills a run's folder while one plan is applied. It is safe for concurrent use.
 type Saver struct {
-	// Dir holds the dated folders.
-	Dir   *fsys.Location
-	label string
-	flush bool
-	// makeTop makes the counterpart of the destination's root.
-	makeTop func(w *work.Worker, perm fs.FileMode) (*fsys.DirRef, error)
+	Options
+	folder *Folder
+	lock   io.Closer
+	list   *listWriter
+	mirror mirror
+	// before is what the folder held when the pass began.
+	before usage
 
-	mu      sync.Mutex
-	folder  *fsys.DirRef
-	mirrors map[*fsys.DirRef]mirror
+	mu sync.Mutex
+	// room is how many more bytes of own copies may be kept.
+	room int64
+	// trashed counts what this pass has added to the folder's Kept.
+	trashed int
+	// hasChanges says that some pass of the run has changed the destination.
+	hasChanges bool
+
+	// sparing is held for reading while an own copy is saved, and for writing while all are dropped.
+	sparing sync.RWMutex
 }
 
-// mirror is the counterpart of a directory, with the mode that the directory had.
-type mirror struct {
-	ref  *fsys.DirRef
-	perm fs.FileMode
-}
-
-// NewBackup returns a saver whose dated folder is itself the mirror. Messages call dir by the label.
-func NewBackup(dir *fsys.Location, label string, flush bool) *Saver {
-	s := &Saver{Dir: dir, label: label, flush: flush, mirrors: map[*fsys.DirRef]mirror{}}
-	s.makeTop = s.makeFolder
-	return s
-}
-
-func (s *Saver) Folder() string {
-	if s == nil || s.folder == nil {
-		return ""
-	}
-	return s.folder.Label("")
-}
-
-// Save copies an entry of the destination into the folder, and leaves it in
-// place: a file that is overwritten must never be missing from its name.
-func (s *Saver) Save(w *work.Worker, dir *fsys.DirRef, name string, info fsys.Info) error {
-	ref, err := s.Mirror(w, dir)
-	if err != nil {
-		return err
-	}
-	into, err := w.Backup.EnterToWrite(ref)
-	if err != nil {
-		return err
-	}
-	if info.Type == fsys.Directory {
-		err = into.Mkdir(name, info.Perm|ownerAll)
-		if errors.Is(err, fs.ErrExist) {
-			return nil
+// Begin gives a plan its folder, and lists the plan there. The Saver must be closed.
+func (t *Trash) Begin(w *work.Worker, p *plan.Plan, options Options) (*Saver, error) {
+	s := &Saver{Options: options}
+	s.mirror.makeTop, s.mirror.flush = s.makeFilesDir, options.Flush
+	s.folder, s.lock = options.Series.resume(t, p, options.Into)
+	s.hasChanges = s.folder != nil
+	var description line
+	if s.folder == nil {
+		if err := s.makeFolder(t); err != nil {
+			return nil, err
 		}
-	} else {
-		err = Original{Cursor: &w.Dest, Dir: dir, Name: name, Info: info}.Clone(w, into, name, s.flush)
+		description = s.folder.header()
 	}
-	if err == nil && s.flush {
-		err = into.Sync()
+	s.before = usageOf(s.folder)
+	s.room = t.spareLimit() - s.folder.Spare.Bytes
+	if err := s.listPlan(w, p, description); err != nil {
+		s.Close()
+		return nil, err
 	}
+	return s, nil
+}
+
+func (s *Saver) makeFolder(t *Trash) error {
+	destDir := t.destDir(s.Into)
+	serial := 1
+	if ids := t.runIDs(destDir); len(ids) > 0 {
+		serial = serialOf(ids[0]) + 1
+	}
+	id := fmt.Sprintf("%d-%06x", serial, rand.IntN(1<<24))
+	path := filepath.Join(destDir, id)
+	err := t.mkdirIn(destDir, path)
+	if errors.Is(err, fs.ErrNotExist) { // A pruning has just removed the empty directory above it.
+		err = t.mkdirIn(destDir, path)
+	}
+	if err != nil {
+		return err
+	}
+	s.folder = &Folder{About: s.About, Path: path, ID: id, Time: time.Now(), trash: t, version: 2}
+	s.lock, err = s.folder.Lock()
 	return err
 }
 
-// Mirror returns the folder's counterpart of a directory, which it makes if need be.
-func (s *Saver) Mirror(w *work.Worker, dir *fsys.DirRef) (*fsys.DirRef, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.mirror(w, dir)
+func (t *Trash) mkdirIn(destDir, path string) error {
+	if err := t.FS.MkdirAll(destDir, ownerAll); err != nil {
+		return err
+	}
+	if err := t.checkOurs(destDir); err != nil {
+		return err
+	}
+	return os.Mkdir(path, ownerAll)
 }
 
-func (s *Saver) mirror(w *work.Worker, dir *fsys.DirRef) (*fsys.DirRef, error) {
-	if known, ok := s.mirrors[dir]; ok {
-		return known.ref, nil
+func (s *Saver) listPlan(w *work.Worker, p *plan.Plan, description line) (err error) {
+	began := time.Now()
+	if err := s.folder.describe(description.word("pass").number(began.UnixNano()).end(), s.Flush); err != nil {
+		return err
 	}
-	original, err := w.Dest.Enter(dir)
-	if err != nil {
-		return nil, err
-	}
-	info, err := original.Self()
-	if err != nil {
-		return nil, err
-	}
-	var ref *fsys.DirRef
-	if dir.Parent == nil {
-		ref, err = s.makeTop(w, info.Perm)
-	} else if ref, err = s.mirror(w, dir.Parent); err == nil {
-		ref, err = s.mkdir(w, ref, dir.Name, info.Perm)
-	}
-	if err != nil {
-		return nil, err
-	}
-	// What is saved matters more than these, which not every user or volume can set.
-	if made, err := w.Backup.EnterToWrite(ref); err == nil {
-		_ = made.Chown(".", info.Owner)
-		_ = made.SetPerm(info.Perm | ownerAll)
-	}
-	s.mirrors[dir] = mirror{ref: ref, perm: info.Perm}
-	return ref, nil
-}
-
-func (s *Saver) makeFolder(w *work.Worker, perm fs.FileMode) (*fsys.DirRef, error) {
-	dir, err := fsys.MakeDirs(s.Dir, fs.ModePerm, s.flush)
-	if err != nil {
-		return nil, err
-	}
-	root, date := fsys.RootRef(dir, s.label), time.Now().Format("2006-01-02_15-04-05")
-	for name, n := date, 2; ; name, n = fmt.Sprintf("%s_%03d", date, n), n+1 {
-		folder, err := s.mkdir(w, root, name, perm)
-		if err == nil {
-			s.folder = folder
-		}
-		if !errors.Is(err, fs.ErrExist) {
-			return folder, err
-		}
-	}
-}
-
-// mkdir shows others no more than the original did.
-func (s *Saver) mkdir(w *work.Worker, parent *fsys.DirRef, name string, perm fs.FileMode) (*fsys.DirRef, error) {
-	dir, err := w.Backup.EnterToWrite(parent)
-	if err == nil {
-		err = dir.Mkdir(name, perm|ownerAll)
-	}
-	if err == nil && s.flush {
-		err = dir.Sync()
-	}
-	return parent.Child(name), err
-}
-
-type Original struct {
-	Cursor *fsys.WriteCursor
-	Dir    *fsys.DirRef
-	Name   string
-	Info   fsys.Info
-}
-
-// Clone gives the entry a second name, which keeps all that it has. Where it cannot,
-// it copies the entry with its mode and time and, if it may, its owner.
-func (o Original) Clone(w *work.Worker, into fsys.WriteDir, name string, flush bool) error {
-	from, err := o.Cursor.EnterToWrite(o.Dir)
+	s.list, err = s.folder.openList()
 	if err != nil {
 		return err
 	}
-	// With other links, it could still change.
-	if !o.Info.Shared && from.Link(o.Name, into, name) == nil {
-		return nil
+	if err := s.list.addPlan(w, p, began, s.Flush); err != nil || !s.Flush {
+		return err
 	}
-	switch o.Info.Type {
-	case fsys.File:
-		err = o.copyFile(w, into, name, flush)
-	case fsys.Symlink:
-		var target string
-		if target, err = from.ReadLink(o.Name); err == nil {
-			err = fsys.WriteLink(into, target, name, func() (fsys.Info, error) { return o.Info, nil })
-		}
-	default:
-		err = errors.New("a FIFO, socket or device cannot be copied")
-	}
-	if err == nil {
-		_ = into.Chown(name, o.Info.Owner)
-	}
-	return err
+	return s.flushWayToFolder(w)
 }
 
-// copyFile goes by a temporary name, so that a kill leaves no torn file under the real one.
-func (o Original) copyFile(w *work.Worker, into fsys.WriteDir, name string, flush bool) error {
-	file, err := w.Open(o.Cursor, o.Dir, o.Name)
+// flushWayToFolder puts the names of the folder's files, and of the directories above them, on the device.
+func (s *Saver) flushWayToFolder(w *work.Worker) error {
+	at, err := fsys.Locate(s.folder.trash.FS, s.folder.Path)
 	if err != nil {
 		return err
 	}
-	defer fsys.CloseQuietly(file)
-	before, err := file.Info()
-	if err != nil {
-		return err
-	}
-	temp := fsys.TempName(o.Dir.Depth)
-	perm := fsys.ReadACL(file, ".", before.Perm).Narrow(before.Perm)
-	meta := fsys.Meta{Perm: perm, Withheld: fsys.GroupOnly(perm), Modified: before.Modified, Flush: flush}
-	err = fsys.WriteFile(into, temp, &meta, func(saved fsys.Writer) error {
-		if _, err := w.Copier.Copy(saved, file, before, w.Meter); err != nil {
+	for range 3 { // The folder, its destination's directory, and the trash.
+		dir, err := w.Backup.EnterToWrite(fsys.RootRef(at, at.Path))
+		if err != nil {
 			return err
 		}
-		after, err := file.Info()
-		if o.Info.Shared { // Deleting another of its names renews its change time.
-			after.Changed = before.Changed
+		if err := dir.Sync(); err != nil {
+			return err
 		}
-		if err == nil && !before.SameVersion(after) {
-			return fsys.ErrChanged
-		}
-		return err
-	})
-	if err != nil {
-		return err
+		at, _ = at.Parent()
 	}
-	if err = into.Rename(temp, name); err != nil {
-		_ = into.Remove(temp) // The first error says more.
-	}
-	return err
-}
-
-// Bin is the folder that one run fills in the trash. Its fields are guarded by the saver's lock.
-type Bin struct {
-	*Saver
-	about Folder
-	// lock keeps other runs from pruning the folder.
-	lock io.Closer
-	// written is nil until the folder is made.
-	written     *bufio.Writer
-	writtenFile *os.File
-}
-
-// NewBin returns the bin for a run into a destination. Nothing is made yet. With a
-// nil trash, nothing can be saved.
-func NewBin(trash, dest *fsys.Location, flush bool) *Bin {
-	b := &Bin{Saver: NewBackup(trash, "", flush), about: Folder{Into: nameOf(dest), Time: time.Now()}}
-	b.makeTop = b.open
-	return b
-}
-
-// open makes the folder, and in it the counterpart of the destination's root.
-func (b *Bin) open(w *work.Worker, perm fs.FileMode) (*fsys.DirRef, error) {
-	if b.Dir == nil {
-		return nil, errors.New("it is no directory of its own")
-	}
-	if err := os.MkdirAll(b.Dir.Path, ownerAll); err != nil {
-		return nil, err
-	}
-	if b.folder == nil {
-		if _, err := b.makeFolder(w, ownerAll); err != nil {
-			return nil, err
-		}
-		b.about.Path = b.folder.RealPath("")
-		b.lock, _ = b.Dir.Writable().TryLock(b.about.Path) // Only an old folder is in danger.
-	}
-	if err := b.about.write(b.flush); err != nil {
-		return nil, err
-	}
-	if b.written == nil {
-		file, err := os.Create(filepath.Join(b.about.Path, writtenName))
-		if err != nil {
-			return nil, err
-		}
-		b.written, b.writtenFile = bufio.NewWriter(file), file
-	}
-	return b.mkdir(w, b.folder, filesName, perm)
-}
-
-func (b *Bin) Save(w *work.Worker, dir *fsys.DirRef, name string, info fsys.Info) error {
-	if err := b.Saver.Save(w, dir, name, info); err != nil {
-		return err
-	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.about.Files++
-	b.about.Bytes += info.Size
 	return nil
 }
 
-// Note adds to the list of what the run has written, if it is one that saves something.
-func (b *Bin) Note(dir *fsys.DirRef, name string, entry Written) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.written != nil {
-		entry.Path = dir.PathOf(name)
-		entry.writeTo(b.written)
+func (s *Saver) makeFilesDir(w *work.Worker) (*fsys.DirRef, error) {
+	files, err := s.folder.Files()
+	if err != nil {
+		return nil, err
+	}
+	err = s.mirror.mkdir(w, files.Parent, files.Name)
+	if errors.Is(err, fs.ErrExist) { // An earlier pass of the run has made it.
+		err = nil
+	}
+	return files, err
+}
+
+// Displaced is an entry that is about to be deleted or overwritten.
+type Displaced struct {
+	Original
+	// Parent and Node are its place in the plan.
+	Parent *plan.Dir
+	Node   *plan.Node
+	// IsOwn says that it is an own copy.
+	IsOwn bool
+	// MayMove lets the entry be moved into the trash, since it is deleted anyway.
+	MayMove bool
+}
+
+// Saving says what Save did.
+type Saving uint8
+
+const (
+	// NotSaved is for an own copy that would have taken copying or room, and for a special file.
+	NotSaved Saving = iota
+	// Copied leaves the entry in the destination. The trash has a copy of it, or a link to it.
+	Copied
+	// Moved has taken the entry out of the destination.
+	Moved
+)
+
+// Save saves an entry if the trash keeps such entries. After an error the entry must stay.
+// Once the entry has gone from the destination, the caller says so with NoteSaved.
+func (s *Saver) Save(w *work.Worker, entry *Displaced) (Saving, error) {
+	if s.mustKeep(entry) {
+		return s.saveForGood(w, entry)
+	}
+	if s.Series.hasOriginal(entry) {
+		return NotSaved, nil
+	}
+	return s.saveIfFree(w, entry), nil
+}
+
+// mustKeep reports whether an entry is saved whatever that costs, and never pruned early.
+func (s *Saver) mustKeep(entry *Displaced) bool {
+	return entry.Info.Type != fsys.Other && (!entry.IsOwn || s.KeepsAll)
+}
+
+var errEditedAgain = errors.New("it was edited while treesync was replacing it")
+
+func (s *Saver) saveForGood(w *work.Worker, entry *Displaced) (Saving, error) {
+	if s.Series.hasOriginal(entry) {
+		return NotSaved, errEditedAgain // The next plan sees that, and gets a folder of its own.
+	}
+	into, err := s.mirror.enter(w, entry.Dir)
+	if err != nil {
+		s.Series.End()
+		return NotSaved, err
+	}
+	saving := Moved
+	if !entry.mayMove() || entry.mayChangeLater() || entry.move(into) != nil {
+		saving = Copied
+		err = entry.keepSafe(w, into, s.Flush)
+	}
+	if err != nil {
+		s.Series.End()
+		return NotSaved, err
+	}
+	if s.Flush {
+		err = into.Sync()
+	}
+	if saving == Moved {
+		return Moved, nil // There is no way back, and no other copy to lose.
+	}
+	return saving, err
+}
+
+func (s *Saver) saveIfFree(w *work.Worker, entry *Displaced) Saving {
+	s.sparing.RLock()
+	defer s.sparing.RUnlock()
+	if !s.folder.trash.SharesVolume(entry.Parent) {
+		return s.notKept(entry, onOtherVolume)
+	}
+	if !s.takeRoom(entry.Info.Used) {
+		return s.notKept(entry, noRoom)
+	}
+	into, err := s.mirror.enter(w, entry.Dir)
+	if err != nil {
+		return s.notKept(entry, noRoom)
+	}
+	if entry.mayMove() && entry.move(into) == nil {
+		return Moved
+	}
+	if entry.Link(into, entry.Name) == nil {
+		return Copied
+	}
+	return s.notKept(entry, onOtherVolume)
+}
+
+// mayMove is false for another user's file, which we might be unable to bring back.
+func (d *Displaced) mayMove() bool { return d.MayMove && !d.Info.OtherOwner }
+
+// move takes the entry out of the destination. Accepted race: if a directory has taken
+// its name since it was looked at, that goes to the trash whole.
+func (d *Displaced) move(into fsys.WriteDir) error {
+	from, err := d.Cursor.EnterToWrite(d.Dir)
+	if err != nil {
+		return err
+	}
+	return from.Move(d.Name, into, d.Name)
+}
+
+func (s *Saver) takeRoom(bytes int64) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if bytes > s.room {
+		return false
+	}
+	s.room -= bytes
+	return true
+}
+
+func (s *Saver) notKept(entry *Displaced, why string) Saving {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if entry.Info.Type != fsys.Other && s.folder.WhyNotKept == "" {
+		s.folder.WhyNotKept = why
+		_ = s.folder.describe(s.folder.whyNotKept(), false) // It is for the undo of a killed run. Close writes it again.
+	}
+	return NotSaved
+}
+
+// NoteSaved lists an entry that Save has saved, and that has left the destination.
+func (s *Saver) NoteSaved(entry *Displaced) {
+	kind := "foreign"
+	if entry.IsOwn {
+		kind = "own"
+	}
+	s.list.add(func(text line) line {
+		return text.word(keySaved).number(int64(entry.Node.Index)).word(kind).number(entry.Info.Size).time(entry.Info.Modified)
+	})
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.hasChanges = true
+	if s.mustKeep(entry) {
+		s.trashed++
+		s.folder.Kept.add(entry.Info.Used)
+	} else {
+		s.folder.Spare.add(entry.Info.Used)
 	}
 }
 
-// Close completes the folder, and returns how many entries it holds. Its errors
-// cost no file, so none is reported: at worst, an undo removes less.
-func (b *Bin) Close() (saved int) {
-	if b.folder == nil {
-		return 0
-	}
-	if b.lock != nil {
-		defer fsys.CloseQuietly(b.lock)
-	}
-	if b.written != nil {
-		_ = b.written.Flush()
-		fsys.CloseQuietly(b.writtenFile)
-	}
-	if b.about.Files == 0 {
-		b.about.Remove()
-		return 0
-	}
-	_ = b.about.write(b.flush)
-	b.closeReadOnlyDirs()
-	return b.about.Files
+// Unsave is for an entry that was Copied, and has stayed in the destination after all.
+func (s *Saver) Unsave(w *work.Worker, dir *fsys.DirRef, name string) { s.mirror.remove(w, dir, name) }
+
+// BeforeChange is called before each change to the destination.
+func (s *Saver) BeforeChange() { s.list.beat() }
+
+// NoteDone lists a change that has been made. For a file or link that was written or
+// retouched, written describes it; otherwise that is nil.
+func (s *Saver) NoteDone(dir *plan.Dir, node *plan.Node, written *record.Copy) {
+	s.list.add(func(text line) line {
+		if written == nil {
+			return text.word(keyDone).number(int64(node.Index))
+		}
+		info := written.Info
+		if info == nil {
+			info = &fsys.Info{}
+		}
+		text = text.word(keyWrote).number(int64(node.Index)).number(info.Size).time(info.Modified).time(info.Changed)
+		return text.number(int64(info.ID.Inode)).perm(info.Perm).text(written.Target)
+	})
+	s.Series.noteDone(dir, node)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.hasChanges = s.hasChanges || !node.TimeOnly
 }
 
-// closeReadOnlyDirs takes back the permissions that the mirrors needed to be filled.
-func (b *Bin) closeReadOnlyDirs() {
-	var cursor fsys.WriteCursor
-	defer cursor.Close()
-	for _, m := range b.mirrors {
-		if m.perm&ownerAll == ownerAll {
-			continue
-		}
-		if dir, err := cursor.EnterToWrite(m.ref); err == nil {
-			_ = dir.SetPerm(m.perm | 0o500) // An undo must be able to read it.
-		}
+// dropSpare removes the own copies that the run has saved so far, and keeps no more.
+func (s *Saver) dropSpare(ctx context.Context) {
+	s.sparing.Lock()
+	defer s.sparing.Unlock()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.room = -1
+	if s.folder.Spare.Files == 0 {
+		return
 	}
+	s.list.mu.Lock()
+	defer s.list.mu.Unlock()
+	_ = s.list.writeOut() // Copies that the list lacks stay.
+	_ = s.folder.removeSpareFiles(ctx, noRoom)
+}
+
+// Close completes the folder. It returns the run's ID, and how many entries the pass has
+// saved for good. A run that changed nothing loses its folder, and has no ID.
+//
+// No error is reported, since none costs a file: the run then counts as killed.
+func (s *Saver) Close() (id string, trashed int) {
+	defer fsys.CloseQuietly(s.lock)
+	isComplete := s.list != nil && s.list.close() == nil
+	// Even an undo that changed nothing has renewed some change times, which the next must know.
+	isWorthKeeping := s.hasChanges || (s.KeepsAll && s.list != nil)
+	if !isWorthKeeping {
+		_ = s.folder.Remove()
+		_ = os.Remove(filepath.Dir(s.folder.Path)) // This fails if there are other runs.
+		return "", 0
+	}
+	isComplete = isComplete && s.folder.describe(s.folder.totals(), false) == nil
+	s.folder.trash.addUsage(usageOf(s.folder).minus(s.before))
+	if isComplete {
+		s.Series.continueIn(s.folder.ID)
+	} else {
+		s.Series.End()
+	}
+	return s.folder.ID, s.trashed
 }

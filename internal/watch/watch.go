@@ -57,7 +57,7 @@ func Watch(ctx context.Context, job *engine.Job, config Config) error {
 	}
 	adjust(job, w)
 	err := w.run(ctx)
-	job.SaveRecord() // Otherwise the next run would take the last quick copies for someone else's.
+	job.Tidy(context.WithoutCancel(ctx))
 	return err
 }
 

@@ -119,8 +119,22 @@ func (c *compiler) adapt(filesystem afero.Fs) fsys.Writable {
 
 func (c *compiler) compile(spec Spec, on fsys.Writable) (*compiled, error) {
 	one := &compiled{compiler: c, spec: &spec}
+	c.require(len(spec.From) > 0, "there is no source", "name at least one")
 	one.makeJob(on)
 	return one, c.err
+}
+
+// compileUndo returns a job with no sources, and only the options that an undo has.
+func (c *compiler) compileUndo(given Spec, id string) (*engine.Job, error) {
+	one := &compiled{compiler: c, spec: &Spec{
+		Into: given.Into, Dir: given.Dir, CacheDir: given.CacheDir, TrashDir: given.TrashDir, NoTrash: given.NoTrash,
+		DryRun: given.DryRun, Allow: given.Allow, Jobs: given.Jobs, Terms: given.Terms,
+		OnChange: given.OnChange, OnWarning: given.OnWarning, OnProgress: given.OnProgress,
+		Fsync: true, // The run's folder, which has the only other copy, is removed next.
+	}}
+	c.intoIsOptional = id != ""
+	one.makeJob(c.adapt(given.Filesystem))
+	return one.job, c.err
 }
 
 func (c *compiled) makeJob(on fsys.Writable) {
@@ -134,6 +148,7 @@ func (c *compiled) makeJob(on fsys.Writable) {
 		Command:    c.command(),
 	}
 	c.job.DryRun = spec.DryRun || spec.Diff
+	c.job.Scope = c.scope(spec.Only)
 	c.job.OnChange = callback.Through(gate, spec.OnChange)
 	c.job.OnWarning = callback.Through(gate, spec.OnWarning)
 	c.job.OnProgress = callback.Through(gate, spec.OnProgress)
@@ -161,7 +176,6 @@ func (c *compiled) makeJob(on fsys.Writable) {
 
 func (c *compiled) checkValues() {
 	spec := c.spec
-	c.require(len(spec.From) > 0, "there is no source", "name at least one")
 	c.require(!blank(spec.Into) || (c.intoIsOptional && spec.Into == ""), "the destination is blank", "name a directory")
 	c.require(spec.BackupDir == "" || !blank(spec.BackupDir), "the backup directory is blank", "name a directory")
 	c.require(spec.Jobs >= 0, "the number of jobs is negative", "give 1 or more, or 0 to suit the machine")
@@ -191,6 +205,21 @@ func (c *compiled) command() shell.Job {
 		Stdout: spec.Exec.Stdout, Stderr: spec.Exec.Stderr,
 		StopSignal: signal,
 	}
+}
+
+// scope returns nil for the whole destination.
+func (c *compiled) scope(only []string) pathtree.Scope {
+	if only == nil {
+		return nil
+	}
+	c.require(c.spec.Pack == "", "an archive is always packed whole", "leave Spec.Only nil")
+	paths := make([]string, len(only))
+	for i, given := range only {
+		var isInside bool
+		paths[i], isInside = cleanListed(given)
+		c.require(isInside, fmt.Sprintf("%s, in Spec.Only, is not inside the destination", report.Quote(given)), "list paths relative to the destination")
+	}
+	return pathtree.Subtrees(paths...)
 }
 
 func (c *compiled) attributes() plan.Attributes {
@@ -392,15 +421,21 @@ func (c *compiled) zip(reader *zip.Reader, s *source.Source) fsys.Filesystem {
 	return entries
 }
 
+// cleanListed normalises a path that must stay inside a tree. A leading slash is dropped.
+func cleanListed(given string) (clean string, isInside bool) {
+	clean = path.Clean(strings.TrimLeft(filepath.ToSlash(given), "/"))
+	leadsOut := filepath.VolumeName(given) != "" || slices.Contains(pathtree.Split(clean), "..")
+	return clean, !leadsOut && given != ""
+}
+
 func (c *compiler) files(paths []string) pathtree.Tree {
 	if paths == nil {
 		return nil
 	}
 	tree, isWhole := pathtree.Tree{}, false
 	for _, given := range paths {
-		clean := path.Clean(strings.TrimLeft(filepath.ToSlash(given), "/"))
-		leadsOut := filepath.VolumeName(given) != "" || slices.Contains(pathtree.Split(clean), "..")
-		c.require(!leadsOut && given != "", fmt.Sprintf("the listed file %s is not inside its source", report.Quote(given)), "list paths relative to the source")
+		clean, isInside := cleanListed(given)
+		c.require(isInside, fmt.Sprintf("the listed file %s is not inside its source", report.Quote(given)), "list paths relative to the source")
 		if clean == "." {
 			isWhole = true
 		} else {

@@ -10,7 +10,7 @@
 //
 // [Sync] runs once, [Prepare] shows the plan before it is applied, [Watch] keeps
 // the destination true, and [Explain] says what would happen to one path.
-// All take a [Spec]. [Undo] puts back what a sync saved in Spec.TrashDir. A [Group]
+// All take a [Spec]. [Undo] takes back a sync that had a Spec.TrashDir. A [Group]
 // runs or watches several syncs in order, so that none deletes what another makes
 // or needs. The package never prints or exits.
 //
@@ -30,11 +30,8 @@ import (
 	"time"
 
 	"github.com/treesync/treesync/internal/engine"
-	"github.com/treesync/treesync/internal/fsys"
-	"github.com/treesync/treesync/internal/fsys/disk"
 	"github.com/treesync/treesync/internal/group"
 	"github.com/treesync/treesync/internal/report"
-	"github.com/treesync/treesync/internal/trash"
 	"github.com/treesync/treesync/internal/watch"
 )
 
@@ -47,13 +44,11 @@ import (
 // result counts what was done in every case.
 func Sync(ctx context.Context, spec Spec) (Result, error) {
 	result := Result{DryRun: spec.DryRun || spec.Diff}
-	err := with(ctx, spec, func(ctx context.Context, c *compiled) (err error) {
-		result, err = c.job.Sync(ctx, c.job.Request())
-		if err != nil {
-			return err
-		}
-		return c.job.RunCommand(ctx, result)
-	})
+	keepResult := func(_ string, synced Result, _ error) { result = synced }
+	err := Group{Tasks: []Task{{Spec: spec}}}.Run(ctx, GroupOptions{OnSync: keepResult})
+	if inTask, ok := err.(*TaskError); ok { //nolint:errorlint // Only the group's own wrapping comes off.
+		err = inTask.Err
+	}
 	return result, err
 }
 
@@ -114,6 +109,7 @@ func (p *Plan) Apply(ctx context.Context) (Result, error) {
 	if err == nil {
 		err = p.compiled.job.RunCommand(ctx, result)
 	}
+	p.compiled.job.Tidy(ctx)
 	return result, err
 }
 
@@ -230,60 +226,4 @@ func (c *compiled) reporter(onSync func(Result, error)) func(Result, iter.Seq[Ch
 			}
 		})
 	}
-}
-
-// Undo takes back the latest sync that saved something from a destination in a
-// trash. It puts that back, and removes what the sync created, unless it has changed.
-// Whatever is in the way is saved in turn, so a second Undo would bring that back.
-//
-// Its errors are those of [Sync]. If there is nothing to undo, it is refused with [ErrSourceMissing].
-func Undo(ctx context.Context, trashDir, into string) (Result, error) {
-	return UndoSpec(ctx, Spec{TrashDir: trashDir, Into: into})
-}
-
-// UndoSpec is [Undo] with options. Of the spec it reads Into, Dir, Filesystem (which
-// must be the disk), TrashDir, NoTrash, DryRun, Jobs, Terms and the three callbacks.
-func UndoSpec(ctx context.Context, spec Spec) (Result, error) {
-	restore := Spec{
-		Into: spec.Into, Dir: spec.Dir, Filesystem: spec.Filesystem,
-		TrashDir: spec.TrashDir, NoTrash: spec.NoTrash, DryRun: spec.DryRun, Jobs: spec.Jobs, Terms: spec.Terms,
-		OnChange: spec.OnChange, OnWarning: spec.OnWarning, OnProgress: spec.OnProgress,
-
-		From:            []Source{{Path: "."}}, // The engine chooses the folder.
-		DefaultExcludes: DefaultExcludesNone,
-		NoDelete:        true,
-		Force:           true,
-		Fsync:           true, // The folder, which has the only other copy, is removed next.
-	}
-	result := Result{DryRun: spec.DryRun}
-	err := with(ctx, restore, func(ctx context.Context, c *compiled) (err error) {
-		result, err = c.job.Undo(ctx)
-		return err
-	})
-	return result, err
-}
-
-// TrashFolder is what one sync has saved in the trash.
-type TrashFolder struct {
-	// Path is the directory that holds the files, at their paths in the destination.
-	Path string
-	// Into is the absolute path of the destination, and Time is when the sync began to write.
-	Into string
-	Time time.Time
-	// Files counts the files and links, and Bytes is their size.
-	Files int
-	Bytes int64
-}
-
-// ListTrash returns the folders of a trash, the latest first.
-func ListTrash(trashDir string) (folders []TrashFolder) {
-	at, err := fsys.Locate(disk.New(), trashDir)
-	if err != nil {
-		return nil
-	}
-	for _, folder := range trash.List(at) {
-		folder.Path = folder.FilesDir()
-		folders = append(folders, TrashFolder(folder))
-	}
-	return folders
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/treesync/treesync/internal/apply"
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/fsys/virtual"
 	"github.com/treesync/treesync/internal/glob"
@@ -25,7 +26,7 @@ func Options() plan.Options {
 }
 
 // NoRecord returns the session of a first run.
-func NoRecord() *record.Session { return record.Load(nil).Begin(fsys.VolumeCaps{}) }
+func NoRecord() *record.Session { return new(record.Record).Begin(fsys.VolumeCaps{}, record.Most) }
 
 // Make plans a sync of the sandbox's src into its dst.
 func Make(t *testing.T, box *treetest.Sandbox, options plan.Options) (*plan.Plan, *report.Log) {
@@ -39,6 +40,7 @@ func Make(t *testing.T, box *treetest.Sandbox, options plan.Options) (*plan.Plan
 	t.Cleanup(sources.Close)
 	var made *plan.Plan
 	work.Run(t.Context(), 1, func(w *work.Worker) { made = plan.Make(w, sources, options) })
+	made.Seal()
 	return made, log
 }
 
@@ -46,7 +48,9 @@ func Make(t *testing.T, box *treetest.Sandbox, options plan.Options) (*plan.Plan
 func Steps(p *plan.Plan) []string { return steps(p, func(*plan.Node) bool { return true }) }
 
 // Done is Steps for the ops that have been carried out.
-func Done(p *plan.Plan) []string { return steps(p, func(node *plan.Node) bool { return node.Done }) }
+func Done(p *plan.Plan, outcomes *apply.Outcomes) []string {
+	return steps(p, func(node *plan.Node) bool { return outcomes.Of(node).Op != 0 })
+}
 
 func steps(p *plan.Plan, counts func(*plan.Node) bool) (lines []string) {
 	verbs := map[plan.Op]string{plan.Create: "create", plan.Update: "update", plan.Metadata: "metadata", plan.Delete: "delete", plan.Sweep: "sweep"}
