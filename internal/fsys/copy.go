@@ -6,6 +6,7 @@ import (
 	"hash/crc32"
 	"io"
 	"runtime"
+	"sync"
 	"syscall"
 )
 
@@ -29,8 +30,26 @@ type KernelCopier interface {
 	CopyRange(src io.Reader, length int64) int64
 }
 
-// Copier moves and compares bytes for one goroutine.
+// Copier moves and compares bytes for one goroutine. The zero Copier is ready for use.
 type Copier struct{ buffer []byte }
+
+// Buffers pass from one run to the next, since clearing a new one costs a small
+// sync more than all its files.
+var (
+	smallBuffers = sync.Pool{New: func() any { return new([smallBufferSize]byte) }}
+	largeBuffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
+)
+
+// Release gives up the buffer. The Copier can be used again.
+func (c *Copier) Release() {
+	switch len(c.buffer) {
+	case smallBufferSize:
+		smallBuffers.Put((*[smallBufferSize]byte)(c.buffer))
+	case bufferSize:
+		largeBuffers.Put((*[bufferSize]byte)(c.buffer))
+	}
+	c.buffer = nil
+}
 
 // Copy fills a new file from one that info describes: by a clone, else within
 // the kernel, else through a buffer. Holes stay holes. It reads to the end,
@@ -66,7 +85,9 @@ func copyInKernel(dst Writer, src io.Reader, length int64, meter Meter) (copied 
 	kernel, canCopy := dst.(KernelCopier)
 	for canCopy && length-copied >= minRange && err == nil {
 		n := kernel.CopyRange(src, min(length-copied, chunkSize))
-		copied, canCopy, err = copied+n, n > 0, meter(n)
+		copied += n
+		canCopy = n > 0
+		err = meter(n)
 	}
 	return copied, err
 }
@@ -186,9 +207,10 @@ func (c *Copier) copyAroundHoles(dst Writer, src io.ReadSeeker, size int64, mete
 // Equal reports whether two streams hold the same bytes, to their ends. What
 // cannot be read, or is stopped by the meter, is not equal.
 func (c *Copier) Equal(a, b io.Reader, meter Meter) bool {
-	const half = bufferSize / 2
-	left, right := c.scratch(bufferSize)[:half], c.scratch(bufferSize)[half:]
-	for {
+	// Only streams that fill the small buffer get the large one.
+	for buffer := c.scratch(smallBufferSize); ; buffer = c.scratch(bufferSize) {
+		half := len(buffer) / 2
+		left, right := buffer[:half], buffer[half:]
 		m, errB := fill(right, b)
 		n, errA := fill(left[:min(m+1, half)], a)
 		if errA != nil || errB != nil || !bytes.Equal(left[:n], right[:m]) {
@@ -220,12 +242,12 @@ func (c *Copier) Checksum(src io.Reader, meter Meter) (sum uint32, err error) {
 
 // scratch stays small for small files, since there may be dozens of workers.
 func (c *Copier) scratch(wanted int64) []byte {
-	size := bufferSize
-	if wanted <= smallBufferSize {
-		size = smallBufferSize
-	}
-	if len(c.buffer) < size {
-		c.buffer = make([]byte, size)
+	switch {
+	case wanted > smallBufferSize && len(c.buffer) < bufferSize:
+		c.Release()
+		c.buffer = largeBuffers.Get().(*[bufferSize]byte)[:]
+	case c.buffer == nil:
+		c.buffer = smallBuffers.Get().(*[smallBufferSize]byte)[:]
 	}
 	return c.buffer
 }

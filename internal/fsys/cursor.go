@@ -177,6 +177,9 @@ func (c *Cursor) Volume(ref *DirRef, device uint64) VolumeCaps {
 	if volume, known := c.volumes[device]; known {
 		return volume
 	}
+	if at := ref.At; at != nil && at.Info.ID.Device == device && at.Volume != (VolumeCaps{}) {
+		return at.Volume
+	}
 	dir, err := c.Enter(c.parentIfOn(ref, device))
 	if err != nil {
 		return VolumeCaps{}

@@ -7,7 +7,6 @@ package fsys
 
 import (
 	"errors"
-	"hash/fnv"
 	"io"
 	"io/fs"
 	"os"
@@ -251,9 +250,19 @@ func TypeOf(mode fs.FileMode) Type {
 // IDOfPath makes up an ID for an entry that has none. It takes "a" and "/a" for
 // one path, as some of afero's wrappers do.
 func IDOfPath(volume uint64, spelt string) ID {
-	hash := fnv.New64a()
-	_, _ = io.WriteString(hash, path.Join("/", filepath.ToSlash(spelt)))
-	return ID{Device: ^volume, Inode: hash.Sum64()}
+	// This is FNV-1a, for which hash/fnv would allocate.
+	hash := uint64(14695981039346656037)
+	for _, c := range []byte(rooted(filepath.ToSlash(spelt))) {
+		hash = (hash ^ uint64(c)) * 1099511628211
+	}
+	return ID{Device: ^volume, Inode: hash}
+}
+
+func rooted(spelt string) string {
+	if path.IsAbs(spelt) {
+		return path.Clean(spelt)
+	}
+	return path.Clean("/" + spelt)
 }
 
 // RenameIfFree calls replace, a rename that would overwrite, unless the directory has

@@ -20,10 +20,12 @@ import (
 
 // Dir is a directory as one view shows it.
 type Dir struct {
-	FS   fsys.Filesystem
+	FS fsys.Filesystem
+	// Ref may be nil if only Same and the clues up to ByID are asked.
 	Ref  *fsys.DirRef
 	Info fsys.Info
-	IDs  fsys.IDKind
+	// IDs is the kind that its volume has.
+	IDs fsys.IDKind
 
 	listOnce sync.Once
 	entries  []fsys.Entry
@@ -133,18 +135,29 @@ const (
 	unknown
 )
 
+// compareIDs judges two directories by their IDs, which are of the given kinds.
+func compareIDs(a, b *fsys.Info, idsOfA, idsOfB fsys.IDKind) verdict {
+	idsAreUnique := a.ID.Device == b.ID.Device && (idsOfA.Unique() || idsOfB.Unique())
+	switch {
+	case a.Type == fsys.Missing || b.Type == fsys.Missing:
+		return different
+	case idsAreUnique && a.ID == b.ID:
+		return same
+	case idsAreUnique, idsOfA == fsys.IDsStable && idsOfB == fsys.IDsStable:
+		return different
+	}
+	return unknown
+}
+
 // compare judges by IDs and paths. It reads nothing.
 func compare(a, b *Dir) verdict {
-	idsAreUnique := a.Info.ID.Device == b.Info.ID.Device && (a.IDs.Unique() || b.IDs.Unique())
+	byIDs := compareIDs(&a.Info, &b.Info, a.IDs, b.IDs)
+	bothExist := a.Info.Type != fsys.Missing && b.Info.Type != fsys.Missing
+	// An overlay has the ID of one layer, and may show another.
+	mayShowIt := byIDs == different && bothExist && a.mayBeOverlay()
 	switch {
-	case a.Info.Type == fsys.Missing || b.Info.Type == fsys.Missing:
-		return different
-	case idsAreUnique && a.Info.ID == b.Info.ID:
-		return same
-	case idsAreUnique && !a.mayBeOverlay():
-		return different
-	case a.IDs == fsys.IDsStable && b.IDs == fsys.IDsStable:
-		return different
+	case byIDs != unknown && !mayShowIt:
+		return byIDs
 	case a.Ref == nil || b.Ref == nil:
 		return unknown
 	case a.FS.Caps().Immutable || b.FS.Caps().Immutable:
@@ -226,7 +239,7 @@ func probe(writeIn, lookIn *Dir) verdict {
 }
 
 // mayBeOverlay reports whether the directory may show several, under the ID of the first.
-func (d *Dir) mayBeOverlay() bool { return d.FS != nil && !d.FS.Caps().Disk && !d.IDs.Unique() }
+func (d *Dir) mayBeOverlay() bool { return !d.FS.Caps().Disk && !d.IDs.Unique() }
 
 func (d *Dir) name() string {
 	if d.Ref.At != nil {

@@ -12,14 +12,13 @@ import (
 
 // Within returns the slash-separated path of a location below dir, or "" if it is
 // dir itself. It says yes only if that is certain.
-func Within(at, dir *fsys.Location) (string, bool) { return within(at, dir, Same) }
+func Within(at, dir *fsys.Location) (string, bool) { return within(at, dir, false) }
 
 // MayBeWithin is Within for a guard, where a wrong yes does less harm than a wrong no.
-func MayBeWithin(at, dir *fsys.Location) (string, bool) {
-	return within(at, dir, func(a, b *Dir) bool { return MayBeSame(a, b, ByID) })
-}
+func MayBeWithin(at, dir *fsys.Location) (string, bool) { return within(at, dir, true) }
 
-func within(at, dir *fsys.Location, isSame func(a, b *Dir) bool) (string, bool) {
+// within takes a likeness for proof if it is cautious.
+func within(at, dir *fsys.Location, isCautious bool) (string, bool) {
 	if at.FS == dir.FS {
 		if below, ok := pathBelow(at.Path, dir.Path); ok {
 			return below, true
@@ -30,7 +29,7 @@ func within(at, dir *fsys.Location, isSame func(a, b *Dir) bool) (string, bool) 
 			return "", false
 		}
 		parent, name := dir.Parent()
-		belowParent, inParent := within(at, parent, isSame)
+		belowParent, inParent := within(at, parent, isCautious)
 		below, inDir := pathtree.Cut(belowParent, name)
 		if !inParent || !inDir {
 			return "", false
@@ -38,19 +37,25 @@ func within(at, dir *fsys.Location, isSame func(a, b *Dir) bool) (string, bool) 
 		return below, true
 	}
 	isDir := func(info fsys.Info) bool {
-		return isSame(&Dir{Info: info, IDs: idsOf(at, &info)}, &Dir{Info: dir.Info, IDs: dir.Volume.IDs})
+		known := compareIDs(&info, &dir.Info, idsOf(at, &info), dir.Volume.IDs)
+		return known == same || (known == unknown && isCautious && (info.ID == dir.Info.ID || looksAlike(&info, &dir.Info)))
 	}
 	if isDir(at.Info) {
 		return "", true
 	}
-	below := ""
-	for _, ancestor := range slices.Backward(at.Ancestors) {
-		below = path.Join(ancestor.Name, below)
+	for i, ancestor := range slices.Backward(at.Ancestors) {
 		if isDir(ancestor.Dir) {
-			return below, true
+			return pathThrough(at.Ancestors[i:]), true
 		}
 	}
 	return "", false
+}
+
+func pathThrough(ancestors []fsys.Ancestor) (below string) {
+	for _, ancestor := range ancestors {
+		below = path.Join(below, ancestor.Name)
+	}
+	return below
 }
 
 // idsOf knows the IDs of only those directories above a location that share its volume.

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -26,28 +27,58 @@ func TestNestedLoopsRunEachTaskOnceWithToolsOfItsOwn(t *testing.T) {
 		inUse.Delete(w.Tools)
 		leaves.Add(1)
 	}
-	Run(t.Context(), 3, func(w *Worker) { descend(w, 4) })
+	Run(t.Context(), 3, func(w *Worker) {
+		require.True(t, meet(t, w, 3))
+		descend(w, 4)
+	})
 	require.EqualValues(t, 1+5+25+125+625, leaves.Load())
 	workers := 0
 	for range everUsed.Range {
 		workers++
 	}
-	require.Equal(t, 3, workers)
+	require.LessOrEqual(t, workers, 3)
+}
+
+// patience bounds a wait, so that a pool which never lets it end fails its test.
+func patience(t *testing.T) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+	t.Cleanup(cancel)
+	return ctx
+}
+
+// meet reports whether so many tasks come to run at once.
+func meet(t *testing.T, w *Worker, tasks int) bool {
+	waiting := patience(t)
+	all := make(chan struct{})
+	var arrived, met atomic.Int64
+	w.Each(tasks, func(*Worker, int) {
+		if arrived.Add(1) == int64(tasks) {
+			close(all)
+		}
+		select {
+		case <-all:
+			met.Add(1)
+		case <-waiting.Done():
+		}
+	})
+	return met.Load() == int64(tasks)
 }
 
 func TestALongTaskHoldsNoOtherUp(t *testing.T) {
-	others := make(chan int, 9)
+	waiting := patience(t)
+	var others atomic.Int64
 	Run(t.Context(), 2, func(w *Worker) {
 		w.Each(10, func(_ *Worker, i int) {
-			for i == 0 && len(others) < cap(others) {
+			if i > 0 {
+				others.Add(1)
+				return
+			}
+			for others.Load() < 9 && waiting.Err() == nil {
 				runtime.Gosched()
 			}
-			if i > 0 {
-				others <- i
-			}
+			assert.EqualValues(t, 9, others.Load())
 		})
 	})
-	require.Len(t, others, 9)
 }
 
 func TestTasksStopWithTheContext(t *testing.T) {
@@ -64,28 +95,22 @@ func TestTasksStopWithTheContext(t *testing.T) {
 }
 
 func TestThePoolGrowsWhileItsWorkersWait(t *testing.T) {
-	wanted := DefaultJobs() + 8
-	var waiting sync.WaitGroup
-	waiting.Add(wanted)
-	var met atomic.Int64
-	Run(t.Context(), 0, func(w *Worker) {
-		w.Each(wanted, func(*Worker, int) {
-			waiting.Done()
-			waiting.Wait() // No task ends until each has a worker.
-			met.Add(1)
-		})
-	})
-	require.EqualValues(t, wanted, met.Load())
+	Run(t.Context(), 0, func(w *Worker) { require.True(t, meet(t, w, DefaultJobs()+8)) })
 }
 
 func TestThePoolGrowsOnlyForIdleCoresAndWaitingTasks(t *testing.T) {
-	p := &pool{ctx: t.Context()}
+	p := &pool{ctx: t.Context(), allowed: budget{extraWorkers: 3}}
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	p.add(2, minHandles)
-	require.Zero(t, p.grow(0.1, 100), "no task waits")
+	p.grow(0.1)
+	require.Len(t, p.all, 2, "no task waits")
 
 	p.open = []*loop{{n: 1, task: func(*Worker, int) {}}}
-	require.Zero(t, p.grow(0.95, 100), "the cores are busy")
-	require.Equal(t, 3, p.grow(0, 3))
+	p.grow(0.95)
+	require.Len(t, p.all, 2, "the cores are busy")
+	p.grow(0)
+	require.Len(t, p.all, 5, "the budget allows three more")
 }
 
 func TestWorkersLeaveHalfTheDescriptors(t *testing.T) {

@@ -36,6 +36,11 @@ func onDisk() []Kind {
 	if runtime.GOOS == "windows" {
 		return kinds // There, BasePathFs rejects the sandbox's absolute paths.
 	}
+	if runtime.GOOS == "linux" {
+		// With any base but "/", a BasePathFs gets the disk's own handles. This one keeps the sandbox's paths.
+		belowRoot := func(on afero.Fs) afero.Fs { return afero.NewBasePathFs(on, "/proc/self/root") }
+		kinds = append(kinds, Kind{"basepath-folder", treetest.Native, belowRoot})
+	}
 	return append(kinds, Kind{"basepath", treetest.Native, basePath})
 }
 

@@ -25,11 +25,14 @@ func New() fsys.Writable { return &native{user: unix.Geteuid()} }
 // on Linux run what macOS and the BSDs run.
 func Portable() fsys.Writable { return &native{user: unix.Geteuid(), posixOnly: true} }
 
+// WithoutNewLinks is New, but its handles refuse to make symbolic links.
+func WithoutNewLinks() fsys.Writable { return &native{user: unix.Geteuid(), makesNoLinks: true} }
+
 // native works on raw descriptors: the os package would spend five more system
 // calls on each open.
 type native struct {
-	user      int
-	posixOnly bool
+	user                    int
+	posixOnly, makesNoLinks bool
 	// noStatx is set once an old Linux kernel or a sandbox has turned statx down.
 	noStatx atomic.Bool //nolint:unused,nolintlint // Only Linux has statx.
 	// renaming makes a look and a rename one step, for volumes that cannot do both at once.
@@ -125,6 +128,9 @@ func (d *nativeDir) Create(name string, perm fs.FileMode) (fsys.Writer, error) {
 }
 
 func (d *nativeDir) Symlink(target, name string) error {
+	if d.fs.makesNoLinks {
+		return errors.ErrUnsupported
+	}
 	return retryCall(func() error { return symlinkat(target, d.fd, name) })
 }
 
@@ -248,19 +254,20 @@ func wide[T uint16 | int32 | uint32 | uint64](n T) uint64 { return uint64(n) }
 
 // TryLock locks the directory itself, so that no lock file is needed.
 func (*native) TryLock(path string) (io.Closer, error) {
-	dir, err := os.OpenFile(path, os.O_RDONLY|unix.O_DIRECTORY, 0)
+	dir, err := retry(func() (int, error) { return unix.Open(path, unix.O_DIRECTORY|unix.O_CLOEXEC, 0) })
 	if err != nil {
-		return nil, err
+		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
 	}
 	// Any other error is that of a volume without locks.
-	err = unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB)
+	err = unix.Flock(dir, unix.LOCK_EX|unix.LOCK_NB)
 	if errors.Is(err, unix.EWOULDBLOCK) {
-		fsys.CloseQuietly(dir)
+		_ = unix.Close(dir)
 		return nil, fsys.ErrLocked
 	}
-	return dirLock{dir}, nil
+	return dirLock{os.NewFile(uintptr(dir), path)}, nil
 }
 
+// dirLock holds an os.File, so that a second Close does no harm.
 type dirLock struct{ dir *os.File }
 
 // Close unlocks first, because a child process that is just starting shares the descriptor.

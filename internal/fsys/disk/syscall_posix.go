@@ -5,8 +5,6 @@ package disk
 import (
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/treesync/treesync/internal/fsys"
 )
 

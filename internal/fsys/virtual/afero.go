@@ -34,7 +34,7 @@ func FromAfero(on afero.Fs, volume uint64) fsys.Writable {
 		return on.Backend()
 	}
 	_, isMemMapFs := on.(*afero.MemMapFs)
-	return &aferoFS{fs: on, volume: volume, isMemMapFs: isMemMapFs}
+	return withDiskHandles(&aferoFS{fs: on, volume: volume, isMemMapFs: isMemMapFs})
 }
 
 // FromAferoSource is FromAfero for a filesystem that is only a source. Its entries
@@ -184,7 +184,7 @@ func (d aferoDir) Symlink(target, name string) error {
 }
 
 func (d aferoDir) Rename(from, to string) error {
-	return fsys.RenameIfFree(&d.afero.renaming, d, to, func() error { return d.Replace(from, to) })
+	return fsys.RenameIfFree(&d.afero.renaming, d, to, func() error { return d.afero.Rename(d.pathOf(from), d.pathOf(to)) })
 }
 
 func (d aferoDir) Move(name string, into fsys.WriteDir, newName string) error {

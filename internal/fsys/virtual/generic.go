@@ -195,8 +195,7 @@ func describe(file fs.FileInfo, volume uint64, path string) fsys.Info {
 		plain.Type, plain.Size = fsys.TypeOf(file.Mode()), file.Size()
 		plain.Used = plain.Size
 	}
-	info := plain
-	hasSystemFacts := addSystemFacts(&info, file)
+	info, hasSystemFacts := withSystemFacts(plain, file)
 	if hasSystemFacts && info.ID != (fsys.ID{}) {
 		return info
 	}

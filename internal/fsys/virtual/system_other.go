@@ -28,13 +28,13 @@ func (*osDisk) RealPath(path string) (string, error) {
 	return filepath.Abs(resolved)
 }
 
-// addSystemFacts finds the ID by which the guards know the root behind an afero.Fs.
-func addSystemFacts(info *fsys.Info, file fs.FileInfo) bool {
+// withSystemFacts finds the ID by which the guards know the root behind an afero.Fs.
+func withSystemFacts(info fsys.Info, file fs.FileInfo) (fsys.Info, bool) {
 	stat, ok := file.Sys().(*syscall.Stat_t)
 	if ok {
 		info.ID = fsys.ID{Device: uint64(stat.Dev), Inode: stat.Ino}
 	}
-	return ok
+	return info, ok
 }
 
 func volumeOf(uintptr) fsys.VolumeCaps { return fsys.VolumeCaps{} }
