@@ -103,7 +103,7 @@ func TestTheCommandFollowsTheResultAndHasTheVariables(t *testing.T) {
 	file, err := tasks.Load(p.Path("treesync.yaml"), map[string]string{"version": "1.10"})
 	require.NoError(t, err)
 	var out bytes.Buffer
-	options := tasks.Options{Stdout: &out, OnSync: func(string, treesync.Result, error) { out.WriteString("synced ") }}
+	options := tasks.Options{CacheDir: t.TempDir(), Stdout: &out, OnSync: func(string, treesync.Result, error) { out.WriteString("synced ") }}
 	require.NoError(t, file.Run(t.Context(), options))
 	require.NoError(t, file.Run(t.Context(), options))
 	assert.Regexp(t, `^synced 1\.10\s+synced $`, out.String())
