@@ -1,10 +1,8 @@
 package source
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"sync"
 
@@ -18,32 +16,6 @@ import (
 // This file keeps a source's walk out of the directories that the sync writes in,
 // and notes the ways by which the walk may have entered the destination all the
 // same: links, mounts, and filesystems that show one directory under another's path.
-
-// outputs is what the sync writes, and so must not read.
-type outputs struct {
-	// dirs has the destination, if there is one, and then sideDirs.
-	dirs, sideDirs []*identity.Dir
-	// steps lead from the filesystem's root to each output.
-	steps []step
-	// archive, unless nil, is the step that ends at Inputs.Archive.
-	archive *step
-}
-
-// step is a directory, and the name in it that leads to an output.
-type step struct {
-	dir  *identity.Dir
-	name string
-}
-
-// startsIn reports whether the step is taken from a directory.
-func (s *step) startsIn(dir *identity.Dir) bool {
-	if s.dir.Info.Type != fsys.Missing {
-		return identity.Same(dir, s.dir)
-	}
-	// The directory may have been made since the tree was opened.
-	was := s.dir.Ref.At
-	return dir.FS == was.FS && dir.Ref.Name == filepath.Base(was.Path) && dir.Ref.RealPath("") == was.Path
-}
 
 // detours is what the walk has reached by more than a name in its parent.
 type detours struct {
@@ -60,81 +32,6 @@ type detours struct {
 type followedLink struct {
 	label  string
 	target *identity.Dir
-}
-
-// Outputs returns the directories that are never read as part of a source. They need not exist.
-func (i *Inputs) Outputs() []*fsys.Location {
-	all := []*fsys.Location{i.Dest, i.Backup, i.Cache, i.Trash}
-	return slices.DeleteFunc(all, func(at *fsys.Location) bool { return at == nil })
-}
-
-func newOutputs(inputs *Inputs) (o outputs) {
-	for _, at := range inputs.Outputs() {
-		dir := identity.At(at)
-		o.dirs = append(o.dirs, dir)
-		if at != inputs.Dest {
-			o.sideDirs = append(o.sideDirs, dir)
-		}
-		o.steps = append(o.steps, stepsUpFrom(at)...)
-	}
-	if inputs.Archive != nil && len(inputs.Archive.Ancestors) > 0 {
-		steps := stepsUpFrom(inputs.Archive)
-		o.steps = append(o.steps, steps...)
-		o.archive = &steps[0]
-	}
-	return o
-}
-
-// stepsUpFrom returns the steps that lead to a location, the last one first.
-func stepsUpFrom(at *fsys.Location) (steps []step) {
-	for len(at.Ancestors) > 0 {
-		parent, name := at.Parent()
-		steps = append(steps, step{dir: identity.At(parent), name: name})
-		at = parent
-	}
-	return steps
-}
-
-// withinDest is identity.Within for the destination, be that a directory, an archive or none.
-func (t *Tree) withinDest(at *fsys.Location) (below string, isWithin bool) {
-	dest := cmp.Or(t.Dest, t.Archive)
-	if dest == nil {
-		return "", false
-	}
-	return identity.Within(at, dest)
-}
-
-// isArchive reports whether an entry of a source's directory is Inputs.Archive.
-func (t *Tree) isArchive(dir *identity.Dir, name string) bool {
-	last := t.outputs.archive
-	return last != nil && dir != nil && name == last.name && last.startsIn(dir)
-}
-
-func (t *Tree) SideOutputs() []*identity.Dir { return t.outputs.sideDirs }
-
-func (t *Tree) IsOutput(dir *identity.Dir) bool {
-	return slices.ContainsFunc(t.outputs.dirs, func(output *identity.Dir) bool {
-		switch {
-		case dir.Ref.Parent == nil: // Whether a source's root may be the destination is for the planner to find.
-			return identity.Same(dir, output)
-		case t.FiltersOnly:
-			return identity.MayBeSame(dir, output, identity.ByLooks)
-		}
-		return identity.ProbeSame(dir, output, identity.BySimilarity)
-	})
-}
-
-// onlyLeadsToOutput reports whether a directory holds nothing but the way to an
-// output. It would otherwise show up, empty, in its own copy.
-func (t *Tree) onlyLeadsToOutput(dir *identity.Dir, listing []fsys.Entry) bool {
-	var leading []string
-	for _, step := range t.outputs.steps {
-		if step.startsIn(dir) {
-			leading = append(leading, step.name)
-		}
-	}
-	leadsElsewhere := func(e fsys.Entry) bool { return !slices.Contains(leading, e.Name) && !fsys.IsTempName(e.Name) }
-	return leading != nil && !slices.ContainsFunc(listing, leadsElsewhere)
 }
 
 func (f *Filters) Identify(w *work.Worker) (*identity.Dir, error) {
