@@ -14,6 +14,7 @@ import (
 // finderMetadata is where a zip that the Finder made keeps extended attributes.
 const finderMetadata = "__MACOSX"
 
+// openArchive opens a source that is unpacked, and locates its top directory.
 func (r *Root) openArchive(ctx context.Context) (*fsys.Location, error) {
 	t := r.tree
 	if t.FiltersOnly {
@@ -27,24 +28,27 @@ func (r *Root) openArchive(ctx context.Context) (*fsys.Location, error) {
 	if err != nil {
 		return nil, err
 	}
-	t.archives, t.impliedDirs = append(t.archives, opened), t.impliedDirs+opened.Implied
+	t.archives = append(t.archives, opened)
+	t.impliedDirs += opened.Implied
 	if strips := opened.Strips(); len(strips) > 0 && !slices.Equal(strips, []int{r.Strip}) {
-		r.Source = new(*r.Source)
-		r.Strip, r.dotted = strips[0], opened
+		r.Source = new(*r.Source) // Other trees share the original.
+		r.Strip = strips[0]
+		r.dotted = opened
 	}
 	return fsys.Locate(opened, ".")
 }
 
-// hasStripOf reports whether an entry of a dotted archive belongs to this layer.
+// hasStripOf reports whether an entry belongs to this layer, in an archive where only some
+// paths start with "./", so that Strip takes more of some than of others.
 // What lies behind a followed link goes with the link.
-func (d *Dir) hasStripOf(name string) bool {
-	ref := d.filters.Ref
+func (l *layer) hasStripOf(name string) bool {
+	ref := l.filters.Ref
 	for above := ref; above.Parent != nil; above = above.Parent {
 		if above.At != nil {
 			return true
 		}
 	}
-	return d.root().dotted.IsStrippedBy(ref.PathOf(name), d.strip)
+	return l.root().dotted.IsStrippedBy(ref.PathOf(name), l.strip)
 }
 
 // isFinderMetadata reports whether a name is the Finder's directory at the top of a zip.

@@ -17,13 +17,16 @@ import (
 
 // This file reads the bytes that a file's copy is to hold.
 
+// Content is what a file's copy is to hold. It must be closed.
 type Content struct {
 	Reader io.Reader
 	// Info has the size and permissions of the copy.
 	Info fsys.Info
 	// Source is the file as Stat describes it, when it was opened.
-	Source      fsys.Info
-	file        fsys.Reader
+	Source fsys.Info
+
+	file fsys.Reader
+	// transformed, unless nil, is what Reader reads.
 	transformed *transform.Content
 }
 
@@ -43,7 +46,9 @@ func (f File) Open(w *work.Worker) (Content, error) {
 		return Content{}, err
 	}
 	text := content.transformed.Bytes
-	content.Reader, content.Info.Size, content.Info.Sparse = bytes.NewReader(text), int64(len(text)), false
+	content.Reader = bytes.NewReader(text)
+	content.Info.Size = int64(len(text))
+	content.Info.Sparse = false
 	return content, nil
 }
 
@@ -58,6 +63,7 @@ func (t *Tree) OpenFile(ctx context.Context, file File) (content Content, err er
 // hook's result for other files.
 func (f File) Forget() { f.recipe.Hook.Forget(f.root.tree.budget) }
 
+// transform applies the recipe to an open file. A rule's or a hook's error comes back as a refusal.
 func (f File) transform(w *work.Worker, plain Content) (*transform.Content, error) {
 	if refusal := f.earlierLimit(); refusal != nil {
 		return nil, refusal
@@ -94,6 +100,7 @@ func (f File) Try(w *work.Worker) (size int64, err error) {
 	return content.Info.Size, err
 }
 
+// openPlain is Open without the recipe's changes to the bytes.
 func (f File) openPlain(w *work.Worker) (Content, error) {
 	dir, name := f.Where()
 	file, err := w.Open(&w.Source, dir, name)
@@ -125,6 +132,9 @@ func (c *Content) Bytes() ([]byte, bool) {
 }
 
 // Verify returns fsys.ErrChanged if the file has been written since it was opened.
+//
+// Accepted race: a write that moves neither the size nor a time is missed here. The record
+// leaves out a file for which that can happen, so the next run compares it.
 func (c *Content) Verify() error {
 	now, err := c.file.Info()
 	if err == nil && !c.Source.SameVersion(now) {
@@ -133,6 +143,7 @@ func (c *Content) Verify() error {
 	return err
 }
 
+// Close closes the file, and gives its memory back to the budget.
 func (c *Content) Close() {
 	fsys.CloseQuietly(c.file)
 	if c.transformed != nil {

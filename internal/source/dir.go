@@ -1,7 +1,9 @@
 package source
 
 import (
+	"cmp"
 	"io/fs"
+	"iter"
 	"slices"
 	"strings"
 
@@ -11,38 +13,23 @@ import (
 	"github.com/treesync/treesync/internal/work"
 )
 
-// Dir is a directory of the wanted tree: a chain of layers, one for each
-// directory of a source that lands there, in the order of the sources. A layer
-// that only a rule makes (into, or a rename with a slash) has no Ref.
+// Dir is a directory of the wanted tree. The nil Dir is an empty one that no source gives.
 //
 // One goroutine at a time may use a Dir and all that is below it, until Read
 // has handed the subdirectories out.
 type Dir struct {
-	next    *Dir
-	filters Filters
-	// scope has the names that matter here. That of the first layer is the directory's.
+	// layers is the first of a chain, in the order of the sources.
+	layers *layer
+
+	// The fields from here on are set when the parent is read.
+
+	// at is the directory's place in the wanted tree, for messages.
+	at *fsys.DirRef
+	// scope has the names that Read returns.
 	scope pathtree.Scope
-	self  *identity.Dir // known once loaded
-	// strip is how many leading directories the paths of this layer lose.
-	strip int
-	// parentDevice tells a mount point where the system does not.
-	parentDevice uint64
-
-	// explicit layers give the directory even if nothing is in it.
-	explicit bool
-	// ownsPerm layers give it their permissions, which are known once loaded.
-	ownsPerm bool
-
-	// isLanding marks a layer that stands for all of a source where that lands. Loading
-	// it puts the source's own layers behind it.
-	isLanding bool
-	// isPartial says that only the names in the scope were looked up.
-	isPartial bool
-
-	loaded  bool
-	entries []Entry
 }
 
+// Entry is a name in a directory of the wanted tree.
 type Entry struct {
 	Name string
 	Type fsys.Type
@@ -51,113 +38,100 @@ type Entry struct {
 	File File
 }
 
-func (d *Dir) root() *Root { return d.filters.root }
+func (e Entry) isFile() bool { return e.Dir == nil }
 
-// load reads one layer, once. It may change d.next.
-func (d *Dir) load(w *work.Worker) {
-	if d.loaded {
-		return
-	}
-	d.loaded = true
-	if d.isLanding {
-		d.next = chain(append(d.root().landingLayers(w, d.scope), d.next))
-		return
-	}
-	d.entries = d.root().renameAll(d.scan(w))
+// dirEntry returns the entry of a directory with a chain of layers.
+func dirEntry(name string, layers *layer) Entry {
+	return Entry{Name: name, Type: fsys.Directory, Dir: &Dir{layers: layers}}
 }
 
-// Given reports whether any source really gives the directory: it is selected itself,
-// or something in it is, in the scope or outside. What has to be read to tell is kept for Read.
+// loaded yields the layers, and loads each when it is reached. It stops if the context has ended.
+func (d *Dir) loaded(w *work.Worker) iter.Seq[*layer] {
+	return func(yield func(*layer) bool) {
+		if d == nil {
+			return
+		}
+		for l := d.layers; l != nil && w.Err() == nil; l = l.next {
+			l.load(w)
+			if !yield(l) {
+				return
+			}
+		}
+	}
+}
+
+// Given reports whether a source really gives the directory: it is selected itself, or
+// something in it is, in the scope or outside. Read also returns directories for which
+// that is still to be asked. What has to be read to tell is kept for Read.
 func (d *Dir) Given(w *work.Worker) bool {
-	if d != nil && d.scope != nil && d.givesWithin(w, d.scope) {
+	if d != nil && d.scope != nil && d.hasContentWithin(w, d.scope) {
 		return true
 	}
 	return d.firstGiving(w) != nil
 }
 
-// givesWithin is Given as far as the scope shows, which mostly spares a look outside it.
-func (d *Dir) givesWithin(w *work.Worker, scope pathtree.Scope) bool {
-	isGiven := func(e Entry) bool {
-		return scope.Has(e.Name) && (e.Dir == nil || e.Dir.givesWithin(w, scope[e.Name]))
+// hasContentWithin looks only within a scope, which mostly spares a look outside it.
+func (d *Dir) hasContentWithin(w *work.Worker, scope pathtree.Scope) bool {
+	isContent := func(e Entry) bool {
+		return scope.Has(e.Name) && (e.isFile() || e.Dir.hasContentWithin(w, scope[e.Name]))
 	}
-	for layer := d; layer != nil && w.Err() == nil; layer = layer.next {
-		layer.load(w)
-		if layer.explicit || slices.ContainsFunc(layer.entries, isGiven) {
-			layer.explicit = true
+	for l := range d.loaded(w) {
+		if l.isGiven || slices.ContainsFunc(l.entries, isContent) {
+			l.isGiven = true
 			return true
 		}
 	}
 	return false
+}
+
+// firstGiving returns the first layer that gives the directory, or nil.
+func (d *Dir) firstGiving(w *work.Worker) *layer {
+	for l := range d.loaded(w) {
+		if l.gives(w) {
+			return l
+		}
+	}
+	return nil
 }
 
 // holdsFile reports whether there is a file or link at any depth. It keeps nothing for Read.
 func (d *Dir) holdsFile(w *work.Worker) bool {
-	for layer := d; layer != nil && w.Err() == nil; layer = layer.next {
-		layer.load(w)
-		entries := layer.entries
-		layer.entries = nil
-		if slices.ContainsFunc(entries, isFile) || slices.ContainsFunc(entries, func(e Entry) bool { return e.Dir.holdsFile(w) }) {
+	holdsFile := func(e Entry) bool { return e.Dir.holdsFile(w) }
+	for l := range d.loaded(w) {
+		entries := l.takeEntries()
+		if slices.ContainsFunc(entries, Entry.isFile) || slices.ContainsFunc(entries, holdsFile) {
 			return true
 		}
 	}
 	return false
 }
 
-func isFile(e Entry) bool { return e.Dir == nil }
-
-func (d *Dir) firstGiving(w *work.Worker) *Dir {
-	for d != nil && !d.gives(w) {
-		d = d.next
-	}
-	return d
-}
-
-func (d *Dir) gives(w *work.Worker) bool {
-	if w.Err() != nil {
-		return false
-	}
-	d.load(w)
-	d.explicit = d.explicit ||
-		slices.ContainsFunc(d.entries, isFile) ||
-		slices.ContainsFunc(d.entries, func(e Entry) bool { return e.Dir.Given(w) }) ||
-		(d.isPartial && d.unscoped().gives(w))
-	if !d.explicit {
-		d.entries = nil
-	}
-	return d.explicit
-}
-
-// unscoped returns an unread copy of a layer, without its scope.
-func (d *Dir) unscoped() *Dir {
-	return &Dir{filters: d.filters, strip: d.strip, parentDevice: d.parentDevice}
-}
-
-// Perm returns the permissions of the first layer that has any. If none has, an
-// existing directory keeps its own.
-func (d *Dir) Perm(w *work.Worker) (perm fs.FileMode, mirrored bool) {
-	layer := d.firstWithPerm(w)
-	if layer == nil {
+// Perm returns the permissions that the first source with any gives the directory. If
+// none has any, as when only a rule makes it, isMirrored is false: perm is then for a
+// new directory, and an existing one keeps its own.
+func (d *Dir) Perm(w *work.Worker) (perm fs.FileMode, isMirrored bool) {
+	l := d.firstWithPerm(w)
+	if l == nil {
 		return 0o755, false
 	}
-	if chosen := layer.root().DirPerm; chosen != 0 {
+	if chosen := l.root().DirPerm; chosen != 0 {
 		return chosen, true
 	}
-	return layer.filters.perm(w, layer.self.Info.Perm), true
+	return l.filters.narrowed(w, l.self.Info.Perm), true
 }
 
 // hasChosenPerm reports whether a rule gives the directory its permissions.
 func (d *Dir) hasChosenPerm(w *work.Worker) bool {
-	layer := d.firstWithPerm(w)
-	return layer != nil && layer.root().DirPerm != 0
+	l := d.firstWithPerm(w)
+	return l != nil && l.root().DirPerm != 0
 }
 
 // firstWithPerm returns the layer that the permissions come from, or nil.
-func (d *Dir) firstWithPerm(w *work.Worker) *Dir {
-	for layer := d; layer != nil && w.Err() == nil; layer = layer.next {
-		layer.load(w)
-		hasPerm := layer.ownsPerm || layer.root().DirPerm != 0
-		if hasPerm && layer.gives(w) {
-			return layer
+func (d *Dir) firstWithPerm(w *work.Worker) *layer {
+	for l := range d.loaded(w) {
+		hasPerm := l.ownsPerm || l.root().DirPerm != 0
+		if hasPerm && l.gives(w) {
+			return l
 		}
 	}
 	return nil
@@ -168,57 +142,47 @@ func (d *Dir) firstWithPerm(w *work.Worker) *Dir {
 func (t *Tree) TopPerm(w *work.Worker) (own, chosen fs.FileMode) {
 	for _, root := range t.Roots {
 		if root.Into == "" && root.File == "" {
-			return root.Filters.perm(w, root.Filters.Ref.At.Info.Perm), root.DirPerm
+			return root.Filters.narrowed(w, root.Filters.Ref.At.Info.Perm), root.DirPerm
 		}
 	}
 	return 0, 0
 }
 
-func (f *Filters) perm(w *work.Worker, perm fs.FileMode) fs.FileMode {
+// narrowed takes from the directory's permissions what its ACL denies.
+func (f *Filters) narrowed(w *work.Worker, perm fs.FileMode) fs.FileMode {
 	if f.Ref.At == nil && f.NothingSelectable() { // It must not be opened.
 		return w.Source.ACL(f.Ref.Parent, f.Ref.Name, perm).Narrow(perm)
 	}
 	return w.Source.ACL(f.Ref, ".", perm).Narrow(perm)
 }
 
-// Reads reports whether one of the layers is a given directory of the destination.
+// Reads reports whether a directory of the destination is one that the entries are read
+// from. To tell, it may make a temporary name there.
 func (d *Dir) Reads(w *work.Worker, dest *identity.Dir) bool {
-	for ; d != nil; d = d.next {
-		d.load(w)
-		if d.self != nil && identity.ProbeSame(d.self, dest, identity.ByLooks) {
+	for l := range d.loaded(w) {
+		if l.self != nil && identity.ProbeSame(l.self, dest, identity.ByLooks) {
 			return true
 		}
 	}
 	return false
 }
 
+// Label names the first source directory that gives d, as messages do.
 func (d *Dir) Label(w *work.Worker) string {
-	d = d.firstGiving(w)
-	if d.filters.Ref == nil {
-		return d.root().Label
+	l := cmp.Or(d.firstGiving(w), d.layers)
+	if l.filters.Ref == nil {
+		return l.root().Label
 	}
-	return d.filters.Ref.Label("")
+	return l.filters.Ref.Label("")
 }
 
-// Read returns the entries in the scope, sorted, one for each name; at is where they
-// land. It may be called once for each Dir.
-func (d *Dir) Read(w *work.Worker, at *fsys.DirRef) []Entry {
-	var entries []Entry
-	for layer := d; layer != nil; layer = layer.next {
-		layer.load(w)
-		if entries == nil {
-			entries = layer.entries
-		} else {
-			entries = append(entries, layer.entries...)
-		}
-		layer.entries = nil
-	}
-	if d != nil && d.scope != nil {
-		entries = d.keepScope(entries)
-	}
+// Read returns the entries in the scope, sorted, one for each name. It may be called
+// once for each Dir.
+func (d *Dir) Read(w *work.Worker, _ *fsys.DirRef) []Entry {
+	entries := d.takeEntries(w)
 	byName := func(a, b Entry) int { return strings.Compare(a.Name, b.Name) }
 	if !slices.IsSortedFunc(entries, byName) {
-		slices.SortStableFunc(entries, byName)
+		slices.SortStableFunc(entries, byName) // Those of one name stay in the order of the sources.
 	}
 	merged := entries[:0]
 	for len(entries) > 0 {
@@ -226,18 +190,28 @@ func (d *Dir) Read(w *work.Worker, at *fsys.DirRef) []Entry {
 		for n < len(entries) && entries[n].Name == entries[0].Name {
 			n++
 		}
-		merged, entries = append(merged, mergeRivals(w, at, entries[:n])), entries[n:]
+		entry := d.merge(w, entries[:n])
+		if entry.Dir != nil {
+			entry.Dir.at = d.at.Child(entry.Name)
+			entry.Dir.scope = d.scope[entry.Name]
+		}
+		merged = append(merged, entry)
+		entries = entries[n:]
 	}
 	return merged
 }
 
-// keepScope drops the entries outside the scope, and passes it on to the subdirectories.
-func (d *Dir) keepScope(entries []Entry) []Entry {
-	entries = slices.DeleteFunc(entries, func(e Entry) bool { return !d.scope.Has(e.Name) })
-	for _, entry := range entries {
-		if entry.Dir != nil {
-			entry.Dir.scope = d.scope[entry.Name]
+// takeEntries empties the layers, and returns those of their entries that are in the scope.
+func (d *Dir) takeEntries(w *work.Worker) (entries []Entry) {
+	for l := range d.loaded(w) {
+		if entries == nil { // Most directories have one layer, which need not be copied.
+			entries = l.takeEntries()
+		} else {
+			entries = append(entries, l.takeEntries()...)
 		}
 	}
-	return entries
+	if len(entries) == 0 || d.scope == nil {
+		return entries
+	}
+	return slices.DeleteFunc(entries, func(e Entry) bool { return !d.scope.Has(e.Name) })
 }

@@ -14,38 +14,43 @@ import (
 
 // This file decides between entries that land at one path.
 
-func mergeRivals(w *work.Worker, at *fsys.DirRef, rivals []Entry) Entry {
+// merge makes one entry of those that share a name: directories are laid over each other,
+// and one file wins. A file against a directory is refused.
+func (d *Dir) merge(w *work.Worker, namesakes []Entry) Entry {
 	var file, dir Entry
-	tail := &dir.Dir
-	for _, rival := range rivals {
-		if rival.Dir != nil {
-			for *tail != nil {
-				tail = &(*tail).next
-			}
-			*tail, dir.Name, dir.Type = rival.Dir, rival.Name, rival.Type
+	// last is the chain that was joined last, which spares going over all of them each time.
+	var last *layer
+	for _, entry := range namesakes {
+		if entry.isFile() {
+			entry.File.root.noteSelected()
+			file = d.chooseDuplicate(w, file, entry)
 			continue
 		}
-		rival.File.root.noteSelected()
-		if file.Type == fsys.Missing {
-			file = rival
-		} else {
-			file = contest(w, at, file, rival)
+		if dir.Dir == nil {
+			dir = entry
 		}
+		chain(last, entry.Dir.layers)
+		last = entry.Dir.layers
 	}
 	if file.Type == fsys.Missing {
 		return dir
 	}
 	if dir.Dir.Given(w) {
-		file.File.root.tree.Log.Refuse(report.Refuse(report.ErrDuplicate, at.PathOf(file.Name),
-			fmt.Sprintf("%s is given as a file by %s and as a directory by %s", report.Quote(at.PathOf(file.Name)), report.Quote(file.File.Label()), report.Quote(dir.Dir.Label(w))),
-			"exclude or rename one of them"))
+		target := d.at.PathOf(file.Name)
+		cause := fmt.Sprintf("%s is given as a file by %s and as a directory by %s",
+			report.Quote(target), report.Quote(file.File.Label()), report.Quote(dir.Dir.Label(w)))
+		file.File.root.tree.Log.Refuse(report.Refuse(report.ErrDuplicate, target, cause, "exclude or rename one of them"))
 	}
 	return file
 }
 
-// contest decides between two files by the rule of the later one's source.
-func contest(w *work.Worker, at *fsys.DirRef, earlier, later Entry) Entry {
-	root, target := later.File.root, at.PathOf(later.Name)
+// chooseDuplicate decides between two files by the rule of the later one's source.
+// The earlier one may be the zero Entry.
+func (d *Dir) chooseDuplicate(w *work.Worker, earlier, later Entry) Entry {
+	if earlier.Type == fsys.Missing {
+		return later
+	}
+	root, target := later.File.root, d.at.PathOf(later.Name)
 	winner, loser := earlier, later
 	if root.Duplicates.LastWins() {
 		winner, loser = later, earlier

@@ -13,6 +13,7 @@ import (
 // of the destination, which no source need have. An empty one covers nothing.
 type Excluder []excluderLayer
 
+// excluderLayer is one source's share of an Excluder.
 type excluderLayer struct {
 	filters Filters
 	// ahead is the names that still lead to where the source lands.
@@ -22,6 +23,7 @@ type excluderLayer struct {
 	purpose   Purpose
 }
 
+// Purpose is what an Excluder is for, and so how much it may read.
 type Purpose uint8
 
 const (
@@ -31,6 +33,7 @@ const (
 	ToKeep
 )
 
+// Excluder returns the one for the destination's root.
 func (t *Tree) Excluder(w *work.Worker, purpose Purpose) (e Excluder) {
 	for _, root := range t.Roots {
 		hasIgnoreRules := t.Gitignore || root.usesGit || root.Ignore != nil || len(root.Filters.ignores) > 0 || len(root.Filters.docker) > 0
@@ -92,6 +95,7 @@ func (f *Filters) readGitignoreOrFail(w *work.Worker, purpose Purpose) {
 	}
 }
 
+// Enter returns the excluder of a subdirectory.
 func (e Excluder) Enter(w *work.Worker, name string) (below Excluder) {
 	for _, layer := range e {
 		switch {
@@ -111,6 +115,7 @@ func (e Excluder) Enter(w *work.Worker, name string) (below Excluder) {
 	return below
 }
 
+// Match returns the first reason for which a source would exclude an entry of the directory.
 func (e Excluder) Match(name string, isDir bool) (why Exclusion) {
 	for i := 0; i < len(e) && !why.Excludes(); i++ {
 		why = e[i].match(name, isDir)

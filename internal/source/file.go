@@ -53,11 +53,13 @@ type origin struct {
 	renamedFrom string
 }
 
+// withRecipe returns a copy for a file that has a recipe of its own.
 func (o origin) withRecipe(recipe *transform.Recipe) *origin {
 	o.recipe = recipe
 	return &o
 }
 
+// withTarget returns a copy for a file that is read from another place.
 func (o origin) withTarget(target *fsys.Location) *origin {
 	o.targetDir, o.targetName = fsys.FileRef(target)
 	return &o
@@ -68,10 +70,13 @@ func (f File) Where() (*fsys.DirRef, string) {
 	return cmp.Or(f.targetDir, f.dir), cmp.Or(f.targetName, f.name)
 }
 
+// Label names the file as messages do.
 func (f File) Label() string { return f.dir.Label(f.name) }
 
+// IsFrom reports whether a source gives the file. None gives the zero File.
 func (f File) IsFrom(root *Root) bool { return f.origin != nil && f.root == root }
 
+// SourcePath returns the slash-separated path in the file's source.
 func (f File) SourcePath() string { return f.dir.PathOf(f.name) }
 
 // DiskPath returns the file's real path, or "" if it is not on the disk.
@@ -83,8 +88,10 @@ func (f File) DiskPath() string {
 	return dir.RealPath(name)
 }
 
+// IncludedBy returns the include pattern that selects the file, or nil if there are none.
 func (f File) IncludedBy() *glob.Pattern { return f.root.Include.Root().MatchPath(f.SourcePath()) }
 
+// Transformed reports whether the copy's bytes may differ from the file's.
 func (f File) Transformed() bool { return f.recipe.Transforms() }
 
 // HasChosenPerm reports whether a rule or a hook gives the copy its permissions.
@@ -92,19 +99,21 @@ func (f File) HasChosenPerm() bool { return f.recipe.Perm != 0 }
 
 // Digest stands for the file's source and its recipe in the record. There is none if a hook has a say.
 func (f File) Digest() (digest record.Hash, ok bool) {
-	return f.recipe.Digest().Number(uint64(f.root.Index)).Number(uint64(f.recipe.Perm)), f.recipe.Hook == nil
+	digest = f.recipe.Digest().Number(uint64(f.root.Index)).Number(uint64(f.recipe.Perm))
+	return digest, f.recipe.Hook == nil
 }
 
 // Checksummed reports whether damage to the file shows only once it is read to its end.
 func (f File) Checksummed() bool { return f.root.Filters.Ref.At.FS.Caps().Checksummed }
 
+// Volume describes the volume of the file, which info describes.
 func (f File) Volume(w *work.Worker, info fsys.Info) fsys.VolumeCaps {
 	dir, _ := f.Where()
 	return w.Source.Volume(dir, info.ID.Device)
 }
 
 // Fail reports that the file could not be read, or warns that it has vanished.
-func (f File) Fail(err error) { f.root.tree.fail("read", f.dir, f.name, err) }
+func (f File) Fail(err error) { f.root.tree.failToRead(f.dir, f.name, err) }
 
 // Stat describes the file, with the permissions that its copy is to have.
 func (f File) Stat(w *work.Worker) (fsys.Info, error) {
@@ -119,6 +128,7 @@ func (f File) Narrow(w *work.Worker, perm fs.FileMode) fs.FileMode {
 	return cmp.Or(f.recipe.Perm, w.Source.ACL(dir, name, perm).Narrow(perm))
 }
 
+// ReadLink returns the text of a link.
 func (f File) ReadLink(w *work.Worker) (string, error) { return w.Source.ReadLink(f.Where()) }
 
 // Resolves reports whether a link leads to something in its source.
@@ -127,6 +137,7 @@ func (f File) Resolves() bool {
 	return err == nil && at.Exists()
 }
 
+// refusal says that a rule or a hook has failed for the file.
 func (f File) refusal(verb string, err error, advice string) *report.Refusal {
 	label, reason := f.Label(), errors.Join(report.ErrBadSource, err)
 	if _, isLimit := errors.AsType[transform.LimitError](err); isLimit {

@@ -22,6 +22,7 @@ import (
 
 // Filters is a source's patterns and ignore rules, as they stand in one of its directories.
 type Filters struct {
+	// Ref is the directory.
 	Ref              *fsys.DirRef
 	root             *Root
 	include, exclude glob.State
@@ -42,17 +43,19 @@ type Filters struct {
 	hasSystemFolders bool
 }
 
+// matchingState is the patterns of one Matching rule, as they stand in a directory.
 type matchingState struct{ include, exclude glob.State }
 
+// topFilters returns the filters of the source's top directory, without its ignore files.
 func (r *Root) topFilters(dir *fsys.DirRef) Filters {
-	s := Filters{Ref: dir, root: r, include: r.Include.Root(), exclude: r.Exclude.Root(), listed: r.Files, budget: r.tree.Budget}
+	top := Filters{Ref: dir, root: r, include: r.Include.Root(), exclude: r.Exclude.Root(), listed: r.Files, budget: r.tree.Budget}
 	if r.Ignore != nil {
-		s.ignoreRules = s.ignoreRules.With(r.Ignore)
+		top.ignoreRules = top.ignoreRules.With(r.Ignore)
 	}
 	for _, rule := range r.Matching {
-		s.matching = append(s.matching, matchingState{rule.Include.Root(), rule.Exclude.Root()})
+		top.matching = append(top.matching, matchingState{rule.Include.Root(), rule.Exclude.Root()})
 	}
-	return s
+	return top
 }
 
 // Enter returns the filters of a subdirectory, whose .gitignore is still to be read.
@@ -93,11 +96,14 @@ func (f *Filters) dockerFilesFor(dir string) []*glob.DockerFile {
 type Exclusion struct {
 	Pattern *glob.Pattern
 	Rule    *glob.IgnoreRule
-	Other   string
+	// Other describes any other reason.
+	Other string
 }
 
+// Excludes reports whether e is a reason at all.
 func (e Exclusion) Excludes() bool { return e.Pattern != nil || e.Rule != nil || e.Other != "" }
 
+// String gives the reason in words that can follow "left out by".
 func (e Exclusion) String() string {
 	switch {
 	case e.Pattern != nil:
@@ -131,6 +137,7 @@ func (f *Filters) Exclusion(name string, isDir bool) Exclusion {
 	return f.excludedByHook(name, isDir)
 }
 
+// excludedByHook asks Config.SkipDir about a directory.
 func (f *Filters) excludedByHook(name string, isDir bool) Exclusion {
 	skipDir := f.root.tree.SkipDir
 	if isDir && skipDir != nil && skipDir(f.root.Index, f.Ref.PathOf(name)) {
@@ -181,6 +188,7 @@ func (f *Filters) isExcludedButEntered(name string) bool {
 	return f.root.usesGit || len(f.listed[name]) > 0
 }
 
+// Includes reports whether the includes select an entry of the directory.
 func (f *Filters) Includes(name string) bool {
 	return f.root.Include.Empty() || f.include.Match(name) != nil
 }
@@ -191,6 +199,7 @@ func (f *Filters) NothingSelectable() bool {
 	return noneIncluded || f.AllExcluded()
 }
 
+// AllExcluded reports whether an exclude covers all that is in the directory.
 func (f *Filters) AllExcluded() bool { return f.exclude.Total() != nil }
 
 // recipe returns what the matching rules make of the source's recipe for a file,
@@ -216,9 +225,12 @@ var (
 	errLoop     = errors.New("it leads to a directory that holds it, in a loop")
 )
 
+// RulesError reports a .gitignore that cannot be read.
 type RulesError struct{ Err error }
 
 func (e *RulesError) Error() string { return e.Err.Error() }
+
+// Unwrap returns Err.
 func (e *RulesError) Unwrap() error { return e.Err }
 
 // List returns the entries of the directory, sorted, and adds its .gitignore to
@@ -267,6 +279,7 @@ type Step struct {
 	Below Filters
 }
 
+// Selected reports whether the entry itself passes the filters.
 func (s *Step) Selected() bool { return s.Included && !s.Excluded.Excludes() }
 
 // Enters reports whether the entry is a directory in which something may be selected.

@@ -38,6 +38,8 @@ const (
 )
 
 // askGit limits a source that is a directory to what Git lists.
+//
+// Accepted race: a file that is created after Git has answered is left to the next run.
 func (r *Root) askGit(ctx context.Context) error {
 	if r.At.Info.Type != fsys.Directory {
 		return nil
@@ -102,6 +104,7 @@ func (f File) IsLFSPointer(w *work.Worker) bool {
 	return err == nil && string(head) == signature && gitfiles.UsesLFS(w.Context(), f.DiskPath())
 }
 
+// list fills in listed.
 func (g *gitView) list(listing *gitfiles.Listing) {
 	g.listed = pathtree.Tree{}
 	for _, path := range listing.Files {
@@ -134,6 +137,7 @@ func (g *gitView) fold(text string) string {
 	return text
 }
 
+// addRules takes an ignore file that lies in the directory.
 func (g *gitView) addRules(label string, text []byte, budget *glob.Budget) error {
 	rules, err := glob.ParseIgnore(label, []byte(g.fold(string(text))), budget)
 	if err != nil {
@@ -165,11 +169,13 @@ func (r *Root) gitAbove(userIgnoreFile string, foldsCase bool, budget *glob.Budg
 	dir := top
 	for _, name := range pathtree.Split(filepath.ToSlash(below)) {
 		r.addGitRules(&g, filepath.Join(dir, GitignoreName), budget)
-		g, dir = g.enter(name), filepath.Join(dir, name)
+		g = g.enter(name)
+		dir = filepath.Join(dir, name)
 	}
 	return g
 }
 
+// enter returns the view of a subdirectory, whose .gitignore is still to be added.
 func (g *gitView) enter(name string) gitView {
 	below := gitView{foldsCase: g.foldsCase, rules: g.rules.Enter(g.fold(name)), inherited: g.ruleFor(name, true)}
 	if g.listed == nil {
@@ -191,6 +197,7 @@ func (f *Filters) DropIgnoreRules() { f.git.rules, f.git.inherited = nil, nil }
 // followLink is for a directory that a link leads to: Git lists the link, and nothing behind it.
 func (g *gitView) followLink() { g.listed, g.inherited = nil, nil }
 
+// ruleFor returns the rule that covers an entry, tracked or not, or nil.
 func (g *gitView) ruleFor(name string, isDir bool) *glob.IgnoreRule {
 	if g.inherited != nil {
 		return g.inherited

@@ -15,6 +15,7 @@ import (
 	"github.com/treesync/treesync/internal/textfile"
 )
 
+// GitignoreName is the name of the files that Config.Gitignore reads.
 const GitignoreName = ".gitignore"
 
 // These match the lines of other kinds of file, which as ignore rules would match nothing.
@@ -25,6 +26,7 @@ var (
 	loneCR = regexp.MustCompile(`\r[^\r\n\]]`)
 )
 
+// readIgnoreFiles gives the roots the ignore files that the config names.
 func (t *Tree) readIgnoreFiles() error {
 	for _, name := range t.IgnoreFiles {
 		path := fsys.Join(t.Dir, name)
@@ -43,6 +45,7 @@ func (t *Tree) readIgnoreFiles() error {
 	return nil
 }
 
+// readIgnoreFileInSources gives each source the file of that name at its own top, if it has one.
 func (t *Tree) readIgnoreFileInSources(name string) (foundAny bool, err error) {
 	for _, root := range t.Roots {
 		if root.File != "" {
@@ -117,6 +120,7 @@ func (t *Tree) checkIgnoreSyntax(label string, text []byte) {
 	t.Log.Mistake(option.IgnoreRules, label, fmt.Sprintf("the ignore file %s %s", report.Quote(label), problem), advice)
 }
 
+// readTextAt is readText for a path, whose links are followed.
 func readTextAt(on fsys.Filesystem, path, label string) ([]byte, error) {
 	at, err := fsys.Locate(on, path)
 	switch {
@@ -133,6 +137,7 @@ func readTextAt(on fsys.Filesystem, path, label string) ([]byte, error) {
 	return readText(&cursor, fsys.RootRef(parent, ""), name, label)
 }
 
+// readText reads an ignore file. One that is too large, or no text, is refused under its label.
 func readText(cursor *fsys.Cursor, dir *fsys.DirRef, name, label string) ([]byte, error) {
 	reader, err := cursor.Open(dir, name)
 	if err != nil {
@@ -146,6 +151,7 @@ func readText(cursor *fsys.Cursor, dir *fsys.DirRef, name, label string) ([]byte
 	return text, err
 }
 
+// badRules returns the refusal for an ignore file that cannot be used.
 func badRules(label string, err error) *report.Refusal {
 	reason, advice := report.ErrInvalidSpec, "correct it"
 	switch {

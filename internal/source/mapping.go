@@ -14,37 +14,20 @@ import (
 // This file puts each source where it lands: strip, flatten, rename, into, and
 // the EachFile hook. Only flatten and the hook read a source ahead of the walk.
 
-// Top starts a new reading of the tree, a directory at a time. It returns nil, which
-// reads as an empty directory, if no source lands in the scope. If there is an EachFile
-// hook, Top first shows it every file.
+// Top starts a new reading of the tree, a directory at a time. If there is an EachFile
+// hook, it first shows that every file.
 func (t *Tree) Top(w *work.Worker) *Dir {
-	layers := make([]*Dir, len(t.Roots))
+	layers := make([]*layer, len(t.Roots))
 	w.Each(len(layers), func(w *work.Worker, i int) { layers[i] = t.Roots[i].top(w) })
-	top := chain(layers)
-	if top != nil {
-		top.scope = t.Scope
-	}
-	return top
-}
-
-// chain joins chains of layers, any of which may be nil.
-func chain(layers []*Dir) *Dir {
-	var head *Dir
-	tail := &head
-	for _, layer := range layers {
-		for *tail = layer; *tail != nil; {
-			tail = &(*tail).next
-		}
-	}
-	return head
+	return &Dir{layers: chain(layers...), at: fsys.RootRef(nil, ""), scope: t.Scope}
 }
 
 // top returns the source's layers at the root of the tree, or nil if it lands outside the scope.
-func (r *Root) top(w *work.Worker) *Dir {
+func (r *Root) top(w *work.Worker) *layer {
 	if r.tree.EachFile != nil { // The hook may move any file into the scope.
 		top := r.underInto(r.landing(nil))
-		moved := r.askHook(w, top, "")
-		return chain([]*Dir{top, r.made(moved)})
+		moved := r.askHook(w, &Dir{layers: top}, "")
+		return chain(top, r.layerOf(moved...))
 	}
 	scope := r.tree.Scope
 	if first, _, _ := strings.Cut(r.Into, "/"); first != "" && !scope.Has(first) {
@@ -54,100 +37,100 @@ func (r *Root) top(w *work.Worker) *Dir {
 }
 
 // underInto returns the layer at the root of the tree that leads to where the source lands.
-func (r *Root) underInto(landing *Dir) *Dir {
+func (r *Root) underInto(landing *layer) *layer {
 	if r.Into == "" {
 		return landing
 	}
-	return r.made([]Entry{r.nest(r.Into, Entry{Type: fsys.Directory, Dir: landing})})
+	return r.layerOf(r.nest(r.Into, dirEntry("", landing)))
 }
 
 // landing returns a layer for the directory that the source lands in. It reads nothing yet.
-func (r *Root) landing(scope pathtree.Scope) *Dir {
-	return &Dir{filters: Filters{root: r}, scope: scope, isLanding: true}
+func (r *Root) landing(scope pathtree.Scope) *layer {
+	return &layer{filters: Filters{root: r}, scope: scope, isLanding: true}
 }
 
 // landingLayers returns the source's directories whose entries land in Into.
-func (r *Root) landingLayers(w *work.Worker, scope pathtree.Scope) []*Dir {
+func (r *Root) landingLayers(w *work.Worker, scope pathtree.Scope) []*layer {
 	strips := []int{r.Strip}
 	if r.dotted != nil {
 		strips = r.dotted.Strips()
 	}
-	var layers []*Dir
+	var layers []*layer
 	for _, strip := range strips {
-		top := &Dir{filters: r.Filters, strip: strip}
+		top := &layer{filters: r.Filters, strip: strip}
 		layers = append(layers, top.stripped(w)...)
 	}
 	isLoneFile := r.File != "" && r.Strip == 0
 	if r.Flatten || isLoneFile {
-		return []*Dir{r.made(r.renameAll(r.allFiles(w, layers)))}
+		var files []Entry
+		for _, l := range layers {
+			files = l.appendFiles(w, files)
+		}
+		return []*layer{r.layerOf(r.renameAll(files)...)}
 	}
-	for _, layer := range layers {
+	for _, l := range layers {
 		// The directory that a source lands in is not one of the source's own.
-		layer.explicit = false
-		layer.ownsPerm = false
-		layer.scope = scope
+		l.isGiven = false
+		l.ownsPerm = false
+		l.scope = scope
 	}
 	return layers
 }
 
-// made returns a layer that no source has.
-func (r *Root) made(entries []Entry) *Dir {
-	return &Dir{filters: Filters{root: r}, loaded: true, entries: entries}
+// layerOf returns a layer that is no directory of the source.
+func (r *Root) layerOf(entries ...Entry) *layer {
+	return &layer{filters: Filters{root: r}, isLoaded: true, entries: entries}
 }
 
-// nest returns the entry that leads to e at a slash-separated path.
+// nest gives e the last name of a slash-separated path, and returns the entry for the first.
 func (r *Root) nest(at string, e Entry) Entry {
 	names := pathtree.Split(at)
-	e.Name = names[len(names)-1]
-	for _, name := range slices.Backward(names[:len(names)-1]) {
-		e = Entry{Name: name, Type: fsys.Directory, Dir: r.made([]Entry{e})}
+	last := len(names) - 1
+	e.Name = names[last]
+	for _, name := range slices.Backward(names[:last]) {
+		e = dirEntry(name, r.layerOf(e))
 	}
 	return e
 }
 
-// stripped returns the directories that lie d.strip levels below d.
-func (d *Dir) stripped(w *work.Worker) []*Dir {
-	layers := []*Dir{d}
-	for level := 0; level < d.strip && len(layers) > 0; level++ {
-		var below []*Dir
-		for _, layer := range layers {
-			for _, entry := range layer.scan(w) {
+// stripped returns the directories that lie l.strip levels below l, still unread.
+func (l *layer) stripped(w *work.Worker) []*layer {
+	level := []*layer{l}
+	for depth := 0; depth < l.strip && len(level) > 0; depth++ {
+		var below []*layer
+		for _, parent := range level {
+			for _, entry := range parent.scan(w) {
 				if entry.Dir != nil {
-					below = append(below, entry.Dir)
+					below = append(below, entry.Dir.layers)
 				}
 			}
 		}
-		layers = below
+		level = below
 	}
-	return layers
+	return level
 }
 
-// allFiles gathers the files at any depth, in path order.
-func (r *Root) allFiles(w *work.Worker, layers []*Dir) []Entry {
-	var files []Entry
-	var gather func(*Dir)
-	gather = func(d *Dir) {
-		for _, entry := range d.scan(w) {
-			if entry.Dir == nil {
-				files = append(files, entry)
-			} else if w.Err() == nil {
-				gather(entry.Dir)
-			}
+// appendFiles appends the files below l at any depth, in path order.
+func (l *layer) appendFiles(w *work.Worker, files []Entry) []Entry {
+	for _, entry := range l.scan(w) {
+		if entry.isFile() {
+			files = append(files, entry)
+		} else if w.Err() == nil {
+			files = entry.Dir.layers.appendFiles(w, files)
 		}
-	}
-	for _, layer := range layers {
-		gather(layer)
 	}
 	return files
 }
 
+// renameAll gives the files among some entries their new names, in place. One that cannot
+// be renamed is refused.
 func (r *Root) renameAll(entries []Entry) []Entry {
 	if !r.renamesFiles() {
 		return entries
 	}
 	renamed := entries[:0]
 	for _, entry := range entries {
-		if entry.Dir == nil {
+		if entry.isFile() {
 			if entry.File.earlierLimit() != nil {
 				continue
 			}
@@ -163,13 +146,24 @@ func (r *Root) renameAll(entries []Entry) []Entry {
 	return renamed
 }
 
+// newName returns the slash-separated path under which a file lands in its directory.
+func (s *Source) newName(rules []transform.Rename, name string) (string, error) {
+	if s.Name != "" {
+		return s.Name, nil
+	}
+	renamed, err := transform.NewName(rules, name)
+	if err != nil || renamed == name {
+		return renamed, err
+	}
+	return cleanFilePath(renamed)
+}
+
 // askHook shows EachFile every file below d, which lands at dir. It takes out
 // those that are skipped or moved, and returns the moved ones, from the root.
 func (r *Root) askHook(w *work.Worker, d *Dir, dir string) (moved []Entry) {
-	for layer := d; layer != nil && w.Err() == nil; layer = layer.next {
-		layer.load(w)
-		staying := layer.entries[:0]
-		for _, entry := range layer.entries {
+	for l := range d.loaded(w) {
+		staying := l.entries[:0]
+		for _, entry := range l.entries {
 			at := path.Join(dir, entry.Name)
 			if entry.Dir != nil {
 				moved = append(moved, r.askHook(w, entry.Dir, at)...)
@@ -183,12 +177,13 @@ func (r *Root) askHook(w *work.Worker, d *Dir, dir string) (moved []Entry) {
 				moved = append(moved, r.nest(to, entry))
 			}
 		}
-		layer.entries = staying
+		l.entries = staying
 	}
 	return moved
 }
 
-// place returns where the hook wants a file, unless it is to be left out.
+// place returns where the hook wants a file, and whether it wants it at all. It adds the
+// mode and the function that the hook gives to the file's recipe.
 func (r *Root) place(w *work.Worker, file *File, at string) (string, bool) {
 	info, err := w.Source.Stat(file.Where())
 	if err != nil {
@@ -216,16 +211,4 @@ func (r *Root) place(w *work.Worker, file *File, at string) (string, bool) {
 		file.origin = file.withRecipe(new(file.recipe.With(added)))
 	}
 	return p.Path, true
-}
-
-// newName returns the slash-separated path under which a file lands in its directory.
-func (s *Source) newName(rules []transform.Rename, name string) (string, error) {
-	if s.Name != "" {
-		return s.Name, nil
-	}
-	renamed, err := transform.NewName(rules, name)
-	if err != nil || renamed == name {
-		return renamed, err
-	}
-	return cleanFilePath(renamed)
 }

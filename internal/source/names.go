@@ -29,6 +29,7 @@ func CleanPath(given string) (string, error) {
 	return strings.Join(names, "/"), nil
 }
 
+// CheckName fails unless a text can be a Source.Name.
 func CheckName(name string) error {
 	if strings.Contains(name, "/") || name == "." || name == ".." {
 		return fmt.Errorf("%q is a path, and not a file's name; give its directory as the source's into", name)
@@ -37,6 +38,7 @@ func CheckName(name string) error {
 	return err
 }
 
+// cleanFilePath is CleanPath for the path of a file, which must end in a name.
 func cleanFilePath(given string) (string, error) {
 	clean, err := CleanPath(given)
 	if err == nil && (clean == "" || strings.HasSuffix(given, "/")) {

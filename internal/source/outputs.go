@@ -17,19 +17,19 @@ type outputs struct {
 	// dirs has the destination, if there is one, and then sideDirs.
 	dirs, sideDirs []*identity.Dir
 	// steps lead from the filesystem's root to each output.
-	steps []step
+	steps []pathStep
 	// archive, unless nil, is the step that ends at Inputs.Archive.
-	archive *step
+	archive *pathStep
 }
 
-// step is a directory, and the name in it that leads to an output.
-type step struct {
+// pathStep is a directory, and the name in it that leads to an output.
+type pathStep struct {
 	dir  *identity.Dir
 	name string
 }
 
 // startsIn reports whether the step is taken from a directory.
-func (s *step) startsIn(dir *identity.Dir) bool {
+func (s *pathStep) startsIn(dir *identity.Dir) bool {
 	if s.dir.Info.Type != fsys.Missing {
 		return identity.Same(dir, s.dir)
 	}
@@ -62,10 +62,10 @@ func newOutputs(inputs *Inputs) (o outputs) {
 }
 
 // stepsUpFrom returns the steps that lead to a location, the last one first.
-func stepsUpFrom(at *fsys.Location) (steps []step) {
+func stepsUpFrom(at *fsys.Location) (steps []pathStep) {
 	for len(at.Ancestors) > 0 {
 		parent, name := at.Parent()
-		steps = append(steps, step{dir: identity.At(parent), name: name})
+		steps = append(steps, pathStep{dir: identity.At(parent), name: name})
 		at = parent
 	}
 	return steps
@@ -86,8 +86,11 @@ func (t *Tree) isArchive(dir *identity.Dir, name string) bool {
 	return last != nil && dir != nil && name == last.name && last.startsIn(dir)
 }
 
+// SideOutputs returns the backup directory, the cache and the trash, as far as there are any.
 func (t *Tree) SideOutputs() []*identity.Dir { return t.outputs.sideDirs }
 
+// IsOutput reports whether a directory of a source is one that the sync writes in. To tell,
+// it may make a temporary name in that, except under FiltersOnly.
 func (t *Tree) IsOutput(dir *identity.Dir) bool {
 	return slices.ContainsFunc(t.outputs.dirs, func(output *identity.Dir) bool {
 		switch {
@@ -100,15 +103,23 @@ func (t *Tree) IsOutput(dir *identity.Dir) bool {
 	})
 }
 
+// leadsToOutput reports whether an output lies below a directory, or would.
+func (t *Tree) leadsToOutput(dir *identity.Dir) bool { return len(t.namesToOutputs(dir)) > 0 }
+
 // onlyLeadsToOutput reports whether a directory holds nothing but the way to an
 // output. It would otherwise show up, empty, in its own copy.
 func (t *Tree) onlyLeadsToOutput(dir *identity.Dir, listing []fsys.Entry) bool {
-	var leading []string
+	leading := t.namesToOutputs(dir)
+	leadsElsewhere := func(e fsys.Entry) bool { return !slices.Contains(leading, e.Name) && !fsys.IsTempName(e.Name) }
+	return len(leading) > 0 && !slices.ContainsFunc(listing, leadsElsewhere)
+}
+
+// namesToOutputs returns the names in a directory that lead to outputs.
+func (t *Tree) namesToOutputs(dir *identity.Dir) (names []string) {
 	for _, step := range t.outputs.steps {
 		if step.startsIn(dir) {
-			leading = append(leading, step.name)
+			names = append(names, step.name)
 		}
 	}
-	leadsElsewhere := func(e fsys.Entry) bool { return !slices.Contains(leading, e.Name) && !fsys.IsTempName(e.Name) }
-	return leading != nil && !slices.ContainsFunc(listing, leadsElsewhere)
+	return names
 }

@@ -13,12 +13,12 @@ import (
 	"github.com/treesync/treesync/internal/work"
 )
 
-// This file keeps a source's walk out of the directories that the sync writes in,
-// and notes the ways by which the walk may have entered the destination all the
-// same: links, mounts, and filesystems that show one directory under another's path.
+// This file notes the ways by which the walk may have entered the destination unawares:
+// links, mounts, and filesystems that show one directory under another's path. The planner
+// asks about them once the walk has finished, so only the noting takes a lock.
 
-// detours is what the walk has reached by more than a name in its parent.
-type detours struct {
+// indirectPaths is what the walk has reached by more than a name in its parent.
+type indirectPaths struct {
 	mu     sync.Mutex
 	mounts []*identity.Dir
 	// followed has, by inode number, where each link led.
@@ -29,11 +29,13 @@ type detours struct {
 	hidesLinks bool
 }
 
+// followedLink is a link as messages name it, and the directory that it leads to or into.
 type followedLink struct {
 	label  string
 	target *identity.Dir
 }
 
+// Identify describes the directory, without listing it.
 func (f *Filters) Identify(w *work.Worker) (*identity.Dir, error) {
 	if f.Ref.At != nil {
 		return &identity.Dir{FS: f.Ref.At.FS, Ref: f.Ref, Info: f.Ref.At.Info, IDs: f.Ref.At.Volume.IDs}, nil
@@ -46,11 +48,12 @@ func (f *Filters) Identify(w *work.Worker) (*identity.Dir, error) {
 	return &identity.Dir{FS: f.root.Filters.Ref.At.FS, Ref: f.Ref, Info: info, IDs: volume.IDs}, nil
 }
 
-// noteDetour leaves out a source's top and a followed link, which are checked apart.
-func (d *Dir) noteDetour() {
-	self, all := d.self, &d.root().tree.detours
-	isMount := self.Info.Mount || self.Info.ID.Device != d.parentDevice
-	isShown := !d.root().Unpack && !self.FS.Caps().Disk && !self.Info.Changed.IsZero()
+// noteIfIndirect notes a directory that is a mount point, or that a virtual filesystem shows
+// from the disk. It leaves out a source's top and a followed link, which are checked apart.
+func (l *layer) noteIfIndirect() {
+	self, all := l.self, &l.root().tree.indirect
+	isMount := self.Info.Mount || self.Info.ID.Device != l.parentDevice
+	isShown := !l.root().Unpack && !self.FS.Caps().Disk && !self.Info.Changed.IsZero()
 	if self.Ref.At != nil || (!isMount && !isShown) {
 		return
 	}
@@ -78,10 +81,10 @@ func (t *Tree) MountPoints() []string {
 	for _, root := range t.Roots {
 		addUpFrom(root.At)
 	}
-	for _, link := range t.detours.followed {
+	for _, link := range t.indirect.followed {
 		addUpFrom(link.target.Ref.At)
 	}
-	for _, mount := range t.detours.mounts {
+	for _, mount := range t.indirect.mounts {
 		if mount.FS.Caps().Disk {
 			paths = append(paths, mount.Ref.RealPath(""))
 		}
@@ -91,15 +94,15 @@ func (t *Tree) MountPoints() []string {
 }
 
 // HasMounts reports whether the finished walk has met a directory that may be mounted where it is.
-func (t *Tree) HasMounts() bool { return len(t.detours.mounts)+len(t.detours.shown) > 0 }
+func (t *Tree) HasMounts() bool { return len(t.indirect.mounts)+len(t.indirect.shown) > 0 }
 
 // FindAlias returns the directory of a source that is dest under another path, or nil.
 // If dest is a mount point, that could be any, so the sources are walked again.
 func (t *Tree) FindAlias(w *work.Worker, dest *identity.Dir) *identity.Dir {
-	if shown := t.detours.shown[dest.Info.ID.Inode]; shown != nil && identity.ProbeSame(shown, dest, identity.ByLooks) {
+	if shown := t.indirect.shown[dest.Info.ID.Inode]; shown != nil && identity.ProbeSame(shown, dest, identity.ByLooks) {
 		return shown
 	}
-	for _, mount := range t.detours.mounts {
+	for _, mount := range t.indirect.mounts {
 		if identity.ProbeSame(mount, dest, identity.BySimilarity) {
 			return mount
 		}
@@ -136,8 +139,8 @@ func (t *Tree) findAliasBelow(w *work.Worker, filters Filters, dest *identity.Di
 }
 
 // mayFollow refuses a link that cannot be followed, and notes where any other leads.
-func (d *Dir) mayFollow(step *Step) bool {
-	root, label := d.root(), d.filters.Ref.Label(step.Name)
+func (l *layer) mayFollow(step *Step) bool {
+	root, label := l.root(), l.filters.Ref.Label(step.Name)
 	isDir := step.Type == fsys.Directory
 	if step.Target != nil {
 		if !isDir && !step.Included {
@@ -158,10 +161,10 @@ func (d *Dir) mayFollow(step *Step) bool {
 		return false
 	}
 	if root.tree.OnFollow != nil && !root.Optional {
-		root.tree.OnFollow(d.filters.Ref, step.Name, step.Target)
+		root.tree.OnFollow(l.filters.Ref, step.Name, step.Target)
 	}
 	if !root.holds(step.Target) {
-		root.tree.detours.noteFollowed(label, step.Target)
+		root.tree.indirect.noteFollowed(label, step.Target)
 	}
 	return true
 }
@@ -176,20 +179,22 @@ func (r *Root) holds(target *fsys.Location) bool {
 }
 
 // noteFollowed takes a file by its directory, unless the filesystem hides which that is.
-func (d *detours) noteFollowed(label string, target *fsys.Location) {
-	isFile, isHidden := target.Info.Type != fsys.Directory, target.FS.Caps().LinksInPaths
+func (p *indirectPaths) noteFollowed(label string, target *fsys.Location) {
+	isFile := target.Info.Type != fsys.Directory
+	isHidden := target.FS.Caps().LinksInPaths
 	if isFile && !isHidden {
 		target, _ = target.Parent()
 	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.hidesLinks = d.hidesLinks || (isFile && isHidden)
-	d.followed[target.Info.ID.Inode] = followedLink{label: label, target: identity.At(target)}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.hidesLinks = p.hidesLinks || (isFile && isHidden)
+	p.followed[target.Info.ID.Inode] = followedLink{label: label, target: identity.At(target)}
 }
 
 // HidesLinks reports whether the finished walk has followed a link to a file that is known only by its ID.
-func (t *Tree) HidesLinks() bool { return t.detours.hidesLinks }
+func (t *Tree) HidesLinks() bool { return t.indirect.hidesLinks }
 
+// FollowsLinks reports whether any source follows links.
 func (t *Tree) FollowsLinks() bool {
 	return slices.ContainsFunc(t.Roots, func(r *Root) bool { return r.Symlinks == option.SymlinksFollow })
 }
@@ -197,7 +202,7 @@ func (t *Tree) FollowsLinks() bool {
 // CheckNotFollowed refuses if a link led to an entry of the destination, or into it. Only
 // this tells where the link leads through another view, or the filesystem hides it.
 func (t *Tree) CheckNotFollowed(dest *identity.Dir) {
-	link, ok := t.detours.followed[dest.Info.ID.Inode]
+	link, ok := t.indirect.followed[dest.Info.ID.Inode]
 	if ok && identity.MayBeSame(link.target, dest, identity.ByID) {
 		t.Log.Refuse(t.cannotFollow(report.ErrOverlap, link.label, intoDest))
 	}

@@ -1,5 +1,9 @@
 // Package source works out what the sources give: it filters them, places
-// their files and lays them over each other, one directory at a time.
+// their files and lays them over each other.
+//
+// [Open] gives the wanted tree, which needs no destination. [Tree.Walk] reads all of it in
+// order, and the planner reads it a directory at a time from [Tree.Top]. Below both,
+// [Filters] is the one way down a source, which the review and the watcher use too.
 package source
 
 import (
@@ -20,14 +24,15 @@ import (
 type Config struct {
 	Sources         []*Source
 	DefaultExcludes option.DefaultExcludes
-	Gitignore       bool
-	Git             bool
+	// Gitignore reads the .gitignore files in the sources, and Git runs git to list their files.
+	Gitignore, Git bool
 	// IgnoreFiles are looked for from Dir on FS, and then in each source.
 	IgnoreFiles []string
 	FS          fsys.Filesystem
 	Dir         string
 	// Budget is what the patterns have spent. The ignore files that bear on one directory share the rest.
-	Budget  glob.Budget
+	Budget glob.Budget
+	// SkipDir, unless nil, excludes directories, by the index of a source and a path in it.
 	SkipDir func(source int, path string) bool
 	// EachFile, unless nil, has the last word on every file.
 	EachFile func(*Placement) error
@@ -38,8 +43,10 @@ func (c *Config) Concurrent() bool {
 	return !slices.ContainsFunc(c.Sources, func(s *Source) bool { return !s.FS.Caps().Concurrent })
 }
 
-// Source is one source, with the rules of its task merged in.
+// Source is one source, with the rules of its task merged in. A field without a comment
+// is that of spec.Source.
 type Source struct {
+	// Index is its place among the sources.
 	Index int
 	FS    fsys.Filesystem
 	// Path is on FS, and Label is what messages call it.
@@ -63,16 +70,21 @@ type Source struct {
 	Into       string
 	Duplicates option.Duplicates
 
+	// Recipe applies to every file, and Matching adds to it for some.
 	Recipe   transform.Recipe
 	Matching []Matching
-	DirPerm  fs.FileMode
+	// DirPerm, unless zero, replaces the permissions of directories.
+	DirPerm fs.FileMode
 }
 
+// Matching adds a recipe for the files that its patterns match.
 type Matching struct {
 	Include, Exclude *glob.Set
 	Recipe           transform.Recipe
 }
 
+// Placement is what Config.EachFile sees, and may change, of a file. Its fields are
+// those of spec.File.
 type Placement struct {
 	Source     int
 	SourcePath string
@@ -106,6 +118,7 @@ func (s *Source) Target(sourcePath string, isDir bool) (string, bool) {
 	return path.Join(s.Into, path.Join(dirs...), name), true
 }
 
+// renamesOf returns the rename rules for a file, those of Matching included.
 func (s *Source) renamesOf(sourcePath string) []transform.Rename {
 	renames := s.Recipe.Renames
 	for _, rule := range s.Matching {
@@ -126,6 +139,7 @@ func (s *Source) IsPlain() bool {
 	return !reshapes && s.Include.Empty() && s.Files == nil
 }
 
+// renamesFiles reports whether any file may land under another name than its own.
 func (s *Source) renamesFiles() bool {
 	hasRenames := func(m Matching) bool { return len(m.Recipe.Renames) > 0 }
 	return s.Name != "" || len(s.Recipe.Renames) > 0 || slices.ContainsFunc(s.Matching, hasRenames)

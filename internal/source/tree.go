@@ -32,7 +32,7 @@ type Inputs struct {
 	FiltersOnly bool
 	// NoLeases asks for no lease, so a young file is not recorded. See fsys.MayBeMapped.
 	NoLeases bool
-	// GitLists, unless nil, spares a tree with a Scope from running Git.
+	// GitLists spares a tree with a Scope from running Git.
 	GitLists *GitLists
 	// OnOmit is told of what is left out. It is called concurrently.
 	OnOmit func(Omission)
@@ -53,8 +53,9 @@ type Tree struct {
 	// impliedDirs counts the directories of the archives that have no entry of their own.
 	impliedDirs int
 	outputs     outputs
-	detours     detours
-	budget      transform.Budget
+	indirect    indirectPaths
+	// budget bounds the memory of the files that are being transformed.
+	budget transform.Budget
 }
 
 // Root is a source that has been found.
@@ -74,12 +75,14 @@ type Root struct {
 
 	tree *Tree
 	// dotted is the source's archive, if a "." in its paths counts towards Strip.
-	dotted  *archive.Archive
+	dotted *archive.Archive
+	// usesGit says that Git's list chooses the files.
 	usesGit bool
 	// reusesGitList says that Git's list is that of an earlier tree.
 	reusesGitList bool
-	liesInDest    bool
-	selected      atomic.Bool
+	// liesInDest says that the source lies below the destination, under Inputs.MayLieInDest.
+	liesInDest bool
+	selected   atomic.Bool
 }
 
 // Open finds the sources. It reads no directory yet. The tree must be closed, and its
@@ -89,7 +92,8 @@ func Open(ctx context.Context, config *Config, inputs Inputs) (*Tree, error) {
 		inputs.Log = &report.Log{}
 	}
 	t := &Tree{Config: config, Inputs: inputs, budget: transform.NewBudget(), outputs: newOutputs(&inputs)}
-	t.detours.followed, t.detours.shown = map[uint64]followedLink{}, map[uint64]*identity.Dir{}
+	t.indirect.followed = map[uint64]followedLink{}
+	t.indirect.shown = map[uint64]*identity.Dir{}
 	if err := t.openAll(ctx); err != nil {
 		t.Close()
 		return nil, err
@@ -106,12 +110,14 @@ func (t *Tree) openAll(ctx context.Context) error {
 	return t.readIgnoreFiles()
 }
 
+// Close closes the archives, whose files can then no longer be read.
 func (t *Tree) Close() {
 	for _, opened := range t.archives {
 		opened.Close()
 	}
 }
 
+// open adds a source to the roots, unless it is optional and missing.
 func (t *Tree) open(ctx context.Context, source *Source) error {
 	at, err := source.Locate()
 	if err != nil || (at == nil && source.Optional) {
@@ -155,6 +161,7 @@ func (t *Tree) open(ctx context.Context, source *Source) error {
 	return nil
 }
 
+// missing returns the refusal for a required source that is not there.
 func (t *Tree) missing(s *Source) *report.Refusal {
 	optional := t.Log.Terms.Spell(option.Optional)
 	if t.Log.Terms == option.TermsFlags {
@@ -167,12 +174,14 @@ func (t *Tree) missing(s *Source) *report.Refusal {
 	return report.Refuse(report.ErrSourceMissing, s.Label, fmt.Sprintf("the source %s does not exist", report.Quote(s.Label)), advice)
 }
 
+// InsideDest returns the refusal for a source that the sync would delete or overwrite.
 func (s *Source) InsideDest() *report.Refusal {
 	return report.Refuse(report.ErrOverlap, s.Label,
 		fmt.Sprintf("the source %s is the destination or lies inside it, so the sync would destroy it", report.Quote(s.Label)),
 		"sync into another directory")
 }
 
+// IsLoneFile reports whether the only source is one plain file.
 func (t *Tree) IsLoneFile() bool {
 	return len(t.Sources) == 1 && len(t.Roots) == 1 && t.Roots[0].File != ""
 }
@@ -189,7 +198,11 @@ func (r *Root) Selected() bool { return r.selected.Load() }
 // looks outside the scope too, as far as the first file.
 func (r *Root) SelectsAny(w *work.Worker) bool {
 	hasSeenAll := r.tree.Scope == nil || r.tree.EachFile != nil
-	if !r.Selected() && !hasSeenAll && r.landing(nil).holdsFile(w) {
+	if r.Selected() || hasSeenAll {
+		return r.Selected()
+	}
+	whole := &Dir{layers: r.landing(nil)}
+	if whole.holdsFile(w) {
 		r.noteSelected()
 	}
 	return r.Selected()
@@ -204,6 +217,9 @@ func (r *Root) noteSelected() {
 
 // CheckPresent refuses if a source has been removed, or its directory replaced,
 // since it was found: what it no longer gives must not be taken for stale.
+//
+// Accepted race: the source may still go right after the check. What is then deleted was
+// stale while the source was there.
 func (t *Tree) CheckPresent() {
 	for _, r := range t.Roots {
 		now, err := r.At.FS.Stat(r.At.Path)
@@ -215,6 +231,7 @@ func (t *Tree) CheckPresent() {
 	}
 }
 
+// isReplacedBy reports whether what is now at the source's path is another directory, or of another type.
 func (r *Root) isReplacedBy(now fsys.Info) bool {
 	was := r.At.Info
 	if now.Type != fsys.Directory || was.Type != fsys.Directory {

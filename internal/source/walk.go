@@ -52,7 +52,7 @@ func (t *Tree) Walk(ctx context.Context, options WalkOptions, visit func(*Item) 
 	}
 	walk := &walker{WalkOptions: options, visit: visit}
 	work.Run(ctx, options.Jobs, func(w *work.Worker) {
-		top := &walkedDir{ref: fsys.RootRef(nil, ""), dir: t.Top(w)}
+		top := &walkedDir{dir: t.Top(w)}
 		walk.room.Store(roundSize)
 		walk.list(w, top)
 		err = walk.visitContents(w, top, "")
@@ -87,7 +87,6 @@ type walker struct {
 
 // walkedDir is a directory whose contents are yet to be visited.
 type walkedDir struct {
-	ref *fsys.DirRef
 	dir *Dir
 
 	// isRead says that the fields from here on are set.
@@ -119,6 +118,7 @@ func (k *walker) visitContents(w *work.Worker, d *walkedDir, prefix string) erro
 	return nil
 }
 
+// visitItem visits the next item of a directory, and all that is below it.
 func (k *walker) visitItem(w *work.Worker, parent *walkedDir, item *Item, prefix string) error {
 	if err := w.Err(); err != nil || item.Type == fsys.Missing {
 		return err
@@ -154,6 +154,7 @@ func (k *walker) readDirs(w *work.Worker, dirs []*walkedDir, atLeast int) {
 	})
 }
 
+// readDir reads a subdirectory, if it is given.
 func (k *walker) readDir(w *work.Worker, d *walkedDir) {
 	d.isRead = true
 	if !d.dir.Given(w) {
@@ -167,8 +168,9 @@ func (k *walker) readDir(w *work.Worker, d *walkedDir) {
 	k.list(w, d)
 }
 
+// list reads the entries of a directory, and the first batch of its items.
 func (k *walker) list(w *work.Worker, d *walkedDir) {
-	d.rest = d.dir.Read(w, d.ref)
+	d.rest = d.dir.Read(w, nil)
 	k.nextBatch(w, d)
 }
 
@@ -183,7 +185,7 @@ func (k *walker) nextBatch(w *work.Worker, d *walkedDir) {
 	for i, entry := range entries {
 		d.items[i] = Item{Path: entry.Name, Type: entry.Type, File: entry.File}
 		if entry.Dir != nil {
-			d.subdirs = append(d.subdirs, &walkedDir{ref: d.ref.Child(entry.Name), dir: entry.Dir})
+			d.subdirs = append(d.subdirs, &walkedDir{dir: entry.Dir})
 		}
 	}
 	if k.Stat || k.Inspect != nil {
