@@ -23,11 +23,14 @@ type Listing struct {
 	// Unfetched are the submodules that are not checked out. The directory itself is ".".
 	Unfetched []string
 	// Sparse are the Files that a sparse checkout leaves out.
-	Sparse         []string
-	IgnoresCase    bool
+	Sparse []string
+	// IgnoresCase says that a tracked file may be spelt in another case on the disk.
+	IgnoresCase bool
+	// UserIgnoreFile is the path of the user's own ignore rules, which need not exist.
 	UserIgnoreFile string
 }
 
+// List runs git for the real path of a directory. An error holds Git's own message.
 func List(ctx context.Context, dir string) (*Listing, error) {
 	listing := &Listing{}
 	if err := listing.add(ctx, dir, ""); err != nil {
@@ -42,6 +45,7 @@ func List(ctx context.Context, dir string) (*Listing, error) {
 	return listing, err
 }
 
+// add lists one repository's part of a directory under a prefix, and then those inside it.
 func (l *Listing) add(ctx context.Context, dir, prefix string) error {
 	// With --stage, a tracked entry comes with its mode, which tells a submodule.
 	lines, err := git(ctx, dir, "ls-files", "-z", "-t", "--stage", "--cached", "--others", "--exclude-standard")
@@ -81,11 +85,13 @@ func UsesLFS(ctx context.Context, file string) bool {
 	return len(fields) == 3 && fields[2] == "lfs" // The path, the attribute and its value.
 }
 
+// setting returns one value of Git's configuration, in the usual form of its kind.
 func setting(ctx context.Context, dir, kind, name, fallback string) (string, error) {
 	values, err := git(ctx, dir, "config", "-z", "--type="+kind, "--default="+fallback, "--get", name)
 	return strings.Join(values, ""), err
 }
 
+// defaultIgnoreFile returns where Git looks for the user's rules if core.excludesFile is not set.
 func defaultIgnoreFile() string {
 	if config := os.Getenv("XDG_CONFIG_HOME"); config != "" {
 		return filepath.Join(config, "git", "ignore")
@@ -106,6 +112,7 @@ func parseEntry(line string) (name string, isRepository bool) {
 	return path.Clean(name), strings.Contains(facts, " 160000 ")
 }
 
+// git runs a command whose output is ended by NULs, and returns the pieces.
 func git(ctx context.Context, dir string, args ...string) (lines []string, err error) {
 	command := exec.CommandContext(ctx, "git", args...)
 	command.Dir = dir
@@ -126,80 +133,4 @@ func git(ctx context.Context, dir string, args ...string) (lines []string, err e
 func namesARepository(variable string) bool {
 	name, _, _ := strings.Cut(variable, "=")
 	return slices.Contains([]string{"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR"}, name)
-}
-
-// What follows finds the parts of a repository without running Git.
-
-// Repository is a working tree. The zero Repository is none.
-type Repository struct {
-	Top    string
-	gitDir string
-	// isNamed says that the environment names the repository, so Git cannot find it by itself.
-	isNamed bool
-}
-
-// Find returns the innermost working tree that holds a real path. GIT_DIR counts
-// only with GIT_WORK_TREE, and only inside that: a Git hook sets it for its own
-// repository, which need not be the source's.
-func Find(dir string) Repository {
-	for {
-		dotGit := filepath.Join(dir, ".git")
-		switch {
-		case isNamedWorkTree(dir):
-			gitDir, _ := filepath.Abs(os.Getenv("GIT_DIR")) // Git reports a bad one.
-			return Repository{Top: dir, gitDir: pathIn(gitDir, "gitdir:", gitDir), isNamed: true}
-		case exists(dotGit):
-			// In a linked worktree or a submodule, .git is a file that names the directory.
-			return Repository{Top: dir, gitDir: pathIn(dotGit, "gitdir:", dotGit)}
-		case filepath.Dir(dir) == dir:
-			return Repository{}
-		}
-		dir = filepath.Dir(dir)
-	}
-}
-
-func isNamedWorkTree(dir string) bool {
-	named, err := os.Stat(os.Getenv("GIT_WORK_TREE"))
-	if err != nil || os.Getenv("GIT_DIR") == "" {
-		return false
-	}
-	info, err := os.Stat(dir)
-	return err == nil && os.SameFile(named, info)
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
-}
-
-// ExcludeFile returns the path of the repository's own ignore file, which its worktrees share.
-func (r Repository) ExcludeFile() string {
-	shared := pathIn(filepath.Join(r.gitDir, "commondir"), "", r.gitDir)
-	return filepath.Join(shared, "info", "exclude")
-}
-
-func pathIn(file, prefix, fallback string) string {
-	text, err := os.ReadFile(file)
-	if err != nil {
-		return fallback
-	}
-	path := strings.TrimSpace(strings.TrimPrefix(string(text), prefix))
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(filepath.Dir(file), path)
-}
-
-// Inputs returns the repository's files outside a directory that bear on what List says of it.
-func Inputs(dir string) []string {
-	repository := Find(dir)
-	if repository.Top == "" {
-		return nil
-	}
-	inputs := []string{filepath.Join(repository.gitDir, "index"), repository.ExcludeFile()}
-	for dir != repository.Top {
-		dir = filepath.Dir(dir)
-		inputs = append(inputs, filepath.Join(dir, ".gitignore"))
-	}
-	return inputs
 }

@@ -27,7 +27,8 @@ func expandBraces(pattern string) ([]string, error) {
 	var spellings []string
 	size := 0
 	fits := first.spell(make([]byte, 0, len(pattern)), func(spelling []byte) bool {
-		spellings, size = append(spellings, string(spelling)), size+len(spelling)
+		spellings = append(spellings, string(spelling))
+		size += len(spelling)
 		return size <= MaxExpanded
 	})
 	if !fits {
@@ -36,15 +37,18 @@ func expandBraces(pattern string) ([]string, error) {
 	return spellings, nil
 }
 
-// readSequence hangs text on a piece, up to its end or, if special holds them,
-// up to a comma or closing brace of its own level. It counts the spellings.
+// readSequence reads text into pieces that start at first. It stops at the end or, if
+// special holds them, at a comma or closing brace of its own level. It returns the last
+// piece, the number of spellings, and the text that is left.
 func readSequence(first *piece, text, special string) (last *piece, count int, rest string, err error) {
-	for last, count = first, 1; ; {
+	last, count = first, 1
+	for {
 		n, err := plainLength(text, special)
 		if err != nil {
 			return nil, 0, "", err
 		}
-		last.text, text = text[:n], text[n:]
+		last.text = text[:n]
+		text = text[n:]
 		if !strings.HasPrefix(text, "{") {
 			return last, count, text, nil
 		}
@@ -60,6 +64,8 @@ func readSequence(first *piece, text, special string) (last *piece, count int, r
 	}
 }
 
+// readGroup reads the text after an opening brace, up to its closing one. Each alternative
+// follows before, and is followed by the new piece after.
 func readGroup(before *piece, text string) (after *piece, count int, rest string, err error) {
 	after = &piece{}
 	for {
@@ -71,7 +77,8 @@ func readGroup(before *piece, text string) (after *piece, count int, rest string
 		case rest == "":
 			return nil, 0, "", errors.New(`a "{" is not closed (a literal one is "[{]")`)
 		}
-		before.next, last.next = append(before.next, first), []*piece{after}
+		before.next = append(before.next, first)
+		last.next = []*piece{after}
 		count += spellings
 		text = rest[1:]
 		if rest[0] == '}' {
@@ -80,6 +87,7 @@ func readGroup(before *piece, text string) (after *piece, count int, rest string
 	}
 }
 
+// plainLength measures text up to the first special character that is in no class.
 func plainLength(text, special string) (int, error) {
 	for n := 0; ; {
 		at := strings.IndexAny(text[n:], special)

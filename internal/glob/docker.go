@@ -20,6 +20,7 @@ type DockerFile struct {
 	matcher *patternmatcher.PatternMatcher
 }
 
+// ParseDocker reads a file in .dockerignore syntax. The name is for messages.
 func ParseDocker(name string, text []byte, budget *Budget) (*DockerFile, error) {
 	lines, err := ignorefile.ReadAll(strings.NewReader(Compose(string(text))))
 	if err != nil {
@@ -48,6 +49,7 @@ func checkDockerPattern(line string) error {
 	return err
 }
 
+// Ignores reports whether the rules leave out a slash-separated path, or a directory above it.
 func (d *DockerFile) Ignores(path string) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()

@@ -41,7 +41,8 @@ func separateInvalidBytes(name string) string {
 		if r == utf8.RuneError && size == 1 {
 			r = privateUse + rune(name[0])
 		}
-		runes, name = append(runes, r), name[size:]
+		runes = append(runes, r)
+		name = name[size:]
 	}
 	return string(runes)
 }

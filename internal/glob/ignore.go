@@ -28,6 +28,7 @@ func (r *IgnoreRule) String() string {
 	return fmt.Sprintf("%s:%d (%s)", r.File, r.Line, r.Text)
 }
 
+// ErrLongLine reports a rule past MaxLength.
 var ErrLongLine = fmt.Errorf("longer than the limit of %d bytes", MaxLength)
 
 // IgnoreFile is a list of rules in Git's syntax, of which the last that matches decides.
@@ -147,6 +148,7 @@ func trimTrailingSpaces(line string) string {
 // Ignores is the ignore files that bear on one directory, the weakest first.
 type Ignores []ignoreLevel
 
+// ignoreLevel is one file, and how far its rules have matched the way to the directory.
 type ignoreLevel struct {
 	file  *IgnoreFile
 	state State
@@ -157,6 +159,7 @@ func (levels Ignores) With(file *IgnoreFile) Ignores {
 	return append(slices.Clip(levels), ignoreLevel{file: file, state: file.set.Root()})
 }
 
+// Enter returns the files that still bear on a subdirectory.
 func (levels Ignores) Enter(name string) Ignores {
 	var below Ignores
 	for _, level := range levels {

@@ -27,6 +27,7 @@ const MaxTotal = 400_000
 // Budget counts segments towards MaxTotal. Its zero value has spent nothing.
 type Budget int
 
+// Parse is the function Parse, and spends what the pattern costs.
 func (b *Budget) Parse(text string, dialect Dialect) (*Pattern, error) {
 	pattern, err := Parse(text, dialect)
 	if err != nil {
@@ -35,6 +36,7 @@ func (b *Budget) Parse(text string, dialect Dialect) (*Pattern, error) {
 	return pattern, b.Spend(pattern.Cost())
 }
 
+// Spend adds a cost, and returns ErrTooMany once the limit is passed.
 func (b *Budget) Spend(cost Budget) error {
 	*b += cost
 	if *b > MaxTotal {
@@ -43,6 +45,7 @@ func (b *Budget) Spend(cost Budget) error {
 	return nil
 }
 
+// ErrTooMany reports patterns past MaxTotal.
 var ErrTooMany = fmt.Errorf("the patterns together pass the limit of %d segments, counting each alternative of braces", MaxTotal)
 
 // Reach says whether a pattern that matches a directory covers what is in it.
@@ -57,21 +60,27 @@ const (
 	ContentsIfNamed
 )
 
+// covers reports whether a pattern that ends in this segment covers the contents.
 func (r Reach) covers(lastSegment string) bool {
 	return r == Contents || (r == ContentsIfNamed && !strings.ContainsAny(lastSegment, "*?["))
 }
 
+// Dialect says how a pattern is read.
 type Dialect struct {
 	Reach      Reach
 	IgnoreCase bool
 }
 
+// Pattern is a parsed pattern. It is matched as part of a Set.
 type Pattern struct {
-	Text         string
-	dialect      Dialect
+	// Text is the pattern as it was written.
+	Text    string
+	dialect Dialect
+	// alternatives has the segments of each spelling that the braces stand for.
 	alternatives [][]*segment
 }
 
+// Cost returns what the pattern takes of a Budget.
 func (p *Pattern) Cost() Budget {
 	const bytesPerSegment = 64 // A long one counts as several.
 	segments := 0
@@ -83,6 +92,8 @@ func (p *Pattern) Cost() Budget {
 	return Budget(max(segments, len(p.alternatives)))
 }
 
+// Parse reads a pattern: Gradle's syntax, with character classes and braces. An error
+// does not repeat the text, and can follow it after a colon.
 func Parse(text string, dialect Dialect) (*Pattern, error) {
 	switch {
 	case strings.TrimSpace(text) == "":
@@ -113,6 +124,8 @@ func Parse(text string, dialect Dialect) (*Pattern, error) {
 	return pattern, nil
 }
 
+// parseSegments reads one alternative. Shared holds the segments of the others by their
+// text, so that a thousand alternatives need not each have their own.
 func parseSegments(spelling string, dialect Dialect, shared map[string]*segment) ([]*segment, error) {
 	if spelling == "" {
 		return nil, nil // The empty half of "{,a}" must not mean everything.
@@ -121,7 +134,8 @@ func parseSegments(spelling string, dialect Dialect, shared map[string]*segment)
 	if slices.Contains(names, "..") {
 		return nil, errors.New(`".." would lead out of the tree`)
 	}
-	if len(names) == 0 || strings.HasSuffix(spelling, "/") || dialect.Reach.covers(names[len(names)-1]) {
+	namesDirectory := len(names) == 0 || strings.HasSuffix(spelling, "/")
+	if namesDirectory || dialect.Reach.covers(names[len(names)-1]) {
 		names = append(names, "**")
 	}
 	var segments []*segment
@@ -146,6 +160,8 @@ func appendSegment(segments []*segment, next *segment) []*segment {
 	return append(segments, next)
 }
 
+// Quote returns a pattern for one slash-separated path. No pattern can spell a backslash,
+// so that becomes a "?".
 func Quote(path string) string {
 	if path != "" && strings.TrimSpace(path) == "" {
 		return "./" + path // Parse takes blanks alone for an empty pattern.

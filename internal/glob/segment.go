@@ -7,6 +7,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 )
 
+// segment is the part of a pattern that matches one name.
 type segment struct {
 	// literal is the name that is spelt exactly as the segment is.
 	literal string
@@ -23,12 +24,14 @@ type segment struct {
 }
 
 var (
+	// anyDepth is "**", and anyName "*". Each is told by its address.
 	anyDepth = &segment{literal: "**"}
 	anyName  = &segment{literal: "*", wild: true}
 
 	braceEscaper = strings.NewReplacer("{", `\{`, "}", `\}`)
 )
 
+// parseSegment reads a segment that has no braces to expand, and is not "**".
 func parseSegment(text string, ignoreCase bool) (*segment, error) {
 	if strings.Trim(text, "*") == "" {
 		return anyName, nil
@@ -36,7 +39,8 @@ func parseSegment(text string, ignoreCase bool) (*segment, error) {
 	s, syntax := &segment{}, text
 	if ignoreCase {
 		s.normalise = FoldCase
-		text, syntax = FoldCase(text), foldClasses(text)
+		syntax = foldClasses(text)
+		text = FoldCase(text)
 	} else if strings.ContainsRune(text, utf8.RuneError) {
 		s.normalise = separateInvalidBytes
 		text = separateInvalidBytes(text)
@@ -47,7 +51,8 @@ func parseSegment(text string, ignoreCase bool) (*segment, error) {
 	if first < 0 {
 		return s, nil
 	}
-	s.wild, s.prefix, s.suffix = true, text[:first], text[last+1:]
+	s.wild = true
+	s.prefix, s.suffix = text[:first], text[last+1:]
 	if strings.Trim(text[first:last+1], "*") != "" {
 		if strings.HasSuffix(syntax, "**") { // doublestar wants a character for a third star at the end.
 			syntax = strings.TrimRight(syntax, "*") + "*"
@@ -62,15 +67,16 @@ func parseSegment(text string, ignoreCase bool) (*segment, error) {
 	return s, nil
 }
 
+// matches expects a composed name. It tries the cheap tests first.
 func (s *segment) matches(name string) bool {
 	if s.normalise != nil {
 		name = s.normalise(name)
 	}
-	switch {
-	case !s.wild:
+	if !s.wild {
 		return name == s.literal
-	case len(name) < len(s.prefix)+len(s.suffix), !strings.HasSuffix(name, s.suffix), !strings.HasPrefix(name, s.prefix),
-		s.inner != "" && !strings.Contains(name, s.inner):
+	}
+	hasEnds := len(name) >= len(s.prefix)+len(s.suffix) && strings.HasSuffix(name, s.suffix) && strings.HasPrefix(name, s.prefix)
+	if !hasEnds || (s.inner != "" && !strings.Contains(name, s.inner)) {
 		return false
 	}
 	return s.glob == "" || name == s.literal || doublestar.MatchUnvalidated(s.glob, name)

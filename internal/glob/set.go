@@ -13,16 +13,19 @@ import (
 type Set struct {
 	patterns  []*Pattern
 	positions []position
-	words     []masks
+	// words[i] describes the positions from 64*i on.
+	words []masks
 }
 
 type position struct {
 	segment *segment // nil at an end
+	// pattern is the index of the pattern that it belongs to.
 	pattern int
 }
 
 // masks says, for 64 positions, which have each property.
 type masks struct {
+	// start and end positions are the first and the last of an alternative.
 	start    uint64
 	end      uint64
 	anyDepth uint64
@@ -46,6 +49,7 @@ func bucket(b byte) int {
 	return int(b & 31)
 }
 
+// NewSet lays the patterns out. A Set never changes, so it is safe for concurrent use.
 func NewSet(patterns []*Pattern) *Set {
 	count := 0
 	for _, pattern := range patterns {
@@ -64,11 +68,13 @@ func NewSet(patterns []*Pattern) *Set {
 	return s
 }
 
+// addPosition adds the position from which an alternative has these segments left to match.
 func (s *Set) addPosition(pattern int, rest []*segment, isStart bool) {
 	if len(s.positions)%64 == 0 {
 		s.words = append(s.words, masks{})
 	}
-	word, bit := &s.words[len(s.words)-1], uint64(1)<<(len(s.positions)%64)
+	word := &s.words[len(s.words)-1]
+	bit := uint64(1) << (len(s.positions) % 64)
 	if isStart {
 		word.start |= bit
 	}
@@ -104,6 +110,7 @@ func admit(table *[buckets]uint64, bit uint64, s *segment, edge string) {
 	}
 }
 
+// matchesEveryPath reports whether the segments are "**", with at most one "*".
 func matchesEveryPath(segments []*segment) bool {
 	names := 0
 	for _, s := range segments {
@@ -117,10 +124,13 @@ func matchesEveryPath(segments []*segment) bool {
 	return names < len(segments)
 }
 
+// Empty reports whether the set has no pattern.
 func (s *Set) Empty() bool { return len(s.patterns) == 0 }
 
+// Patterns returns the set's patterns, which must not be changed.
 func (s *Set) Patterns() []*Pattern { return s.patterns }
 
+// Root returns the state at the top of a tree.
 func (s *Set) Root() State {
 	live := make([]uint64, len(s.words))
 	for i := range live {
@@ -177,6 +187,7 @@ func (s State) Live() iter.Seq[int] {
 	}
 }
 
+// Enter returns the state in a subdirectory.
 func (s State) Enter(name string) State {
 	if s.Dead() {
 		return s
@@ -207,6 +218,7 @@ func (s State) Or(other State) State {
 	return State{set: s.set, live: both}
 }
 
+// Match returns the first pattern that matches an entry of the directory, or nil.
 func (s State) Match(name string) *Pattern {
 	for index := range s.Matches(name) {
 		return s.set.patterns[index]
@@ -214,16 +226,20 @@ func (s State) Match(name string) *Pattern {
 	return nil
 }
 
+// MatchPath is Match for a slash-separated path below the directory.
 func (s State) MatchPath(path string) *Pattern {
 	for {
 		name, rest, nested := strings.Cut(path, "/")
 		if !nested {
 			return s.Match(name)
 		}
-		s, path = s.Enter(name), rest
+		s = s.Enter(name)
+		path = rest
 	}
 }
 
+// Matches yields the indexes of the patterns that match an entry of the directory, in
+// order. One may come several times.
 func (s State) Matches(name string) iter.Seq[int] {
 	return func(yield func(int) bool) {
 		if s.Dead() {
@@ -242,6 +258,7 @@ func (s State) Matches(name string) iter.Seq[int] {
 	}
 }
 
+// candidates returns the positions whose segments could match a name, by its first and last byte.
 func (m *masks) candidates(name string) uint64 {
 	if name == "" {
 		return 0
@@ -249,10 +266,13 @@ func (m *masks) candidates(name string) uint64 {
 	return m.byFirst[bucket(name[0])] & m.byLast[bucket(name[len(name)-1])]
 }
 
+// ones yields the positions whose bits are set in one word of a state.
 func ones(word int, set uint64) iter.Seq[int] {
 	return func(yield func(int) bool) {
-		for set != 0 && yield(word*64+bits.TrailingZeros64(set)) {
-			set &= set - 1
+		for ; set != 0; set &= set - 1 { // Each turn clears the lowest bit.
+			if !yield(word*64 + bits.TrailingZeros64(set)) {
+				return
+			}
 		}
 	}
 }

@@ -48,7 +48,9 @@ func parseIgnoreSegment(text string) (s *segment, rest string, more bool) {
 	s = &segment{literal: written, prefix: written, suffix: written, normalise: bytesAsRunes}
 	if first := strings.IndexAny(written, `*?[\`); first >= 0 {
 		last := strings.LastIndexAny(written, `*?]\`)
-		s.wild, s.literal, s.prefix, s.suffix = true, "", written[:first], written[last+1:]
+		s.wild = true
+		s.literal = "" // In Git a pattern does not match its own spelling.
+		s.prefix, s.suffix = written[:first], written[last+1:]
 		if strings.Trim(written[first:last+1], "*") != "" {
 			s.glob = glob.String()
 		}
@@ -98,7 +100,8 @@ func translateClass(text string) (syntax, rest string) {
 	class := []byte("[")
 	addRange := func(low, high byte) { class = append(class, escape(low)+"-"+escape(high)...) }
 	if strings.HasPrefix(text, "!") || strings.HasPrefix(text, "^") {
-		class, text = append(class, '!'), text[1:]
+		class = append(class, '!')
+		text = text[1:]
 	}
 	var low byte // what a range would start from, unless zero
 	for first := true; first || !strings.HasPrefix(text, "]"); first = false {
@@ -133,6 +136,7 @@ func translateClass(text string) (syntax, rest string) {
 	return string(class) + "]", text[1:]
 }
 
+// escape returns one byte as plain text in doublestar's syntax.
 func escape(c byte) string {
 	if strings.IndexByte(`*?[]{}\-!^`, c) >= 0 {
 		return `\` + string(rune(c))
@@ -140,6 +144,7 @@ func escape(c byte) string {
 	return string(rune(c))
 }
 
+// bytesAsRunes makes each byte of a name one character, since Git matches bytes.
 func bytesAsRunes(name string) string {
 	if isASCII(name) {
 		return name

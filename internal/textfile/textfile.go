@@ -12,15 +12,17 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// MaxSize bounds a task file or an ignore file.
+// MaxSize bounds a task file or an ignore file, in bytes.
 const MaxSize = 1 << 20
 
 var (
+	// ErrTooLarge reports a file over its limit.
 	ErrTooLarge = errors.New("larger than the limit")
-	ErrNotText  = errors.New("holds NUL bytes, so it is binary, or UTF-16 without a byte order mark")
+	// ErrNotText reports a file with NULs.
+	ErrNotText = errors.New("holds NUL bytes, so it is binary, or UTF-16 without a byte order mark")
 )
 
-// Read returns the text with LF for CRLF, as Decode gives it.
+// Read decodes at most MaxSize bytes as Decode does, and puts LF for CRLF.
 func Read(r io.Reader) ([]byte, error) {
 	data, err := Decode(r, MaxSize)
 	if bytes.IndexByte(data, 0) >= 0 {

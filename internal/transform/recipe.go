@@ -23,7 +23,8 @@ import (
 // Recipe says how a file's copy differs from the file.
 type Recipe struct {
 	// Perm replaces the permissions, unless zero.
-	Perm    fs.FileMode
+	Perm fs.FileMode
+	// Renames apply in turn to the name.
 	Renames []Rename
 	// Hook, unless nil, has the last word on the bytes.
 	Hook *Hook
@@ -63,6 +64,7 @@ func hashMap(hash record.Hash, m map[string]string) record.Hash {
 	return hash
 }
 
+// TokenNames returns the names of the tokens that the recipe replaces, in no order.
 func (r *Recipe) TokenNames() (names []string) {
 	for _, tokens := range r.tokens {
 		names = slices.AppendSeq(names, maps.Keys(tokens))
@@ -87,6 +89,7 @@ func (r Recipe) With(over Recipe) Recipe {
 	return r
 }
 
+// Transforms reports whether the copy's bytes may differ from the file's.
 func (r *Recipe) Transforms() bool { return r.digest != 0 || r.Hook != nil }
 
 // Digest stands for the rules on text in the record. It is zero if there are none.
@@ -104,6 +107,7 @@ const (
 	maxName               = 4096
 )
 
+// LimitError reports a name or a text that passes a limit.
 type LimitError string
 
 func (e LimitError) Error() string { return string(e) }
@@ -122,6 +126,8 @@ var (
 type RuleError struct{ Err error }
 
 func (e *RuleError) Error() string { return e.Err.Error() }
+
+// Unwrap returns Err.
 func (e *RuleError) Unwrap() error { return e.Err }
 
 // Budget bounds the texts that all workers of a run hold at once. Each file gets
@@ -140,12 +146,14 @@ func NewBudget() Budget {
 
 // Content is the bytes of a copy. Its holder must release it before it asks for another.
 type Content struct {
-	Bytes       []byte
-	budget      Budget
+	Bytes  []byte
+	budget Budget
+	// share is what it holds of budget.shares, and hasOutgrown says that it holds budget.outgrown.
 	share       int64
 	hasOutgrown bool
 }
 
+// Release gives the content's share back to the budget. It may be called more than once.
 func (c *Content) Release() {
 	c.budget.shares.Release(c.share)
 	if c.hasOutgrown {
@@ -157,7 +165,8 @@ func (c *Content) Release() {
 // probeSize is how far into a file a NUL marks it as binary.
 const probeSize = 8000
 
-// Apply reads a file of about the given size, and returns what its copy is to hold.
+// Apply reads a file of about the given size, and returns what its copy is to hold. It waits
+// until the budget has room. The error is ErrBinary, a *RuleError, or one of reading.
 func (r *Recipe) Apply(ctx context.Context, budget Budget, file io.Reader, size int64) (*Content, error) {
 	head, err := io.ReadAll(io.LimitReader(file, probeSize))
 	if err != nil {
@@ -175,8 +184,10 @@ func (r *Recipe) Apply(ctx context.Context, budget Budget, file io.Reader, size 
 	if err := budget.shares.Acquire(ctx, content.share); err != nil {
 		return nil, err
 	}
-	buffer := bytes.NewBuffer(append(make([]byte, 0, size+bytes.MinRead), head...))
-	if _, err = buffer.ReadFrom(io.LimitReader(file, MaxSize)); err == nil {
+	buffer := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead)) // ReadFrom then need not grow it.
+	buffer.Write(head)
+	_, err = buffer.ReadFrom(io.LimitReader(file, MaxSize))
+	if err == nil {
 		content.Bytes = buffer.Bytes()
 		err = r.change(ctx, content, isText)
 	}
@@ -187,6 +198,8 @@ func (r *Recipe) Apply(ctx context.Context, budget Budget, file io.Reader, size 
 	return content, nil
 }
 
+// change applies the rules and the hook to c.Bytes. A text that outgrows its share is
+// edited again with all the room, one file at a time.
 func (r *Recipe) change(ctx context.Context, c *Content, isText bool) (err error) {
 	original := c.Bytes
 	if len(original) > MaxSize {
@@ -228,6 +241,7 @@ func utf16Of(content []byte) encoding.Encoding {
 	return nil
 }
 
+// looksLikeText reports whether the start of a file has no NUL character.
 func looksLikeText(head []byte) bool {
 	if utf16 := utf16Of(head); utf16 != nil {
 		head, _ = utf16.NewDecoder().Bytes(head) // What is invalid becomes U+FFFD.

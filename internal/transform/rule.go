@@ -11,8 +11,12 @@ import (
 	"unicode/utf8"
 )
 
+// This file has the two kinds of {match, to} rule: Rename and Replace.
+
+// rule is a regular expression and what replaces a match.
 type rule struct {
 	match *regexp.Regexp
+	// to is the replacement as it was written, and parts the same, parsed.
 	to    string
 	parts []part
 }
@@ -27,26 +31,35 @@ const noGroup = -1
 
 // parseRule reads a rule. The replacement is in Java's syntax, as in Gradle:
 // there "$1_x" is group 1 and then "_x", where Go would see a group "1_x".
-func parseRule(match, to string) (r rule, err error) {
-	r.to = to
-	r.match, err = regexp.Compile(match)
-	for err == nil && to != "" {
-		at := strings.IndexAny(to, `\$`)
-		next := part{text: to, group: noGroup}
-		switch {
-		case at < 0:
-			to = ""
-		case to[at] == '$':
-			next.text = to[:at]
-			next.group, to, err = parseGroup(r.match, to[at+1:])
-		default:
-			before := to[:at]
-			next.text, to, err = parseEscape(to[at+1:])
-			next.text = before + next.text
+func parseRule(match, to string) (rule, error) {
+	re, err := regexp.Compile(match)
+	if err != nil {
+		return rule{}, err
+	}
+	r := rule{match: re, to: to}
+	for rest := to; rest != ""; {
+		var next part
+		next, rest, err = parsePart(re, rest)
+		if err != nil {
+			return rule{}, err
 		}
 		r.parts = append(r.parts, next)
 	}
-	return r, err
+	return r, nil
+}
+
+// parsePart reads a replacement up to and including its first group or escape.
+func parsePart(re *regexp.Regexp, text string) (_ part, rest string, err error) {
+	at := strings.IndexAny(text, `\$`)
+	if at < 0 {
+		return part{text: text, group: noGroup}, "", nil
+	}
+	if text[at] == '$' {
+		group, rest, err := parseGroup(re, text[at+1:])
+		return part{text: text[:at], group: group}, rest, err
+	}
+	plain, rest, err := parseEscape(text[at+1:])
+	return part{text: text[:at] + plain, group: noGroup}, rest, err
 }
 
 var escapes = map[rune]string{'n': "\n", 'r': "\r", 't': "\t"}
@@ -89,19 +102,26 @@ func parseGroupNumber(re *regexp.Regexp, text string) (group int, rest string, e
 	if text == "" || !isDigit(text[0]) {
 		return 0, "", errors.New(`a "$" must start $1 or ${name} (a literal one is \$)`)
 	}
-	group, text = int(text[0]-'0'), text[1:]
+	group = int(text[0] - '0')
+	text = text[1:]
 	if group > re.NumSubexp() {
 		return 0, "", fmt.Errorf("there is no group $%d", group)
 	}
-	for text != "" && isDigit(text[0]) && group*10+int(text[0]-'0') <= re.NumSubexp() {
-		group, text = group*10+int(text[0]-'0'), text[1:]
+	for text != "" && isDigit(text[0]) {
+		longer := group*10 + int(text[0]-'0')
+		if longer > re.NumSubexp() {
+			break
+		}
+		group = longer
+		text = text[1:]
 	}
 	return group, text, nil
 }
 
 func isDigit(c byte) bool { return '0' <= c && c <= '9' }
 
-// appendReplacement stops early once result is longer than limit.
+// appendReplacement appends what replaces one match in a text. It stops early once result
+// is longer than limit.
 func (r *rule) appendReplacement(result, text []byte, match []int, limit int) []byte {
 	for _, p := range r.parts {
 		if len(result) > limit {
@@ -115,8 +135,10 @@ func (r *rule) appendReplacement(result, text []byte, match []int, limit int) []
 	return result
 }
 
+// Rename replaces the first match of a regular expression in a file's name.
 type Rename struct{ rule }
 
+// ParseRename reads a rule. In to, $1 and ${name} are groups.
 func ParseRename(match, to string) (Rename, error) {
 	parsed, err := parseRule(match, to)
 	return Rename{parsed}, err
@@ -139,6 +161,7 @@ func NewName(rules []Rename, name string) (string, error) {
 	return string(text), nil
 }
 
+// Replace replaces every match of a regular expression in a text.
 type Replace struct {
 	rule
 	// seesCR and seesMark say that the expression deals with carriage returns,
@@ -148,6 +171,7 @@ type Replace struct {
 	seesWholeText bool
 }
 
+// ParseReplace reads a rule that is written as a rename is, but in which ^ and $ match at each line.
 func ParseReplace(match, to string) (Replace, error) {
 	parsed, err := parseRule(match, to)
 	if err != nil {
@@ -168,7 +192,8 @@ func (r *Replace) apply(text []byte, limit, room int) ([]byte, error) {
 	result := make([]byte, 0, len(text))
 	// The first line starts after the mark.
 	if rest, hasMark := bytes.CutPrefix(text, []byte(byteOrderMark)); hasMark && !r.seesMark {
-		result, text = append(result, byteOrderMark...), rest
+		result = append(result, byteOrderMark...)
+		text = rest
 	}
 	// All matches are held at once, each with the offsets of every group.
 	most := int(int64(maxMatches)*int64(room)/MaxSize) / (1 + r.match.NumSubexp()/8)
@@ -184,7 +209,8 @@ func (r *Replace) apply(text []byte, limit, room int) ([]byte, error) {
 		if isPastLastLine && !r.seesWholeText {
 			break
 		}
-		result = r.appendReplacement(append(result, text[done:match[0]]...), text, match, limit)
+		result = append(result, text[done:match[0]]...)
+		result = r.appendReplacement(result, text, match, limit)
 		done = match[1]
 	}
 	if len(result)+len(text)-done > limit {

@@ -47,6 +47,7 @@ func (v values) lookup(name []byte) (string, bool) {
 	return "", false
 }
 
+// UnknownNameError reports a name for which expand has no value, and the line that it is in.
 type UnknownNameError struct {
 	name string
 	Line int
@@ -60,6 +61,7 @@ var reference = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^\$(?:\{([^}\n]{0,256})\}|([A-Za-z_][A-Za-z0-9_]*))`)
 })
 
+// expand replaces ${name} and $name, and reads \$ as a dollar.
 func expand(text []byte, known values, limit int) ([]byte, error) {
 	result := make([]byte, 0, len(text))
 	for rest := text; len(result) <= limit; {
@@ -68,21 +70,27 @@ func expand(text []byte, known values, limit int) ([]byte, error) {
 			return append(result, rest...), nil
 		}
 		if at > 0 && rest[at-1] == '\\' {
-			result, rest = append(append(result, rest[:at-1]...), '$'), rest[at+1:]
+			result = append(result, rest[:at-1]...)
+			result = append(result, '$')
+			rest = rest[at+1:]
 			continue
 		}
-		result, rest = append(result, rest[:at]...), rest[at:]
+		result = append(result, rest[:at]...)
+		rest = rest[at:]
 		found := reference().Find(rest)
 		if found == nil {
-			result, rest = append(result, '$'), rest[1:]
+			result = append(result, '$')
+			rest = rest[1:]
 			continue
 		}
 		name := bytes.TrimSuffix(bytes.TrimPrefix(found[1:], []byte("{")), []byte("}"))
 		value, ok := known.lookup(name)
 		if !ok {
-			return nil, UnknownNameError{name: string(name), Line: 1 + bytes.Count(text[:len(text)-len(rest)], []byte("\n"))}
+			before := text[:len(text)-len(rest)]
+			return nil, UnknownNameError{name: string(name), Line: 1 + bytes.Count(before, lf)}
 		}
-		result, rest = append(result, value...), rest[len(found):]
+		result = append(result, value...)
+		rest = rest[len(found):]
 	}
 	return nil, errTooLarge
 }
@@ -99,14 +107,17 @@ func replaceTokens(text []byte, known values, limit int) ([]byte, error) {
 		}
 		result = append(result, before...)
 		if value, ok := known.lookup(name); ok {
-			result, text = append(result, value...), rest
+			result = append(result, value...)
+			text = rest
 		} else {
-			result, text = append(result, '@'), after // The closing marker may open a token.
+			result = append(result, '@')
+			text = after // The closing marker may open a token.
 		}
 	}
 	return nil, errTooLarge
 }
 
+// replaceAll applies the rules in turn, and bounds how far they let the text grow.
 func replaceAll(text []byte, rules []Replace, room int) (_ []byte, err error) {
 	given := int64(len(text))
 	for _, rule := range rules {
