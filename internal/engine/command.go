@@ -93,6 +93,10 @@ func (j *Job) PrepareCommand(ctx context.Context) (run func(context.Context) err
 	return j.prepareCommand(ctx, j.history.Pending())
 }
 
+// CommandIsDone reports whether the command is known to have succeeded for the
+// destination as it is. It may be called when PrepareCommand may.
+func (j *Job) CommandIsDone() bool { return j.history.Pending().IsDone() }
+
 func (j *Job) prepareCommand(ctx context.Context, pending *command.Pending) func(context.Context) error {
 	if !pending.IsComplete() {
 		given, err := j.givenPaths(ctx)

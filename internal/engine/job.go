@@ -117,6 +117,8 @@ type Request struct {
 	// Hints asks for rules that do nothing to be pointed out.
 	Hints bool
 	Jobs  int
+	// GitLists, unless nil, spares a run with a Scope from running Git.
+	GitLists *source.GitLists
 
 	// Each of these may be nil.
 	// OnFinished replaces the job's OnChange. The run's changes can be read even after it is closed.
@@ -126,6 +128,8 @@ type Request struct {
 	// Confirm is shown the plan before Sync applies it. An error stops the run, and nil
 	// overrules the likely mistakes.
 	Confirm func(*Run) error
+	// OnPlanned is called before the plan is applied. A context that has ended by its return changes nothing.
+	OnPlanned func()
 	// MayDeleteMany is asked before any refusal or warning, if the plan deletes 10 or more files
 	// and over half of those that are not preserved. If it says no, the run ends with ErrPutOff.
 	MayDeleteMany func(planned report.Result) bool

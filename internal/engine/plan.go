@@ -56,6 +56,7 @@ func (r *Run) makePlan(ctx context.Context) error {
 // openSources also finds the trash and opens the record. The inputs have only the destination.
 func (r *Run) openSources(ctx context.Context, inputs source.Inputs) (err error) {
 	inputs.Scope, inputs.OnOmit, inputs.Log = r.Scope, r.onOmit, r.log
+	inputs.GitLists = r.GitLists
 	r.sources, err = r.job.Open(ctx, &r.job.Sources, inputs)
 	if err != nil {
 		return err

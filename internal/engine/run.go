@@ -166,6 +166,9 @@ func (r *Run) Finish(ctx context.Context) (report.Result, error) {
 	if r.stopReading != nil {
 		defer context.AfterFunc(ctx, r.stopReading)()
 	}
+	if r.OnPlanned != nil {
+		r.OnPlanned()
+	}
 	r.progress.planned(r.plan)
 	r.explainSlowPlanning()
 	if !r.Policy.ReadOnly {
