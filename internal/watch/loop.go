@@ -29,6 +29,9 @@ type syncer interface {
 	// prepareCommand returns a function that runs the command once, and reports its failure.
 	prepareCommand(ctx context.Context) (run func() error)
 
+	// startPruning prunes the trash in the background, unless that is under way.
+	startPruning(ctx context.Context)
+
 	warn(report.Warning)
 	warnOfPolling(cause error)
 }
@@ -86,15 +89,16 @@ func (w *watcher) run(ctx context.Context) error {
 			w.runQuick(ctx)
 		case endBurst:
 			w.endBurst(ctx)
-		case fullPass:
-			w.runFull(ctx, fullPass)
-		case routinePass:
-			w.runRoutine(ctx)
+		case fullPass, routinePass:
+			w.runFull(ctx, step.action)
 		case startCommand:
 			w.startCommand(ctx)
 		case stopServer:
-			w.state.process = stopping
+			w.state.noteServerStopping()
 			w.command.stop()
+		case pruneTrash:
+			w.state.notePruning()
+			w.syncer.startPruning(ctx)
 		}
 	}
 	return w.state.lastOutcome.fatal
@@ -173,48 +177,56 @@ func (w *watcher) dropWatches() {
 
 func (w *watcher) fallBackToPolling(cause error) {
 	w.dropWatches()
-	w.state.usesEvents, w.state.autoPoll = false, true
+	w.state.noteEventsLost()
 	w.syncer.warnOfPolling(cause)
 }
 
 func (w *watcher) endBurst(ctx context.Context) {
 	w.runQuick(ctx)
-	w.recheck() // The burst may have been an edit of an ignore file.
 	if !w.state.putOffFullPass(time.Now()) {
 		w.runFull(ctx, fullPass)
 	}
 }
 
 func (w *watcher) runQuick(ctx context.Context) {
+	w.recheck() // The rules that select the paths may have changed.
 	paths := w.state.takeDirtyPaths()
 	if len(paths) == 0 || !w.state.allowsQuickPass() {
 		return
 	}
-	pass := w.syncer.quick(ctx, quickRequest{paths: paths})
-	w.state.noteQuickPass(pass)
+	pass := w.syncer.quick(ctx, quickRequest{paths: paths, hasNewRules: w.state.watchesOutdated})
+	w.state.noteQuickPass(time.Now(), pass)
 	w.checkForRestartLoop(pass)
 }
 
-// runRoutine cancels the pass as soon as a save, or the command, would have to wait for it.
-func (w *watcher) runRoutine(ctx context.Context) {
+// untilInterrupted returns a context that ends as soon as a save, or the command, would have
+// to wait for a pass. After carryOn, neither ends it. The caller must call cancel.
+func (w *watcher) untilInterrupted(parent context.Context) (ctx context.Context, carryOn, cancel func()) {
 	saved := w.changesReady()
 	var commandCanStart <-chan struct{}
-	if w.state.need == due {
+	if w.state.need == due && w.state.mirror == inSync {
 		commandCanStart = w.commandEnded()
 	}
-	ctx, cancel := context.WithCancel(ctx)
+	ctx, interrupt := context.WithCancel(parent)
+	carriesOn := make(chan struct{})
 	var listening sync.WaitGroup
 	listening.Go(func() {
 		select {
 		case <-saved:
+			interrupt()
 		case <-commandCanStart:
-		case <-ctx.Done():
+			interrupt()
+		case <-carriesOn:
 		}
-		cancel()
 	})
-	w.runFull(ctx, routinePass)
-	cancel()
-	listening.Wait()
+	carryOn = sync.OnceFunc(func() {
+		close(carriesOn)
+		listening.Wait()
+	})
+	return ctx, carryOn, func() {
+		carryOn()
+		interrupt()
+	}
 }
 
 // runFull runs a fullPass or a routinePass.
@@ -224,9 +236,16 @@ func (w *watcher) runFull(ctx context.Context, kind action) {
 	} else if w.tracker != nil {
 		w.tracker.CatchUp(ctx)
 	}
-	request := w.state.beginFullPass(time.Now())
-	request.isRoutine = kind == routinePass
+	request := w.state.beginFullPass(time.Now(), kind)
 	request.mayDeleteMany = w.mayDeleteMany
+	if request.isRoutine || request.isInterruptible {
+		var carryOn, cancel func()
+		ctx, carryOn, cancel = w.untilInterrupted(ctx)
+		defer cancel()
+		if !request.isRoutine {
+			request.onPlanned = carryOn // Work that has begun is not thrown away.
+		}
+	}
 	destBefore, wasMissing := w.syncer.destFingerprint()
 
 	pass := w.syncer.full(ctx, request)
@@ -244,11 +263,7 @@ func (w *watcher) runFull(ctx context.Context, kind action) {
 
 // mayDeleteMany leaves the changes that have come during the pass to be taken after it.
 func (w *watcher) mayDeleteMany(planned report.Result) bool {
-	now := time.Now()
-	if len(w.changesReady()) > 0 {
-		w.state.lastChange = now
-	}
-	return w.state.noteLargeDeletion(now, planned)
+	return w.state.noteLargeDeletion(time.Now(), planned, len(w.changesReady()) > 0)
 }
 
 func (w *watcher) checkForRestartLoop(pass outcome) {

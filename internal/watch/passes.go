@@ -6,6 +6,8 @@ import (
 	"iter"
 	"path"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/treesync/treesync/internal/engine"
@@ -13,6 +15,7 @@ import (
 	"github.com/treesync/treesync/internal/plan"
 	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/internal/shell"
+	"github.com/treesync/treesync/internal/source"
 	"github.com/treesync/treesync/internal/watch/notify"
 )
 
@@ -28,6 +31,8 @@ const (
 type quickRequest struct {
 	// paths are in the destination.
 	paths []string
+	// hasNewRules says that an ignore file, or Git's index, may have changed since the last full pass.
+	hasNewRules bool
 }
 
 // fullRequest says why a full pass runs.
@@ -38,6 +43,9 @@ type fullRequest struct {
 	isIdle bool
 	// isRoutine says that quick passes have left it nothing to do.
 	isRoutine bool
+	// isInterruptible says that a save may cancel it until onPlanned, which may be nil, is called.
+	isInterruptible bool
+	onPlanned       func()
 	// delaysDeletes is set where no event would tell that a source is being removed.
 	delaysDeletes bool
 	// mayStopServer says that a file in use is no news yet: the server will be stopped for it.
@@ -100,6 +108,10 @@ type jobSyncer struct {
 	// hasHinted says that a full pass has passed its check, and so has given the hints.
 	hasHinted bool
 	reported  reported
+	// pruning waits for what startPruning has started.
+	pruning   sync.WaitGroup
+	isPruning atomic.Bool
+	gitLists  source.GitLists
 }
 
 // pass is a run that has ended, and what is needed to report it.
@@ -115,6 +127,9 @@ type pass struct {
 
 // quick keeps quiet about warnings and errors: the full pass will meet them too.
 func (s *jobSyncer) quick(ctx context.Context, asked quickRequest) outcome {
+	if asked.hasNewRules {
+		s.gitLists.Forget()
+	}
 	scope := pathtree.Entries(asked.paths...)
 	p := s.sync(ctx, engine.Request{
 		Scope:  scope,
@@ -167,6 +182,7 @@ func (s *jobSyncer) engineRequest(asked fullRequest) engine.Request {
 	request.Policy.NoLeases = asked.isIdle
 	request.Hints = request.Hints && (!s.hasHinted || s.job.Strict)
 	request.OnWarning = s.warnOnce
+	request.OnPlanned = asked.onPlanned
 	if asked.delaysDeletes {
 		request.Policy.DeleteDelay = pollDeleteDelay
 	}
@@ -195,6 +211,7 @@ func (s *jobSyncer) sync(ctx context.Context, request engine.Request) *pass {
 	request.Policy.Repeats = true
 	request.Policy.Watching = true
 	request.Policy.HoldsBackNearMisses = s.stage != firstPass
+	request.GitLists = &s.gitLists
 	request.OnFinished = func(run *engine.Run) {
 		p.changes = run.Changes()
 		p.findCause(run, s.logs)
@@ -220,15 +237,15 @@ func (s *jobSyncer) sync(ctx context.Context, request engine.Request) *pass {
 // findCause stops at the first change that is a reason to run the command.
 func (p *pass) findCause(run *engine.Run, logs notify.Logs) {
 	for change, from := range run.ChangesWithSources() {
-		source := from.DiskPath()
+		diskPath := from.DiskPath()
 		switch {
-		case logs.Has(source):
+		case logs.Has(diskPath):
 			p.toOwnLog = true
 		case change.TimeOnly:
 			p.toTime = true
 		case change.Type != report.TypeDir && editorFile.MatchString(path.Base(change.Path)):
 			p.toEditorFile = true
-		case source != "":
+		case diskPath != "":
 			p.cause = from.Label()
 			return
 		default:
@@ -241,7 +258,22 @@ func (p *pass) findCause(run *engine.Run, logs notify.Logs) {
 // hasChanges counts times too.
 func (p *pass) hasChanges() bool { return p.result.Changed() || p.result.Metadata > 0 }
 
+func (s *jobSyncer) startPruning(ctx context.Context) {
+	if s.isPruning.Swap(true) {
+		return
+	}
+	s.pruning.Go(func() {
+		defer s.isPruning.Store(false)
+		s.job.Tidy(ctx)
+	})
+}
+
 func (s *jobSyncer) prepareCommand(ctx context.Context) func() error {
+	isSkipped := s.Resumes && !s.job.Restart && s.job.CommandIsDone()
+	s.Resumes = false
+	if isSkipped {
+		return func() error { return nil }
+	}
 	run := s.job.PrepareCommand(ctx)
 	return func() error {
 		err := run(ctx)

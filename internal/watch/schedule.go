@@ -18,6 +18,8 @@ const (
 	shortPass = 20 * time.Millisecond
 	// routineCeiling is how long saves may keep a routine pass from reaching its end.
 	routineCeiling = time.Minute
+	// interruptionCeiling is the same for any other full pass.
+	interruptionCeiling = 2 * time.Second
 
 	// The pause before a retry doubles from the first of these to the last.
 	firstRetry = 250 * time.Millisecond
@@ -62,6 +64,8 @@ type schedule struct {
 
 	// putOffSince is when the first burst ended that no full pass has followed.
 	putOffSince time.Time
+	// interruptedSince is when a save first cancelled a full pass that is still needed.
+	interruptedSince time.Time
 	// routineAt is the earliest time for a routine pass.
 	routineAt time.Time
 	// lastLength is how long the last full pass took.
@@ -104,21 +108,33 @@ func (s *schedule) canPutOff(now time.Time) bool {
 	return s.lastLength >= s.shortPass && !isOverdue
 }
 
+// canInterrupt reports whether a save may cancel the planning of a full pass that begins now.
+// It never may under a stream of events, where the next one would do so at once.
+func (s *schedule) canInterrupt(now time.Time) bool {
+	isQuiet := now.Sub(s.current.last) >= quietTime
+	isOverdue := !s.interruptedSince.IsZero() && now.Sub(s.interruptedSince) > interruptionCeiling
+	return s.lastLength >= s.shortPass && isQuiet && !isOverdue
+}
+
 // putOff ends a burst without a full pass.
 func (s *schedule) putOff(now time.Time) {
 	s.current, s.putOffSince = burst{}, earliest(s.putOffSince, now)
 }
 
 // passCancelled spaces the next attempt, so that those that fail take no more time in all.
-func (s *schedule) passCancelled(now time.Time, length time.Duration) {
+func (s *schedule) passCancelled(now time.Time, length time.Duration, wasRoutine bool) {
 	s.routineAt = now.Add(time.Duration(s.spacing) * min(length, s.lastLength))
+	if !wasRoutine {
+		s.interruptedSince = earliest(s.interruptedSince, now)
+	}
 }
 
 // passEnded plans what follows a full pass. A poll of zero means none.
 func (s *schedule) passEnded(now time.Time, length time.Duration, retry bool, poll time.Duration) {
 	// The shorter of two, since one pass may have copied much or waited for a lock.
 	usualLength := min(length, s.lastLength)
-	s.lastLength, s.putOffSince = length, time.Time{}
+	s.lastLength = length
+	s.putOffSince, s.interruptedSince = time.Time{}, time.Time{}
 	s.routineAt = now.Add(time.Duration(s.spacing) * usualLength)
 
 	if retry {

@@ -178,3 +178,22 @@ func TestStrictHoldsTheDestinationForALaterHint(t *testing.T) {
 	r.Rename("src/b", "src/c")
 	r.requireHeld(treesync.ErrStrict, tree{"a": "", "b": ""})
 }
+
+func TestASaveOfAListedFileDoesNotRunGit(t *testing.T) {
+	r := newGitRig(t, tree{"src/a": "1"})
+	r.putOffRoutinePasses()
+	r.sweeps = false
+	r.start()
+	r.awaitRest()
+	require.NoError(t, r.tuning.Probe.PutOffRoutinePasses(t.Context()))
+	r.Write(tree{"src/new": "1"})
+	r.settle(tree{"a": "1", "new": "1"})
+
+	r.Write(tree{".git/HEAD": "from here on, Git fails"})
+	r.Write(tree{"src/a": "2", "src/new": "2"})
+	r.settle(tree{"a": "2", "new": "2"})
+	require.Empty(t, r.errs.all())
+
+	r.Write(tree{"src/unknown": ""})
+	r.requireHeld(treesync.ErrBadSource, tree{"a": "2", "new": "2"})
+}

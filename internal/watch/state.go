@@ -18,6 +18,8 @@ const (
 	// since a build may be refilling its folder, but no longer than deletionCeiling.
 	deletionQuiet   = 2 * time.Second
 	deletionCeiling = 30 * time.Second
+	// pruneQuiet is how long after the last pass that wrote something the trash is pruned.
+	pruneQuiet = 2 * time.Second
 	// minAutoPoll is the least pause between passes when polling was not asked for.
 	minAutoPoll = 250 * time.Millisecond
 	// maxDirtyPaths bounds a quick pass. Older paths are left to the full one.
@@ -94,6 +96,8 @@ type state struct {
 	// lastOutcome is that of the last full pass that was not cancelled.
 	lastOutcome outcome
 	deletion    deletionWait
+	// pruneAt is when the trash is to be pruned, or zero if no pass has written since it was.
+	pruneAt time.Time
 
 	need    commandNeed
 	process processState
@@ -141,6 +145,7 @@ const (
 	routinePass
 	startCommand
 	stopServer
+	pruneTrash
 )
 
 // step is an action, and the time at which it is due. The zero time is never.
@@ -157,6 +162,7 @@ func (s *state) next(now time.Time) step {
 		{endBurst, s.schedule.burstEnd()},
 		{quickPass, s.schedule.quickDue()},
 		s.stepBetweenBursts(forCommand),
+		{pruneTrash, s.pruneAt},
 	}
 	var wake time.Time
 	for _, step := range steps {
@@ -259,8 +265,8 @@ func (s *state) takeDirtyPaths() []string {
 	return paths
 }
 
-func (s *state) noteQuickPass(pass outcome) {
-	s.noteWrites(pass)
+func (s *state) noteQuickPass(now time.Time, pass outcome) {
+	s.noteWrites(now, pass)
 	switch {
 	case pass.status == refused:
 		s.mirror = unchecked
@@ -271,8 +277,12 @@ func (s *state) noteQuickPass(pass outcome) {
 	}
 }
 
-func (s *state) noteWrites(pass outcome) {
-	if pass.changed && s.hasCommand && s.need == notNeeded {
+func (s *state) noteWrites(now time.Time, pass outcome) {
+	if !pass.changed {
+		return
+	}
+	s.pruneAt = now.Add(pruneQuiet)
+	if s.hasCommand && s.need == notNeeded {
 		s.need = afterSync
 	}
 }
@@ -307,15 +317,17 @@ func (s *state) noteOutOfSync() {
 	}
 }
 
-// beginFullPass returns what to ask of a full pass that begins now.
-func (s *state) beginFullPass(now time.Time) fullRequest {
+// beginFullPass returns what to ask of a fullPass or routinePass that begins now.
+func (s *state) beginFullPass(now time.Time, kind action) fullRequest {
 	isFirst := s.lastFull.IsZero()
 	isPrompted := isFirst || !s.schedule.current.isEmpty() || !s.schedule.putOffSince.IsZero()
 	request := fullRequest{
-		isPrompted:    isPrompted,
-		isIdle:        !isPrompted && !s.lastOutcome.changed,
-		delaysDeletes: s.polls() && !isFirst,
-		mayStopServer: s.mayStopServer(),
+		isPrompted:      isPrompted,
+		isRoutine:       kind == routinePass,
+		isInterruptible: s.mirror == behind && s.quickPasses && s.schedule.canInterrupt(now),
+		isIdle:          !isPrompted && !s.lastOutcome.changed,
+		delaysDeletes:   s.polls() && !isFirst,
+		mayStopServer:   s.mayStopServer(),
 	}
 	if isFirst {
 		s.lastChange = now // A build may have been under way when the watch began.
@@ -325,10 +337,11 @@ func (s *state) beginFullPass(now time.Time) fullRequest {
 }
 
 // noteLargeDeletion is told during a full pass that this would delete much, or lacks a
-// source. It reports whether the pass may go on.
-func (s *state) noteLargeDeletion(now time.Time, planned report.Result) (mayGoOn bool) {
-	if s.polls() && planned != s.deletion.planned {
-		s.lastChange = now // Without events, only another plan shows that the sources have changed.
+// source, and whether events have come since it began. It reports whether the pass may go on.
+func (s *state) noteLargeDeletion(now time.Time, planned report.Result, hasEvents bool) (mayGoOn bool) {
+	// Where none are sent, only another plan shows that the sources have changed.
+	if hasEvents || (s.polls() && planned != s.deletion.planned) {
+		s.lastChange = now
 	}
 	s.deletion.planned = planned
 	s.deletion.since = earliest(s.deletion.since, now)
@@ -341,9 +354,9 @@ func (s *state) deletionDue() time.Time {
 
 func (s *state) noteFullPass(now time.Time, request fullRequest, pass outcome) {
 	length := now.Sub(s.lastFull)
-	s.noteWrites(pass)
+	s.noteWrites(now, pass)
 	if pass.status == cancelled {
-		s.schedule.passCancelled(now, length)
+		s.schedule.passCancelled(now, length, request.isRoutine)
 		return
 	}
 	s.lastOutcome = pass
@@ -402,6 +415,13 @@ func (s *state) pollInterval(passLength time.Duration) time.Duration {
 	}
 	return s.poll
 }
+
+// noteEventsLost is for sources that cannot be watched, and are polled from now on.
+func (s *state) noteEventsLost() { s.usesEvents, s.autoPoll = false, true }
+
+func (s *state) notePruning() { s.pruneAt = time.Time{} }
+
+func (s *state) noteServerStopping() { s.process = stopping }
 
 func (s *state) noteCommandStarted(now time.Time) {
 	s.need, s.process = notNeeded, running

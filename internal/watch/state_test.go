@@ -59,7 +59,7 @@ func TestOnlyAPollThatFollowsNoChangeIsIdle(t *testing.T) {
 	s := newState(settings{poll: ms})
 	var idle []bool
 	for i, changes := range []bool{true, false, false, true, false} {
-		request := s.beginFullPass(at(i))
+		request := s.beginFullPass(at(i), fullPass)
 		s.noteFullPass(at(i), request, outcome{changed: changes})
 		idle = append(idle, request.isIdle)
 	}

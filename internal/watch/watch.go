@@ -29,6 +29,9 @@ type Config struct {
 	Poll time.Duration
 	// Wait waits for a source that is missing or empty at the start.
 	Wait bool
+	// Resumes says that an earlier watcher of the same task has just been stopped. The first
+	// pass is then followed by the command only if a single sync's would be.
+	Resumes bool
 	// OnPass is told of each pass that has news, and of a command that failed; of that, on
 	// another goroutine. The changes may be nil.
 	OnPass func(report.Result, iter.Seq[report.Change], error)
@@ -43,6 +46,9 @@ type Config struct {
 	OnIdle func(isDone bool)
 }
 
+// lastPruneLimit bounds the pruning of the trash when a watch ends. A later run does the rest.
+const lastPruneLimit = time.Second
+
 // adjust lets tests change a watcher, such as the system that it runs on.
 var adjust = func(*engine.Job, *watcher) {}
 
@@ -50,20 +56,21 @@ var adjust = func(*engine.Job, *watcher) {}
 // a refusal on the first pass.
 func Watch(ctx context.Context, job *engine.Job, config Config) error {
 	logs := notify.FindLogs(os.Stdout, os.Stderr, job.Command.Stdout, job.Command.Stderr)
-	w := &watcher{
-		state:  newState(settingsFor(job, config)),
-		syncer: &jobSyncer{Config: config, job: job, system: notify.Native, logs: logs, reported: newReported()},
-		onIdle: config.OnIdle,
-	}
+	passes := &jobSyncer{Config: config, job: job, system: notify.Native, logs: logs, reported: newReported()}
+	w := &watcher{state: newState(settingsFor(job, config)), syncer: passes, onIdle: config.OnIdle}
 	adjust(job, w)
 	err := w.run(ctx)
-	job.Tidy(context.WithoutCancel(ctx))
+
+	passes.pruning.Wait()
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastPruneLimit)
+	defer cancel()
+	job.Tidy(ctx)
 	return err
 }
 
 func settingsFor(job *engine.Job, config Config) settings {
 	// Only a full pass meets every warning, so under Strict no other may write.
-	needsWholePlans := job.Strict || job.AllOrNothing || job.Pack != ""
+	needsWholePlans := job.Strict || job.AllOrNothing || job.Pack != "" || job.Scope != nil
 	s := settings{
 		debounce:     config.Debounce,
 		poll:         config.Poll,

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -25,7 +26,8 @@ const ms = time.Millisecond
 // simulation stands for the engine, the tracker and the command.
 type simulation struct {
 	*watcher
-	ready chan struct{}
+	ready    chan struct{}
+	prunings atomic.Int64
 
 	mu      sync.Mutex
 	began   time.Time
@@ -104,6 +106,7 @@ func (s *simulation) prepareCommand(ctx context.Context) func() error {
 }
 
 func (s *simulation) warn(w report.Warning)                  { s.record("warning of " + w.Path) }
+func (s *simulation) startPruning(context.Context)           { s.prunings.Add(1) }
 func (s *simulation) warnOfPolling(error)                    {}
 func (s *simulation) track(context.Context) (tracker, error) { return s, nil }
 func (s *simulation) rootsFingerprint() record.Hash          { return 0 }
@@ -465,4 +468,35 @@ func TestAServerIsStoppedForAFileInUse(t *testing.T) {
 			}, c.want)
 		})
 	}
+}
+
+func TestASaveInterruptsAFullPassButNotForLong(t *testing.T) {
+	simulate(t, nil, func(s *simulation) {
+		s.tell(notify.Changes{NeedsFull: true})
+		time.Sleep(250 * ms)
+		s.save("f")
+		time.Sleep(time.Minute)
+	}, "175 full", "250 cancelled", "275 quick", "425 full")
+
+	simulate(t, nil, func(s *simulation) {
+		s.tell(notify.Changes{NeedsFull: true})
+		for range 20 {
+			time.Sleep(400 * ms)
+			s.save("f")
+		}
+		s.keep("full")
+	}, "175 full", "575 full", "975 full", "1375 full", "1775 full", "2175 full", "2575 full")
+}
+
+func TestTheTrashIsPrunedOnceTheSavesHaveStopped(t *testing.T) {
+	simulate(t, nil, func(s *simulation) {
+		for range 5 {
+			s.save("f")
+			time.Sleep(time.Second)
+		}
+		assert.Zero(t, s.prunings.Load())
+		time.Sleep(time.Hour)
+		assert.EqualValues(t, 1, s.prunings.Load())
+		s.keep("nothing")
+	})
 }

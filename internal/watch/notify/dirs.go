@@ -83,9 +83,6 @@ func (t *Tracker) matters(parent *dir, step *source.Step) bool {
 	if archive := t.tree.Archive; archive != nil && archive.Path == filepath.Join(parent.path, step.Name) {
 		return false
 	}
-	if archive := t.tree.Archive; archive != nil && archive.Path == filepath.Join(parent.path, step.Name) {
-		return false
-	}
 	return step.Selected() || step.Enters() || step.Err != nil
 }
 
@@ -169,7 +166,10 @@ func (t *Tracker) drop(d *dir) {
 	}
 }
 
-func (t *Tracker) hasWork() bool { return t.changes.Err == nil && len(t.old.paths)+len(t.toWatch) > 0 }
+// hasWork reports whether step has something to do.
+func (t *Tracker) hasWork() bool {
+	return t.changes.Err == nil && (len(t.toWatch) > 0 || t.old.areDue)
+}
 
 // step places one watch or, when there is none to place, removes one.
 func (t *Tracker) step() {

@@ -85,6 +85,8 @@ type oldWatches struct {
 	// isLeft has the paths that are not done, and byIdentity finds them by their directory.
 	isLeft     map[string]bool
 	byIdentity map[record.Hash]string
+	// areDue is set after a moment, in which a directory that has only moved turns up again.
+	areDue bool
 }
 
 func (o *oldWatches) add(d *dir) {

@@ -97,6 +97,11 @@ func (t *Tracker) auditSoon() {
 // share one watch, which goes with the old.
 func (t *Tracker) audit() {
 	t.auditDue = nil
+	if len(t.old.paths) > 0 {
+		t.old.areDue = true
+		t.auditSoon() // When they have been removed.
+		return
+	}
 	live := t.notifier.WatchList()
 	if len(live) == len(t.watches)-len(t.unwatched) {
 		return
