@@ -73,7 +73,7 @@ func (g *Group) Explain(ctx context.Context, path string, found func(task string
 func (g *Group) Rehearse(ctx context.Context, wait bool) error {
 	return g.walk(ctx, func(t *queuedTask) error {
 		waits := wait || t.followsCommand
-		request := engine.Request{Policy: engine.Policy{ReadOnly: true, NeedsFiles: waits}, Hints: t.Job.Strict, Jobs: t.Job.Jobs}
+		request := engine.Request{Policy: engine.Policy{ReadOnly: true, Watching: true, NeedsFiles: waits}, Hints: t.Job.Strict, Jobs: t.Job.Jobs}
 		result, err := t.Job.Sync(ctx, request)
 		_, isRefused := errors.AsType[*report.Refusal](err)
 		isAwaited := waits && lacksFiles(err)

@@ -204,3 +204,14 @@ func TestAReloadRestartsOnlyAServerWhoseTaskHasChanged(t *testing.T) {
 	p.Write(tree{"s/new": ""})
 	p.awaitFile("same/new")
 }
+
+func TestAReloadDoesNotRepeatTheCommandOfATaskThatIsDone(t *testing.T) {
+	const a = "a: {from: s, into: o, exec: mkdir ran}"
+	p := newProject(t, tree{"s/f": "", "empty/": ""}, a, "b: {from: s, into: b, dependsOn: a}")
+	p.watch(tasks.Options{CacheDir: t.TempDir()})
+	p.awaitFile("b/f")
+	p.Remove("ran")
+	p.setTasks(a, "c: {from: s, into: c, dependsOn: a}", "new: {from: empty, into: d}")
+	p.awaitFile("c/f")
+	assert.False(t, p.exists("ran"))
+}
