@@ -15,6 +15,7 @@ import (
 
 // This file decides whether a stale entry stays. It reads no directory of the destination.
 
+// KeepRules says which stale entries stay.
 type KeepRules struct {
 	Preserve, PreserveExclude *glob.Set
 	DefaultExcludes           option.DefaultExcludes
@@ -56,7 +57,9 @@ const (
 	unreadable
 )
 
-func (k keepReason) keeps() bool   { return k.kind != 0 }
+func (k keepReason) keeps() bool { return k.kind != 0 }
+
+// isWhole reports whether a directory stays with all that is in it, and so is not entered.
 func (k keepReason) isWhole() bool { return k.kind >= byDefaultExclude }
 
 func (k keepReason) String() string {
@@ -92,6 +95,7 @@ type keepState struct {
 	exposedBy *glob.Pattern
 }
 
+// top returns the state at the destination's root.
 func (k *KeepRules) top(w *work.Worker, sources *source.Tree) keepState {
 	s := keepState{include: k.Preserve.Root(), exclude: k.PreserveExclude.Root(), protected: k.Protected, noDelete: k.NoDelete}
 	mayDelete := !k.NoDelete || k.ChangesKind
@@ -136,63 +140,93 @@ func (k *KeepRules) fixedReason(s *keepState, name string) keepReason {
 	return keepReason{}
 }
 
-// reasonToKeep judges a stale entry by its name. It also returns the preserve
-// exclude that exposes the entry, if one does.
-func (k *KeepRules) reasonToKeep(s *keepState, entry fsys.Entry) (keepReason, *glob.Pattern) {
+// keepDecision is what the rules make of one stale entry.
+type keepDecision struct {
+	keepReason
+	// exposedBy is the preserve exclude that matched the entry, or a stale directory above it.
+	exposedBy *glob.Pattern
+}
+
+// decide judges a stale entry by all the rules. Its path is asked for only if a hook needs it.
+func (k *KeepRules) decide(s *keepState, entry fsys.Entry, path func() string) keepDecision {
+	d := k.decideByName(s, entry)
+	switch {
+	case d.keeps():
+	case k.Hook != nil && k.Hook(path(), entry.Type):
+		d.kind = byHook
+	case k.OtherTasks != nil && k.OtherTasks(path(), entry.Type):
+		d.kind = byOtherTask
+	}
+	return d
+}
+
+// decideByName is decide without the hooks.
+func (k *KeepRules) decideByName(s *keepState, entry fsys.Entry) keepDecision {
 	if fixed := k.fixedReason(s, entry.Name); fixed.keeps() {
-		return fixed, nil
+		return keepDecision{keepReason: fixed}
 	}
 	if s.noDelete {
-		return keepReason{kind: byNoDelete}, nil
+		return keptBy(byNoDelete, "")
 	}
 	if why := s.excluder.Match(entry.Name, entry.Type == fsys.Directory); why.Excludes() {
-		return keepReason{kind: byExclusion, rule: why.String()}, nil
+		return keptBy(byExclusion, why.String())
 	}
-	exposedBy := s.exposedBy
-	if exposedBy == nil {
-		exposedBy = s.exclude.Match(entry.Name)
+	if s.exposedBy != nil {
+		return keepDecision{exposedBy: s.exposedBy}
 	}
-	if exposedBy != nil {
-		return keepReason{}, exposedBy
+	if excluded := s.exclude.Match(entry.Name); excluded != nil {
+		return keepDecision{exposedBy: excluded}
 	}
 	if included := s.include.Match(entry.Name); included != nil {
-		return keepReason{kind: byPattern, rule: included.Text}, nil
+		return keptBy(byPattern, included.Text)
 	}
 	if k.hasOnlyExcludes() {
-		return keepReason{kind: byNoExclude}, nil
+		return keptBy(byNoExclude, "")
 	}
-	return keepReason{}, nil
+	return keepDecision{}
+}
+
+func keptBy(kind keepKind, rule string) keepDecision {
+	return keepDecision{keepReason: keepReason{kind: kind, rule: rule}}
 }
 
 func (k *KeepRules) hasOnlyExcludes() bool { return k.Preserve.Empty() && !k.PreserveExclude.Empty() }
 
-// WouldKeep reports whether the rules would keep an entry at a path, of whose names
-// the first given are directories that a source gives. A last name of "" stands
-// for one not known yet: the answer is then whether any could be kept. Without a
-// worker and the sources, the rule Excluded keeps nothing.
-func (k *KeepRules) WouldKeep(w *work.Worker, sources *source.Tree, names []string, entryType fsys.Type, given int) bool {
+// stateInStale is stateBelow for a stale directory, whose contents a preserve exclude reaches.
+func (k *KeepRules) stateInStale(w *work.Worker, s *keepState, name string, d keepDecision) keepState {
+	below := k.stateBelow(w, s, name, fsys.Entry{})
+	below.exposedBy = d.exposedBy
+	return below
+}
+
+// mayKeepAny reports whether the rules could keep anything in a directory.
+func (k *KeepRules) mayKeepAny(s *keepState) bool {
+	return s.all.keeps() || s.noDelete || !s.include.Dead() || len(s.excluder) > 0 || k.Hook != nil || k.hasOnlyExcludes()
+}
+
+// WouldKeep reports whether a plan would keep a stale entry, which need not exist yet.
+// The first sourceDirs names of its path are directories that a source also has.
+//
+// A last name of "" stands for one that is not known yet, and the answer is then whether
+// any could be kept. If w and sources are nil, KeepRules.Excluded keeps nothing.
+func (k *KeepRules) WouldKeep(w *work.Worker, sources *source.Tree, names []string, entryType fsys.Type, sourceDirs int) bool {
 	s := k.top(w, sources)
-	for i, name := range names {
-		if name == "" {
-			return s.all.keeps() || s.noDelete || !s.include.Dead() || len(s.excluder) > 0 || k.Hook != nil || k.hasOnlyExcludes()
-		}
-		step := fsys.Entry{Name: name, Type: fsys.Directory}
-		isLast := i == len(names)-1
-		if isLast {
-			step.Type = entryType
-		}
-		kept, exposedBy := k.reasonToKeep(&s, step)
-		if isLast && kept.keeps() {
-			return true
-		}
+	for _, name := range names[:sourceDirs] {
 		s = k.stateBelow(w, &s, name, fsys.Entry{})
-		if i < given {
-			continue
-		}
-		s.exposedBy = exposedBy
-		if !kept.keeps() && k.Hook != nil && k.Hook(strings.Join(names[:i+1], "/"), step.Type) {
+	}
+	decideAt := func(i int, entryType fsys.Type) keepDecision {
+		return k.decide(&s, fsys.Entry{Name: names[i], Type: entryType}, func() string { return strings.Join(names[:i+1], "/") })
+	}
+	last := len(names) - 1
+	for i := sourceDirs; i < last; i++ {
+		d := decideAt(i, fsys.Directory)
+		if d.isWhole() {
 			return true
 		}
+		s = k.stateInStale(w, &s, names[i], d)
 	}
-	return false
+	if names[last] == "" {
+		return k.mayKeepAny(&s)
+	}
+	return decideAt(last, entryType).keeps()
 }

@@ -224,7 +224,7 @@ func (p *planner) unwanted(w *work.Worker, v *visit, have fsys.Entry) Node {
 		return Node{}
 	}
 	if p.Limits.NoRemovals {
-		if kept, _ := p.Keep.reasonToKeep(&v.keep, have); !kept.keeps() || have.Type == fsys.Directory {
+		if kept := p.Keep.decideByName(&v.keep, have); !kept.keeps() || have.Type == fsys.Directory {
 			p.postponed.Add(1)
 		}
 		return Node{}

@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 
 	"github.com/treesync/treesync/internal/fsys"
-	"github.com/treesync/treesync/internal/glob"
 	"github.com/treesync/treesync/internal/identity"
 	"github.com/treesync/treesync/internal/pathtree"
 	"github.com/treesync/treesync/internal/report"
@@ -27,10 +26,10 @@ func (p *planner) topState(w *work.Worker) keepState {
 	return s
 }
 
+// stale plans an entry that no source gives. If it stays, its node has no Op, and the reason says why.
 func (p *planner) stale(w *work.Worker, v *visit, rules *keepState, have fsys.Entry) (Node, keepReason) {
 	node := Node{Name: have.Name, Type: have.Type, Op: Delete}
-	var kept keepReason
-	var exposedBy *glob.Pattern
+	var kept keepDecision
 	switch {
 	case v.leftover:
 		node.Op = Sweep
@@ -40,28 +39,22 @@ func (p *planner) stale(w *work.Worker, v *visit, rules *keepState, have fsys.En
 			kept.kind = inUse
 		}
 	default:
-		kept, exposedBy = p.Keep.reasonToKeep(rules, have)
-		if !kept.keeps() && p.Keep.Hook != nil && p.Keep.Hook(v.Ref.PathOf(have.Name), have.Type) {
-			kept.kind = byHook
-		}
-		if !kept.keeps() && p.Keep.OtherTasks != nil && p.Keep.OtherTasks(v.Ref.PathOf(have.Name), have.Type) {
-			kept.kind = byOtherTask
-		}
+		kept = p.Keep.decide(rules, have, func() string { return v.Ref.PathOf(have.Name) })
 	}
 	if have.Type == fsys.Directory && !kept.isWhole() {
-		kept = p.staleDir(w, v, rules, &node, kept, exposedBy)
+		kept.keepReason = p.staleDir(w, v, rules, &node, kept)
 	}
 	if !kept.keeps() && rules.protected[have.Name] != nil {
 		kept.kind = byProtection // It is on the way to something that is, or will be, in use.
 	}
 	if kept.keeps() {
 		node.Op = 0
-		p.noteKept(v, have, kept)
+		p.noteKept(v, have, kept.keepReason)
 	}
 	if v.isTraced(have.Name) {
-		p.Trace.recordStale(v, node, kept, exposedBy)
+		p.Trace.recordStale(v, node, kept.keepReason, kept.exposedBy)
 	}
-	return node, kept
+	return node, kept.keepReason
 }
 
 func (p *planner) noteKept(v *visit, have fsys.Entry, kept keepReason) {
@@ -99,10 +92,11 @@ func IsInUse(dir *Dir, name string) bool {
 	return errors.Is(err, fsys.ErrLocked)
 }
 
-func (p *planner) staleDir(w *work.Worker, v *visit, rules *keepState, node *Node, kept keepReason, exposedBy *glob.Pattern) keepReason {
+// staleDir plans the contents of a stale directory, and returns why the directory itself stays, if it does.
+func (p *planner) staleDir(w *work.Worker, v *visit, rules *keepState, node *Node, decision keepDecision) keepReason {
+	kept := decision.keepReason
 	have := fsys.Entry{Name: node.Name, Type: fsys.Directory}
-	state := p.Keep.stateBelow(w, rules, node.Name, have)
-	state.exposedBy = exposedBy
+	state := p.Keep.stateInStale(w, rules, node.Name, decision)
 	if kept.keeps() && state.exclude.Dead() {
 		return kept
 	}
