@@ -473,3 +473,41 @@ func TestALinkThatWouldDangle(t *testing.T) {
 	require.Contains(t, hints[0], `up" works in its source`)
 	require.Contains(t, hints[1], `out" works in its source`)
 }
+
+func TestTheGuardsHoldForSomePaths(t *testing.T) {
+	for name, c := range map[string]struct {
+		files  string
+		adjust func(*spec)
+		want   error
+	}{
+		"nearly all goes":     {"src/a|dst/a|dst/d/%d.jpg", nil, treesync.ErrLikelyMistake},
+		"much else stays":     {"src/a|dst/e/%d|dst/d/%d.jpg", nil, nil},
+		"the source is empty": {"src/|dst/d/a", nil, treesync.ErrNothingSelected},
+		"a limit":             {"src/a|dst/d/a", func(s *spec) { s.MaxDelete = new(1) }, treesync.ErrTooManyDeletions},
+		"a near miss":         {"src/a|dst/d/a.db", func(s *spec) { s.Preserve.Include = []string{"*.db"} }, treesync.ErrLikelyMistake},
+	} {
+		t.Run(name, func(t *testing.T) {
+			_, s := sandbox(t, c.files)
+			s.Only = []string{"d"}
+			if c.adjust != nil {
+				c.adjust(&s)
+			}
+			_, err := treesync.Sync(t.Context(), s)
+			require.ErrorIs(t, err, c.want)
+		})
+	}
+}
+
+func TestAMoveIsNoMassDeletion(t *testing.T) {
+	box, s := recorded(t, "src/a")
+	for i := range 12 {
+		box.Write(tree{fmt.Sprintf("src/old/%d.tmp", i): strings.Repeat(string(rune('a'+i)), 1<<20)})
+	}
+	requireSilence(t, s)
+	for i := range 12 { // With another extension, the new files would be no replacements.
+		require.NoError(t, os.Rename(box.Path(fmt.Sprintf("src/old/%d.tmp", i)), box.Path(fmt.Sprintf("src/%d.mov", i))))
+	}
+	result, err := treesync.Sync(t.Context(), s)
+	require.NoError(t, err)
+	require.Equal(t, 12, result.Moved)
+}
