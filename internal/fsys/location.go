@@ -136,14 +136,6 @@ func (l *Location) Parent() (*Location, string) {
 	return parent, last.Name
 }
 
-func Absent(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) }
-
-// BadPath reports whether an error lies in a path itself, and not in the volume.
-func BadPath(err error) bool {
-	return Absent(err) || errors.Is(err, syscall.ELOOP) || errors.Is(err, syscall.ENAMETOOLONG) ||
-		errors.Is(err, syscall.EINVAL) || errors.Is(err, fs.ErrInvalid)
-}
-
 func (l *Location) Exists() bool { return l.Info.Type != Missing }
 
 // IsMountPoint reports whether a volume, or a part of one, is mounted at l. A bind mount

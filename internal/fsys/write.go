@@ -4,11 +4,8 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"math/rand/v2"
 	"path/filepath"
-	"runtime"
-	"strconv"
-	"strings"
+	"sync"
 )
 
 // TornError is an error after which part of a file could not be removed. It does
@@ -124,44 +121,19 @@ type readOnly struct{ Filesystem }
 func (readOnly) MkdirAll(string, fs.FileMode) error { return ErrReadOnly }
 func (readOnly) TryLock(string) (io.Closer, error)  { return nil, ErrReadOnly }
 
-// TempPrefix starts every temporary name. A user's own name may start so too: see IsTempName.
-const TempPrefix = ".treesync-tmp-"
-
-// A temporary name goes on with so many random bits in base 36, a plus sign and a depth.
-const tempBits, tempBase = 48, 36
-
-// TempName returns a new temporary name for a directory so many levels below the
-// root that its run has locked. Another run can then tell whose the name is.
-func TempName(depth int) string { return tempName(rand.Uint64N(1<<tempBits), depth) }
-
-func tempName(random uint64, depth int) string {
-	return TempPrefix + strconv.FormatUint(random, tempBase) + "+" + strconv.Itoa(depth)
-}
-
-// IsTempName reports whether TempName could have returned a name.
-func IsTempName(name string) bool {
-	_, isTemp := TempDepth(name)
-	return isTemp
-}
-
-// TempDepth returns the depth that TempName was given, if it could have returned the name.
-func TempDepth(name string) (depth int, isTemp bool) {
-	rest, hasPrefix := strings.CutPrefix(name, TempPrefix)
-	if !hasPrefix {
-		return 0, false
+// RenameIfFree calls replace, a rename that would overwrite, unless the directory has
+// the new name. The mutex keeps our own workers from racing for a name.
+//
+// Accepted race: another process can take the name between the look and the rename.
+func RenameIfFree(renaming *sync.Mutex, into Dir, newName string, replace func() error) error {
+	renaming.Lock()
+	defer renaming.Unlock()
+	_, err := into.Stat(newName)
+	if err == nil {
+		return fs.ErrExist
 	}
-	randomText, depthText, _ := strings.Cut(rest, "+")
-	random, randomErr := strconv.ParseUint(randomText, tempBase, tempBits)
-	depth, depthErr := strconv.Atoi(depthText)
-	if randomErr != nil || depthErr != nil || depth < 0 {
-		return 0, false
+	if !errors.Is(err, fs.ErrNotExist) {
+		return err
 	}
-	return depth, name == tempName(random, depth)
-}
-
-func ValidName(name string) bool {
-	// Windows drops such an ending from a path, which would then lead to another file.
-	losesItsEnd := runtime.GOOS == "windows" && strings.TrimRight(name, ". ") != name
-	isOneName := !strings.ContainsAny(name, "\x00/"+string(filepath.Separator))
-	return name != "." && isOneName && !losesItsEnd && filepath.IsLocal(name)
+	return replace()
 }

@@ -8,11 +8,8 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"slices"
 	"sync"
 	"sync/atomic"
-	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -229,29 +226,6 @@ func DescriptorLimit() int {
 	return int(min(limit.Cur, 1<<20))
 }
 
-// AddSystemFacts fills in what only the operating system knows, if file came from it.
-func AddSystemFacts(i *fsys.Info, file fs.FileInfo) bool {
-	stat, ok := file.Sys().(*syscall.Stat_t)
-	if !ok {
-		return false
-	}
-	i.ID = fsys.ID{Device: wide(stat.Dev), Inode: stat.Ino}
-	i.Changed = changeTime(stat)
-	setInodeFacts(i, wide(stat.Nlink), stat.Blocks, stat.Uid, stat.Gid, os.Geteuid())
-	return true
-}
-
-func setInodeFacts(i *fsys.Info, links uint64, blocks int64, owner, group uint32, user int) {
-	i.Owner = fsys.Owner{User: owner, Group: group, HasUser: true, HasGroup: true}
-	i.Shared = links > 1
-	i.Used = blocks * 512
-	i.Sparse = i.Used < i.Size
-	i.OtherOwner = user != 0 && owner != uint32(user)
-}
-
-// wide evens out the fields whose width depends on the system.
-func wide[T uint16 | int32 | uint32 | uint64](n T) uint64 { return uint64(n) }
-
 // TryLock locks the directory itself, so that no lock file is needed.
 func (*native) TryLock(path string) (io.Closer, error) {
 	dir, err := retry(func() (int, error) { return unix.Open(path, unix.O_DIRECTORY|unix.O_CLOEXEC, 0) })
@@ -284,8 +258,6 @@ func TolerateUnflushable(err error) error {
 	return err
 }
 
-// Linux has faster calls for the methods below whose names start with "posix".
-
 // open never follows a link.
 func (d *nativeDir) open(name string, flags int, perm fs.FileMode) (int, error) {
 	flags |= unix.O_NOFOLLOW | unix.O_CLOEXEC
@@ -308,147 +280,8 @@ func (d *nativeDir) unlink(name string, flags int) error {
 	return err
 }
 
-// posixMove takes a free name by a hard link, since POSIX's rename would
-// overwrite. A directory, or a volume without links, must do with a look first.
-func (d *nativeDir) posixMove(name string, into *nativeDir, newName string) error {
-	err := retryCall(func() error { return linkat(d.fd, name, into.fd, newName) })
-	if errors.Is(err, unix.EEXIST) {
-		return err
-	}
-	if err != nil {
-		return d.moveIfFree(name, into, newName)
-	}
-	err = d.Remove(name)
-	if err != nil && !errors.Is(err, unix.ENOENT) {
-		_ = into.Remove(newName) // The first error says more.
-		return err
-	}
-	return nil
-}
-
-func (d *nativeDir) posixStat(name string) (fsys.Info, error) {
-	var stat unix.Stat_t
-	if err := retryCall(func() error { return unix.Fstatat(d.fd, name, &stat, unix.AT_SYMLINK_NOFOLLOW) }); err != nil {
-		return fsys.Info{}, err
-	}
-	return d.fs.describe(&stat), nil
-}
-
-// posixList leaves each system's format of a listing to the os package.
-//
-// Go 1.26.0 looks an entry of unknown type up by the directory's name, and drops
-// it if it is not there. A name that no path can have makes that an error instead.
-func (d *nativeDir) posixList() ([]fsys.Entry, error) {
-	listing, err := readAgain(d, "\x00", (*os.File).ReadDir)
-	if err != nil {
-		return d.listByNames()
-	}
-	entries := make([]fsys.Entry, len(listing))
-	for i, entry := range listing {
-		entries[i] = fsys.Entry{Name: entry.Name(), Type: fsys.TypeOf(entry.Type())}
-	}
-	return entries, nil
-}
-
-// listByNames costs a call for each entry.
-func (d *nativeDir) listByNames() ([]fsys.Entry, error) {
-	names, err := readAgain(d, ".", (*os.File).Readdirnames)
-	if err != nil {
-		return nil, err
-	}
-	entries := make([]fsys.Entry, len(names))
-	for i, name := range names {
-		entries[i].Name = name
-	}
-	return d.fillTypes(entries)
-}
-
-// readAgain reads a whole directory through the os package, which needs a descriptor of its own.
-func readAgain[T any](d *nativeDir, label string, read func(*os.File, int) ([]T, error)) ([]T, error) {
-	fd, err := d.open(".", unix.O_DIRECTORY, 0)
-	if err != nil {
-		return nil, err
-	}
-	dir := os.NewFile(uintptr(fd), label)
-	defer fsys.CloseQuietly(dir)
-	return read(dir, -1)
-}
-
-func (d *nativeDir) fillTypes(entries []fsys.Entry) ([]fsys.Entry, error) {
-	for i, entry := range entries {
-		if entry.Type == fsys.Missing {
-			info, err := d.Stat(entry.Name)
-			if err != nil && !errors.Is(err, fs.ErrNotExist) {
-				return nil, err
-			}
-			entries[i].Type = info.Type
-		}
-	}
-	return slices.DeleteFunc(entries, func(e fsys.Entry) bool { return e.Type == fsys.Missing }), nil
-}
-
-// posixSetModified goes by the file's name: by descriptor, x/sys sets only microseconds.
-func (f *nativeFile) posixSetModified(modified time.Time) error {
-	spec, err := unix.TimeToTimespec(modified)
-	if err != nil {
-		return err
-	}
-	times := []unix.Timespec{unix.NsecToTimespec(time.Now().UnixNano()), spec}
-	return retryCall(func() error { return unix.UtimesNanoAt(f.dir.fd, f.name, times, unix.AT_SYMLINK_NOFOLLOW) })
-}
-
 func chmod(fd int, mode uint32) error {
 	return retryCall(func() error { return unix.Fchmod(fd, mode) })
-}
-
-// permOfMode returns the part of the system's mode that Info.Perm holds.
-func permOfMode(mode uint64) fs.FileMode {
-	perm := fs.FileMode(mode).Perm()
-	if mode&unix.S_ISVTX != 0 && typeOfMode(mode) == fsys.Directory {
-		perm |= fs.ModeSticky
-	}
-	return perm
-}
-
-// modeOfPerm is the reverse of permOfMode.
-func modeOfPerm(perm fs.FileMode) uint32 {
-	if perm&fs.ModeSticky != 0 {
-		return uint32(perm.Perm()) | unix.S_ISVTX
-	}
-	return uint32(perm.Perm())
-}
-
-func (n *native) fstat(fd int) (fsys.Info, error) {
-	var stat unix.Stat_t
-	err := retryCall(func() error { return unix.Fstat(fd, &stat) })
-	return n.describe(&stat), err
-}
-
-func (n *native) describe(stat *unix.Stat_t) fsys.Info {
-	info := fsys.Info{
-		Type:     typeOfMode(wide(stat.Mode)),
-		Perm:     permOfMode(wide(stat.Mode)),
-		Size:     stat.Size,
-		ID:       fsys.ID{Device: wide(stat.Dev), Inode: stat.Ino},
-		Modified: time.Unix(stat.Mtim.Unix()),
-		Changed:  time.Unix(stat.Ctim.Unix()),
-	}
-	setInodeFacts(&info, wide(stat.Nlink), stat.Blocks, stat.Uid, stat.Gid, n.user)
-	return info
-}
-
-func typeOfMode(mode uint64) fsys.Type {
-	switch mode & unix.S_IFMT {
-	case 0:
-		return fsys.Missing
-	case unix.S_IFREG:
-		return fsys.File
-	case unix.S_IFDIR:
-		return fsys.Directory
-	case unix.S_IFLNK:
-		return fsys.Symlink
-	}
-	return fsys.Other
 }
 
 func retry(call func() (int, error)) (int, error) {
