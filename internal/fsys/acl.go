@@ -48,6 +48,7 @@ func (a ACL) Narrow(perm fs.FileMode) fs.FileMode {
 // ACL, or another group, give someone more than everyone has.
 func GroupOnly(perm fs.FileMode) fs.FileMode { return perm & 0o070 &^ (perm << 3) }
 
+// ACL is ReadACL for an entry of a ref.
 func (c *Cursor) ACL(ref *DirRef, name string, perm fs.FileMode) ACL {
 	dir, err := c.Enter(ref)
 	if err != nil {

@@ -7,5 +7,8 @@ import (
 	"io/fs"
 )
 
+// ReadACL finds none: only those of Linux are read.
 func ReadACL(io.Closer, string, fs.FileMode) ACL { return "" }
-func WriteACL(io.Closer, ACL) error              { return nil }
+
+// WriteACL does nothing.
+func WriteACL(io.Closer, ACL) error { return nil }

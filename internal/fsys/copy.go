@@ -81,6 +81,7 @@ func (c *Copier) Copy(dst Writer, src io.Reader, info Info, meter Meter) (int64,
 	return size, nil
 }
 
+// copyInKernel copies up to length bytes, as far as that works and pays.
 func copyInKernel(dst Writer, src io.Reader, length int64, meter Meter) (copied int64, err error) {
 	kernel, canCopy := dst.(KernelCopier)
 	for canCopy && length-copied >= minRange && err == nil {
@@ -120,6 +121,7 @@ func (c *Copier) copyRest(dst Writer, src io.Reader, info Info, copied int64, me
 	}
 }
 
+// hasChanged reports whether a file has been written since it was opened. A stream that is no file has not.
 func hasChanged(src io.Reader, opened Info) bool {
 	file, ok := src.(Reader)
 	if !ok {
@@ -177,6 +179,7 @@ func nextData(file io.Seeker, from, size int64) (start, end int64, err error) {
 	return min(start, size), min(end, size), err
 }
 
+// copyAroundHoles copies only the runs of data that the source says it has.
 func (c *Copier) copyAroundHoles(dst Writer, src io.ReadSeeker, size int64, meter Meter) error {
 	for at := int64(0); at < size; {
 		start, end, err := nextData(src, at, size)
@@ -240,7 +243,8 @@ func (c *Copier) Checksum(src io.Reader, meter Meter) (sum uint32, err error) {
 	}
 }
 
-// scratch stays small for small files, since there may be dozens of workers.
+// scratch returns a buffer for about so many bytes. It stays small for small files,
+// since there may be dozens of workers.
 func (c *Copier) scratch(wanted int64) []byte {
 	switch {
 	case wanted > smallBufferSize && len(c.buffer) < bufferSize:
@@ -273,6 +277,7 @@ func writeLeavingHoles(dst Writer, data []byte, offset int64) (err error) {
 	return err
 }
 
+// IsZero reports whether all bytes are zero.
 func IsZero(data []byte) bool {
 	return len(data) == 0 || (data[0] == 0 && bytes.Equal(data[1:], data[:len(data)-1]))
 }

@@ -13,6 +13,7 @@ import (
 // next ref is usually one call away, and no more, so that the descriptors in
 // use are bounded however deep the tree is.
 type Cursor struct {
+	// Capacity is the most handles to keep. The zero Cursor keeps one.
 	Capacity int
 	open     []handle // the most recently used last
 	volumes  map[uint64]VolumeCaps
@@ -96,6 +97,7 @@ func isRenumbered(at *Location, now ID) bool {
 	return err == nil && path == at.Path
 }
 
+// Stat describes an entry of a ref.
 func (c *Cursor) Stat(ref *DirRef, name string) (Info, error) {
 	dir, err := c.Enter(ref)
 	if err != nil {
@@ -104,6 +106,8 @@ func (c *Cursor) Stat(ref *DirRef, name string) (Info, error) {
 	return dir.Stat(name)
 }
 
+// Volume describes the volume of a directory, which is on the given device. It asks
+// once for each device, and gives the zero VolumeCaps if it cannot.
 func (c *Cursor) Volume(ref *DirRef, device uint64) VolumeCaps {
 	if volume, known := c.volumes[device]; known {
 		return volume
@@ -139,6 +143,7 @@ func (c *Cursor) parentIfOn(ref *DirRef, device uint64) *DirRef {
 	return ref.Parent
 }
 
+// Open opens a file of a ref. The Reader stays valid whatever the cursor does next.
 func (c *Cursor) Open(ref *DirRef, name string) (Reader, error) {
 	dir, err := c.Enter(ref)
 	if err != nil {
@@ -147,6 +152,7 @@ func (c *Cursor) Open(ref *DirRef, name string) (Reader, error) {
 	return dir.Open(name)
 }
 
+// ReadLink reads a link of a ref.
 func (c *Cursor) ReadLink(ref *DirRef, name string) (string, error) {
 	dir, err := c.Enter(ref)
 	if err != nil {
@@ -188,6 +194,7 @@ func sortEntries(entries []Entry) []Entry {
 	return entries
 }
 
+// Find returns the type of the entry with a name in a sorted listing, or Missing.
 func Find(entries []Entry, name string) Type {
 	i, found := slices.BinarySearchFunc(entries, name, func(e Entry, name string) int { return strings.Compare(e.Name, name) })
 	if !found {
@@ -204,6 +211,7 @@ func (c *Cursor) Close() {
 	c.open, c.dropped = nil, nil
 }
 
+// level is a depth in the tree that a label identifies.
 type level struct {
 	tree  *string
 	depth int
@@ -214,6 +222,7 @@ type droppedDir struct {
 	id  ID
 }
 
+// dropOldest closes the handle that was used longest ago, and notes its ID for climbTo.
 func (c *Cursor) dropOldest() {
 	oldest := c.open[0]
 	c.open = slices.Delete(c.open, 0, 1)

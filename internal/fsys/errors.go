@@ -7,13 +7,16 @@ import (
 )
 
 var (
+	// ErrLocked reports that another run holds a lock.
 	ErrLocked = errors.New("locked by another run")
 	// ErrBusy reports a file that cannot be opened yet, such as one under a lease.
 	ErrBusy = errors.New("held by another process")
 	// ErrMountPoint reports an entry that cannot be removed, since something is mounted on it.
 	ErrMountPoint = errors.New("it is a mount point")
-	ErrReplaced   = errors.New("replaced by something else during the run")
-	ErrChanged    = errors.New("kept changing while it was copied")
+	// ErrReplaced reports that a name no longer leads to what it did.
+	ErrReplaced = errors.New("replaced by something else during the run")
+	// ErrChanged reports that a file was written while it was being copied.
+	ErrChanged = errors.New("kept changing while it was copied")
 )
 
 // Unsupported reports whether an error means that the volume cannot do a thing
@@ -38,6 +41,7 @@ func Tolerate(err error, volume func() VolumeCaps, isNew bool) error {
 	return err
 }
 
+// Absent reports whether an error means that a path leads to nothing.
 func Absent(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) }
 
 // BadPath reports whether an error lies in a path itself, and not in the volume.

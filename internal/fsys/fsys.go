@@ -16,7 +16,9 @@ import (
 type Filesystem interface {
 	// RealPath returns the absolute path of something that exists, without links.
 	RealPath(path string) (string, error)
+	// Stat describes what a real path leads to.
 	Stat(path string) (Info, error)
+	// OpenRoot opens the directory at a real path. Links on the way are followed.
 	OpenRoot(path string) (Dir, error)
 	Caps() FSCaps
 }
@@ -31,6 +33,7 @@ type Writable interface {
 	TryLock(path string) (io.Closer, error)
 }
 
+// FSCaps says what the engine may assume of a Filesystem.
 type FSCaps struct {
 	// Concurrent: several goroutines may work on distinct paths.
 	Concurrent bool
@@ -50,6 +53,7 @@ type FSCaps struct {
 type Dir interface {
 	// List returns the entries in no particular order.
 	List() ([]Entry, error)
+	// Stat describes an entry. Self describes the directory.
 	Stat(name string) (Info, error)
 	Self() (Info, error)
 	Volume() VolumeCaps
@@ -62,6 +66,7 @@ type Dir interface {
 	Close() error
 }
 
+// WriteDir is a whole directory handle. A WriteCursor or OpenToWrite gives one.
 type WriteDir interface {
 	Dir
 	// Mkdir, Create and Symlink fail with fs.ErrExist if the name is taken. The
@@ -75,7 +80,8 @@ type WriteDir interface {
 	Move(name string, into WriteDir, newName string) error
 	// Replace renames over the new name, unless that is a directory.
 	Replace(from, to string) error
-	// Link gives an entry a second name, in another directory.
+	// Link gives an entry a second name, in another directory. Like Move, it returns
+	// errors.ErrUnsupported if that is on another Filesystem.
 	Link(name string, into WriteDir, newName string) error
 	// Remove removes anything but a directory, and RemoveDir an empty directory.
 	Remove(name string) error
@@ -86,9 +92,12 @@ type WriteDir interface {
 	Chown(name string, owner Owner) error
 	// SetPerm sets the directory's own permissions and sticky bit. It keeps its setuid and setgid bits.
 	SetPerm(perm fs.FileMode) error
+	// Sync puts the directory's entries on the device, where the volume can.
 	Sync() error
 }
 
+// VolumeSyncer is a WriteDir that can flush all that was written to its volume.
+// Only where VolumeCaps.SyncsWhole says so does that work.
 type VolumeSyncer interface {
 	SyncVolume() error
 }
@@ -98,8 +107,10 @@ type DirLinker interface {
 	SymlinkToDir(target, name string) error
 }
 
+// Reader is a file that is open for reading.
 type Reader interface {
 	io.ReadCloser
+	// Info describes the file as it is now.
 	Info() (Info, error)
 }
 
@@ -112,6 +123,7 @@ type Writer interface {
 	Finish(meta Meta) error
 }
 
+// Meta is the metadata to give a file.
 type Meta struct {
 	Perm fs.FileMode
 	// Withheld is the part of Perm that WriteFile grants only when the file is complete.
@@ -129,6 +141,8 @@ type Meta struct {
 // CloseQuietly closes what was only read, or is being given up, where an error would say nothing.
 func CloseQuietly(c io.Closer) { _ = c.Close() }
 
+// NoLock is what TryLock returns where there are no locks.
 type NoLock struct{}
 
+// Close does nothing.
 func (NoLock) Close() error { return nil }

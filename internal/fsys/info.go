@@ -9,6 +9,7 @@ import (
 	"time"
 )
 
+// Type is the type of an entry.
 type Type uint8
 
 // Missing, the zero Type, is the type of an entry that is not there.
@@ -20,15 +21,19 @@ const (
 	Other
 )
 
+// String returns the word that JSON output has for the type.
 func (t Type) String() string { return [...]string{"missing", "file", "dir", "symlink", "other"}[t] }
 
+// Entry is a line of a directory's listing.
 type Entry struct {
 	Name string
 	Type Type
 }
 
+// ID is the identity of a file or directory. The IDKind of its volume says what it proves.
 type ID struct{ Device, Inode uint64 }
 
+// Info describes an entry. The zero Info is that of one that is not there.
 type Info struct {
 	Type Type
 	// Shared: it has other hard links, or may have.
@@ -63,6 +68,7 @@ func (i Info) SizeInDoubt() bool {
 	return i.Size == 0 || (i.Sparse && i.Size == int64(os.Getpagesize()))
 }
 
+// SameVersion reports whether two looks at a file show no write in between.
 func (i Info) SameVersion(later Info) bool {
 	return i.Size == later.Size && i.Modified.Equal(later.Modified) && i.Changed.Equal(later.Changed)
 }
@@ -75,6 +81,7 @@ func PermOf(mode fs.FileMode) fs.FileMode {
 	return mode.Perm()
 }
 
+// TypeOf returns the type that a mode stands for.
 func TypeOf(mode fs.FileMode) Type {
 	switch {
 	case mode&fs.ModeSymlink != 0:

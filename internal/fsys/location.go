@@ -96,6 +96,7 @@ func volumeAt(on Filesystem, path string) VolumeCaps {
 	return dir.Volume()
 }
 
+// locateMissing locates the directory above, and adds the last name to it.
 func locateMissing(on Filesystem, given string, notExist error) (*Location, error) {
 	clean := filepath.Clean(given)
 	isRoot := filepath.Dir(clean) == clean
@@ -136,6 +137,7 @@ func (l *Location) Parent() (*Location, string) {
 	return parent, last.Name
 }
 
+// Exists reports whether there was something at the path.
 func (l *Location) Exists() bool { return l.Info.Type != Missing }
 
 // IsMountPoint reports whether a volume, or a part of one, is mounted at l. A bind mount
@@ -150,6 +152,7 @@ func (l *Location) IsMountPoint() bool {
 	return l.Info.Mount || onOtherDevice
 }
 
+// TrimSeparators drops the separators that a path ends in, but not a root's own.
 func TrimSeparators(given string) string {
 	for len(given) > len(filepath.VolumeName(given))+1 && os.IsPathSeparator(given[len(given)-1]) {
 		given = given[:len(given)-1]
@@ -175,6 +178,7 @@ func Join(dir, given string) string {
 	return dir + given
 }
 
+// MaxLinks is how many links a path may lead through, as in Linux.
 const MaxLinks = 40
 
 // LinksOn locates the links that a path leads through: removing any of them
@@ -197,6 +201,7 @@ func LinksOn(on Filesystem, given string) []*Location {
 	return links
 }
 
+// ReadLink returns the target of an entry of a directory, if it is a link.
 func ReadLink(on Filesystem, dirPath, name string) (target string, isLink bool) {
 	if resolver, ok := on.(Resolver); ok {
 		target, err := resolver.ReadLink(Join(dirPath, name))

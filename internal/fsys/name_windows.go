@@ -10,11 +10,13 @@ import (
 	"golang.org/x/sys/windows"
 )
 
+// NameError says why Windows cannot have a name. It is an fs.ErrInvalid.
 type NameError string
 
 func (e NameError) Error() string { return string(e) }
 func (NameError) Unwrap() error   { return fs.ErrInvalid }
 
+// MaxName is the most UTF-16 units in a name.
 const MaxName = 255
 
 // WideName returns a name as the kernel takes it. It refuses one that would lead
@@ -58,6 +60,7 @@ func CheckNewName(name string) error {
 	return nil
 }
 
+// WhyInvalid says what is wrong with a name that ValidName turns down.
 func WhyInvalid(name string) error {
 	if err := CheckNewName(name); err != nil {
 		return err

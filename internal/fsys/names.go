@@ -43,6 +43,7 @@ func TempDepth(name string) (depth int, isTemp bool) {
 	return depth, name == tempName(random, depth)
 }
 
+// ValidName reports whether a name can be an entry of a directory on this system.
 func ValidName(name string) bool {
 	// Windows drops such an ending from a path, which would then lead to another file.
 	losesItsEnd := runtime.GOOS == "windows" && strings.TrimRight(name, ". ") != name

@@ -17,6 +17,7 @@ type Owner struct {
 	HasUser, HasGroup bool
 }
 
+// Numbers returns the owner as chown(2) takes it, with -1 for what is not given.
 func (o Owner) Numbers() (user, group int) {
 	user, group = -1, -1
 	if o.HasUser {

@@ -8,15 +8,18 @@ import (
 	"strings"
 )
 
+// MaxDepth bounds how many directories deep a tree may be.
 const MaxDepth = 4096
 
 // DirRef names a directory by the way to it from a root. It holds nothing open,
 // so any number may exist; a Cursor turns one into a handle.
 type DirRef struct {
+	// Parent is nil for a root.
 	Parent *DirRef
 	Name   string
 	// Alias, unless empty, is the temporary name that the directory has for now.
 	Alias string
+	// Depth counts the names from the root.
 	Depth int
 	// At is set for a root, and for a link that is followed: these are opened by path.
 	At    *Location
@@ -26,41 +29,44 @@ type DirRef struct {
 // RootRef returns the ref of a root. Messages call it by the label.
 func RootRef(at *Location, label string) *DirRef { return &DirRef{At: at, label: &label} }
 
-func (p *DirRef) Child(name string) *DirRef {
-	return &DirRef{Parent: p, Name: name, Depth: p.Depth + 1, label: p.label}
+// Child returns the ref of a subdirectory.
+func (r *DirRef) Child(name string) *DirRef {
+	return &DirRef{Parent: r, Name: name, Depth: r.Depth + 1, label: r.label}
 }
 
-func (p *DirRef) liesBelow(other *DirRef) bool {
-	above := p
+func (r *DirRef) liesBelow(other *DirRef) bool {
+	above := r
 	for above.Depth > other.Depth {
 		above = above.Parent
 	}
-	return above == other && p != other
+	return above == other && r != other
 }
 
 // Path returns the slash-separated path from the root; for the root, "".
-func (p *DirRef) Path() string {
-	names := make([]string, 0, p.Depth)
-	for ; p.Parent != nil; p = p.Parent {
-		names = append(names, p.Name)
+func (r *DirRef) Path() string {
+	names := make([]string, 0, r.Depth)
+	for ; r.Parent != nil; r = r.Parent {
+		names = append(names, r.Name)
 	}
 	slices.Reverse(names)
 	return strings.Join(names, "/")
 }
 
-func (p *DirRef) PathOf(name string) string { return path.Join(p.Path(), name) }
+// PathOf returns the slash-separated path of an entry from the root.
+func (r *DirRef) PathOf(name string) string { return path.Join(r.Path(), name) }
 
 // Label returns the path of an entry, or for "" of the directory, as messages give it.
-func (p *DirRef) Label(name string) string {
-	return cmp.Or(Join(*p.label, filepath.FromSlash(p.PathOf(name))), ".")
+func (r *DirRef) Label(name string) string {
+	return cmp.Or(Join(*r.label, filepath.FromSlash(r.PathOf(name))), ".")
 }
 
-func (p *DirRef) RealPath(name string) string {
+// RealPath returns the path on its filesystem of an entry, or for "" of the directory.
+func (r *DirRef) RealPath(name string) string {
 	names := []string{name}
-	for ; p.At == nil; p = p.Parent {
-		names = append(names, p.Name)
+	for ; r.At == nil; r = r.Parent {
+		names = append(names, r.Name)
 	}
-	names = append(names, p.At.Path)
+	names = append(names, r.At.Path)
 	slices.Reverse(names)
 	return filepath.Join(names...)
 }

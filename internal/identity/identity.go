@@ -127,6 +127,7 @@ func (c Clue) fits(other, ours *Dir) bool {
 // SameFile reports whether two files are certainly one. The second is on a volume with such IDs.
 func SameFile(a, b *fsys.Info, ids fsys.IDKind) bool { return a.ID == b.ID && ids.Unique() }
 
+// verdict is what is known of two directories.
 type verdict uint8
 
 const (
@@ -217,6 +218,8 @@ func countLasting(entries []fsys.Entry) (count int) {
 }
 
 // probe makes a temporary name in one directory, and looks for it in another.
+//
+// Accepted race: a run that sweeps the directory just then may remove the name first.
 func probe(writeIn, lookIn *Dir) verdict {
 	var writing fsys.WriteCursor
 	var looking fsys.Cursor

@@ -18,6 +18,7 @@ func Split(path string) []string {
 	return slices.DeleteFunc(strings.Split(path, "/"), func(name string) bool { return name == "" || name == "." })
 }
 
+// Add inserts a slash-separated path.
 func (t Tree) Add(path string) {
 	for _, name := range Split(path) {
 		if t[name] == nil {
@@ -41,8 +42,10 @@ func (t Tree) Cover(path string) {
 	clear(t)
 }
 
+// Ends reports whether a name is the last of a path, with no path below it.
 func (t Tree) Ends(name string) bool { return t[name] != nil && len(t[name]) == 0 }
 
+// First returns the least of the paths, or "" if there is none.
 func (t Tree) First() string {
 	if len(t) == 0 {
 		return ""

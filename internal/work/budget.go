@@ -13,8 +13,10 @@ const (
 
 // budget shares the process's descriptors out among the workers of one walk.
 type budget struct {
+	// workers is how many start, with so many handles for each cursor.
 	workers, handles int
-	extraWorkers     int
+	// extraWorkers is how many more may join them.
+	extraWorkers int
 }
 
 // allot leaves half the descriptors to the rest of the program, at the cost of workers if need be.
@@ -30,10 +32,12 @@ func allot(jobs, descriptorLimit int) budget {
 	return b
 }
 
+// fixedBudget gives as many of the jobs a worker as the descriptors allow.
 func fixedBudget(jobs, available int) budget {
 	workers := max(1, min(jobs, available/descriptorsOf(minHandles)))
 	handles := (available/workers - filesPerWorker) / cursorsPerWorker
 	return budget{workers: workers, handles: min(maxHandles, handles)}
 }
 
+// descriptorsOf returns the most that a worker holds open.
 func descriptorsOf(handles int) int { return filesPerWorker + cursorsPerWorker*handles }

@@ -9,9 +9,11 @@ import (
 
 // This file makes a nativeFile an fsys.KernelCopier.
 
+// volumePair is the devices of a source and of its copy.
 type volumePair struct{ from, to uint64 }
 
-// kernelSource returns src as a native file, if a copy within the kernel is worth a try.
+// kernelSource returns src as a native file, and reports whether a copy within the
+// kernel is worth a try: it is not between volumes for which it has failed.
 func (f *nativeFile) kernelSource(src io.Reader, failed *sync.Map) (*nativeFile, volumePair, bool) {
 	from, ok := src.(*nativeFile)
 	if !ok || f.dir.fs.posixOnly {

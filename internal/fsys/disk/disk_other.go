@@ -13,12 +13,16 @@ import (
 
 // This file is for WebAssembly, which reaches its files through the os package alone.
 
+// New returns the operating system's filesystem.
 func New() fsys.Writable { return virtual.FromAfero(nil, 0) }
 
+// Portable is New.
 func Portable() fsys.Writable { return New() }
 
+// Full reports whether an error means that the volume has no room.
 func Full(err error) bool { return errors.Is(err, syscall.ENOSPC) }
 
+// DescriptorLimit returns how many files the process may have open.
 func DescriptorLimit() int { return 256 }
 
 // FreeSpace cannot tell here.

@@ -16,6 +16,7 @@ import (
 	"github.com/treesync/treesync/internal/fsys"
 )
 
+// New returns the operating system's filesystem.
 func New() fsys.Writable { return &native{user: unix.Geteuid()} }
 
 // Portable is New with only the calls that every Unix system has, so that tests
@@ -28,7 +29,9 @@ func WithoutNewLinks() fsys.Writable { return &native{user: unix.Geteuid(), make
 // native works on raw descriptors: the os package would spend five more system
 // calls on each open.
 type native struct {
-	user                    int
+	// user is the effective user ID.
+	user int
+	// posixOnly is set by Portable, and makesNoLinks by WithoutNewLinks.
 	posixOnly, makesNoLinks bool
 	// noStatx is set once an old Linux kernel or a sandbox has turned statx down.
 	noStatx atomic.Bool //nolint:unused,nolintlint // Only Linux has statx.
@@ -60,9 +63,11 @@ func (n *native) OpenRoot(path string) (fsys.Dir, error) {
 	return &nativeDir{fs: n, fd: fd}, nil
 }
 
+// nativeDir is a WriteDir on a raw descriptor.
 type nativeDir struct {
-	fs         *native
-	fd         int
+	fs *native
+	fd int
+	// unlistable says that it was opened without the right to read it.
 	unlistable bool
 	listed     bool //nolint:unused,nolintlint // Only Linux lists through this descriptor.
 }
@@ -185,6 +190,9 @@ func (d *nativeDir) remove(name string, flags int) error {
 	return err
 }
 
+// Retouch looks at the file through the descriptor that it then changes.
+//
+// Accepted race: a hard link that is made between the two shares the new metadata.
 func (d *nativeDir) Retouch(name string, meta fsys.Meta) error {
 	fd, err := d.open(name, readFlags, 0)
 	if err != nil {
@@ -216,8 +224,10 @@ func (d *nativeDir) SetPerm(perm fs.FileMode) error {
 	return fsys.Tolerate(chmod(d.fd, special|modeOfPerm(perm)), d.Volume, false)
 }
 
+// Full reports whether an error means that the volume has no room.
 func Full(err error) bool { return errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) }
 
+// DescriptorLimit returns how many files the process may have open.
 func DescriptorLimit() int {
 	var limit unix.Rlimit
 	if unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) != nil {
@@ -268,6 +278,7 @@ func (d *nativeDir) open(name string, flags int, perm fs.FileMode) (int, error) 
 	return fd, err
 }
 
+// unlink gives EISDIR for a directory on every system.
 func (d *nativeDir) unlink(name string, flags int) error {
 	err := retryCall(func() error { return unix.Unlinkat(d.fd, name, flags) })
 	if flags == 0 && errors.Is(err, unix.EPERM) {
@@ -284,6 +295,7 @@ func chmod(fd int, mode uint32) error {
 	return retryCall(func() error { return unix.Fchmod(fd, mode) })
 }
 
+// retry repeats a call that a signal interrupted.
 func retry(call func() (int, error)) (int, error) {
 	for {
 		n, err := call()

@@ -22,6 +22,7 @@ import (
 	"github.com/treesync/treesync/internal/fsys"
 )
 
+// New returns the operating system's filesystem.
 func New() fsys.Writable { return &native{} }
 
 // Portable is New with only the calls that every volume has, so that tests on
@@ -284,10 +285,12 @@ func (n *native) whileHeld(call func() error) error {
 	return err
 }
 
+// Full reports whether an error means that the volume has no room.
 func Full(err error) bool {
 	return errors.Is(err, windows.ERROR_DISK_FULL) || errors.Is(err, windows.ERROR_HANDLE_DISK_FULL)
 }
 
+// DescriptorLimit returns how many files the process may have open.
 func DescriptorLimit() int { return 1 << 14 }
 
 // AddSystemFacts finds a file's identity, if file came from the os package. That has

@@ -12,6 +12,7 @@ import (
 	"github.com/treesync/treesync/internal/fsys"
 )
 
+// nativeFile is a Reader or a Writer on a raw descriptor.
 type nativeFile struct {
 	// dir stays open until a Writer has ended, but may be closed before a Reader has.
 	dir    *nativeDir

@@ -68,6 +68,7 @@ func appendDirents(entries []fsys.Entry, records []byte) []fsys.Entry {
 	return entries
 }
 
+// dirent is a linux_dirent64 record.
 type dirent struct {
 	inode uint64
 	kind  uint8

@@ -124,6 +124,7 @@ func (n *native) describePath(path string) (*fsys.Location, error) {
 	return at, nil
 }
 
+// followLinks returns the real path of an absolute one.
 func followLinks(path string) (string, error) {
 	// EvalSymlinks has no typed error for a loop.
 	info, err := os.Stat(path)

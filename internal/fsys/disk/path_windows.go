@@ -19,6 +19,7 @@ const (
 	extendedUNC    = `\\?\UNC\`
 )
 
+// extended returns the literal form of a clean, absolute path.
 func extended(path string) string {
 	switch {
 	case strings.HasPrefix(path, extendedPrefix):

@@ -81,6 +81,7 @@ func readAgain[T any](d *nativeDir, label string, read func(*os.File, int) ([]T,
 	return read(dir, -1)
 }
 
+// fillTypes asks for the types that a volume's listing leaves unknown, and drops what has gone.
 func (d *nativeDir) fillTypes(entries []fsys.Entry) ([]fsys.Entry, error) {
 	for i, entry := range entries {
 		if entry.Type == fsys.Missing {
@@ -95,6 +96,8 @@ func (d *nativeDir) fillTypes(entries []fsys.Entry) ([]fsys.Entry, error) {
 }
 
 // posixSetModified goes by the file's name: by descriptor, x/sys sets only microseconds.
+//
+// Accepted race: if another entry has just taken the name, that one gets the time.
 func (f *nativeFile) posixSetModified(modified time.Time) error {
 	spec, err := unix.TimeToTimespec(modified)
 	if err != nil {

@@ -14,7 +14,7 @@ import (
 
 // This file turns the system's description of an entry into an fsys.Info.
 
-// AddSystemFacts fills in what only the operating system knows, if file came from it.
+// AddSystemFacts fills in what only the operating system knows, and reports whether file came from it.
 func AddSystemFacts(i *fsys.Info, file fs.FileInfo) bool {
 	stat, ok := file.Sys().(*syscall.Stat_t)
 	if !ok {

@@ -31,6 +31,7 @@ const (
 	classRenameEx = 65
 )
 
+// ntHandle is an open file, directory or other object.
 type ntHandle windows.Handle
 
 func (h ntHandle) Close() error { return windows.CloseHandle(windows.Handle(h)) }
@@ -46,6 +47,7 @@ type opening struct {
 	content bool
 }
 
+// open opens an entry of the directory h, or for no name the directory again.
 func (h ntHandle) open(name []uint16, how opening) (ntHandle, error) {
 	size := uint16(2 * len(name))
 	object := windows.OBJECT_ATTRIBUTES{
@@ -119,12 +121,14 @@ type nameInfo struct {
 	name   [fsys.MaxName + 1]uint16
 }
 
+// setName renames or links the entry h to a name in a directory.
 func (h ntHandle) setName(class, flags uint32, dir ntHandle, name []uint16) error {
 	info := nameInfo{flags: flags, dir: dir, length: uint32(2 * len(name))}
 	copy(info.name[:], name)
 	return setInfo(h, class, info)
 }
 
+// finalPath returns the extended path that h has now.
 func (h ntHandle) finalPath() (string, error) {
 	buffer := make([]uint16, windows.MAX_PATH)
 	for {
@@ -139,6 +143,7 @@ func (h ntHandle) finalPath() (string, error) {
 	}
 }
 
+// setReadOnly sets or clears that attribute, and leaves the others.
 func (h ntHandle) setReadOnly(readOnly bool) error {
 	now, err := getInfo[basicInfo](h, windows.FileBasicInfo)
 	if err != nil {
@@ -164,6 +169,7 @@ type allInfo struct {
 	_          [40]byte
 }
 
+// fileFacts is what Windows says of an entry.
 type fileFacts struct {
 	allInfo
 	tag    uint32
@@ -196,6 +202,7 @@ func (h ntHandle) facts(serial uint32) (fileFacts, error) {
 
 func (h ntHandle) describe() (fsys.Info, error) { return h.describeOn(0) }
 
+// describeOn is describe for an entry whose volume's serial number may be known.
 func (h ntHandle) describeOn(serial uint32) (fsys.Info, error) {
 	facts, err := h.facts(serial)
 	if err != nil {
@@ -318,6 +325,7 @@ func appendRecords(entries []fsys.Entry, records []byte) []fsys.Entry {
 	}
 }
 
+// volumeFacts is what Windows says of a volume.
 type volumeFacts struct {
 	format   string
 	flags    uint32
@@ -325,6 +333,8 @@ type volumeFacts struct {
 	hasIDs   bool
 }
 
+// VolumeOf describes the volume of an open directory. It goes by the type, since the
+// planner may not write to find out.
 func VolumeOf(fd uintptr) fsys.VolumeCaps {
 	h := ntHandle(fd)
 	var facts volumeFacts

@@ -129,6 +129,9 @@ func (a *aferoFS) TryLock(path string) (io.Closer, error) {
 	return fsys.NoLock{}, nil
 }
 
+// aferoDir is a WriteDir on an aferoTree. It goes by paths.
+//
+// Accepted race: a link that takes the place of a directory after a look is followed.
 type aferoDir struct {
 	genericDir
 	afero *aferoTree
@@ -301,6 +304,7 @@ func (d aferoDir) flush(path string) error {
 	return file.Sync()
 }
 
+// aferoWriter is a Writer on an afero.File.
 type aferoWriter struct {
 	afero.File
 	dir  aferoDir

@@ -17,10 +17,12 @@ import (
 	"github.com/treesync/treesync/internal/fsys"
 )
 
+// readTree is a filesystem that is read by slash-separated paths.
 type readTree interface {
 	Open(path string) (fs.File, error)
 	ReadDir(path string) ([]fs.DirEntry, error)
 	Lstat(path string) (fs.FileInfo, error)
+	// StatTarget follows a link.
 	StatTarget(path string) (fs.FileInfo, error)
 	ReadLink(path string) (string, error)
 	describe(file fs.FileInfo, path string) fsys.Info
@@ -130,6 +132,7 @@ func unwrapBasePath(file fs.File) fs.File {
 	return file
 }
 
+// expect describes an entry, and returns fsys.ErrReplaced if it is of another type.
 func (d genericDir) expect(name string, want fsys.Type) (fsys.Info, error) {
 	info, err := d.Stat(name)
 	if err == nil && info.Type != want {
