@@ -165,6 +165,9 @@ func (c *deletionCheck) patternFor(claimed claim) string {
 // directory whose contents are not known yet.
 func (c *deletionCheck) deletes(path string, entryType fsys.Type) bool {
 	names := pathtree.Split(path)
+	if !c.Job.Scope.Reaches(path) {
+		return false
+	}
 	given := c.ours.countGiven(names)
 	if entryType == fsys.Missing && len(names) > 0 {
 		names = append(names, "")

@@ -61,3 +61,14 @@ func (s Scope) Below(path string) Scope {
 	}
 	return s
 }
+
+// Reaches reports whether a slash-separated path is in the scope, or leads to one that is.
+func (s Scope) Reaches(path string) bool {
+	for _, name := range Split(path) {
+		if !s.Has(name) {
+			return false
+		}
+		s = s[name]
+	}
+	return true
+}

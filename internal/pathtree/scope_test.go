@@ -16,6 +16,8 @@ func TestTheTwoKindsOfScope(t *testing.T) {
 func TestSteppingThroughAScope(t *testing.T) {
 	scope := Subtrees("a/b")
 	assert.False(t, scope.Has("b"))
+	assert.True(t, scope.Reaches("a") && scope.Reaches("a/b/c"))
+	assert.False(t, scope.Reaches("a/c"))
 	assert.True(t, scope["a"].Has("b"))
 	assert.True(t, scope.Below("a/b/c").Has("anything"))
 	assert.False(t, scope.Below("a/c").Has("anything"))

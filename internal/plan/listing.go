@@ -26,11 +26,11 @@ func (p *planner) list(w *work.Worker, v *visit) (wanted []source.Entry, found [
 	if !v.IsNew() && !p.looksUpByName(v) {
 		w.Both(
 			func(w *work.Worker) { found, err = w.Dest.List(v.Ref) },
-			func(w *work.Worker) { wanted = v.wanted.Read(w, v.Ref) },
+			func(w *work.Worker) { wanted = v.wanted.Read(w) },
 		)
 		return wanted, found, err
 	}
-	wanted = v.wanted.Read(w, v.Ref)
+	wanted = v.wanted.Read(w)
 	if v.IsNew() {
 		return wanted, nil, nil
 	}

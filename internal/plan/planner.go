@@ -204,7 +204,7 @@ func (p *planner) identify(w *work.Worker, v *visit, found []fsys.Entry) {
 
 func (p *planner) decide(w *work.Worker, v *visit, both pair) Node {
 	want, have := both.want, both.found()
-	isWanted := want != nil && (want.Dir == nil || want.Dir.Given(w))
+	isWanted := want != nil && (want.Dir == nil || want.Dir.HasContent(w))
 	if !isWanted {
 		return p.unwanted(w, v, have)
 	}
@@ -283,7 +283,7 @@ func (p *planner) wantedDir(w *work.Worker, v *visit, want *source.Entry, have f
 		return Node{}
 	}
 	below := v.enter(w, want.Name, info)
-	isSource := !below.IsNew() && want.Dir.Reads(w, &below.self)
+	isSource := !below.IsNew() && want.Dir.IsReadFrom(w, &below.self)
 	below.wanted, below.ObeysUmask = want.Dir, p.Attributes.NoPerms
 	below.keep = p.Keep.stateBelow(w, &v.keep, want.Name, have)
 	node := Node{Name: want.Name, Type: fsys.Directory, Dir: below.Dir}

@@ -36,13 +36,13 @@ type FS struct {
 	isConcurrent bool
 }
 
-// Read walks a job's sources, within a scope. The FS outlasts ctx, and must be closed.
-func Read(ctx context.Context, job *engine.Job, scope pathtree.Scope) (*FS, error) {
+// Read walks a job's sources. The FS outlasts ctx, and must be closed.
+func Read(ctx context.Context, job *engine.Job) (*FS, error) {
 	inputs, err := job.SourceInputs()
 	if err != nil {
 		return nil, err
 	}
-	inputs.Scope = scope
+	inputs.Scope = job.Scope
 	reading, stopReading := context.WithCancel(context.WithoutCancel(ctx))
 	f := &FS{chmod: job.Attributes.Chmod, stopReading: stopReading, isConcurrent: job.Sources.Concurrent()}
 	isRead := false

@@ -60,10 +60,10 @@ func (d *Dir) loaded(w *work.Worker) iter.Seq[*layer] {
 	}
 }
 
-// Given reports whether a source really gives the directory: it is selected itself, or
-// something in it is, in the scope or outside. Read also returns directories for which
-// that is still to be asked. What has to be read to tell is kept for Read.
-func (d *Dir) Given(w *work.Worker) bool {
+// HasContent reports whether a source really gives the directory: it is selected itself,
+// or something in it is, in the scope or outside. The parent's Read does not ask that. What
+// has to be read to tell is kept for Read.
+func (d *Dir) HasContent(w *work.Worker) bool {
 	if d != nil && d.scope != nil && d.hasContentWithin(w, d.scope) {
 		return true
 	}
@@ -156,9 +156,9 @@ func (f *Filters) narrowed(w *work.Worker, perm fs.FileMode) fs.FileMode {
 	return w.Source.ACL(f.Ref, ".", perm).Narrow(perm)
 }
 
-// Reads reports whether a directory of the destination is one that the entries are read
+// IsReadFrom reports whether a directory of the destination is one that the entries are read
 // from. To tell, it may make a temporary name there.
-func (d *Dir) Reads(w *work.Worker, dest *identity.Dir) bool {
+func (d *Dir) IsReadFrom(w *work.Worker, dest *identity.Dir) bool {
 	for l := range d.loaded(w) {
 		if l.self != nil && identity.ProbeSame(l.self, dest, identity.ByLooks) {
 			return true
@@ -178,7 +178,7 @@ func (d *Dir) Label(w *work.Worker) string {
 
 // Read returns the entries in the scope, sorted, one for each name. It may be called
 // once for each Dir.
-func (d *Dir) Read(w *work.Worker, _ *fsys.DirRef) []Entry {
+func (d *Dir) Read(w *work.Worker) []Entry {
 	entries := d.takeEntries(w)
 	byName := func(a, b Entry) int { return strings.Compare(a.Name, b.Name) }
 	if !slices.IsSortedFunc(entries, byName) {

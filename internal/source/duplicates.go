@@ -35,7 +35,7 @@ func (d *Dir) merge(w *work.Worker, namesakes []Entry) Entry {
 	if file.Type == fsys.Missing {
 		return dir
 	}
-	if dir.Dir.Given(w) {
+	if dir.Dir.HasContent(w) {
 		target := d.at.PathOf(file.Name)
 		cause := fmt.Sprintf("%s is given as a file by %s and as a directory by %s",
 			report.Quote(target), report.Quote(file.File.Label()), report.Quote(dir.Dir.Label(w)))

@@ -88,7 +88,7 @@ func (l *layer) takeEntries() []Entry {
 func (l *layer) gives(w *work.Worker) bool {
 	l.isGiven = l.isGiven ||
 		slices.ContainsFunc(l.entries, Entry.isFile) ||
-		slices.ContainsFunc(l.entries, func(e Entry) bool { return e.Dir.Given(w) }) ||
+		slices.ContainsFunc(l.entries, func(e Entry) bool { return e.Dir.HasContent(w) }) ||
 		(l.isPartial && l.givesOutsideScope(w))
 	if !l.isGiven {
 		l.entries = nil

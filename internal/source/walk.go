@@ -157,7 +157,7 @@ func (k *walker) readDirs(w *work.Worker, dirs []*walkedDir, atLeast int) {
 // readDir reads a subdirectory, if it is given.
 func (k *walker) readDir(w *work.Worker, d *walkedDir) {
 	d.isRead = true
-	if !d.dir.Given(w) {
+	if !d.dir.HasContent(w) {
 		return
 	}
 	d.self.Type = fsys.Directory
@@ -170,7 +170,7 @@ func (k *walker) readDir(w *work.Worker, d *walkedDir) {
 
 // list reads the entries of a directory, and the first batch of its items.
 func (k *walker) list(w *work.Worker, d *walkedDir) {
-	d.rest = d.dir.Read(w, nil)
+	d.rest = d.dir.Read(w)
 	k.nextBatch(w, d)
 }
 

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"math/rand/v2"
-	"path"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -162,7 +161,7 @@ func TestAScopeShowsExactlyItsPartOfTheWholeTree(t *testing.T) {
 				}
 				return lines
 			}
-			want := describe(whole, func(at string) bool { return scope.Below(path.Dir(at)).Has(path.Base(at)) })
+			want := describe(whole, scope.Reaches)
 			r.inputs.Scope = scope
 			got := describe(walk(t, r.open(), source.WalkOptions{Stat: true}), func(string) bool { return true })
 			require.Equal(t, want, got, "seed %d, scope %v", seed, scope)

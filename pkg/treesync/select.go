@@ -5,7 +5,6 @@ import (
 	"io/fs"
 
 	"github.com/treesync/treesync/internal/callback"
-	"github.com/treesync/treesync/internal/pathtree"
 	"github.com/treesync/treesync/internal/selection"
 )
 
@@ -40,13 +39,9 @@ func Select(ctx context.Context, spec Spec) (*Selection, error) {
 	if err != nil {
 		return nil, err
 	}
-	var scope pathtree.Scope
-	if spec.Only != nil {
-		scope = pathtree.Subtrees(spec.Only...)
-	}
 	ctx, leave := c.gate.Enter(ctx)
 	defer leave()
-	files, err := selection.Read(ctx, c.job, scope)
+	files, err := selection.Read(ctx, c.job)
 	if err != nil {
 		return nil, err
 	}
