@@ -56,6 +56,7 @@ var missingFeatures = map[string]string{
 	"strict":      "use the flag --strict",
 }
 
+// adviseOnKey gives the way out for a key that is not one of the valid ones.
 func adviseOnKey(unknown entry, valid []string) string {
 	key := unknown.key.Value
 	synonym := synonymAmong(key, valid)
@@ -85,7 +86,8 @@ func adviseOnKey(unknown entry, valid []string) string {
 	return "the keys there are: " + strings.Join(slices.Sorted(slices.Values(valid)), ", ")
 }
 
-// synonymAmong also knows the flags. By spelling alone, "no-delete" would lead to its opposite.
+// synonymAmong returns the valid key that means the same as a word, or "". It also knows the
+// flags: by spelling alone, "no-delete" would lead to its opposite.
 func synonymAmong(word string, valid []string) string {
 	forFlag := option.KeyFor(word)
 	if key, _, _ := strings.Cut(forFlag, ":"); slices.Contains(valid, key) {
@@ -107,7 +109,8 @@ func isTaskKey(key string) bool {
 // Case, '-' and '_' do not count, and the first wins a tie.
 func Closest(word string, among []string) string {
 	sortedLetters := func(word string) string { return string(slices.Sorted(slices.Values([]rune(word)))) }
-	typed, closest, least := option.Fold(word), "", math.MaxInt
+	typed := option.Fold(word)
+	closest, least := "", math.MaxInt
 	for _, candidate := range among {
 		meant := option.Fold(candidate)
 		distance := levenshtein.ComputeDistance(typed, meant)

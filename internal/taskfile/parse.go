@@ -59,6 +59,7 @@ func isUnprintable(char rune) bool {
 // versionHeader matches a "%YAML 1.2" line, and the comments above it.
 var versionHeader = regexp.MustCompile(`\A((?:[ \t]*(?:#.*)?\n)*%YAML[ \t]+1\.)2\b`)
 
+// parseYAML returns the root of the one document in a text.
 func parseYAML(text string) (*yaml.Node, error) {
 	// The YAML library refuses any version but 1.1. They differ in how plain values
 	// are typed, which does not matter where each is read as text.
@@ -76,6 +77,7 @@ func parseYAML(text string) (*yaml.Node, error) {
 	return root, checkSpelling(text, root)
 }
 
+// decodeDocuments returns the documents that are not empty.
 func decodeDocuments(text string) ([]*yaml.Node, error) {
 	var documents []*yaml.Node
 	decoder := yaml.NewDecoder(strings.NewReader(text))
@@ -112,8 +114,10 @@ func checkKeys(node *yaml.Node) error {
 // The limits on a task file with each alias written out in full. A few lines
 // of aliases can stand for billions of values.
 const (
+	// maxNodes counts keys, values, lists and maps.
 	maxNodes = 100_000
-	maxText  = 8 << 20
+	// maxText counts the bytes of keys and values.
+	maxText = 8 << 20
 )
 
 // expansion refuses a tree that its aliases make endless or huge, so that the code
@@ -191,6 +195,7 @@ func pairs(node *yaml.Node) iter.Seq2[*yaml.Node, *yaml.Node] {
 	}
 }
 
+// resolve returns what an alias stands for, or the node itself.
 func resolve(node *yaml.Node) *yaml.Node {
 	if node.Kind == yaml.AliasNode {
 		return node.Alias

@@ -23,6 +23,7 @@ type textKind struct {
 var (
 	plainText       = textKind{append: appendPlain}
 	patternText     = textKind{append: appendToPattern}
+	ignoreRuleText  = textKind{append: appendToIgnoreRule, hasEscapes: true}
 	regexpText      = textKind{append: appendToRegexp, hasEscapes: true}
 	replacementText = textKind{append: appendToReplacement, hasEscapes: true, hasGroups: true}
 )
@@ -36,6 +37,7 @@ var (
 	quoteInsideBraces  = strings.NewReplacer("*", "[*]", "?", "[?]", "[", "[[]", "{", "[{]", "}", "[}]", ",", "[,]")
 )
 
+// appendToPattern also quotes commas and closing braces, if the text lands inside braces.
 func appendToPattern(before, text string) (string, error) {
 	syntaxSoFar := patternClass.ReplaceAllString(before, "")
 	if strings.Contains(syntaxSoFar, "[") {
@@ -56,6 +58,20 @@ func appendToPattern(before, text string) (string, error) {
 	return before + quoteOutsideBraces.Replace(text), nil
 }
 
+var (
+	// ignoreRuleSyntax matches an escape or a whole class in a line of Git's syntax.
+	ignoreRuleSyntax = regexp.MustCompile(`\\.|\[[!^]?\]?[^\]]*\]`)
+	// "!" and "#" are special only at the start of a rule, and a space at its end.
+	quoteInIgnoreRule = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "!", `\!`, "#", `\#`, " ", `\ `)
+)
+
+func appendToIgnoreRule(before, text string) (string, error) {
+	if strings.Contains(ignoreRuleSyntax.ReplaceAllString(before, ""), "[") {
+		return "", errors.New(`inside [ ], where it cannot be plain text; write \[ for a plain [`)
+	}
+	return before + quoteInIgnoreRule.Replace(text), nil
+}
+
 // appendToRegexp makes the text a group, so that a ? or * after it is for all of it.
 func appendToRegexp(before, text string) (string, error) {
 	_, err := syntax.Parse(before, syntax.Perl)
@@ -72,6 +88,7 @@ func appendToRegexp(before, text string) (string, error) {
 	return before + "(?:" + regexp.QuoteMeta(text) + ")", nil
 }
 
+// classMembers spells a text for the inside of a regular expression's [ ].
 func classMembers(text string) string {
 	var members strings.Builder
 	for _, char := range text {

@@ -61,7 +61,7 @@ func taskObject(task *treesync.Task, shared *treesync.Source) object {
 		optional("fsync", &spec.Fsync, readBool),
 		optional("gitignore", &spec.Gitignore, readBool),
 		optional("git", &spec.Git, readBool),
-		optional("ignore", &spec.Ignore, listOf(readString)),
+		optional("ignore", &spec.Ignore, listOf(readIgnoreRule)),
 		optional("ignoreFile", &spec.IgnoreFiles, listOf(readPath)),
 		optional("backupDir", &spec.BackupDir, readPath),
 		optional("trash", &spec.NoTrash, readNegated),
@@ -117,6 +117,7 @@ func rewriteObject(rule *rewriteRule, place string, readTo reader[string]) objec
 	}}
 }
 
+// sharedFields returns the keys of both a task and a source.
 func sharedFields(s *treesync.Source) []field {
 	return []field{
 		optional("include", &s.Include, listOf(readSourceInclude)),
@@ -148,6 +149,7 @@ func applyShared(spec *treesync.Spec, s treesync.Source) {
 	spec.Symlinks, spec.Duplicates = s.Symlinks, s.Duplicates
 }
 
+// readTopLevel returns the tasks of a file, or the first thing that is wrong with it.
 func readTopLevel(root *yaml.Node, set map[string]string) ([]treesync.Task, error) {
 	file := &fileState{set: set}
 	var vars, tasks *value
@@ -176,6 +178,7 @@ func readTasks(v value) (tasks []treesync.Task) {
 	return tasks
 }
 
+// readTask reads and validates one task. One with only "dependsOn" needs no "from" or "into".
 func readTask(e entry) treesync.Task {
 	task := treesync.Task{Name: e.key.Value}
 	body := value{node: e.node, name: "task " + e.name, line: e.key.Line, file: e.file}
@@ -191,7 +194,8 @@ func readTask(e entry) treesync.Task {
 		keys.fields = slices.DeleteFunc(keys.fields, func(f field) bool { return f.required })
 	}
 	keys.read(body)
-	task.Mistake, e.file.mistake = e.file.mistake, nil
+	task.Mistake = e.file.mistake
+	e.file.mistake = nil
 	hasNoSync := task.Spec.From == nil && len(task.DependsOn) > 0
 	if e.file.err != nil || hasNoSync {
 		return task
@@ -225,6 +229,7 @@ func readSources(v value) []treesync.Source {
 	return sources
 }
 
+// readSource takes a path alone for {path: ...}.
 func readSource(v value) (from treesync.Source) {
 	if v.node.Kind != yaml.MappingNode {
 		return treesync.Source{Path: readPath(v)}
@@ -246,6 +251,7 @@ func readSourceName(v value) string {
 	return name
 }
 
+// readPreserve takes a list alone for {include: ...}.
 func readPreserve(v value) (filter treesync.Filter) {
 	if v.node.Kind != yaml.MappingNode {
 		return treesync.Filter{Include: listOf(readPattern)(v)}
@@ -291,6 +297,7 @@ func readCommand(v value) string {
 // "tokens", one would become a name to replace, and its files would be deleted.
 var safeguards = []string{"preserve", "keepExcluded", "delete", "maxDelete", "backupDir", "defaultExcludes"}
 
+// readReplacements reads "expand" or "tokens".
 func readReplacements(v value) map[string]string {
 	replacements := map[string]string{}
 	for _, entry := range v.entries() {
@@ -318,8 +325,20 @@ func readPattern(v value) string {
 	return filled.text
 }
 
-// readSourceInclude minds that an include that ends in a wildcard leaves out a directory's
-// contents. The brackets that quote a variable's value, as in [[]id], must not count as one.
+// readIgnoreRule reads one line of Git's syntax.
+func readIgnoreRule(v value) string {
+	v.expect(yaml.ScalarNode)
+	filled := v.substitute(readName(v), ignoreRuleText)
+	filled.checkSegments(v)
+	// The task's rules are counted towards the limit when it is validated.
+	if _, err := glob.ParseIgnoreRules([]string{filled.text}, false, new(glob.Budget)); err != nil {
+		v.failf("is the bad rule %v; correct or remove it", err)
+	}
+	return filled.text
+}
+
+// readSourceInclude adds a slash where a pattern only seems to end in a wildcard, which
+// would leave out a directory's contents: the brackets in [[]id] quote a variable's value.
 func readSourceInclude(v value) string {
 	pattern := readPattern(v)
 	if endsInWildcard(pattern) && !endsInWildcard(v.node.Value) {
@@ -333,6 +352,7 @@ func endsInWildcard(pattern string) bool {
 	return strings.ContainsAny(last, "*?[")
 }
 
+// rewriteRule is the {match, to} of "rename" and "replace".
 type rewriteRule struct{ Match, To string }
 
 func readRename(v value) treesync.Rename {
@@ -344,6 +364,7 @@ func readReplace(v value) treesync.Replace {
 	return treesync.Replace(readRewriteRule(v, `in "replace"`, readTo, transform.ParseReplace))
 }
 
+// readRewriteRule checks the rule with parse, so that an error has its line. The place is for messages.
 func readRewriteRule[T any](v value, place string, readTo reader[string], parse func(match, to string) (T, error)) (rule rewriteRule) {
 	rewriteObject(&rule, place, readTo).read(v)
 	if match, err := regexp.Compile(rule.Match); err == nil { // Otherwise parse words the refusal.
@@ -370,6 +391,7 @@ func readRegexp(v value) string {
 	return filled.text
 }
 
+// readRenameTo checks a "to" with a slash as a path, since it makes directories.
 func readRenameTo(v value) string {
 	filled := v.substitute(readWritten(v), replacementText)
 	if strings.Contains(v.node.Value, "/") {

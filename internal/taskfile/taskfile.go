@@ -21,6 +21,7 @@ import (
 	"github.com/treesync/treesync/pkg/treesync"
 )
 
+// DefaultName is the task file that is read when none is named.
 const DefaultName = "treesync.yaml"
 
 // Find returns the file that was named, or else the one in the current directory, which
@@ -82,6 +83,7 @@ func Names(path string) []string {
 	return names
 }
 
+// parseFile returns the YAML tree of a file.
 func parseFile(path string) (*yaml.Node, error) {
 	// Look before opening, since opening a FIFO waits for a writer.
 	info, err := os.Stat(path)
@@ -110,6 +112,7 @@ func parseFile(path string) (*yaml.Node, error) {
 	return parse(strings.ReplaceAll(string(text), "\r", "\n")) // To YAML, a lone CR is a line break too.
 }
 
+// CheckNames fails for the first name that no task has, and suggests one that is close.
 func CheckNames(tasks []treesync.Task, names []string) error {
 	known := make([]string, len(tasks))
 	for i, task := range tasks {
@@ -131,6 +134,7 @@ type lineError struct {
 
 func (e *lineError) Error() string { return e.message }
 
+// errorAt returns a *lineError whose message is one line.
 func errorAt(line int, format string, args ...any) error {
 	return &lineError{line, strings.ReplaceAll(fmt.Sprintf(format, args...), "\n", `\n`)}
 }

@@ -38,15 +38,17 @@ type fileState struct {
 	mistake *treesync.RefusalError
 	// work counts the bytes that substitution has copied.
 	work int
-	// err is the first thing that is wrong with the file. Readers then return what they like.
+	// err is the first thing that is wrong with the file. What the readers return after it is not used.
 	err error
 }
 
+// fail notes an error, unless there is an earlier one.
 func (f *fileState) fail(err error) { f.err = cmp.Or(f.err, err) }
 
 // reader turns a value into a T, or notes what is wrong with it.
 type reader[T any] func(value) T
 
+// child returns the value of another node of the same file.
 func (v value) child(name string, node *yaml.Node) value {
 	return value{node: resolve(node), name: name, line: node.Line, file: v.file}
 }
@@ -104,6 +106,7 @@ func (v value) appendItems(items []value, list *yaml.Node, name string) []value 
 	return items
 }
 
+// listOf reads a list, or a single value as a list of one.
 func listOf[T any](read reader[T]) reader[[]T] {
 	return func(v value) (list []T) {
 		for _, item := range v.items() {
@@ -141,10 +144,12 @@ func keysOf(entries []entry) (keys []string) {
 // earlier merge beats a later one. taken holds the keys that have a value already.
 func appendEntries(entries []entry, v value, taken map[string]bool) []entry {
 	v.expect(yaml.MappingNode)
+	// won marks the keys that get their value from this map.
 	won := map[*yaml.Node]bool{}
 	for key := range pairs(v.node) {
 		name := resolve(key).Value
-		won[key], taken[name] = !taken[name], true
+		won[key] = !taken[name]
+		taken[name] = true
 	}
 	for key, node := range pairs(v.node) {
 		child := v.child(fmt.Sprintf("%.60q", resolve(key).Value), node)
@@ -159,16 +164,19 @@ func appendEntries(entries []entry, v value, taken map[string]bool) []entry {
 	return entries
 }
 
+// field ties a key to the place where its value goes.
 type field struct {
 	key      string
 	read     func(value)
 	required bool
 }
 
+// optional returns a field that stores what read makes of its value in target.
 func optional[T any](key string, target *T, read reader[T]) field {
 	return field{key: key, read: func(v value) { *target = read(v) }}
 }
 
+// required is optional for a key that must be there.
 func required[T any](key string, target *T, read reader[T]) field {
 	f := optional(key, target, read)
 	f.required = true
@@ -184,8 +192,10 @@ type object struct {
 	ignores func(key string) bool
 }
 
+// read reads each entry of a map into its field, and refuses unknown and missing keys.
 func (o object) read(v value) {
-	keys, given := o.keys(), map[string]bool{}
+	keys := o.keys()
+	given := map[string]bool{}
 	for _, entry := range v.entries() {
 		key := entry.key.Value
 		given[key] = true
@@ -221,6 +231,7 @@ func readWritten(v value) string {
 	return v.node.Value
 }
 
+// readNonBlank is readWritten for a value that must say something.
 func readNonBlank(v value) string {
 	v.expect(yaml.ScalarNode)
 	if strings.TrimSpace(v.node.Value) == "" {
@@ -264,6 +275,7 @@ func readName(v value) string {
 // around a name: commas, quotes that YAML does not take as such, odd spaces.
 const strayEnds = ",'\"‘’“”\u00a0\u200b"
 
+// readPathOrEmpty reads a path, with the variables put in.
 func readPathOrEmpty(v value) string {
 	filled := v.substitute(readName(v), plainText)
 	path := filled.text
@@ -279,6 +291,7 @@ func readPath(v value) string {
 	return readPathOrEmpty(v)
 }
 
+// oneOf reads one of the words that an option takes.
 func oneOf[T ~string](name option.Name) reader[T] {
 	return func(v value) T {
 		text := readString(v)

@@ -15,6 +15,8 @@ import (
 	"github.com/treesync/treesync/pkg/treesync"
 )
 
+// This file reads "vars", and replaces ${name} in values.
+
 // maxVariable bounds a value, in bytes. It must fit the environment of "exec".
 const maxVariable = 64 << 10
 
@@ -26,8 +28,8 @@ type variable struct {
 	name, text string
 	// empty names this variable if it is blank, or else a blank one that its text was made of.
 	empty string
-	// climbs names a variable in its text that would be refused there in a path.
-	climbs string
+	// leadsOut names a variable that its text was made of, and that leads out of its place there.
+	leadsOut string
 }
 
 // variableDefinition is the long form of a variable: {env: NAME, default: TEXT}.
@@ -47,6 +49,7 @@ func readVars(v value) {
 	}
 }
 
+// checkSetNames refuses a value that is set for a variable which the file lacks.
 func (f *fileState) checkSetNames(known []string) {
 	for _, name := range slices.Sorted(maps.Keys(f.set)) {
 		if !slices.Contains(known, name) {
@@ -55,6 +58,7 @@ func (f *fileState) checkSetNames(known []string) {
 	}
 }
 
+// readVariable takes the first that there is of: the value that is set, the environment's, the file's.
 func readVariable(e entry) (defined variable) {
 	name := e.key.Value
 	body := value{node: e.node, name: "the variable " + e.name, line: e.key.Line, file: e.file}
@@ -104,20 +108,21 @@ func readEnvName(v value) string {
 }
 
 // readFallback reads the text that the file gives a variable. It notes what would
-// make the text a bad path, so that a detour through a second variable hides nothing.
+// make the text a bad path, so that putting one variable into another hides nothing.
 func readFallback(v value) variable {
 	v.expect(yaml.ScalarNode)
 	filled := v.substitute(v.node.Value, plainText)
 	defined := variable{text: filled.text}
 	for _, use := range filled.uses {
 		defined.empty = cmp.Or(defined.empty, use.empty)
-		defined.climbs = cmp.Or(defined.climbs, use.climber())
+		defined.leadsOut = cmp.Or(defined.leadsOut, use.leadingOut())
 	}
 	return defined
 }
 
 func (f *fileState) variableNames() []string { return slices.Sorted(maps.Keys(f.vars)) }
 
+// environment returns the variables as "exec" gets them.
 func (f *fileState) environment() []string {
 	var entries []string
 	for _, name := range f.variableNames() {
@@ -141,6 +146,7 @@ var (
 	referenceOrEscape = regexp.MustCompile(`\\(?s:.)|` + reference.String())
 )
 
+// substitution is a value with its variables put in.
 type substitution struct {
 	text string
 	uses []variableUse
@@ -183,6 +189,7 @@ func (v value) substitute(written string, kind textKind) (result substitution) {
 // maxSubstitutionWork bounds the bytes that are copied to fill in one file's values.
 const maxSubstitutionWork = 8 * maxText
 
+// appendReference adds to the result what one reference or escape stands for.
 func (v value) appendReference(result *substitution, written string, kind textKind) {
 	name, isName := referredName(written)
 	found, isKnown := v.file.vars[name]
@@ -209,6 +216,7 @@ func (v value) appendReference(result *substitution, written string, kind textKi
 	}
 }
 
+// referredName returns the name in ${name}, and whether the text has that form.
 func referredName(written string) (name string, isName bool) {
 	inner, opens := strings.CutPrefix(written, "${")
 	name, closes := strings.CutSuffix(inner, "}")
@@ -230,22 +238,23 @@ func (v value) noteLackOfVars(references []string, kind textKind) {
 	}
 }
 
-// climber names the variable that makes this use lead to or above the directory
+// leadingOut names the variable that makes this use lead to or above the directory
 // before it, as ".." does in out/${name}. At the start of a path, any value is fine.
-func (u variableUse) climber() string {
+func (u variableUse) leadingOut() string {
 	below := path.Clean("./" + strings.ReplaceAll(u.text, `\`, "/"))
 	leadsBack := below == "." || below == ".." || strings.HasPrefix(below, "../")
 	if u.start > 0 && u.empty != u.name && leadsBack {
 		return u.name
 	}
-	return u.climbs
+	return u.leadsOut
 }
 
+// checkInPath refuses a value that is empty, or leads out of its place.
 func (u variableUse) checkInPath(v value) {
 	if u.empty != "" {
 		v.failf("uses the variable %q, which is empty, so it would mean another path; give the variable a value", u.empty)
-	} else if climber := u.climber(); climber != "" {
-		v.failf("uses the variable %q, whose value %.80q leads out of its place in the path; give a name there", climber, v.file.vars[climber].text)
+	} else if name := u.leadingOut(); name != "" {
+		v.failf("uses the variable %q, whose value %.80q leads out of its place in the path; give a name there", name, v.file.vars[name].text)
 	}
 }
 

@@ -235,3 +235,15 @@ func TestAValueInsideOtherRegexpSyntax(t *testing.T) {
 		assert.Equal(t, c.want, synced(t, spec, map[string]string{"f": c.text})["f"], "%+v", c)
 	}
 }
+
+func TestAValueStaysTextInAnIgnoreRule(t *testing.T) {
+	text := "vars: {a: x}\n" + with("ignore: ['${a}/', '!${a}.txt']")
+	tasks, message := loadSetting(t, text, map[string]string{"a": "![id]*"})
+	require.Empty(t, message)
+	assert.Equal(t, []string{`\!\[id]\*/`, `!\!\[id]\*.txt`}, tasks[0].Spec.Ignore)
+
+	_, message = loadSetting(t, text, map[string]string{"a": ""})
+	assert.Contains(t, message, `uses the variable "a", which is empty`)
+	_, message = loadSetting(t, with("ignore: [a, ./b]"), nil)
+	assert.Contains(t, message, `:5: an item of "ignore" is the bad rule "./b"`)
+}

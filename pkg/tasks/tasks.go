@@ -122,7 +122,8 @@ func (f *File) group(names []string) (treesync.Group, error) {
 	tasks := slices.Clone(f.tasks)
 	dir := filepath.Dir(f.currentPath())
 	for i := range tasks {
-		tasks[i].Spec.Dir, tasks[i].Spec.Terms = dir, treesync.TermsKeys
+		tasks[i].Spec.Dir = dir
+		tasks[i].Spec.Terms = treesync.TermsKeys
 	}
 	return treesync.Group{Tasks: tasks}, nil
 }
@@ -137,12 +138,15 @@ func (f *File) currentPath() string {
 }
 
 // reloadInterval is how often the task file is looked at. It is read once two
-// looks agree, since half a file could lack its preserve patterns.
+// looks agree, since half a file could lack its preserve patterns. Accepted race: a writer
+// that pauses for longer, just where the text so far is valid, has that part taken up.
 const reloadInterval = 200 * time.Millisecond
 
 // reload sends each edit of the file, until the context ends.
 func (f *File) reload(ctx context.Context, names []string, updates chan treesync.GroupUpdate) {
-	path, loaded, seen := f.currentPath(), f.version, f.version
+	path := f.currentPath()
+	// loaded is the version that was last sent, and seen that of the latest look.
+	loaded, seen := f.version, f.version
 	for work.Pause(ctx, reloadInterval) == nil {
 		before := seen
 		seen = versionOf(path)
@@ -154,7 +158,7 @@ func (f *File) reload(ctx context.Context, names []string, updates chan treesync
 		if err == nil {
 			group, err = edited.group(names)
 		}
-		if versionOf(path) != seen {
+		if versionOf(path) != seen { // It was edited again while it was read.
 			continue
 		}
 		loaded = seen
@@ -173,6 +177,7 @@ type fileVersion struct {
 	text     string
 }
 
+// versionOf returns the zero version for a file that is missing, or is no regular one.
 func versionOf(path string) fileVersion {
 	info, err := os.Stat(path)
 	if err != nil || !info.Mode().IsRegular() {
