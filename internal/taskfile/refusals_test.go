@@ -40,7 +40,7 @@ func TestBadKeys(t *testing.T) {
 		{with("untar: true"), 5, `a source takes "unpack"`},
 		{inTask("into: a\nfrom: {path: b, untar: true}"), 4, `did you mean "unpack"?`},
 		{with("form: a"), 5, `did you mean "from"?`},
-		{with("group: a"), 5, "in a task; the keys there are: allowEmpty, backupDir, "},
+		{with("group: a"), 5, "in a task; the keys there are: allOrNothing, allow, "},
 		{with("title: a"), 5, "the keys there are"},
 		{with("rename: {from: a, to: b}"), 5, `did you mean "match"?`},
 		{with("flatten: true"), 5, "it is a key of a source"},

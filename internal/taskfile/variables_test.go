@@ -245,5 +245,5 @@ func TestAValueStaysTextInAnIgnoreRule(t *testing.T) {
 	_, message = loadSetting(t, text, map[string]string{"a": ""})
 	assert.Contains(t, message, `uses the variable "a", which is empty`)
 	_, message = loadSetting(t, with("ignore: [a, ./b]"), nil)
-	assert.Contains(t, message, `:5: an item of "ignore" is the bad rule "./b"`)
+	assert.Contains(t, message, `5: an item of "ignore" is the bad rule "./b"`)
 }
