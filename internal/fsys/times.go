@@ -113,6 +113,3 @@ func AwaitClock(stamp time.Time) {
 		time.Sleep(time.Millisecond)
 	}
 }
-
-// HasWriters is IsOpenForWriting for a young file, and false for an old one.
-func HasWriters(file Reader, info *Info) bool { return info.IsYoung() && IsOpenForWriting(file) }
