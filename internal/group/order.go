@@ -56,7 +56,7 @@ func (s *sorter) place(names, waiting []string) error {
 		case !isKnown:
 			return report.Refuse(report.ErrInvalidSpec, "", fmt.Sprintf("no task is named %q", name), "check the spelling")
 		case slices.Contains(waiting, name):
-			cycle := append(waiting[slices.Index(waiting, name):], name)
+			cycle := slices.Concat(waiting[slices.Index(waiting, name):], []string{name})
 			cause := `dependsOn forms a cycle: "` + strings.Join(cycle, `" -> "`) + `"`
 			return report.Refuse(report.ErrInvalidSpec, "", cause, "remove one of these dependencies")
 		}

@@ -95,7 +95,8 @@ func TestAWalkEndsWithItsVisitorsErrorButGoesOnAfterAFilesError(t *testing.T) {
 		return nil
 	}
 	require.ErrorIs(t, r.open().Walk(t.Context(), source.WalkOptions{}, func(item *source.Item) error {
-		return errors.Join(visit(item), broken)
+		visited = append(visited, item.Path)
+		return broken
 	}), broken)
 	assert.Equal(t, []string{"a"}, visited)
 

@@ -34,6 +34,16 @@ func TestWhatIsExcludedGetsNoWatchAndStartsNoPass(t *testing.T) {
 	require.Equal(t, []string{"src", "src/lib", "src/lib/sub"}, r.watches())
 }
 
+func TestWhatAnIgnoreRuleMatchesGetsNoWatchAndStartsNoPass(t *testing.T) {
+	r := newRig(t, tree{"src/d/a": "1", "src/d/node_modules/m": ""})
+	r.spec.Ignore = []string{"node_modules", "*.log", "!keep.log"}
+	r.start()
+	r.requireNoPass(func() { r.Write(tree{"src/d/a.log": "", "src/d/node_modules/m": "2", "src/node_modules/n": ""}) })
+	r.Write(tree{"src/d/keep.log": "2"})
+	r.settle(tree{"d/a": "1", "d/keep.log": "2"})
+	require.Equal(t, []string{"src", "src/d"}, r.watches())
+}
+
 func TestTheNeighboursOfAFileSourceStartNoPass(t *testing.T) {
 	r := newRig(t, tree{"src/f": "1", "src/d/": ""})
 	r.spec.From[0].Path = "src/f"
