@@ -148,9 +148,17 @@ func (pipeError) Is(target error) bool { return target == fs.ErrInvalid }
 // respell gives each name of a location the spelling that its volume has stored. Where
 // "public" and "Public" are one directory, they are then one path, too.
 //
-// It tries another spelling of the last name on each volume. Only if that exists as
-// well does it list directories.
+// Unless the system can say, it tries another spelling of the last name on each volume.
+// Only if that exists as well does it list directories.
 func (n *native) respell(at *fsys.Location) {
+	// A path that differs in more than its spelling leads through a firmlink or another hard link.
+	if stored := storedPath(at); differsOnlyInSpelling(stored, at.Path) {
+		at.Path = stored
+		for i, name := range strings.Split(stored, "/")[1:][:len(at.Ancestors)] {
+			at.Ancestors[i].Name = name
+		}
+		return
+	}
 	folds := map[uint64]bool{}
 	dir, isRespelt := at.Path, false
 	for i, ancestor := range slices.Backward(at.Ancestors) {
@@ -201,14 +209,19 @@ func (n *native) storedName(dirPath, name string) string {
 	}
 	defer fsys.CloseQuietly(dir)
 	entries, _ := dir.List()
-	stored, decomposed := name, norm.NFD.String(name)
+	stored := name
 	for _, entry := range entries {
 		if entry.Name == name {
 			return name
 		}
-		if strings.EqualFold(norm.NFD.String(entry.Name), decomposed) {
+		if differsOnlyInSpelling(entry.Name, name) {
 			stored = entry.Name
 		}
 	}
 	return stored
+}
+
+// differsOnlyInSpelling reports whether two texts are equal but for case, and for how accents are composed.
+func differsOnlyInSpelling(a, b string) bool {
+	return strings.EqualFold(norm.NFD.String(a), norm.NFD.String(b))
 }

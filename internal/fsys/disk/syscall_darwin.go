@@ -1,6 +1,9 @@
 package disk
 
 import (
+	"runtime"
+	"unsafe"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/treesync/treesync/internal/fsys"
@@ -18,4 +21,26 @@ func flush(fd int) error {
 		return retryCall(func() error { return unix.Fsync(fd) })
 	}
 	return err
+}
+
+// storedPath returns a path as its volumes spell it, or "". That spares a Mac, where
+// nearly every volume folds case, a listing of each directory on the way.
+func storedPath(at *fsys.Location) string {
+	if at.Info.Type != fsys.Directory && at.Info.Type != fsys.File {
+		return ""
+	}
+	fd, err := unix.Open(at.Path, unix.O_EVTONLY|unix.O_CLOEXEC|readFlags, 0)
+	if err != nil {
+		return ""
+	}
+	defer func() { _ = unix.Close(fd) }()
+	// x/sys takes the buffer only as a number, so it must not move.
+	buffer := new([unix.PathMax]byte)
+	var pinner runtime.Pinner
+	pinner.Pin(buffer)
+	defer pinner.Unpin()
+	if _, err := unix.FcntlInt(uintptr(fd), unix.F_GETPATH, int(uintptr(unsafe.Pointer(buffer)))); err != nil {
+		return ""
+	}
+	return unix.ByteSliceToString(buffer[:])
 }

@@ -100,3 +100,6 @@ func (d *nativeDir) moveExclusive(name string, into *nativeDir, newName string) 
 func flush(fd int) error { return retryCall(func() error { return unix.Fsync(fd) }) }
 
 func (d *nativeDir) SyncVolume() error { return retryCall(func() error { return unix.Syncfs(d.fd) }) }
+
+// storedPath returns "": only macOS can say how a path is stored.
+func storedPath(*fsys.Location) string { return "" }
