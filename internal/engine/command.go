@@ -83,13 +83,17 @@ func (j *Job) RunCommand(ctx context.Context, result report.Result) error {
 	if pending.IsDone() {
 		return nil
 	}
-	return j.prepareCommand(ctx, pending)(ctx)
+	run, err := j.prepareCommand(ctx, pending)
+	if err != nil {
+		return err
+	}
+	return run(ctx)
 }
 
 // PrepareCommand is for a watcher, which decides by itself when the command runs. It may be
 // called between two runs, after one was applied. The function that it returns runs the
-// command or server once, on any goroutine; its error is a *shell.Error, or the context's.
-func (j *Job) PrepareCommand(ctx context.Context) (run func(context.Context) error) {
+// command or server once, on any goroutine; each error is a *shell.Error, or the context's.
+func (j *Job) PrepareCommand(ctx context.Context) (run func(context.Context) error, err error) {
 	return j.prepareCommand(ctx, j.history.Pending())
 }
 
@@ -97,13 +101,13 @@ func (j *Job) PrepareCommand(ctx context.Context) (run func(context.Context) err
 // destination as it is. It may be called when PrepareCommand may.
 func (j *Job) CommandIsDone() bool { return j.history.Pending().IsDone() }
 
-func (j *Job) prepareCommand(ctx context.Context, pending *command.Pending) func(context.Context) error {
+func (j *Job) prepareCommand(ctx context.Context, pending *command.Pending) (func(context.Context) error, error) {
 	if !pending.IsComplete() {
 		given, err := j.givenPaths(ctx)
 		if err != nil {
 			// The cause is only quoted: a refusal would say that nothing was changed.
 			failure := &shell.Error{Line: j.Command.Line, Err: errors.New("the files to tell it of cannot be listed: " + err.Error())}
-			return func(ctx context.Context) error { return cmp.Or(ctx.Err(), error(failure)) }
+			return nil, cmp.Or(ctx.Err(), error(failure))
 		}
 		pending.AssumeWritten(given)
 	}
@@ -111,11 +115,11 @@ func (j *Job) prepareCommand(ctx context.Context, pending *command.Pending) func
 	if j.Restart {
 		run = pending.Serve
 	}
-	return func(ctx context.Context) error { return run(ctx, j.Command, cacheDir) }
+	return func(ctx context.Context) error { return run(ctx, j.Command, cacheDir) }, nil
 }
 
 // givenPaths returns where in the destination every file and link of the sources lands.
-// It accepts a race: one that has come since the last run is listed before it is copied.
+// It accepts a race: the sources may have changed in the moment since the last run.
 func (j *Job) givenPaths(ctx context.Context) (paths []string, err error) {
 	inputs, err := j.SourceInputs()
 	if err != nil {

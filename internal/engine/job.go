@@ -117,6 +117,9 @@ type Request struct {
 	// Hints asks for rules that do nothing to be pointed out.
 	Hints bool
 	Jobs  int
+	// JustCopied counts the files that quick passes have created since the last full one.
+	// They do not count for MayDeleteMany, or half a rebuild would hide its deletions.
+	JustCopied int
 	// GitLists, unless nil, spares a run with a Scope from running Git.
 	GitLists *source.GitLists
 

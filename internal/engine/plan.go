@@ -109,6 +109,7 @@ func (r *Run) newReviewer(keep plan.KeepRules) *review.Reviewer {
 		Hints:     r.Hints,
 		Watching:  r.Policy.Watching,
 	}
+	reviewer.JustCopied = r.JustCopied
 	if r.Policy.HoldsBackNearMisses {
 		reviewer.Held = &j.held
 	}

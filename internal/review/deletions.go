@@ -65,7 +65,9 @@ func losesFile(node *plan.Node) bool {
 	return node.Op == plan.Delete && node.Type != fsys.Directory && !node.Moved
 }
 
-func (c fileCounts) isLargeDeletion() bool { return c.deleted >= manyFiles && 2*c.deleted > c.present }
+func (c fileCounts) isLargeDeletion(justCopied int) bool {
+	return c.deleted >= manyFiles && 2*c.deleted > c.present-justCopied
+}
 
 func (c fileCounts) deletesNearlyAll() bool {
 	return c.deleted >= manyFiles && 10*c.deleted > 9*c.present

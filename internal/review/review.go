@@ -35,6 +35,8 @@ type Reviewer struct {
 	Hints bool
 	// Watching says that the run is a watcher's pass, whose sources may fill later.
 	Watching bool
+	// JustCopied is how many files of the destination Verdict.IsLargeDeletion does not count.
+	JustCopied int
 	// Held, unless nil, turns near misses into warnings, and takes their files out of the plan.
 	Held *Held
 
@@ -113,7 +115,7 @@ func (r *review) run() Verdict {
 		r.hintAtLinks()
 		r.hintAtExcludedDeletion()
 	}
-	return Verdict{IsLargeDeletion: counts.isLargeDeletion()}
+	return Verdict{IsLargeDeletion: counts.isLargeDeletion(r.JustCopied)}
 }
 
 // allows reports whether the user means a likely mistake, so that no time need be spent on finding it.

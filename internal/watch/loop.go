@@ -27,7 +27,8 @@ type syncer interface {
 	quick(ctx context.Context, request quickRequest) outcome
 	full(ctx context.Context, request fullRequest) outcome
 	// prepareCommand returns a function that runs the command once, and reports its failure.
-	prepareCommand(ctx context.Context) (run func() error)
+	// If it cannot, it has reported why.
+	prepareCommand(ctx context.Context) (run func() error, isPrepared bool)
 
 	// startPruning prunes the trash in the background, unless that is under way.
 	startPruning(ctx context.Context)
@@ -276,7 +277,12 @@ func (w *watcher) checkForRestartLoop(pass outcome) {
 
 func (w *watcher) startCommand(ctx context.Context) {
 	ctx, stop := context.WithCancel(ctx)
-	run := w.syncer.prepareCommand(ctx)
+	run, isPrepared := w.syncer.prepareCommand(ctx)
+	if !isPrepared {
+		stop()
+		w.state.noteOutOfSync() // A source has gone since the pass, so another will follow.
+		return
+	}
 	command := &runningCommand{stop: stop, ended: make(chan struct{})}
 	go func() {
 		defer close(command.ended)

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/treesync/treesync/internal/report"
+	"github.com/treesync/treesync/internal/shell"
 	"github.com/treesync/treesync/internal/source"
 )
 
@@ -109,4 +110,11 @@ func (s *jobSyncer) errorKeys(p *pass) (keys []string) {
 func isMissing(from *source.Source) bool {
 	at, err := from.Locate()
 	return at == nil && err == nil && !from.Optional
+}
+
+// reportCommand reports a command that failed, and not one that was stopped.
+func (s *jobSyncer) reportCommand(err error) {
+	if _, hasFailed := errors.AsType[*shell.Error](err); hasFailed {
+		s.OnPass(report.Result{}, nil, err)
+	}
 }

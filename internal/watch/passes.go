@@ -14,7 +14,6 @@ import (
 	"github.com/treesync/treesync/internal/pathtree"
 	"github.com/treesync/treesync/internal/plan"
 	"github.com/treesync/treesync/internal/report"
-	"github.com/treesync/treesync/internal/shell"
 	"github.com/treesync/treesync/internal/source"
 	"github.com/treesync/treesync/internal/watch/notify"
 )
@@ -105,6 +104,8 @@ type jobSyncer struct {
 	logs   notify.Logs
 
 	stage stage
+	// justCopied counts the files that quick passes have created since a full one was applied.
+	justCopied int
 	// hasHinted says that a full pass has passed its check, and so has given the hints.
 	hasHinted bool
 	reported  reported
@@ -136,6 +137,7 @@ func (s *jobSyncer) quick(ctx context.Context, asked quickRequest) outcome {
 		Policy: engine.Policy{Limits: plan.Limits{NoRemovals: true, MaxFileSize: maxQuickSize}, NoWaiting: true},
 		Jobs:   s.job.Jobs,
 	})
+	s.justCopied += p.createdFiles()
 	s.reportPartial(p)
 	return p.outcome
 }
@@ -170,6 +172,9 @@ func (s *jobSyncer) full(ctx context.Context, asked fullRequest) outcome {
 		s.hasHinted = s.hasHinted || !isRefusal
 		s.advanceAfter(p)
 	}
+	if p.changes != nil && p.status != cancelled {
+		s.justCopied = 0
+	}
 	s.reported.endPass(p.status != putOff && p.status != cancelled)
 	return p.outcome
 }
@@ -182,6 +187,7 @@ func (s *jobSyncer) engineRequest(asked fullRequest) engine.Request {
 	request.Policy.NoLeases = asked.isIdle
 	request.Hints = request.Hints && (!s.hasHinted || s.job.Strict)
 	request.OnWarning = s.warnOnce
+	request.JustCopied = s.justCopied
 	request.OnPlanned = asked.onPlanned
 	if asked.delaysDeletes {
 		request.Policy.DeleteDelay = pollDeleteDelay
@@ -255,6 +261,18 @@ func (p *pass) findCause(run *engine.Run, logs notify.Logs) {
 	}
 }
 
+func (p *pass) createdFiles() (n int) {
+	if p.changes == nil {
+		return 0
+	}
+	for change := range p.changes {
+		if change.Op == report.OpCreate && change.Type != report.TypeDir {
+			n++
+		}
+	}
+	return n
+}
+
 // hasChanges counts times too.
 func (p *pass) hasChanges() bool { return p.result.Changed() || p.result.Metadata > 0 }
 
@@ -268,18 +286,20 @@ func (s *jobSyncer) startPruning(ctx context.Context) {
 	})
 }
 
-func (s *jobSyncer) prepareCommand(ctx context.Context) func() error {
+func (s *jobSyncer) prepareCommand(ctx context.Context) (run func() error, isPrepared bool) {
 	isSkipped := s.Resumes && !s.job.Restart && s.job.CommandIsDone()
 	s.Resumes = false
 	if isSkipped {
-		return func() error { return nil }
+		return func() error { return nil }, true
 	}
-	run := s.job.PrepareCommand(ctx)
+	runOnce, err := s.job.PrepareCommand(ctx)
+	if err != nil {
+		s.reportCommand(err)
+		return nil, false
+	}
 	return func() error {
-		err := run(ctx)
-		if _, hasFailed := errors.AsType[*shell.Error](err); hasFailed {
-			s.OnPass(report.Result{}, nil, err)
-		}
+		err := runOnce(ctx)
+		s.reportCommand(err)
 		return err
-	}
+	}, true
 }

@@ -2,9 +2,11 @@ package watch_test
 
 import (
 	"maps"
+	"os"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/treesync/treesync/pkg/treesync"
@@ -105,4 +107,32 @@ func TestAQuickPassLeavesARenamedFileToTheFullOne(t *testing.T) {
 	r.Rename("src/old", "src/new")
 	r.settle(tree{"new": "1"})
 	require.Len(t, r.results.all(), r.fullPasses())
+}
+
+func TestHalfARebuildDoesNotHideItsDeletions(t *testing.T) {
+	files := manyFiles("src/old", 12)
+	files["src/robots"] = ""
+	r := newRig(t, files)
+	r.putOffRoutinePasses()
+	r.sweeps = false
+	r.tuning.DeletionQuiet = time.Hour
+	r.start()
+	require.NoError(t, r.tuning.Probe.PutOffRoutinePasses(t.Context()))
+	r.Write(manyFiles("src/new", 30))
+	r.settle(r.Read("src"))
+	before := r.Read("dst")
+
+	r.Rename("src/old", "away")
+	r.until("the pass to be put off", func() bool { return r.tuning.Probe.AwaitsQuiet(t.Context()) })
+	r.Require("dst", before)
+}
+
+func TestAServerStartsThoughItsSourceWentJustAfterTheFirstPass(t *testing.T) {
+	r := newServerRig(t, tree{"src/a": ""})
+	r.options.OnReady = func() { assert.NoError(t, os.RemoveAll(r.Path("src"))) }
+	r.start()
+	r.until("the failure", func() bool { return len(r.errs.all()) > 0 })
+	r.Write(tree{"next/a": ""})
+	r.Rename("next", "src")
+	r.awaitFile("log", served("a"))
 }

@@ -161,7 +161,7 @@ func TestAServerThatRunsFromTheDestinationGetsItsNewBuild(t *testing.T) {
 	build, err := os.ReadFile(program)
 	require.NoError(t, err)
 	r := newServerRig(t, tree{"src/": ""})
-	r.spec.Filesystem = nil
+	r.spec.Filesystem, r.spec.TrashDir = nil, t.TempDir()
 	r.spec.Exec.Line = filepath.Join("dst", "server.exe") + " serve"
 	compile := func(ending string) {
 		require.NoError(t, os.WriteFile(r.Path("next"), append(slices.Clip(build), ending...), 0o755))

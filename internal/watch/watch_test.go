@@ -94,7 +94,7 @@ func (s *simulation) withServer() {
 	s.state.isServer, s.commandLength = true, time.Hour
 }
 
-func (s *simulation) prepareCommand(ctx context.Context) func() error {
+func (s *simulation) prepareCommand(ctx context.Context) (func() error, bool) {
 	s.record("command")
 	return func() error {
 		err := work.Pause(ctx, s.commandLength)
@@ -102,7 +102,7 @@ func (s *simulation) prepareCommand(ctx context.Context) func() error {
 			s.onStop()
 		}
 		return err
-	}
+	}, true
 }
 
 func (s *simulation) warn(w report.Warning)                  { s.record("warning of " + w.Path) }
