@@ -32,7 +32,10 @@ func (j *Job) locateDest() (*fsys.Location, error) {
 	onDisk := j.FS.Caps().Disk
 	if !onDisk {
 		// An afero.Fs may be a view of the disk, under any name.
-		realDanger := dangerIn(dest, disk.New())
+		realDanger := ""
+		if !j.FS.Caps().InMemory {
+			realDanger = dangerIn(dest, disk.New())
+		}
 		// Without an identity, a path that is spelt like the home directory may be it.
 		hasIdentity := dest.Volume.IDs.Unique() || !dest.Info.Changed.IsZero()
 		isAllowed := j.AllowRoot && (isRoot(dest) || hasIdentity)

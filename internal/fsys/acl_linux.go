@@ -22,6 +22,9 @@ func ReadACL(handle io.Closer, name string, perm fs.FileMode) ACL {
 	}
 	fd, release := holder.Borrow()
 	defer release()
+	if fd < 0 {
+		return ""
+	}
 	if name == "." {
 		acl, _ := readACL(func(into []byte) (int, error) { return unix.Fgetxattr(fd, aclAttribute, into) })
 		return acl
@@ -29,7 +32,7 @@ func ReadACL(handle io.Closer, name string, perm fs.FileMode) ACL {
 	// Before Linux 6.13, no call takes a directory and a name.
 	path := "/proc/self/fd/" + strconv.Itoa(fd) + "/" + name
 	acl, err := readACL(func(into []byte) (int, error) { return unix.Lgetxattr(path, aclAttribute, into) })
-	if fd >= 0 && (errors.Is(err, unix.ENOENT) || errors.Is(err, unix.EACCES)) {
+	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.EACCES) {
 		return readACLByOpening(fd, name, perm) // It may be /proc that is missing.
 	}
 	return acl

@@ -39,6 +39,8 @@ type FSCaps struct {
 	Concurrent bool
 	// Disk: the paths are the operating system's, and can be watched.
 	Disk bool
+	// InMemory: it is a bare MemMapFs, so it shows nothing of the disk.
+	InMemory bool
 	// Immutable: nothing ever changes, so there is nothing to watch.
 	Immutable bool
 	// Checksummed: damage to a file shows only once it has been read to its end.

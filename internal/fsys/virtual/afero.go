@@ -63,7 +63,7 @@ type aferoFS struct {
 }
 
 func (a *aferoFS) Caps() fsys.FSCaps {
-	return fsys.FSCaps{Concurrent: a.isMemMapFs, LinksInPaths: true}
+	return fsys.FSCaps{Concurrent: a.isMemMapFs, InMemory: a.isMemMapFs, LinksInPaths: true}
 }
 
 // RealPath leaves links to the filesystem: afero cannot say where they lead.
