@@ -30,7 +30,7 @@ const repository = "../.."
 
 var (
 	codeBlock = regexp.MustCompile("(?ms)^```(\\w*)\n(.*?)^```$")
-	clockTime = regexp.MustCompile(`(?m)^\d\d:\d\d:\d\d`)
+	clockTime = regexp.MustCompile(`(?m)(^|\d{4}-\d\d-\d\d )\d\d:\d\d:\d\d`)
 )
 
 func readPage(t *testing.T, name string) string {
@@ -129,7 +129,15 @@ func (r reader) shell(script string) *exec.Cmd {
 func (r reader) run(command *exec.Cmd, want string) {
 	output, err := command.CombinedOutput()
 	require.NoError(r, err, "%v: %s", command, output)
-	require.Equal(r, want, string(output), "%v", command)
+	require.Equal(r, r.generalise(want), r.generalise(string(output)), "%v", command)
+}
+
+// generalise hides what differs from one reader to the next. The pages call the reader's directory /project.
+func (r reader) generalise(output string) string {
+	if dir, err := filepath.EvalSymlinks(r.dir); err == nil {
+		output = strings.ReplaceAll(output, dir, "/project")
+	}
+	return runID.ReplaceAllString(clockTime.ReplaceAllString(output, "TIME"), "ID")
 }
 
 // watch presses Ctrl-C once as many lines have come as are expected.
@@ -145,7 +153,7 @@ func (r reader) watch(line, want string) {
 	}
 	require.NoError(r, command.Process.Signal(os.Interrupt))
 	require.EqualError(r, command.Wait(), "exit status 130")
-	require.Equal(r, clockTime.ReplaceAllString(want, "TIME"), clockTime.ReplaceAllString(got, "TIME"))
+	require.Equal(r, r.generalise(want), r.generalise(got))
 }
 
 // runProgram builds a program in a module of its own, and expects its "Output:" comment.

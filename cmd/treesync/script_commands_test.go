@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -31,6 +32,7 @@ func scriptCommands() map[string]func(*testscript.TestScript, bool, []string) {
 		"remember": scriptRemember, "untouched": scriptUntouched,
 		"start": scriptStart, "await": scriptAwait, "await-gone": scriptAwaitGone, "await-dated": scriptAwaitDated,
 		"signal": scriptSignal, "ends": scriptEnds, "closed-pipe": scriptClosedPipe,
+		"hide-run-ids": scriptHideRunIDs, "run-id": scriptRunID,
 	} {
 		commands[name] = func(ts *testscript.TestScript, negated bool, args []string) {
 			if negated {
@@ -201,4 +203,21 @@ func requireSame(ts *testscript.TestScript, want, got string) {
 	if got != want {
 		ts.Fatalf("got:\n%s\nwant:\n%s", got, want)
 	}
+}
+
+// runID matches the ID of a run in the trash, which is partly random.
+var runID = regexp.MustCompile(`\b\d+-[0-9a-f]{6}\b`)
+
+// hide-run-ids replaces each run's ID in the last output by "ID".
+func scriptHideRunIDs(ts *testscript.TestScript, _ []string) {
+	fmt.Fprint(ts.Stdout(), runID.ReplaceAllString(ts.ReadFile("stdout"), "ID"))
+}
+
+// run-id NAME sets a variable to the first run's ID in the last output.
+func scriptRunID(ts *testscript.TestScript, args []string) {
+	id := runID.FindString(ts.ReadFile("stdout"))
+	if id == "" {
+		ts.Fatalf("the output has no run's ID")
+	}
+	ts.Setenv(args[0], id)
 }

@@ -248,7 +248,7 @@ func (a *applier) noteAside(t *target, aside string, bringBack func(*work.Worker
 	a.burst.onFailure(bringBack)
 	a.burst.onSuccess(func(w *work.Worker) {
 		// If its directory has been set aside too, it goes with that.
-		if err := removeAside(w, t.ref, aside); err != nil && !fsys.BadPath(err) {
+		if err := removeAside(w, t.ref, aside); err != nil && !fsys.BadPath(err) && !errors.Is(err, fsys.ErrReplaced) {
 			a.fail(w, "delete", t.dir, aside, err)
 		}
 	})

@@ -51,7 +51,10 @@ func (j *Job) Open(ctx context.Context, sources *source.Config, inputs source.In
 		return nil, err
 	}
 	inputs.Backup = backup
-	inputs.Cache, inputs.Trash = j.locateOwnDir(j.CacheDir, inputs.Dest), j.locateOwnDir(j.TrashDir, inputs.Dest)
+	inputs.Cache, _ = j.locateOwnDir(j.CacheDir, inputs.Dest) // A run can do without.
+	if inputs.Trash, err = j.locateOwnDir(j.TrashDir, inputs.Dest); err != nil {
+		return nil, err
+	}
 	inputs.MayLieInDest = j.NoDelete
 	tree, err := source.Open(ctx, sources, inputs)
 	if err != nil || backup == nil {
@@ -100,28 +103,36 @@ func (j *Job) onDisk(given string) (on fsys.Writable, path string) {
 }
 
 // locateOwnDir finds the cache or the trash, or returns nil if there is none that can be used.
-func (j *Job) locateOwnDir(given string, dest *fsys.Location) *fsys.Location {
+// The error is a fault that leaves this unknown.
+func (j *Job) locateOwnDir(given string, dest *fsys.Location) (*fsys.Location, error) {
 	if given == "" {
-		return nil
+		return nil, nil
 	}
 	on, path := j.onDisk(given)
 	dir, err := locateDir(on, path, "")
+	if fsys.IsFault(err) {
+		return nil, err
+	}
 	if err != nil || (dest != nil && isSame(dir, dest)) {
-		return nil
+		return nil, nil
 	}
 	for _, from := range j.Sources.Sources {
 		if at, _ := from.Locate(); at != nil && isSame(dir, at) {
-			return nil
+			return nil, nil
 		}
 	}
-	return dir
+	return dir, nil
 }
 
 // KeepRules returns the job's rules, with what the sync itself needs protected.
 func (j *Job) KeepRules(dest *fsys.Location) (plan.KeepRules, error) {
 	var needed []*fsys.Location
 	for _, given := range []string{j.CacheDir, j.TrashDir} {
-		if dir := j.locateOwnDir(given, dest); dir != nil {
+		dir, err := j.locateOwnDir(given, dest)
+		if err != nil {
+			return plan.KeepRules{}, err
+		}
+		if dir != nil {
 			needed = append(append(needed, dir), fsys.LinksOn(j.onDisk(given))...)
 		}
 	}

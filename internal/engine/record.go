@@ -30,7 +30,7 @@ func (r *Run) openRecord() {
 	if r.sources != nil {
 		r.cache = r.sources.Cache
 	} else {
-		r.cache = r.job.locateOwnDir(r.job.CacheDir, r.dest)
+		r.cache, _ = r.job.locateOwnDir(r.job.CacheDir, r.dest) // A run can do without.
 	}
 	key := recordKey(r.dest)
 	held := &r.job.record

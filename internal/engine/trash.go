@@ -17,12 +17,12 @@ import (
 // This file gives a run its folder in the trash, and has the trash pruned afterwards.
 
 // locateTrash returns nil if the job has no trash that can be used. The destination may be nil.
-func (j *Job) locateTrash(dest *fsys.Location) *trash.Trash {
-	at := j.locateOwnDir(j.TrashDir, dest)
+func (j *Job) locateTrash(dest *fsys.Location) (*trash.Trash, error) {
+	at, err := j.locateOwnDir(j.TrashDir, dest)
 	if at == nil {
-		return nil
+		return nil, err
 	}
-	return &trash.Trash{FS: at.Writable(), At: at}
+	return &trash.Trash{FS: at.Writable(), At: at}, nil
 }
 
 // findTrash decides whether a sync has a trash, given where that is, or nil if it cannot be used.
@@ -110,6 +110,9 @@ func (r *Run) openFolder(ctx context.Context) (saver *trash.Saver, err error) {
 			saver, err = r.trash.Begin(w, r.plan, options)
 		}
 	})
+	if fsys.IsFault(err) {
+		return nil, report.Failure("write in", r.job.TrashDir, err)
+	}
 	if err != nil && r.plannedSaves() > 0 {
 		return nil, r.nowhereToSave("cannot be written: " + report.Cause(err).Error())
 	}
@@ -139,6 +142,8 @@ func (r *Run) about() trash.About {
 	// Taking an undo back does its sync once more, so the next undo takes that back.
 	if r.undo.Folder.Undoes == "" {
 		about.Undoes = r.undo.Folder.ID
+	} else {
+		about.Redoes = r.undo.Folder.ID
 	}
 	return about
 }

@@ -45,7 +45,7 @@ func (r *Run) prepareUndo(ctx context.Context, id string) error {
 	}
 	options := undo.Options{
 		Folder: folder, Root: r.root, Label: r.rootLabel(), Protected: rules.Protected, Record: r.session, Log: r.log,
-		FollowsUndo: slices.ContainsFunc(later, func(f *trash.Folder) bool { return f.Undoes != "" }),
+		FollowsUndo: isUndo(folder) || slices.ContainsFunc(later, isUndo),
 	}
 	if r.usesTrash {
 		options.Trash = r.trash
@@ -59,12 +59,18 @@ func (r *Run) prepareUndo(ctx context.Context, id string) error {
 	return ctx.Err()
 }
 
+func isUndo(run *trash.Folder) bool { return run.Undoes != "" || run.Redoes != "" }
+
 // findDestOfRun fills in the job's Into, if the user has only named a run.
 func (j *Job) findDestOfRun(id string) error {
 	if j.Into != "" {
 		return nil
 	}
-	if in := j.locateTrash(nil); in != nil {
+	in, err := j.locateTrash(nil)
+	if err != nil {
+		return err
+	}
+	if in != nil {
 		for _, folder := range in.AllRuns() {
 			if folder.ID == id {
 				j.Into = folder.Into
@@ -85,7 +91,9 @@ func (r *Run) claimRun(ctx context.Context, id string) (chosen *trash.Folder, la
 		if err != nil {
 			return nil, report.Failure("reach", r.job.into(), err)
 		}
-		r.trash = r.job.locateTrash(r.dest)
+		if r.trash, err = r.job.locateTrash(r.dest); err != nil {
+			return nil, err
+		}
 		if chosen, later, err = r.chooseRun(id); err != nil {
 			return nil, err
 		}

@@ -21,7 +21,8 @@ func (f *filePair) isWorthSplitting() bool {
 	return f.copy.Size >= 2*partSize && isOnDisk && sourceSeeks && copySeeks
 }
 
-func (f *filePair) haveSameParts(w *work.Worker, meter fsys.Meter) bool {
+// haveSameParts takes a copy of the pair, so that the usual one need not be on the heap.
+func (f filePair) haveSameParts(w *work.Worker, meter fsys.Meter) bool {
 	var differ atomic.Bool
 	parts := int(f.copy.Size/partSize) + 1 // The last one may be empty, and shows that both end there.
 	w.Each(parts, func(w *work.Worker, i int) {

@@ -53,7 +53,7 @@ func (r *review) countFiles() fileCounts {
 			counts.examples = append(counts.examples, report.Quote(change{dir, node}.path()))
 		}
 	}
-	if r.Sources.Scope != nil && counts.deleted > 0 {
+	if r.Sources.Scope != nil && counts.deleted >= manyFiles {
 		// The planner has not seen the rest. Preserved files count here, since to tell them would
 		// take the sources too. Twice the deleted files is as many as any check needs to know of.
 		counts.present = max(counts.present, r.destTop().countFiles(2*counts.deleted))

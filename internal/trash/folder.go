@@ -33,6 +33,8 @@ type About struct {
 	From []string
 	// Undoes, unless empty, is the ID of the run that this one took back.
 	Undoes string
+	// Redoes, unless empty, is the ID of the undo that this run took back. It then counts as a sync.
+	Redoes string
 	// MountPoint is where the destination's volume was mounted, and Volume its identity.
 	// Either may be zero.
 	MountPoint string
@@ -85,6 +87,9 @@ func (f *Folder) header() line {
 	if f.Undoes != "" {
 		l = l.word("undoes").text(f.Undoes).end()
 	}
+	if f.Redoes != "" {
+		l = l.word("redoes").text(f.Redoes).end()
+	}
 	l = l.word("volume").text(f.MountPoint).number(int64(f.Volume)).end()
 	return l.word("time").number(f.Time.UnixNano()).end()
 }
@@ -134,6 +139,8 @@ func (t *Trash) readFolder(path string) (*Folder, error) {
 			f.From = append(f.From, rest.text())
 		case "undoes":
 			f.Undoes = rest.text()
+		case "redoes":
+			f.Redoes = rest.text()
 		case "volume":
 			f.MountPoint = rest.text()
 			f.Volume = uint64(rest.number())

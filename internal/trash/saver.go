@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/fsys/disk"
 	"github.com/treesync/treesync/internal/plan"
 	"github.com/treesync/treesync/internal/record"
 	"github.com/treesync/treesync/internal/work"
@@ -189,7 +190,7 @@ func (s *Saver) Save(w *work.Worker, entry *Displaced) (Saving, error) {
 	if s.Series.hasOriginal(entry) {
 		return NotSaved, nil
 	}
-	return s.saveIfFree(w, entry), nil
+	return s.saveIfFree(w, entry)
 }
 
 // mustKeep reports whether an entry is saved whatever that costs, and never pruned early.
@@ -226,26 +227,37 @@ func (s *Saver) saveForGood(w *work.Worker, entry *Displaced) (Saving, error) {
 	return saving, err
 }
 
-func (s *Saver) saveIfFree(w *work.Worker, entry *Displaced) Saving {
+func (s *Saver) saveIfFree(w *work.Worker, entry *Displaced) (Saving, error) {
 	s.sparing.RLock()
 	defer s.sparing.RUnlock()
 	if !s.folder.trash.SharesVolume(entry.Parent) {
-		return s.notKept(entry, onOtherVolume)
+		return s.notKept(entry, onOtherVolume), nil
 	}
 	if !s.takeRoom(entry.Info.Used) {
-		return s.notKept(entry, noRoom)
+		return s.notKept(entry, noRoom), nil
 	}
+	saving, err := s.moveOrLink(w, entry)
+	switch {
+	case err == nil || fsys.IsFault(err):
+		return saving, err
+	case disk.Full(err):
+		return s.notKept(entry, noRoom), nil
+	}
+	return s.notKept(entry, onOtherVolume), nil
+}
+
+func (s *Saver) moveOrLink(w *work.Worker, entry *Displaced) (Saving, error) {
 	into, err := s.mirror.enter(w, entry.Dir)
 	if err != nil {
-		return s.notKept(entry, noRoom)
+		return NotSaved, err
 	}
 	if entry.mayMove() && entry.move(into) == nil {
-		return Moved
+		return Moved, nil
 	}
-	if entry.Link(into, entry.Name) == nil {
-		return Copied
+	if err := entry.Link(into, entry.Name); err != nil {
+		return NotSaved, err
 	}
-	return s.notKept(entry, onOtherVolume)
+	return Copied, nil
 }
 
 // mayMove is false for another user's file, which we might be unable to bring back.

@@ -23,7 +23,7 @@ type Options struct {
 	Label string
 	// Trash, unless nil, is where the undo saves all that it removes.
 	Trash *trash.Trash
-	// FollowsUndo says that a later run has been taken back, which renews the change times of what it had replaced.
+	// FollowsUndo says that the run, or a later one, is an undo, which renews the change times of what it puts back.
 	FollowsUndo bool
 	// Protected holds the paths that must not be removed: the cache and the trash.
 	Protected pathtree.Tree

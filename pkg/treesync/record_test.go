@@ -128,11 +128,14 @@ func TestARecordThatIsLongUnusedIsRemoved(t *testing.T) {
 	box.Write(tree{"src/f": "f"})
 	box.Write(old)
 	for path := range old {
-		box.Touch(path, time.Now().AddDate(0, 0, -31))
+		box.Touch(path, time.Now().AddDate(0, 0, -101))
 	}
+	box.Write(tree{"cache/fedcba9876543210.record": ""})
+	box.Touch("cache/fedcba9876543210.record", time.Now().AddDate(0, 0, -99))
 	mustSync(t, recording(box))
 	require.NoFileExists(t, box.Path("cache/0123456789abcdef.record"))
 	require.FileExists(t, box.Path("cache/mine.txt"))
+	require.FileExists(t, box.Path("cache/fedcba9876543210.record"))
 }
 
 func TestOneFileGivenTwiceClashesOnlyIfTheCopiesDiffer(t *testing.T) {

@@ -27,14 +27,16 @@ func trashing(box *sandbox) treesync.Spec {
 // saved returns what each run has saved, the latest first.
 func saved(box *sandbox) (runs []tree) {
 	for _, folder := range treesync.ListTrash(box.Path("trash")) {
-		runs = append(runs, box.Read(box.Relative(folder.Path)))
+		if folder.Files > 0 {
+			runs = append(runs, box.Read(box.Relative(folder.Path)))
+		}
 	}
 	return runs
 }
 
 func mustUndo(t *testing.T, box *sandbox) treesync.Result {
 	t.Helper()
-	result, err := treesync.Undo(t.Context(), box.Path("trash"), box.Path("dst"))
+	result, err := treesync.UndoSpec(t.Context(), trashing(box))
 	require.NoError(t, err)
 	return result
 }
@@ -70,18 +72,18 @@ func TestUndoGivesAMistypedDestinationBack(t *testing.T) {
 		require.Equal(t, box.Path("dst"), folder.Into)
 		box.RequireMode(box.Relative(filepath.Dir(folder.Path)), 0o700)
 
-		require.Zero(t, mustUndo(t, box).Trashed)
+		require.Equal(t, 6, mustUndo(t, box).Trashed, "what the sync wrote is saved in turn")
 		box.Require("dst", mine)
 		require.True(t, someDate.Equal(box.Info("dst/tax/2025.pdf").Modified))
 		for path, mode := range modes {
 			box.RequireMode(path, mode)
 		}
-		require.Empty(t, box.Read("trash"))
+		require.Len(t, treesync.ListTrash(box.Path("trash")), 1, "only the undo is left")
 		require.Equal(t, 6, mustSync(t, trashing(box)).Trashed, "what was put back is foreign again")
 	})
 }
 
-func TestForeignLinksAreSavedAndOursAreNot(t *testing.T) {
+func TestForeignLinksAreReportedAndOursAreNot(t *testing.T) {
 	box := treetest.New(t, treetest.Native)
 	box.Write(tree{"src/f": "f", "src/ours": link + "f", "src/both": link + "f", "dst/mine": link + "nowhere", "dst/both": link + "x"})
 	require.Equal(t, 2, mustSync(t, trashing(box)).Trashed)
@@ -93,7 +95,7 @@ func TestForeignLinksAreSavedAndOursAreNot(t *testing.T) {
 	require.Zero(t, mustSync(t, trashing(box)).Trashed)
 }
 
-func TestOurOwnCopiesAreNeverSaved(t *testing.T) {
+func TestOurOwnCopiesAreSavedInSilence(t *testing.T) {
 	for name, between := range map[string]func(*sandbox, *treesync.Spec){
 		"as they are":            func(*sandbox, *treesync.Spec) {},
 		"without times":          func(_ *sandbox, spec *treesync.Spec) { spec.NoTimes = true },
@@ -112,14 +114,16 @@ func TestOurOwnCopiesAreNeverSaved(t *testing.T) {
 			mustSync(t, spec)
 			box.Remove("src")
 			box.Write(tree{"src/a": "2"})
-			mustSync(t, trashing(box))
+			before := box.Read("dst")
+			require.Zero(t, mustSync(t, trashing(box)).Trashed)
 			box.Require("dst", tree{"a": "2"})
-			require.Nil(t, box.Read("trash"))
+			mustUndo(t, box)
+			box.Require("dst", before)
 		})
 	}
 }
 
-func TestAnotherJobsCopiesAreSaved(t *testing.T) {
+func TestACopyIsOurOwnFromWhateverSource(t *testing.T) {
 	box := treetest.New(t, treetest.Native)
 	box.Write(tree{"src/photo": "the last copy", "other/page": "page"})
 	mustSync(t, trashing(box))
@@ -127,7 +131,8 @@ func TestAnotherJobsCopiesAreSaved(t *testing.T) {
 
 	mistaken := trashing(box)
 	mistaken.From[0].Path = "other"
-	require.Equal(t, 1, mustSync(t, mistaken).Trashed)
+	require.Zero(t, mustSync(t, mistaken).Trashed)
+	require.Equal(t, []tree{{"photo": "the last copy"}}, saved(box))
 }
 
 func TestWhatWasOnlyAssumedToBeRightIsForeign(t *testing.T) {
@@ -173,14 +178,16 @@ func TestUndoLosesNothingEither(t *testing.T) {
 	planned, err := treesync.UndoSpec(t.Context(), spec)
 	require.NoError(t, err)
 	require.Equal(t, before, box.Fingerprint(""))
-	require.Equal(t, 2, planned.Trashed)
+	require.Equal(t, 4, planned.Trashed)
 
-	require.Equal(t, 2, mustUndo(t, box).Trashed)
+	undo := mustUndo(t, box)
+	require.Equal(t, 4, undo.Trashed)
 	box.Require("dst", tree{"a": "first", "gone": "gone", "b": "edited", "d/added": "added"})
-	require.Equal(t, []tree{tree{"a": "second", "gone/in-the-way": "way"}.WithParents()}, saved(box))
+	require.Equal(t, []tree{tree{"a": "second", "gone/in-the-way": "way", "d/c": "c", "d/e": "e"}.WithParents()}, saved(box))
 
-	mustUndo(t, box)
-	box.Require("dst", tree{"a": "second", "gone/in-the-way": "way", "b": "edited", "d/added": "added"})
+	_, err = treesync.UndoRun(t.Context(), trashing(box), undo.Run)
+	require.NoError(t, err)
+	box.Require("dst", tree{"a": "second", "gone/in-the-way": "way", "b": "edited", "d/added": "added", "d/c": "c", "d/e": "e"})
 	require.Equal(t, []tree{{"a": "first", "gone": "gone"}}, saved(box))
 }
 
@@ -200,7 +207,7 @@ func TestUndoGoesBackRunByRunInItsOwnDestination(t *testing.T) {
 	box.Require("dst", tree{"first": "1", "second": "2"})
 	_, err := treesync.Undo(t.Context(), box.Path("trash"), box.Path("dst"))
 	require.ErrorIs(t, err, treesync.ErrSourceMissing)
-	require.Equal(t, []tree{{"theirs": "3"}}, saved(box))
+	require.Equal(t, []tree{{"f": "f"}, {"theirs": "3"}}, saved(box))
 }
 
 func TestARunThatTheTrashCannotTakeIsRefused(t *testing.T) {
@@ -212,13 +219,20 @@ func TestARunThatTheTrashCannotTakeIsRefused(t *testing.T) {
 		mustRefuse(t, box, spec, treesync.ErrInvalidSpec, "dst/film", "Spec.NoTrash", "Spec.BackupDir")
 	}
 
-	require.NoError(t, os.Truncate(box.Path("dst/film"), 1<<30+1))
 	spec := trashing(box)
+	spec.TrashDir, spec.DryRun = box.Path("src/f"), true
+	listed := try(t, spec)
+	require.ErrorIs(t, listed.err, treesync.ErrInvalidSpec)
+	require.Equal(t, []string{"create f", "delete film"}, listed.changes, "a dry run still lists its changes")
+
+	// Foreign files are never pruned early, so a trash that is full of them takes no more.
+	box.Write(tree{"dst/film": "film"})
+	full := storedFolder(box, "2026-01-01_00-00-00", "1", "1000000000000000")
+	spec = trashing(box)
 	spec.Force = true
-	err := try(t, spec).err
-	require.ErrorIs(t, err, treesync.ErrLimit)
-	require.ErrorContains(t, err, "Spec.NoTrash")
-	require.FileExists(t, box.Path("dst/film"))
+	mustRefuse(t, box, spec, treesync.ErrLimit, "Spec.NoTrash", "Spec.BackupDir")
+	box.Remove(full)
+	box.Remove("trash")
 	spec.NoTrash = true
 	require.Zero(t, mustSync(t, spec).Trashed)
 	require.Nil(t, box.Read("trash"))
@@ -331,20 +345,9 @@ func TestPruningRemovesOnlyOldFoldersOfOurOwn(t *testing.T) {
 	defer func() { require.NoError(t, lock.Close()) }()
 
 	mustSync(t, trashing(box))
-	left, err := filepath.Glob(box.Path("trash/*"))
-	require.NoError(t, err)
-	require.Len(t, left, 5)
-	require.NotContains(t, left, box.Path(expired))
-}
-
-func TestTheOldestFoldersMakeRoom(t *testing.T) {
-	box := treetest.New(t, treetest.Native)
-	const nearlyAGiB = "1000000000"
-	box.Write(tree{"src/f": "f", "dst/mine": "mine"})
-	oldest := storedFolder(box, "2026-01-03_00-00-00", "1", nearlyAGiB)
-	storedFolder(box, "2026-01-02_00-00-00", "2", nearlyAGiB)
-	storedFolder(box, "2026-01-01_00-00-00", "3", nearlyAGiB)
-	mustSync(t, trashing(box))
-	require.Len(t, saved(box), 3)
-	require.NoDirExists(t, box.Path(oldest))
+	require.NoDirExists(t, box.Path(expired))
+	for _, stays := range []string{inUse, renamed, recent, "trash/2020-01-01_00-00-00"} {
+		require.DirExists(t, box.Path(stays))
+	}
+	require.FileExists(t, box.Path("trash/notes"))
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"runtime"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -14,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/fsys/disk"
 	"github.com/treesync/treesync/pkg/treesync"
 	"github.com/treesync/treesync/test/treetest"
 )
@@ -29,6 +31,17 @@ type faultScenario struct {
 	preserved []string
 	want      treetest.Tree
 	needsDisk bool
+	// mustMeet has operations that the sync must reach on Linux's own handles.
+	mustMeet []string
+}
+
+// manyFiles returns enough changes for a batch, one of them large enough for the kernel to copy.
+func manyFiles(dir string) treetest.Tree {
+	tree := treetest.Tree{dir + "large": strings.Repeat("x", 20<<10)}
+	for n := range 32 {
+		tree[fmt.Sprint(dir, n, "/")] = ""
+	}
+	return tree
 }
 
 var faultScenarios = []faultScenario{
@@ -82,6 +95,36 @@ var faultScenarios = []faultScenario{
 		adjust:    func(spec *treesync.Spec) { spec.CacheDir = "cache" },
 		want:      treetest.Tree{"same": "same", "edited": "new", "d/added": "added"},
 		needsDisk: true,
+	},
+	{
+		name: "all or nothing",
+		tree: treetest.Tree{
+			"src/f": "new!", "src/same": "same", "src/d/e/new": "new", "src/t/x": "x", "src/u": "u", "src/empty/": "",
+			"dst/f": "old", "dst/same": "same", "dst/t": "file", "dst/u/in/y": "y", "dst/stale/deep/s": "s",
+		},
+		adjust: func(spec *treesync.Spec) { spec.AllOrNothing = true },
+		want:   treetest.Tree{"f": "new!", "same": "same", "d/e/new": "new", "t/x": "x", "u": "u", "empty/": ""},
+	},
+	{
+		name:      "a copy within the kernel, and flushes in a batch",
+		tree:      manyFiles("src/"),
+		prepare:   func(box *treetest.Sandbox) { box.Write(treetest.Tree{"dst/large": "old"}) },
+		adjust:    func(spec *treesync.Spec) { spec.Fsync = true },
+		want:      manyFiles(""),
+		needsDisk: true,
+		mustMeet:  []string{"copy-range", "flush-volume"},
+	},
+	{
+		name: "modes that an ACL could widen",
+		tree: treetest.Tree{"src/d/new": "new", "src/same": "same", "dst/same": "same"},
+		prepare: func(box *treetest.Sandbox) {
+			box.Chmod("src/d/new", 0o640)
+			box.Chmod("src/same", 0o660)
+			box.Chmod("src/d", 0o750)
+		},
+		want:      treetest.Tree{"d/new": "new", "same": "same"},
+		needsDisk: true,
+		mustMeet:  []string{"descriptor"},
 	},
 	{
 		name: "several sources, transformed and ignored",
@@ -160,7 +203,9 @@ func (s faultScenario) disturbAt(t *testing.T, backend treetest.Backend, d distu
 	defer cancel()
 	var count atomic.Int64
 	var struck string
+	met := map[string]bool{}
 	box.Intercept(func(op, path string) error {
+		met[op] = true
 		if at := count.Add(1); at == n {
 			struck = fmt.Sprintf("after operation %d, %s %s", n, op, path)
 		} else if at < n || !d.lasting {
@@ -171,10 +216,20 @@ func (s faultScenario) disturbAt(t *testing.T, backend treetest.Backend, d distu
 	_, err := treesync.Sync(ctx, specOf())
 	if struck == "" {
 		require.NoError(t, err)
+		if runtime.GOOS == "linux" && backend == treetest.Native {
+			for _, op := range s.mustMeet {
+				// Not every volume reports the errors of a flush of all of it.
+				require.True(t, met[op] || (op == "flush-volume" && !syncsWhole(box)), "the sync has no operation %s", op)
+			}
+		}
 		return false
 	}
 
 	after, now, want := box.Fingerprint(""), box.Read("dst"), s.want.WithParents()
+	isPastUndoing := clean.AllOrNothing && err != nil && isSubset(want, now)
+	if clean.AllOrNothing && err != nil && !d.lasting && !isPastUndoing {
+		require.Equal(t, old, now, "all or nothing %s", struck)
+	}
 	require.Equal(t, outsideOutputs(before), outsideOutputs(after), "sources and all outside are untouched %s", struck)
 	for _, path := range s.preserved {
 		require.Equal(t, before["dst/"+path], after["dst/"+path], "%s is untouched %s", path, struck)
@@ -182,7 +237,8 @@ func (s faultScenario) disturbAt(t *testing.T, backend treetest.Backend, d distu
 	for path, content := range now {
 		if strings.Contains(path, fsys.TempPrefix) {
 			_, wasThere := old[path]
-			require.True(t, wasThere || d.lasting, "%s is litter %s", path, struck)
+			// What is set aside and then cannot be removed is reported, and left to the next run.
+			require.True(t, wasThere || d.lasting || isPastUndoing, "%s is litter %s", path, struck)
 			continue
 		}
 		require.True(t, has(old, path, content) || has(want, path, content), "%s is neither old nor new, but %q, %s", path, content, struck)
@@ -217,6 +273,20 @@ func (s faultScenario) disturbAt(t *testing.T, backend treetest.Backend, d distu
 	require.NoError(t, err)
 	require.False(t, result.Changed(), "the modes are right too %s", struck)
 	return true
+}
+
+func isSubset(part, whole treetest.Tree) bool {
+	for path, content := range part {
+		if !has(whole, path, content) {
+			return false
+		}
+	}
+	return true
+}
+
+func syncsWhole(box *treetest.Sandbox) bool {
+	at, err := fsys.Locate(disk.New(), box.Root)
+	return err == nil && at.Volume.SyncsWhole
 }
 
 func outsideOutputs(tree treetest.Tree) treetest.Tree {

@@ -53,8 +53,8 @@ func TestABatchIsFlushedBeforeItIsNamedAndBeforeDeleting(t *testing.T) {
 	for _, call := range regexp.MustCompile(`(fsync|syncfs|rename|unlink)\w*\(\d+<[^>]*/volume/dst`).FindAllStringSubmatch(trace, -1) {
 		calls = append(calls, call[1])
 	}
-	const copies, swap, deletions = "syncfs rename syncfs", " unlink rename syncfs", " unlink syncfs"
-	require.Equal(t, copies+swap+deletions, strings.Join(slices.Compact(calls), " "))
+	const creations, updates, swap, deletions = "syncfs rename syncfs", " rename syncfs", " unlink rename syncfs", " unlink syncfs"
+	require.Equal(t, creations+updates+swap+deletions, strings.Join(slices.Compact(calls), " "))
 }
 
 func TestABatchIsDiscardedIfItCannotBeFlushed(t *testing.T) {

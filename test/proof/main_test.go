@@ -18,6 +18,9 @@ func TestMain(m *testing.M) {
 	if os.Getenv(asCommand) != "" {
 		os.Exit(cli.Main())
 	}
+	if order := os.Getenv(dieDuring); order != "" {
+		runUntilDeath(order)
+	}
 	flag.Parse()
 	settings := map[string]string{"rapid.seed": "1", "rapid.checks": strconv.Itoa(treetest.Effort(25, 50, 300)), "rapid.nofailfile": "true"}
 	flag.Visit(func(given *flag.Flag) { delete(settings, given.Name) })

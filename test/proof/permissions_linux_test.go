@@ -41,7 +41,7 @@ func TestUnreadableDirectoriesThatDoNotMatter(t *testing.T) {
 	p.dropRoot()
 	p.Chmod("src/private", 0)
 	p.Chmod("dst/kept", 0)
-	require.Equal(t, "1 created, 1 deleted, 1 preserved, 1 B written; 1 file that treesync did not write went to the trash: treesync undo dst\n",
+	require.Equal(t, "1 created, 1 deleted, 1 preserved, 1 B written; 1 file went to the trash: treesync undo dst\n",
 		p.sync(0, "--exclude", "private", "--preserve", "kept"))
 }
 
@@ -99,7 +99,7 @@ func TestADestinationThatIsSomeoneElses(t *testing.T) {
 	p.Write(treetest.Tree{"dst/d/same": "same", "dst/d/edited": "old", "dst/d/stale": "s"})
 	p.Chmod("dst", 0o777)
 	p.Chmod("dst/d", 0o777)
-	require.Contains(t, p.sync(1), "set the mode of dst/d: operation not permitted")
+	require.Contains(t, p.sync(1), "set the mode or owner of dst/d: operation not permitted; if it is someone else's, --no-perms")
 	require.Subset(t, p.Read("dst"), p.Read("src"), "the copies go on")
 	p.sync(0, "--no-perms")
 	p.Require("dst", p.Read("src"))

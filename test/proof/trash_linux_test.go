@@ -3,6 +3,7 @@ package proof
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -46,7 +47,7 @@ func TestATrashOnAFullDiskLosesNothing(t *testing.T) {
 	p.Write(treetest.Tree{"src/f": "new"})
 	require.Contains(t, p.sync(1), "--no-trash")
 	p.Require("dst", mine)
-	require.Empty(t, p.Read("trash"))
+	require.Empty(t, treesync.ListTrash(p.Path("trash")))
 
 	require.Error(t, os.WriteFile(p.Path("trash/filler"), make([]byte, 100<<10), 0o644))
 	require.Contains(t, p.sync(2), "--no-trash")
@@ -68,7 +69,9 @@ func TestAnOrdinaryUserGetsReadOnlyDirectoriesBack(t *testing.T) {
 	p.RequireMode("dst/secret", 0o200)
 	p.Chmod("dst/secret", 0o600)
 	p.Require("dst", mine)
-	require.Empty(t, p.Read("trash"))
+	runs, err := filepath.Glob(p.Path("trash/into-*/*"))
+	require.NoError(t, err)
+	require.Len(t, runs, 1, "only the undo is left")
 }
 
 // TestAKilledRunCanBeUndone kills the process at each call that changes a name.

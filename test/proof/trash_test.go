@@ -25,6 +25,8 @@ type history struct {
 	versions int
 	// byHand holds the versions that were made in the destination, and that no one has since discarded.
 	byHand map[string]bool
+	// editsInDest counts those that were made since the last sync.
+	editsInDest int
 	// wasDisturbed says that some run may not have told the record of its copies.
 	wasDisturbed bool
 }
@@ -48,6 +50,7 @@ func (h *history) edit() {
 		h.Remove(side + "/" + path)
 	} else if side == "dst" {
 		h.byHand[content] = true
+		h.editsInDest++
 	}
 }
 
@@ -77,11 +80,13 @@ func (h *history) run() {
 	spec.DeleteFirst, spec.NoTimes = rapid.Bool().Draw(h.t, "delete first"), rapid.Bool().Draw(h.t, "no times")
 
 	if rapid.IntRange(0, 4).Draw(h.t, "undoes") == 0 {
-		h.wasDisturbed = true // An undo knows only the copies of the run that it takes back.
+		h.wasDisturbed = true // It brings foreign files back.
 		_, _ = treesync.UndoSpec(ctx, spec)
 		return
 	}
-	_, err := treesync.Sync(ctx, spec)
+	result, err := treesync.Sync(ctx, spec)
+	require.True(h.t, h.wasDisturbed || result.Trashed <= h.editsInDest, "an own copy is reported as foreign")
+	h.editsInDest = 0
 	if err == nil {
 		require.Equal(h.t, h.Read("src"), h.Read("dst"))
 	}
@@ -107,8 +112,6 @@ func TestNothingThatWasMadeByHandIsLost(t *testing.T) {
 			for version := range h.byHand {
 				require.Contains(t, found, version)
 			}
-			isOurs := func(content string) bool { return strings.HasPrefix(content, "src") }
-			require.True(t, h.wasDisturbed || !slices.ContainsFunc(inTrash, isOurs), "our own copy is in the trash: %q", inTrash)
 		}
 	})
 }

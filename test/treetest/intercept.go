@@ -165,13 +165,40 @@ type spyReader struct {
 
 func (r spyReader) Info() (fsys.Info, error) { return call(r.before, "stat", r.path, r.Reader.Info) }
 
-func (r spyReader) Borrow() (int, func()) { return borrow(r.Reader) }
-func (w spyWriter) Borrow() (int, func()) { return borrow(w.Writer) }
-func (d spyDir) Borrow() (int, func())    { return borrow(d.WriteDir) }
+func (r spyReader) Borrow() (int, func()) { return borrow(r.Reader, r.before("descriptor", r.path)) }
+func (w spyWriter) Borrow() (int, func()) { return borrow(w.Writer, w.before("descriptor", w.path)) }
+func (d spyDir) Borrow() (int, func())    { return borrow(d.WriteDir, d.before("descriptor", d.path)) }
+
+// SyncVolume is called only for a volume whose handles have it.
+func (d spyDir) SyncVolume() error {
+	return d.before.then("flush-volume", d.path, func() error {
+		if volume, ok := d.WriteDir.(fsys.VolumeSyncer); ok {
+			return volume.SyncVolume()
+		}
+		return nil
+	})
+}
+
+// Clone never clones, so that the copy goes on to CopyRange on any volume.
+func (spyWriter) Clone(io.Reader) bool { return false }
+
+// CopyRange copies half of the bytes before it fails, and then leaves the rest to the caller.
+func (w spyWriter) CopyRange(src io.Reader, length int64) int64 {
+	kernel, canCopy := w.Writer.(fsys.KernelCopier)
+	reader, isSpy := src.(spyReader)
+	if !canCopy || !isSpy {
+		return 0
+	}
+	if w.before("copy-range", w.path) != nil {
+		length /= 2
+	}
+	return kernel.CopyRange(reader.Reader, length)
+}
 
 // borrow passes a descriptor on, so that leases and ACLs work through a spy.
-func borrow(handle io.Closer) (fd int, release func()) {
-	if holder, ok := handle.(fsys.Descriptor); ok {
+// After a fault it gives one on which every call fails.
+func borrow(handle io.Closer, fault error) (fd int, release func()) {
+	if holder, ok := handle.(fsys.Descriptor); ok && fault == nil {
 		return holder.Borrow()
 	}
 	return -1, func() {}
