@@ -231,7 +231,7 @@ func TestMissingSystemCalls(t *testing.T) {
 	for _, refusal := range []string{
 		"ioctl:error=EOPNOTSUPP", "copy_file_range:error=ENOSYS", "copy_file_range:error=EXDEV:when=2+", "flock:error=ENOLCK",
 		"renameat2:error=EINVAL", "statx:error=ENOSYS", "statx:error=EPERM",
-		"statx:error=EINVAL", // It is gVisor's answer to our flags.
+		"statx:error=EINVAL", "renameat2:error=EEXIST", // These are answers of gVisor's.
 	} {
 		t.Run(refusal, func(t *testing.T) {
 			call, _, _ := strings.Cut(refusal, ":")
@@ -249,6 +249,17 @@ func TestMissingSystemCalls(t *testing.T) {
 			require.Contains(t, string(trace), "INJECTED")
 		})
 	}
+}
+
+// gVisor refuses this flag in every call, so the fallback must do without it.
+func TestOnlyStatxIsToldNotToAutomount(t *testing.T) {
+	p := newProcess(t)
+	p.Write(treetest.Tree{"src/d/f": "f"})
+	treetest.NeedProgram(t, "strace")
+	p.wrapper = []string{"strace", "-fqq", "-e", "trace=%%stat", "-e", "inject=statx:error=EINVAL"}
+	trace := p.sync(0)
+	require.Regexp(t, `fstatat\w*\(\d+, "d"`, trace)
+	require.NotRegexp(t, `fstatat.*AT_NO_AUTOMOUNT`, trace)
 }
 
 func TestACopyOnExFATHasItsDate(t *testing.T) {

@@ -147,7 +147,8 @@ func (d *nativeDir) Move(name string, into fsys.WriteDir, newName string) error 
 		return d.posixMove(name, other, newName)
 	}
 	err := retryCall(func() error { return d.moveExclusive(name, other, newName) })
-	if errors.Is(err, unix.EINVAL) || fsys.Unsupported(err) {
+	// gVisor's overlay takes the name of a deleted entry for taken, so that is looked at too.
+	if errors.Is(err, unix.EEXIST) || errors.Is(err, unix.EINVAL) || fsys.Unsupported(err) {
 		return d.moveIfFree(name, other, newName)
 	}
 	return err
