@@ -18,8 +18,8 @@ import (
 	"github.com/treesync/treesync/internal/fsys"
 )
 
-// Dir is a directory as one view shows it.
-type Dir struct {
+// DirView is a directory as one view shows it.
+type DirView struct {
 	FS fsys.Filesystem
 	// Ref may be nil if only Same and the clues up to ByID are asked.
 	Ref  *fsys.DirRef
@@ -33,8 +33,8 @@ type Dir struct {
 }
 
 // At returns the directory at a location.
-func At(at *fsys.Location) *Dir {
-	return &Dir{FS: at.FS, Ref: fsys.RootRef(at, at.Path), Info: at.Info, IDs: at.Volume.IDs}
+func At(at *fsys.Location) *DirView {
+	return &DirView{FS: at.FS, Ref: fsys.RootRef(at, at.Path), Info: at.Info, IDs: at.Volume.IDs}
 }
 
 // Clue is a likeness that proves nothing, but makes two directories worth a closer
@@ -56,10 +56,10 @@ const (
 )
 
 // Same reports whether IDs or paths prove that two directories are one. It reads nothing.
-func Same(a, b *Dir) bool { return compare(a, b) == same }
+func Same(a, b *DirView) bool { return compare(a, b) == same }
 
 // MayBeSame is Same, but also says yes if nothing is proved and the clue fits.
-func MayBeSame(other, ours *Dir, clue Clue) bool {
+func MayBeSame(other, ours *DirView, clue Clue) bool {
 	if known := compare(other, ours); known != unknown {
 		return known == same
 	}
@@ -68,7 +68,7 @@ func MayBeSame(other, ours *Dir, clue Clue) bool {
 
 // ProbeSame is Same, but probes if nothing is proved and the clue fits. The probe is
 // made in ours, which the sync writes in. If it cannot be, ByLooks decides.
-func ProbeSame(other, ours *Dir, clue Clue) bool {
+func ProbeSame(other, ours *DirView, clue Clue) bool {
 	if known := compare(other, ours); known != unknown {
 		return known == same
 	}
@@ -83,7 +83,7 @@ func ProbeSame(other, ours *Dir, clue Clue) bool {
 
 // ProbeBeforeDeleting is ProbeSame where a wrong no would delete ours. It follows
 // every clue, and says yes in doubt.
-func ProbeBeforeDeleting(other, ours *Dir) bool {
+func ProbeBeforeDeleting(other, ours *DirView) bool {
 	if known := compare(other, ours); known != unknown {
 		return known == same
 	}
@@ -105,7 +105,7 @@ func ProbeBeforeDeleting(other, ours *Dir) bool {
 	return other.IDs == fsys.IDsUnsure && probe(other, ours) == same
 }
 
-func (c Clue) fits(other, ours *Dir) bool {
+func (c Clue) fits(other, ours *DirView) bool {
 	switch {
 	case looksAlike(&other.Info, &ours.Info):
 		return true
@@ -151,7 +151,7 @@ func compareIDs(a, b *fsys.Info, idsOfA, idsOfB fsys.IDKind) verdict {
 }
 
 // compare judges by IDs and paths. It reads nothing.
-func compare(a, b *Dir) verdict {
+func compare(a, b *DirView) verdict {
 	byIDs := compareIDs(&a.Info, &b.Info, a.IDs, b.IDs)
 	bothExist := a.Info.Type != fsys.Missing && b.Info.Type != fsys.Missing
 	// An overlay has the ID of one layer, and may show another.
@@ -178,7 +178,7 @@ func looksAlike(a, b *fsys.Info) bool {
 func sameInode(a, b *fsys.Info) bool { return a.ID.Inode == b.ID.Inode && !a.Changed.IsZero() }
 
 // sameTime allows for a view that keeps only whole seconds.
-func sameTime(a, b *Dir) bool {
+func sameTime(a, b *DirView) bool {
 	timeA, timeB := a.Info.Modified, b.Info.Modified
 	if timeA.Nanosecond() == 0 || timeB.Nanosecond() == 0 {
 		return timeA.Unix() == timeB.Unix()
@@ -189,7 +189,7 @@ func sameTime(a, b *Dir) bool {
 // holdsNames reports whether a directory has the names of another and, unless it
 // may have more, no others. Types do not count, since a view may show a link as
 // its target, and nor do temporary names.
-func holdsNames(dir, other *Dir, mayHaveMore bool) bool {
+func holdsNames(dir, other *DirView, mayHaveMore bool) bool {
 	entries, err := dir.list()
 	if err != nil {
 		return false
@@ -220,7 +220,7 @@ func countLasting(entries []fsys.Entry) (count int) {
 // probe makes a temporary name in one directory, and looks for it in another.
 //
 // Accepted race: a run that sweeps the directory just then may remove the name first.
-func probe(writeIn, lookIn *Dir) verdict {
+func probe(writeIn, lookIn *DirView) verdict {
 	var writing fsys.WriteCursor
 	var looking fsys.Cursor
 	defer writing.Close()
@@ -242,9 +242,9 @@ func probe(writeIn, lookIn *Dir) verdict {
 }
 
 // mayBeOverlay reports whether the directory may show several, under the ID of the first.
-func (d *Dir) mayBeOverlay() bool { return !d.FS.Caps().Disk && !d.IDs.Unique() }
+func (d *DirView) mayBeOverlay() bool { return !d.FS.Caps().Disk && !d.IDs.Unique() }
 
-func (d *Dir) name() string {
+func (d *DirView) name() string {
 	if d.Ref.At != nil {
 		return filepath.Base(d.Ref.At.Path)
 	}
@@ -252,9 +252,9 @@ func (d *Dir) name() string {
 }
 
 // SetEntries spares the directory a second listing. They must be sorted.
-func (d *Dir) SetEntries(entries []fsys.Entry) { d.listOnce.Do(func() { d.entries = entries }) }
+func (d *DirView) SetEntries(entries []fsys.Entry) { d.listOnce.Do(func() { d.entries = entries }) }
 
-func (d *Dir) list() ([]fsys.Entry, error) {
+func (d *DirView) list() ([]fsys.Entry, error) {
 	d.listOnce.Do(func() {
 		var cursor fsys.Cursor
 		defer cursor.Close()

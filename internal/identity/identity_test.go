@@ -20,7 +20,7 @@ type pair struct {
 	// other is the directory that the other view really shows.
 	other string
 	// change turns two unlike descriptions, on volumes of unsure IDs, into the case's.
-	change func(other, ours *Dir)
+	change func(other, ours *DirView)
 	// readOnly fails every probe.
 	readOnly bool
 }
@@ -45,13 +45,13 @@ type asDisk struct{ fsys.Writable }
 func (*asDisk) Caps() fsys.FSCaps { return fsys.FSCaps{Disk: true} }
 
 // ask puts a question about the pair, and returns the answer and how often it probed.
-func (p pair) ask(t *testing.T, question func(other, ours *Dir) bool) (answer bool, probes int) {
+func (p pair) ask(t *testing.T, question func(other, ours *DirView) bool) (answer bool, probes int) {
 	memory := afero.NewMemMapFs()
 	for _, file := range []string{"/ours/a", "/ours/b", "/copy/a", "/copy/b", "/more/a", "/more/b", "/more/c", "/else/a"} {
 		require.NoError(t, memory.MkdirAll(path.Dir(file), 0o755))
 		require.NoError(t, afero.WriteFile(memory, file, nil, 0o644))
 	}
-	show := func(actual, shownAs string, number uint64) *Dir {
+	show := func(actual, shownAs string, number uint64) *DirView {
 		root := afero.NewBasePathFs(memory, actual)
 		on := &asDisk{virtual.FromAfero(view{Fs: root, readOnly: p.readOnly, probes: &probes}, number)}
 		at, err := fsys.Locate(on, "/")
@@ -75,14 +75,14 @@ func (p pair) ask(t *testing.T, question func(other, ours *Dir) bool) (answer bo
 }
 
 func TestEachQuestion(t *testing.T) {
-	equalID := func(other, ours *Dir) { other.Info.ID = ours.Info.ID }
-	equalTime := func(other, ours *Dir) { other.Info.Modified = ours.Info.Modified }
-	alike := func(other, ours *Dir) {
+	equalID := func(other, ours *DirView) { other.Info.ID = ours.Info.ID }
+	equalTime := func(other, ours *DirView) { other.Info.Modified = ours.Info.Modified }
+	alike := func(other, ours *DirView) {
 		other.Info = ours.Info
 		other.Info.ID.Device++
 	}
-	stable := func(change func(other, ours *Dir)) func(other, ours *Dir) {
-		return func(other, ours *Dir) {
+	stable := func(change func(other, ours *DirView)) func(other, ours *DirView) {
+		return func(other, ours *DirView) {
 			change(other, ours)
 			other.IDs, ours.IDs = fsys.IDsStable, fsys.IDsStable
 		}
@@ -95,7 +95,7 @@ func TestEachQuestion(t *testing.T) {
 	}{
 		"one ID on a stable volume":    {pair{other: "/ours", change: stable(equalID)}, "y", "yyyyy", "yyyyy", "y"},
 		"alike on two stable volumes":  {pair{other: "/copy", change: stable(alike)}, "n", "nnnnn", "nnnnn", "n"},
-		"missing":                      {pair{other: "/ours", change: func(other, _ *Dir) { other.Info = fsys.Info{} }}, "n", "nnnnn", "nnnnn", "n"},
+		"missing":                      {pair{other: "/ours", change: func(other, _ *DirView) { other.Info = fsys.Info{} }}, "n", "nnnnn", "nnnnn", "n"},
 		"a view that keeps numbers":    {pair{other: "/ours", change: alike}, "n", "yyyyy", "YYYYY", "y"},
 		"a snapshot":                   {pair{other: "/copy", change: alike}, "n", "yyyyy", "NNNNN", "y"},
 		"a read-only snapshot":         {pair{other: "/copy", change: alike, readOnly: true}, "n", "yyyyy", "YYYYY", "y"},
@@ -108,7 +108,7 @@ func TestEachQuestion(t *testing.T) {
 		"an unrelated directory":       {pair{other: "/else", change: equalTime}, "n", "nnnnn", "nnnnn", "n"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			letter := func(question func(other, ours *Dir) bool) string {
+			letter := func(question func(other, ours *DirView) bool) string {
 				answer, probes := c.ask(t, question)
 				letter := map[bool]string{true: "y", false: "n"}[answer]
 				if probes > 0 {
@@ -118,8 +118,8 @@ func TestEachQuestion(t *testing.T) {
 			}
 			var mayBe, probed string
 			for clue := range ByLayer + 1 {
-				mayBe += letter(func(other, ours *Dir) bool { return MayBeSame(other, ours, clue) })
-				probed += letter(func(other, ours *Dir) bool { return ProbeSame(other, ours, clue) })
+				mayBe += letter(func(other, ours *DirView) bool { return MayBeSame(other, ours, clue) })
+				probed += letter(func(other, ours *DirView) bool { return ProbeSame(other, ours, clue) })
 			}
 			require.Equal(t, []string{c.same, c.mayBe, c.probed, c.deleting}, []string{letter(Same), mayBe, probed, letter(ProbeBeforeDeleting)})
 		})

@@ -21,7 +21,7 @@ type aliasSearch struct {
 	mu       sync.Mutex
 	suspects []suspect
 	// visited is kept only if a followed link may turn out to lead to one of them.
-	visited []*identity.Dir
+	visited []*identity.DirView
 }
 
 // suspect is a directory that may be a source or, for a source that is a file, may hold it.
@@ -41,13 +41,13 @@ func (p *planner) noteSuspects(v *visit, clue identity.Clue) {
 	if p.sources.FollowsLinks() {
 		p.aliases.mu.Lock()
 		defer p.aliases.mu.Unlock()
-		p.aliases.visited = append(p.aliases.visited, &identity.Dir{FS: v.self.FS, Ref: v.Ref, Info: v.self.Info, IDs: v.self.IDs})
+		p.aliases.visited = append(p.aliases.visited, &identity.DirView{FS: v.self.FS, Ref: v.Ref, Info: v.self.Info, IDs: v.self.IDs})
 	}
 }
 
 // isOutput reports whether a directory is the backup directory, the trash or the cache.
 func (p *planner) isOutput(v *visit) bool {
-	isThis := func(output *identity.Dir) bool {
+	isThis := func(output *identity.DirView) bool {
 		if v.isStale() {
 			return identity.ProbeBeforeDeleting(output, &v.self)
 		}
@@ -124,7 +124,7 @@ func (v *visit) changesFile(w *work.Worker, file *fsys.Location) bool {
 // refuseIfShared refuses a change to an entry that a source reaches from below its
 // top: through a mount in either tree, or through a filesystem that hides the way.
 func (p *planner) refuseIfShared(w *work.Worker, parent *Dir, node *Node) {
-	dest := identity.Dir{FS: p.sources.Dest.FS, IDs: parent.Volume.IDs}
+	dest := identity.DirView{FS: p.sources.Dest.FS, IDs: parent.Volume.IDs}
 	mayBeShared := p.sources.HidesLinks()
 	if node.Dir != nil {
 		dest.Ref, dest.IDs = node.Dir.Ref, node.Dir.Volume.IDs

@@ -100,7 +100,7 @@ func Make(w *work.Worker, sources *source.Tree, options Options) *Plan {
 type visit struct {
 	*Dir
 	// self has the zero Info if the directory is new.
-	self identity.Dir
+	self identity.DirView
 	op   Op
 	// wanted is nil in a stale directory.
 	wanted *source.Dir
@@ -122,7 +122,7 @@ type visit struct {
 func (v *visit) isStale() bool { return v.wanted == nil && v.Ref.Parent != nil }
 
 func (v *visit) setSelf(on fsys.Filesystem, info fsys.Info) {
-	v.self = identity.Dir{FS: on, Ref: v.Ref, Info: info, IDs: v.Volume.IDs}
+	v.self = identity.DirView{FS: on, Ref: v.Ref, Info: info, IDs: v.Volume.IDs}
 }
 
 // enter starts the visit of a subdirectory, which info describes unless it is new.

@@ -158,7 +158,7 @@ func (f *Filters) narrowed(w *work.Worker, perm fs.FileMode) fs.FileMode {
 
 // IsReadFrom reports whether a directory of the destination is one that the entries are read
 // from. To tell, it may make a temporary name there.
-func (d *Dir) IsReadFrom(w *work.Worker, dest *identity.Dir) bool {
+func (d *Dir) IsReadFrom(w *work.Worker, dest *identity.DirView) bool {
 	for l := range d.loaded(w) {
 		if l.self != nil && identity.ProbeSame(l.self, dest, identity.ByLooks) {
 			return true

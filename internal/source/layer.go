@@ -43,7 +43,7 @@ type layer struct {
 	isLoaded bool
 	// isPartial says that only the names in the scope were looked up.
 	isPartial bool
-	self      *identity.Dir
+	self      *identity.DirView
 	// entries are the selected ones, under their new names.
 	entries []Entry
 }

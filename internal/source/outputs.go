@@ -15,7 +15,7 @@ import (
 // outputs is what the sync writes, and so must not read.
 type outputs struct {
 	// dirs has the destination, if there is one, and then sideDirs.
-	dirs, sideDirs []*identity.Dir
+	dirs, sideDirs []*identity.DirView
 	// steps lead from the filesystem's root to each output.
 	steps []pathStep
 	// archive, unless nil, is the step that ends at Inputs.Archive.
@@ -24,12 +24,12 @@ type outputs struct {
 
 // pathStep is a directory, and the name in it that leads to an output.
 type pathStep struct {
-	dir  *identity.Dir
+	dir  *identity.DirView
 	name string
 }
 
 // startsIn reports whether the step is taken from a directory.
-func (s *pathStep) startsIn(dir *identity.Dir) bool {
+func (s *pathStep) startsIn(dir *identity.DirView) bool {
 	if s.dir.Info.Type != fsys.Missing {
 		return identity.Same(dir, s.dir)
 	}
@@ -81,18 +81,18 @@ func (t *Tree) withinDest(at *fsys.Location) (below string, isWithin bool) {
 }
 
 // isArchive reports whether an entry of a source's directory is Inputs.Archive.
-func (t *Tree) isArchive(dir *identity.Dir, name string) bool {
+func (t *Tree) isArchive(dir *identity.DirView, name string) bool {
 	last := t.outputs.archive
 	return last != nil && dir != nil && name == last.name && last.startsIn(dir)
 }
 
 // SideOutputs returns the backup directory, the cache and the trash, as far as there are any.
-func (t *Tree) SideOutputs() []*identity.Dir { return t.outputs.sideDirs }
+func (t *Tree) SideOutputs() []*identity.DirView { return t.outputs.sideDirs }
 
 // IsOutput reports whether a directory of a source is one that the sync writes in. To tell,
 // it may make a temporary name in that, except under FiltersOnly.
-func (t *Tree) IsOutput(dir *identity.Dir) bool {
-	return slices.ContainsFunc(t.outputs.dirs, func(output *identity.Dir) bool {
+func (t *Tree) IsOutput(dir *identity.DirView) bool {
+	return slices.ContainsFunc(t.outputs.dirs, func(output *identity.DirView) bool {
 		switch {
 		case dir.Ref.Parent == nil: // Whether a source's root may be the destination is for the planner to find.
 			return identity.Same(dir, output)
@@ -104,18 +104,18 @@ func (t *Tree) IsOutput(dir *identity.Dir) bool {
 }
 
 // leadsToOutput reports whether an output lies below a directory, or would.
-func (t *Tree) leadsToOutput(dir *identity.Dir) bool { return len(t.namesToOutputs(dir)) > 0 }
+func (t *Tree) leadsToOutput(dir *identity.DirView) bool { return len(t.namesToOutputs(dir)) > 0 }
 
 // onlyLeadsToOutput reports whether a directory holds nothing but the way to an
 // output. It would otherwise show up, empty, in its own copy.
-func (t *Tree) onlyLeadsToOutput(dir *identity.Dir, listing []fsys.Entry) bool {
+func (t *Tree) onlyLeadsToOutput(dir *identity.DirView, listing []fsys.Entry) bool {
 	leading := t.namesToOutputs(dir)
 	leadsElsewhere := func(e fsys.Entry) bool { return !slices.Contains(leading, e.Name) && !fsys.IsTempName(e.Name) }
 	return len(leading) > 0 && !slices.ContainsFunc(listing, leadsElsewhere)
 }
 
 // namesToOutputs returns the names in a directory that lead to outputs.
-func (t *Tree) namesToOutputs(dir *identity.Dir) (names []string) {
+func (t *Tree) namesToOutputs(dir *identity.DirView) (names []string) {
 	for _, step := range t.outputs.steps {
 		if step.startsIn(dir) {
 			names = append(names, step.name)

@@ -20,11 +20,11 @@ import (
 // indirectPaths is what the walk has reached by more than a name in its parent.
 type indirectPaths struct {
 	mu     sync.Mutex
-	mounts []*identity.Dir
+	mounts []*identity.DirView
 	// followed has, by inode number, where each link led.
 	followed map[uint64]followedLink
 	// shown has, by inode number, the disk's directories that an afero.Fs or fs.FS showed.
-	shown map[uint64]*identity.Dir
+	shown map[uint64]*identity.DirView
 	// hidesLinks says that some link led to a file in an unknown directory.
 	hidesLinks bool
 }
@@ -32,20 +32,20 @@ type indirectPaths struct {
 // followedLink is a link as messages name it, and the directory that it leads to or into.
 type followedLink struct {
 	label  string
-	target *identity.Dir
+	target *identity.DirView
 }
 
 // Identify describes the directory, without listing it.
-func (f *Filters) Identify(w *work.Worker) (*identity.Dir, error) {
+func (f *Filters) Identify(w *work.Worker) (*identity.DirView, error) {
 	if f.Ref.At != nil {
-		return &identity.Dir{FS: f.Ref.At.FS, Ref: f.Ref, Info: f.Ref.At.Info, IDs: f.Ref.At.Volume.IDs}, nil
+		return &identity.DirView{FS: f.Ref.At.FS, Ref: f.Ref, Info: f.Ref.At.Info, IDs: f.Ref.At.Volume.IDs}, nil
 	}
 	info, err := w.Source.Stat(f.Ref.Parent, f.Ref.Name)
 	if err != nil {
 		return nil, err
 	}
 	volume := w.Source.Volume(f.Ref, info.ID.Device)
-	return &identity.Dir{FS: f.root.Filters.Ref.At.FS, Ref: f.Ref, Info: info, IDs: volume.IDs}, nil
+	return &identity.DirView{FS: f.root.Filters.Ref.At.FS, Ref: f.Ref, Info: info, IDs: volume.IDs}, nil
 }
 
 // noteIfIndirect notes a directory that is a mount point, or that a virtual filesystem shows
@@ -98,7 +98,7 @@ func (t *Tree) HasMounts() bool { return len(t.indirect.mounts)+len(t.indirect.s
 
 // FindAlias returns the directory of a source that is dest under another path, or nil.
 // If dest is a mount point, that could be any, so the sources are walked again.
-func (t *Tree) FindAlias(w *work.Worker, dest *identity.Dir) *identity.Dir {
+func (t *Tree) FindAlias(w *work.Worker, dest *identity.DirView) *identity.DirView {
 	if shown := t.indirect.shown[dest.Info.ID.Inode]; shown != nil && identity.ProbeSame(shown, dest, identity.ByLooks) {
 		return shown
 	}
@@ -119,7 +119,7 @@ func (t *Tree) FindAlias(w *work.Worker, dest *identity.Dir) *identity.Dir {
 }
 
 // findAliasBelow passes over what cannot be read, which the walk has reported.
-func (t *Tree) findAliasBelow(w *work.Worker, filters Filters, dest *identity.Dir) *identity.Dir {
+func (t *Tree) findAliasBelow(w *work.Worker, filters Filters, dest *identity.DirView) *identity.DirView {
 	if w.Err() != nil || filters.NothingSelectable() {
 		return nil
 	}
@@ -201,7 +201,7 @@ func (t *Tree) FollowsLinks() bool {
 
 // CheckNotFollowed refuses if a link led to an entry of the destination, or into it. Only
 // this tells where the link leads through another view, or the filesystem hides it.
-func (t *Tree) CheckNotFollowed(dest *identity.Dir) {
+func (t *Tree) CheckNotFollowed(dest *identity.DirView) {
 	link, ok := t.indirect.followed[dest.Info.ID.Inode]
 	if ok && identity.MayBeSame(link.target, dest, identity.ByID) {
 		t.Log.Refuse(t.cannotFollow(report.ErrOverlap, link.label, intoDest))

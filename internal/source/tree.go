@@ -64,7 +64,7 @@ type Root struct {
 	// At is the source as it was named: for an archive, its file.
 	At *fsys.Location
 	// Holder is its directory or, for a file or an archive, the one that holds it.
-	Holder *identity.Dir
+	Holder *identity.DirView
 	// Filters are those of the top directory or, for a single file, of the one that holds it.
 	Filters Filters
 	// File is the name of a source that is a single file.
@@ -93,7 +93,7 @@ func Open(ctx context.Context, config *Config, inputs Inputs) (*Tree, error) {
 	}
 	t := &Tree{Config: config, Inputs: inputs, budget: transform.NewBudget(), outputs: newOutputs(&inputs)}
 	t.indirect.followed = map[uint64]followedLink{}
-	t.indirect.shown = map[uint64]*identity.Dir{}
+	t.indirect.shown = map[uint64]*identity.DirView{}
 	if err := t.openAll(ctx); err != nil {
 		t.Close()
 		return nil, err
