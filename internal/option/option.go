@@ -74,6 +74,7 @@ var (
 	Restart            = define("--restart", "restart: true", "Spec.Restart")
 	SourceInclude      = define("--include", "include", "Source.Include")
 	SourceName         = define("", "name:", "Source.Name")
+	SourceModTimes     = define("--mtime source", "mtime: source", "Spec.SourceModTimes")
 	StopSignal         = define("--stop-signal", "stopSignal:", "Spec.StopSignal")
 	Strict             = define("--strict", "", "Spec.Strict")
 	Strip              = define("--strip", "strip:", "Source.Strip")

@@ -109,6 +109,9 @@ func (s *Session) Close() {
 	s.stored = nil
 }
 
+// Began returns a reading of fsys.FileClock that precedes every look at a file.
+func (s *Session) Began() time.Time { return s.began }
+
 // IsEmpty reports whether earlier runs have left nothing.
 func (s *Session) IsEmpty() bool { return s.known.isEmpty() }
 

@@ -1,0 +1,209 @@
+package pack
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/klauspost/compress/flate"
+
+	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/work"
+)
+
+// This file reads the old zip: its central directory, and the data of its entries.
+// The offsets of the fields are those of APPNOTE.TXT, section 4.3.
+
+var errBadZip = errors.New("it is no zip, or is damaged")
+
+// findDirectory returns where the central directory starts, and how many entries it has.
+func (o *oldArchive) findDirectory() (offset int64, entries uint64, err error) {
+	const longestTail = end64Size + locatorSize + endSize + math.MaxUint16
+	tail, err := io.ReadAll(o.from(max(o.info.Size-longestTail, 0)))
+	if err != nil {
+		return 0, 0, err
+	}
+	lastStart := max(len(tail)-endSize+len(endSignature), 0)
+	at := bytes.LastIndex(tail[:lastStart], []byte(endSignature))
+	if at < 0 {
+		return 0, 0, errBadZip
+	}
+	if at64 := at - locatorSize - end64Size; at64 >= 0 && bytes.HasPrefix(tail[at64:], []byte(end64Signature)) {
+		return int64(little.Uint64(tail[at64+48:])), little.Uint64(tail[at64+32:]), nil
+	}
+	return int64(little.Uint32(tail[at+16:])), uint64(little.Uint16(tail[at+10:])), nil
+}
+
+func (o *oldArchive) scanZip(ctx context.Context, visit func(*oldEntry) error) error {
+	offset, entries, err := o.findDirectory()
+	if err != nil {
+		return err
+	}
+	// The buffer holds the longest header: three parts of up to 64 KiB follow the fixed one.
+	directory := bufio.NewReaderSize(work.Stoppable(ctx, o.from(offset)), 256<<10)
+	var old oldEntry
+	for range entries {
+		header, err := directory.Peek(centralSize)
+		if err != nil || !bytes.HasPrefix(header, []byte(centralSignature)) {
+			return errBadZip
+		}
+		nameEnd := centralSize + int(little.Uint16(header[28:]))
+		extraEnd := nameEnd + int(little.Uint16(header[30:]))
+		header, err = directory.Peek(extraEnd + int(little.Uint16(header[32:])))
+		if err != nil {
+			return errBadZip
+		}
+		old = parseCentralHeader(header, string(header[centralSize:nameEnd]))
+		old.addExtraFields(header[nameEnd:extraEnd])
+		if err := visit(&old); err != nil {
+			return err
+		}
+		_, _ = directory.Discard(len(header)) // It is in the buffer.
+	}
+	return nil
+}
+
+func parseCentralHeader(header []byte, name string) oldEntry {
+	mode := little.Uint32(header[38:]) >> 16
+	old := oldEntry{
+		name:     name,
+		kind:     fsys.File,
+		perm:     mode & unixPermMask,
+		modified: fromDOSTime(little.Uint32(header[12:])),
+		size:     int64(little.Uint32(header[24:])),
+		data: zipData{
+			oldOffset:     int64(little.Uint32(header[42:])),
+			size:          int64(little.Uint32(header[20:])),
+			crc:           little.Uint32(header[16:]),
+			isDeflated:    little.Uint16(header[10:]) == methodDeflate,
+			hasDescriptor: little.Uint16(header[8:])&flagDescriptor != 0,
+		},
+	}
+	if strings.HasSuffix(name, "/") {
+		old.kind = fsys.Directory
+	} else if mode&unixTypeMask == unixTypes[fsys.Symlink] {
+		old.kind = fsys.Symlink
+	}
+	return old
+}
+
+func fromDOSTime(stored uint32) int64 {
+	date, clock := int(stored>>16), int(stored&0xffff)
+	year, month, day := 1980+date>>9, time.Month(date>>5&0xf), date&0x1f
+	hour, minute, second := clock>>11, clock>>5&0x3f, clock&0x1f*2
+	return time.Date(year, month, day, hour, minute, second, 0, time.UTC).Unix()
+}
+
+// addExtraFields takes in the fields that this package writes.
+func (old *oldEntry) addExtraFields(extra []byte) {
+	for len(extra) >= 4 {
+		id, end := little.Uint16(extra), min(4+int(little.Uint16(extra[2:])), len(extra))
+		field := extra[4:end]
+		extra = extra[end:]
+		switch {
+		case id == fieldZip64:
+			old.addZip64Field(field)
+		case id == fieldTimestamp && len(field) >= 5:
+			old.modified = int64(little.Uint32(field[1:]))
+		case id == fieldOwner && len(field) == 11:
+			old.user, old.group = little.Uint32(field[2:]), little.Uint32(field[7:])
+		}
+	}
+}
+
+func (old *oldEntry) addZip64Field(field []byte) {
+	for _, number := range [...]*int64{&old.size, &old.data.size, &old.data.oldOffset} {
+		if *number == overflow32 && len(field) >= 8 {
+			*number = int64(little.Uint64(field))
+			field = field[8:]
+		}
+	}
+}
+
+// skipLocalHeader reads on to an entry's data, and returns how many bytes that took.
+func skipLocalHeader(input *bufio.Reader) (int, error) {
+	header, err := input.Peek(localSize)
+	if err != nil || !bytes.HasPrefix(header, []byte(localSignature)) {
+		return 0, errBadZip
+	}
+	return input.Discard(localSize + int(little.Uint16(header[26:])) + int(little.Uint16(header[28:])))
+}
+
+// zipContentReader reads the contents of a zip's entries, one after another. Its
+// buffers cost more to make than a small entry does to read.
+type zipContentReader struct {
+	input    *bufio.Reader
+	inflater io.Reader
+}
+
+func newZipContentReader() *zipContentReader {
+	input := bufio.NewReaderSize(nil, 64<<10)
+	return &zipContentReader{input: input, inflater: flate.NewReader(input)}
+}
+
+// open returns an entry's content. An entry that is encrypted, or compressed in another
+// way, is read as if it were stored, and so differs from any source.
+func (r *zipContentReader) open(old *oldArchive, e *entry) (io.Reader, error) {
+	// Reading no further than the entry can reach spares small ones a full buffer each.
+	const usualExtra = 1 << 10
+	length := localSize + int64(len(e.name)) + usualExtra + e.data.size
+	r.input.Reset(io.MultiReader(io.LimitReader(old.from(e.data.oldOffset), length), old.from(e.data.oldOffset+length)))
+	if _, err := skipLocalHeader(r.input); err != nil {
+		return nil, err
+	}
+	if !e.data.isDeflated {
+		return io.LimitReader(r.input, e.data.size), nil
+	}
+	return r.inflater, r.inflater.(flate.Resetter).Reset(r.input, nil)
+}
+
+// zipCarrier copies the data of entries out of the old zip. They mostly lie in the order in
+// which they are asked for, so it reads through one buffer.
+type zipCarrier struct {
+	ctx   context.Context
+	old   *oldArchive
+	input *bufio.Reader
+	// offset is that of the next byte of input, or negative if input has not been placed yet.
+	offset int64
+}
+
+func newZipCarrier(ctx context.Context, old *oldArchive) *zipCarrier {
+	return &zipCarrier{ctx: ctx, old: old, input: bufio.NewReaderSize(nil, outputBuffer), offset: -1}
+}
+
+// copyData returns errOldChanged if the data cannot be read, and else the error of out.
+func (c *zipCarrier) copyData(out io.Writer, e *entry) error {
+	c.moveTo(e.data.oldOffset)
+	headerSize, err := skipLocalHeader(c.input)
+	if err != nil {
+		return errOldChanged
+	}
+	for left := e.data.size; left > 0; {
+		if _, err := c.input.Peek(1); err != nil {
+			return errOldChanged
+		}
+		data, _ := c.input.Peek(int(min(left, int64(c.input.Buffered())))) // They are in the buffer.
+		if _, err := out.Write(data); err != nil {
+			return err
+		}
+		_, _ = c.input.Discard(len(data))
+		left -= int64(len(data))
+	}
+	c.offset += int64(headerSize) + e.data.size
+	return nil
+}
+
+func (c *zipCarrier) moveTo(offset int64) {
+	gap := offset - c.offset
+	if c.offset >= 0 && gap >= 0 && gap <= int64(c.input.Buffered()) {
+		_, _ = c.input.Discard(int(gap)) // It is in the buffer.
+	} else {
+		c.input.Reset(work.Stoppable(c.ctx, c.old.from(offset)))
+	}
+	c.offset = offset
+}
