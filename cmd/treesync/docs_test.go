@@ -74,7 +74,7 @@ func TestEveryFlagIsDocumented(t *testing.T) {
 	page := readPage(t, "docs/command.md")
 	for _, command := range cli.Command().Commands() {
 		command.Flags().VisitAll(func(flag *pflag.Flag) {
-			isDocumented := regexp.MustCompile("--" + flag.Name + "[` \n]").MatchString(page)
+			isDocumented := regexp.MustCompile("--" + flag.Name + "[` \n[]").MatchString(page)
 			assert.True(t, isDocumented, "docs/command.md lacks --%s", flag.Name)
 		})
 	}

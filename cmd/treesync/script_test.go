@@ -55,7 +55,7 @@ func TestHelpNamesEveryFlag(t *testing.T) {
 		usage := command.UsageString()
 		for _, group := range cli.FlagGroups(command) {
 			for _, flag := range group.Flags {
-				assert.Regexp(t, `(?m)^  (-.*, )?--`+flag.Name+`[ ,]`, usage)
+				assert.Regexp(t, `(?m)^  (-.*, )?--`+flag.Name+`[ ,[]`, usage)
 			}
 		}
 	}

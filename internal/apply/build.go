@@ -80,6 +80,7 @@ func (a *applier) failToBuild(w *work.Worker, d *draft, err error) {
 	}
 	read, isRead := errors.AsType[readError](err)
 	switch {
+	case errors.Is(err, plan.ErrReported):
 	case isRead:
 		if !isStop(w, read.error) {
 			node.File().Fail(read.error)

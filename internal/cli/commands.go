@@ -46,7 +46,11 @@ An excluded file in INTO is deleted; --preserve and --keep-excluded protect.`,
 			if err != nil {
 				return err
 			}
-			return s.start(command, treesync.Group{Tasks: []treesync.Task{{Spec: spec}}})
+			only := []treesync.Task{{Spec: spec}}
+			if s.options.ModTime, err = buildDate(only); err != nil {
+				return err
+			}
+			return s.start(command, treesync.Group{Tasks: only})
 		},
 	}
 	addFlagGroup(command, "What to copy", flags.declareCopying)
@@ -98,6 +102,10 @@ func (f *syncFlags) declareWriting(set *pflag.FlagSet) {
 	set.Var(parsed(&spec.Chown, "OWNER", parseText, noChoices), "chown", "give what is copied to USER, USER:GROUP or :GROUP")
 	set.BoolVar(&spec.Fsync, "fsync", false, "flush every change, to survive a power cut")
 	set.BoolVar(&spec.AllOrNothing, "all-or-nothing", false, "change nothing until every copy is built")
+	set.Var(packValue(&spec.Pack), "pack", "INTO is an archive: zip, tar, tar.gz or tar.zst")
+	set.Lookup("pack").NoOptDefVal = string(treesync.PackAuto)
+	set.Var(parsed(&spec.Prefix, "DIR", parseText, noChoices), "prefix", "put the archive's entries in this directory")
+	set.Var(modTimeValue(spec), "mtime", "their date: a day, a time, @SECONDS or source")
 	set.Var(textValue(&spec.Exec.Line, "COMMAND"), "exec", "run this in a shell, unless nothing is new to it")
 	set.BoolVar(&spec.Restart, "restart", false, "with --watch: COMMAND is a server to restart")
 	set.Var(parsed(&spec.StopSignal, "SIG", parseText, shell.SignalNames), "stop-signal", "stop that server with this, not TERM")
@@ -133,10 +141,12 @@ func parseFrom(text string) (treesync.Source, error) {
 	return treesync.Source{Path: text}, nil
 }
 
-func checkPaths(_ *cobra.Command, args []string) error {
+func checkPaths(command *cobra.Command, args []string) error {
 	switch {
 	case len(args) < 2:
 		return errors.New("sync needs two paths; use: treesync sync FROM INTO")
+	case len(args) > 2 && command.Flags().Changed("pack") && slices.ContainsFunc(args, isFormat):
+		return errors.New("--pack takes its format after an equals sign, as in --pack=zip")
 	case len(args) > 2:
 		return fmt.Errorf("sync takes two paths, FROM and INTO, but got %d; quote patterns so that the shell leaves them, and add further sources with --from", len(args))
 	}
@@ -182,14 +192,18 @@ file is checked first, and a failure stops the rest. A small file:
 			if err != nil {
 				return err
 			}
-			if !flags.list {
-				s.options.Names = names
-				s.taskFile = flags.path
-				return s.start(command, file)
+			chosen, err := file.Tasks(names...)
+			if flags.list {
+				s.printerFor("").list(chosen)
+				return err
 			}
-			listed, err := file.Tasks(names...)
-			s.printerFor("").list(listed)
-			return err
+			// A wrong name leaves no tasks, and is refused when they are run.
+			if s.options.ModTime, err = buildDate(chosen); err != nil {
+				return err
+			}
+			s.options.Names = names
+			s.taskFile = flags.path
+			return s.start(command, file)
 		},
 		ValidArgsFunction: flags.completeNames,
 	}

@@ -67,6 +67,7 @@ var sharedLines = []sharedLine{
 	{"no-times", "no-perms", "copy no times; leave existing modes alone"},
 	{"file-mode", "dir-mode", "permissions in octal, such as 644 and 755"},
 	{"chmod", "chown", "modes such as u=rwX,go=rX; a USER[:GROUP]"},
+	{"prefix", "mtime", "its top directory; the date of its entries"},
 	{"fsync", "all-or-nothing", "survive a power cut; make all changes or none"},
 	{"prefix", "mtime", "with --pack: a top directory; the entries' date"},
 	{"restart", "stop-signal", "with --watch: COMMAND is a server; how to stop it"},

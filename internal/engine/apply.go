@@ -38,18 +38,26 @@ func (r *Run) apply(ctx context.Context) error {
 	defer stopTicking()
 	r.outcomes = apply.Run(ctx, r.plan, options)
 	r.backup = options.Backup.Folder()
-	if makesRoot && r.outcomes.IsTakenBack() {
+	if makesRoot && (r.outcomes.IsTakenBack() || (r.archive != nil && !r.archive.takesEffect())) {
 		removeMadeDirs(&missingRoot)
 	}
 	r.afterChanges()
 	return nil
 }
 
+// attributes returns the modes and the owner for what the plan writes. An archive's are for its entries alone.
+func (r *Run) attributes() *plan.Attributes {
+	if r.archive != nil {
+		return &plan.Attributes{}
+	}
+	return &r.job.Attributes
+}
+
 func (r *Run) applyOptions(ctx context.Context, saver *trash.Saver) apply.Options {
 	j := r.job
 	options := apply.Options{
 		Spec:             &j.Spec,
-		Attributes:       j.Attributes,
+		Attributes:       *r.attributes(),
 		Workers:          r.Jobs,
 		Exact:            r.Policy.Exact,
 		PostponeUnsteady: r.Policy.Repeats,
@@ -58,6 +66,10 @@ func (r *Run) applyOptions(ctx context.Context, saver *trash.Saver) apply.Option
 		Record:           r.session,
 		Progress:         &r.progress.applying,
 		Log:              r.log,
+	}
+	if r.archive != nil {
+		// The progress is that of the entries, and not of the one file.
+		options.OnBuilt, options.Progress = r.archive.remember, &plan.Progress{}
 	}
 	if r.usesTrash {
 		options.Trash = r.trash

@@ -132,7 +132,7 @@ func (j *Job) givenPaths(ctx context.Context) (paths []string, err error) {
 	defer tree.Close()
 	err = tree.Walk(ctx, source.WalkOptions{Jobs: j.Jobs}, func(item *source.Item) error {
 		if item.Type != fsys.Directory {
-			paths = append(paths, item.Path)
+			paths = append(paths, j.prefix()+item.Path)
 		}
 		return nil
 	})

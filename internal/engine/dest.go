@@ -113,21 +113,28 @@ func stepsTo(on fsys.Filesystem, path string) (steps []*fsys.Location) {
 
 // locateDir finds a directory that is to be written in, and may be missing yet.
 func locateDir(on fsys.Filesystem, path, role string) (*fsys.Location, error) {
+	dir, err := locateOutput(on, path, role)
+	if err == nil && dir.Exists() && dir.Info.Type != fsys.Directory {
+		return nil, report.Refuse(report.ErrInvalidSpec, path, fmt.Sprintf("%s %s is a file", role, report.Quote(path)), "name a directory")
+	}
+	return dir, err
+}
+
+// locateOutput finds something that is to be written, and may be missing yet. Messages call it by its role.
+func locateOutput(on fsys.Filesystem, path, role string) (*fsys.Location, error) {
 	refuse := func(problem, advice string) error {
 		return report.Refuse(report.ErrInvalidSpec, path, fmt.Sprintf("%s %s %s", role, report.Quote(path), problem), advice)
 	}
-	dir, err := fsys.Locate(on, path)
+	at, err := fsys.Locate(on, path)
 	switch {
 	case err != nil && !fsys.BadPath(err):
 		return nil, report.Failure("reach", path, err)
 	case err != nil:
 		return nil, refuse(fmt.Sprint("cannot be reached: ", report.Cause(err)), "check the path")
-	case dir.Exists() && dir.Info.Type != fsys.Directory:
-		return nil, refuse("is a file", "name a directory")
-	case dir.DanglingTarget() != "":
+	case at.DanglingTarget() != "":
 		return nil, refuse("is behind a link that points to nothing", "create what it points to, or remove the link")
 	}
-	return dir, nil
+	return at, nil
 }
 
 // lockRetry is how often a waiting run tries the lock. A blocking call could not be cancelled.
@@ -174,7 +181,7 @@ func (r *Run) createRoot(ctx context.Context) error {
 	if r.Policy.NoRemovals {
 		return report.Failure("write in", label, fs.ErrNotExist) // A quick pass cannot fill it.
 	}
-	made, err := fsys.MakeDirs(root, r.job.Attributes.StartPerm(r.plan.Root), r.job.Fsync)
+	made, err := fsys.MakeDirs(root, r.attributes().StartPerm(r.plan.Root), r.job.Fsync)
 	if err != nil {
 		return report.Failure("create", label, err)
 	}

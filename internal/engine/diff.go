@@ -13,6 +13,7 @@ import (
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/plan"
 	"github.com/treesync/treesync/internal/report"
+	"github.com/treesync/treesync/internal/source"
 	"github.com/treesync/treesync/internal/work"
 )
 
@@ -55,10 +56,15 @@ func (r *Run) differenceOf(w *work.Worker, dir *plan.Dir, node *plan.Node) (d di
 	if err == nil && node.Op == plan.Update {
 		d.text, err = diffOf(w, dir, node)
 	}
+	d.noteError(err)
+	return d
+}
+
+// noteError puts the reason why there is no diff, if any, in its place.
+func (d *difference) noteError(err error) {
 	if err != nil {
 		d.text = fmt.Sprintf("no diff: %v\n", report.Cause(err))
 	}
-	return d
 }
 
 func (d *difference) setModes(was, will fs.FileMode) {
@@ -68,15 +74,35 @@ func (d *difference) setModes(was, will fs.FileMode) {
 }
 
 func diffOf(w *work.Worker, dir *plan.Dir, node *plan.Node) (string, error) {
-	read := readFiles
+	path := dir.Ref.PathOf(node.Name)
 	if node.Type == fsys.Symlink {
-		read = readLinks
+		target, err := w.Dest.ReadLink(dir.Ref, node.Name)
+		if err != nil {
+			return "", err
+		}
+		return diffFrom(w, path, strings.NewReader(target), node.Type, node.File())
 	}
-	was, will, err := read(w, dir.Ref, node)
+	copied, err := w.Open(&w.Dest, dir.Ref, node.Name)
 	if err != nil {
 		return "", err
 	}
-	path := dir.Ref.PathOf(node.Name)
+	defer fsys.CloseQuietly(copied)
+	return diffFrom(w, path, copied, node.Type, node.File())
+}
+
+// diffFrom returns the diff from an entry's old content, or its old link text, to that of a source's file or link.
+func diffFrom(w *work.Worker, path string, old io.Reader, entryType fsys.Type, file source.File) (string, error) {
+	was, err := readText(old)
+	if err != nil {
+		return "", err
+	}
+	will, err := readWanted(w, entryType, file)
+	if err != nil {
+		return "", err
+	}
+	if entryType == fsys.Symlink {
+		was, will = append(was, '\n'), append(will, '\n')
+	}
 	oldName, newName := headerName("a/"+path), headerName("b/"+path)
 	text := string(diff.Diff(oldName, was, newName, will))
 	return strings.TrimPrefix(text, "diff "+oldName+" "+newName+"\n"), nil
@@ -90,32 +116,17 @@ func headerName(name string) string {
 	return name
 }
 
-func readLinks(w *work.Worker, dir *fsys.DirRef, node *plan.Node) (was, will []byte, err error) {
-	oldTarget, err := w.Dest.ReadLink(dir, node.Name)
-	if err != nil {
-		return nil, nil, err
+func readWanted(w *work.Worker, entryType fsys.Type, file source.File) ([]byte, error) {
+	if entryType == fsys.Symlink {
+		target, err := file.ReadLink(w)
+		return []byte(target), err
 	}
-	newTarget, err := node.File().ReadLink(w)
-	return []byte(oldTarget + "\n"), []byte(newTarget + "\n"), err
-}
-
-func readFiles(w *work.Worker, dir *fsys.DirRef, node *plan.Node) (was, will []byte, err error) {
-	copied, err := w.Open(&w.Dest, dir, node.Name)
+	content, err := file.Open(w)
 	if err != nil {
-		return nil, nil, err
-	}
-	defer fsys.CloseQuietly(copied)
-	was, err = readText(copied)
-	if err != nil {
-		return nil, nil, err
-	}
-	content, err := node.File().Open(w)
-	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	defer content.Close()
-	will, err = readText(content.Reader)
-	return was, will, err
+	return readText(content.Reader)
 }
 
 func readText(file io.Reader) ([]byte, error) {

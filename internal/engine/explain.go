@@ -29,7 +29,7 @@ func (j *Job) Explain(ctx context.Context, path string) (_ report.Explanation, h
 		Jobs:   j.Jobs,
 		trace:  &plan.Trace{Path: clean},
 		onOmit: func(o source.Omission) {
-			if _, within := pathtree.Cut(clean, o.Target); within {
+			if _, within := pathtree.Cut(clean, j.prefix()+o.Target); within {
 				mu.Lock()
 				defer mu.Unlock()
 				omitted = append(omitted, fmt.Sprintf("%s is left out by %s", o.Label, o.Reason))
@@ -49,6 +49,9 @@ func (j *Job) Explain(ctx context.Context, path string) (_ report.Explanation, h
 	}
 	if err == nil && r.deferred != nil {
 		err = r.deferred
+	}
+	if r.archive != nil {
+		r.trace.Decisions = r.archive.trace(clean)
 	}
 	slices.Sort(omitted)
 	return r.explain(clean, slices.Compact(omitted)), r.Result().Changed(), err

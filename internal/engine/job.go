@@ -10,6 +10,7 @@ import (
 
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/option"
+	"github.com/treesync/treesync/internal/pack"
 	"github.com/treesync/treesync/internal/pathtree"
 	"github.com/treesync/treesync/internal/plan"
 	"github.com/treesync/treesync/internal/report"
@@ -40,6 +41,8 @@ type Job struct {
 	Rules   plan.KeepRules
 	// Attributes gets its Owner from the first run, which looks Chown up.
 	Attributes plan.Attributes
+	// Archive is nil unless the destination is one.
+	Archive *pack.Settings
 	// Scope has the paths of Only, and is nil for the whole destination.
 	Scope   pathtree.Scope
 	Command shell.Job
@@ -86,7 +89,7 @@ func (j *Job) checkSystem() error {
 	if err := j.Command.Check(); err != nil {
 		return report.Refuse(report.ErrInvalidSpec, "", fmt.Sprintf("bad %s: %v", j.Terms.Spell(option.Exec), err), "")
 	}
-	if j.Chown == "" {
+	if j.Chown == "" || j.Archive != nil { // An archive only stores its owner's numbers.
 		return nil
 	}
 	owner, err := fsys.ParseOwner(j.Chown)

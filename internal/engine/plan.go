@@ -16,19 +16,38 @@ import (
 func (r *Run) makePlan(ctx context.Context) error {
 	stopTicking := r.progress.tick()
 	defer stopTicking()
-	if err := r.claimRoot(ctx, r.job.locateDest); err != nil {
+	inputs, err := r.claimDest(ctx)
+	if err != nil {
 		return err
 	}
-	r.dest = r.root
 	// An archive may be read again when the plan is applied, by which time ctx may have ended.
 	reading, stopReading := context.WithCancel(context.WithoutCancel(ctx))
 	r.stopReading = stopReading
 	defer context.AfterFunc(ctx, stopReading)()
-	if err := r.openSources(reading, source.Inputs{Dest: r.dest}); err != nil {
+	if err := r.openSources(reading, inputs); err != nil {
 		return err
 	}
 	began := time.Now()
 	defer func() { r.planningTime = time.Since(began) }()
+	if r.job.Archive != nil {
+		r.planArchive(ctx)
+		return nil
+	}
+	return r.planDirectory(ctx)
+}
+
+// claimDest finds the destination and takes its lock. It returns that as the sources need to know it.
+func (r *Run) claimDest(ctx context.Context) (source.Inputs, error) {
+	if r.job.Archive != nil {
+		err := r.claimArchive(ctx)
+		return source.Inputs{Archive: r.dest}, err
+	}
+	err := r.claimRoot(ctx, r.job.locateDest)
+	r.dest = r.root
+	return source.Inputs{Dest: r.dest}, err
+}
+
+func (r *Run) planDirectory(ctx context.Context) error {
 	options, err := r.planOptions(ctx)
 	if err != nil {
 		return err

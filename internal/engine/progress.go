@@ -21,9 +21,19 @@ type progress struct {
 	elapsed time.Duration
 }
 
-func (p *progress) planned(made *plan.Plan) {
+// plannedWork counts the entries that the run is to change, and the bytes that it is to write.
+func (r *Run) plannedWork() (entries int, bytes int64) {
+	if r.archive == nil {
+		return r.plan.Count(plan.Visible)
+	}
+	result := r.Result()
+	return result.Created + result.Updated + result.Metadata + result.Deleted, result.Bytes
+}
+
+// planned ends the planning. The work is counted only if someone asks for progress.
+func (p *progress) planned(count func() (entries int, bytes int64)) {
 	if p.report != nil {
-		entries, bytes := made.Count(plan.Visible)
+		entries, bytes := count()
 		p.totals = &report.Progress{TotalFiles: int64(entries), TotalBytes: bytes}
 	}
 }

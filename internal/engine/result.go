@@ -24,6 +24,9 @@ var reportedOps = [...]report.Op{plan.Create: report.OpCreate, plan.Update: repo
 
 // ChangesWithSources is Changes, with the file or link of a source that each mirrors, if there is one.
 func (r *Run) ChangesWithSources() iter.Seq2[report.Change, source.File] {
+	if r.archive != nil {
+		return r.archive.changes
+	}
 	return func(yield func(report.Change, source.File) bool) {
 		for made := range r.effective() {
 			dir, node := made.Dir, made.Node
@@ -58,11 +61,10 @@ func (r *Run) Result() report.Result {
 	} else if r.usesTrash && !r.log.Failed() {
 		result.Trashed = r.plannedSaves()
 	}
-	if r.plan.Top.Op != 0 && (r.outcomes == nil || r.isDone(&r.plan.Top)) {
-		report.MarkChanged(&result)
-	}
-	for change := range r.effective() {
-		count(&result, change.Outcome)
+	if r.archive != nil {
+		r.archive.count(&result)
+	} else {
+		r.countChanges(&result)
 	}
 	if result.Trashed > 0 {
 		result.TrashedFrom = r.job.into()
@@ -72,6 +74,15 @@ func (r *Run) Result() report.Result {
 		result.Undone = new(r.undo.Folder.Describe())
 	}
 	return result
+}
+
+func (r *Run) countChanges(result *report.Result) {
+	if r.plan.Top.Op != 0 && (r.outcomes == nil || r.isDone(&r.plan.Top)) {
+		report.MarkChanged(result)
+	}
+	for change := range r.effective() {
+		count(result, change.Outcome)
+	}
 }
 
 func count(result *report.Result, change apply.Outcome) {

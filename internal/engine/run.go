@@ -61,6 +61,8 @@ type syncState struct {
 	// stopReading ends the context that the sources were opened with.
 	stopReading context.CancelFunc
 	others      Others
+	// archive is nil unless the destination is one.
+	archive *archiveRun
 	// isReversed says that only the sync in the other direction has a record.
 	isReversed   bool
 	mounts       mountWatch
@@ -169,7 +171,7 @@ func (r *Run) Finish(ctx context.Context) (report.Result, error) {
 	if r.OnPlanned != nil {
 		r.OnPlanned()
 	}
-	r.progress.planned(r.plan)
+	r.progress.planned(r.plannedWork)
 	r.explainSlowPlanning()
 	if !r.Policy.ReadOnly {
 		if err := r.apply(ctx); err != nil {
@@ -207,6 +209,9 @@ func (r *Run) Close() {
 	r.progress.end()
 	if r.stopReading != nil {
 		r.stopReading()
+	}
+	if r.archive != nil && r.archive.entries != nil {
+		r.archive.entries.Close()
 	}
 	if r.sources != nil {
 		r.sources.Close()

@@ -3,6 +3,7 @@
 package plan
 
 import (
+	"errors"
 	"io/fs"
 	"iter"
 	"slices"
@@ -107,6 +108,9 @@ type Builder interface {
 	// With flush, a file is on the device when it returns.
 	Build(w *work.Worker, dir fsys.WriteDir, name string, flush bool) (size int64, err error)
 }
+
+// ErrReported is the error of a Builder that has put the cause in the log itself.
+var ErrReported = errors.New("reported already")
 
 // Dir is a directory in which something changes.
 type Dir struct {

@@ -190,8 +190,8 @@ func haveSameExtension(a, b string) bool {
 	return path.Ext(a) != "" && path.Ext(b) != "" && extension(a) == extension(b)
 }
 
-// checkEmpty finds the likely mistake of that name.
-func (r *review) checkEmpty() {
+// checkEmpty finds the likely mistake of that name. It asks whether the destination is empty only if that matters.
+func (r *review) checkEmpty(isEmpty func() bool) {
 	if r.Spec.AllowEmpty || r.Spec.NoDelete || r.Watching || r.Sources.Scope != nil {
 		return
 	}
@@ -205,7 +205,7 @@ func (r *review) checkEmpty() {
 		}
 		required = append(required, report.Quote(root.Label))
 	}
-	if len(required) > 0 && r.destTop().isEmpty() {
+	if len(required) > 0 && isEmpty() {
 		r.log.Mistake(option.Empty, r.into,
 			fmt.Sprintf("no file is selected in %s, and %s has none yet", strings.Join(required, " or "), report.Quote(r.into)),
 			"check the sources and patterns or, if they may be empty, use "+r.terms.Spell(option.AllowEmpty))

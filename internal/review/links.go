@@ -44,12 +44,18 @@ func (r *review) hintAtLinks() {
 			return
 		}
 		target := path.Join(link.dir.Path(), filepath.ToSlash(text))
-		if r.willExist(w, target) || !link.file.Resolves() {
-			return
+		if !r.willExist(w, target) {
+			r.hintAtDanglingLink(link.file)
 		}
-		r.hint(link.file.Label(), fmt.Sprintf("the link %s works in its source, but its copy would point to nothing; %s copies what it points to",
-			report.Quote(link.file.Label()), r.terms.Set(option.SymlinkRule, "follow")))
 	})
+}
+
+// hintAtDanglingLink is for a link whose copy would point to nothing. That is no news if the link itself does.
+func (r *review) hintAtDanglingLink(link source.File) {
+	if link.Resolves() {
+		r.hint(link.Label(), fmt.Sprintf("the link %s works in its source, but its copy would point to nothing; %s copies what it points to",
+			report.Quote(link.Label()), r.terms.Set(option.SymlinkRule, "follow")))
+	}
 }
 
 // willExist reports whether there may be something at a path, relative to the

@@ -38,8 +38,8 @@ func (r *review) checkOddNames() {
 	if r.Held != nil {
 		return // The watcher's first pass has accepted them.
 	}
-	isOdd := r.checkOutput("destination", r.Spec.Into, r.Sources.Dest)
-	if !isOdd && !r.Sources.Dest.Exists() && r.Spec.Pack == "" {
+	isOdd := r.checkOutput("destination", r.Spec.Into, r.dest())
+	if !isOdd && !r.dest().Exists() && r.Spec.Pack == "" {
 		r.checkFileNameAsDest()
 	}
 	for _, root := range r.Sources.Roots {

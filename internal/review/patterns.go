@@ -124,7 +124,7 @@ func (r *review) sourceList(of role, root *source.Root, patterns *glob.Set, budg
 	return list{
 		role:      of,
 		patterns:  patterns,
-		roots:     []string{root.Path, filepath.ToSlash(root.At.Path), filepath.ToSlash(r.Sources.Dest.Path)},
+		roots:     []string{root.Path, filepath.ToSlash(root.At.Path), filepath.ToSlash(r.dest().Path)},
 		planned:   r.copiesFrom(root),
 		budget:    budget,
 		isMatched: func(path string) bool { return matches(patterns, path) },
@@ -144,7 +144,7 @@ func (r *review) destList(of role, dir string, patterns *glob.Set) list {
 	return list{
 		role:      of,
 		patterns:  patterns,
-		roots:     []string{r.into, filepath.ToSlash(r.Sources.Dest.Path)},
+		roots:     []string{r.into, filepath.ToSlash(r.dest().Path)},
 		planned:   r.deletionsIn(dir),
 		isMatched: func(below string) bool { return !r.isDeleted(path.Join(dir, below)) },
 		weigh:     r.weighPreserved,

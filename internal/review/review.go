@@ -111,12 +111,15 @@ func (r *review) run() Verdict {
 	r.checkMaxDelete(counts)
 	if r.log.Refusal() == nil {
 		r.checkDeletions(counts)
-		r.checkEmpty()
+		r.checkEmpty(r.destTop().isEmpty)
 		r.hintAtLinks()
 		r.hintAtExcludedDeletion()
 	}
 	return Verdict{IsLargeDeletion: counts.isLargeDeletion(r.JustCopied)}
 }
+
+// dest returns the destination, which may be an archive, and may be missing.
+func (r *review) dest() *fsys.Location { return r.plan.Root.Ref.At }
 
 // allows reports whether the user means a likely mistake, so that no time need be spent on finding it.
 func (r *review) allows(name option.Mistake) bool { return r.log.Allowed.Has(name) }

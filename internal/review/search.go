@@ -207,7 +207,7 @@ func (d destDir) ref() *fsys.DirRef                 { return d.dir }
 func (d destDir) step(entry fsys.Entry) source.Step { return source.Step{Entry: entry, Included: true} }
 
 func (d destDir) list() []fsys.Entry {
-	if d.w.Err() != nil || !d.Sources.Dest.Exists() {
+	if d.w.Err() != nil || d.dest().Info.Type != fsys.Directory {
 		return nil
 	}
 	entries, _ := d.w.Dest.List(d.dir)

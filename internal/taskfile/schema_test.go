@@ -43,6 +43,7 @@ func TestSchemaHasTheParsersKeys(t *testing.T) {
 		"eol":             option.LineEnding.Choices(),
 		"compare":         option.CompareBy.Choices(),
 		"defaultExcludes": option.DefaultExcludeList.Choices(),
+		"pack":            option.PackAs.Choices(),
 	}
 	for name, object := range map[string]object{
 		"top level":    topLevelObject(new(*value), new(*value)),

@@ -315,10 +315,15 @@ func readCount(v value) int {
 	return count
 }
 
+var (
+	trueWords  = []string{"true", "yes", "on"}
+	falseWords = []string{"false", "no", "off"}
+)
+
 func readBool(v value) bool {
 	text := readString(v)
-	isTrue := slices.Contains([]string{"true", "yes", "on"}, strings.ToLower(text))
-	if !isTrue && !slices.Contains([]string{"false", "no", "off"}, strings.ToLower(text)) {
+	isTrue := slices.Contains(trueWords, strings.ToLower(text))
+	if !isTrue && !slices.Contains(falseWords, strings.ToLower(text)) {
 		v.failf("is %.80q; give true or false", text)
 	}
 	return isTrue

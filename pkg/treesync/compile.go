@@ -22,6 +22,7 @@ import (
 	"github.com/treesync/treesync/internal/fsys/virtual"
 	"github.com/treesync/treesync/internal/glob"
 	"github.com/treesync/treesync/internal/option"
+	"github.com/treesync/treesync/internal/pack"
 	"github.com/treesync/treesync/internal/pathtree"
 	"github.com/treesync/treesync/internal/plan"
 	"github.com/treesync/treesync/internal/report"
@@ -147,6 +148,7 @@ func (c *compiled) makeJob(on fsys.Writable) {
 		Attributes: c.attributes(),
 		Command:    c.command(),
 	}
+	c.job.Archive = c.archive()
 	c.job.DryRun = spec.DryRun || spec.Diff
 	c.job.Scope = c.scope(spec.Only)
 	c.job.OnChange = callback.Through(gate, spec.OnChange)
@@ -220,6 +222,16 @@ func (c *compiled) scope(only []string) pathtree.Scope {
 		c.require(isInside, fmt.Sprintf("%s, in Spec.Only, is not inside the destination", report.Quote(given)), "list paths relative to the destination")
 	}
 	return pathtree.Subtrees(paths...)
+}
+
+// archive returns nil if the destination is a directory.
+func (c *compiled) archive() *pack.Settings {
+	if c.spec.Into == "" {
+		return nil // Select needs none, and any other call has been refused for that.
+	}
+	settings, err := pack.Configure(&c.job.Spec, c.job.Attributes.Chmod)
+	c.fail(err)
+	return settings
 }
 
 func (c *compiled) attributes() plan.Attributes {

@@ -67,6 +67,8 @@ type GroupOptions struct {
 	Jobs                                 int
 	// Allow is added to that of each Spec.
 	Allow []Mistake
+	// ModTime dates the entries of each archive whose Spec gives no date.
+	ModTime time.Time
 	// Stdout and Stderr replace those of each Spec.Exec.
 	Stdout, Stderr io.Writer
 
@@ -198,6 +200,9 @@ func (c *groupCall) specOf(task Task) Spec {
 	spec.Strict, spec.Force = c.Strict || spec.Strict, c.Force || spec.Force
 	spec.Allow = slices.Concat(spec.Allow, c.Allow)
 	spec.NoTrash = c.NoTrash || spec.NoTrash
+	if spec.Pack != "" && spec.ModTime.IsZero() && !spec.SourceModTimes {
+		spec.ModTime = c.ModTime
+	}
 	spec.Jobs = cmp.Or(c.Jobs, spec.Jobs)
 	spec.Exec.Stdout = c.writer(cmp.Or(c.Stdout, spec.Exec.Stdout))
 	spec.Exec.Stderr = c.writer(cmp.Or(c.Stderr, spec.Exec.Stderr))

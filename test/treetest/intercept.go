@@ -1,6 +1,7 @@
 package treetest
 
 import (
+	"errors"
 	"io"
 	"io/fs"
 	"path"
@@ -206,6 +207,13 @@ func borrow(handle io.Closer, fault error) (fd int, release func()) {
 
 func (r spyReader) Read(buffer []byte) (int, error) {
 	return call(r.before, "read", r.path, func() (int, error) { return r.Reader.Read(buffer) })
+}
+
+func (r spyReader) Seek(offset int64, whence int) (int64, error) {
+	if seeker, ok := r.Reader.(io.Seeker); ok {
+		return seeker.Seek(offset, whence)
+	}
+	return 0, errors.ErrUnsupported
 }
 
 type spyWriter struct {
