@@ -88,8 +88,11 @@ func (b *bench) printHeader(ctx context.Context) {
 
 func versionText(ctx context.Context, program string) string {
 	flag := "--version"
-	if strings.HasSuffix(program, "zip") {
+	switch program {
+	case "zip", "unzip":
 		flag = "-v"
+	case "7zz":
+		flag = "i"
 	}
 	output, _ := exec.CommandContext(ctx, program, flag).Output()
 	return string(output)

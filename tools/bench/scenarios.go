@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 )
 
 type scenario struct {
@@ -20,7 +21,7 @@ func (s scenario) String() string { return s.name }
 type runner func(context.Context, *bench) error
 
 // scenarios are in the order of the table. Those that fill or drop the kernel's caches come last.
-var scenarios = []scenario{
+var scenarios = slices.Concat([]scenario{
 	{"unchanged", onDisk, versus("", small(100_000), unchanged, ours(), within(0.30, rsync))},
 	{"unchanged-earlier", onDisk, versusEarlier},
 	{"one-changed", onDisk, versus("", small(100_000), oneChanged, ours(), within(0.30, rsync))},
@@ -67,7 +68,7 @@ var scenarios = []scenario{
 	{"memory-500k-flat", onDisk, peakMemory("one directory", shaped(500_000, 500_000, ""), firstCopy)},
 	{"memory-500k-dirs", onDisk, peakMemory("5 a directory, long names", shaped(500_000, 5, "a-name-as-long-as-a-hashed-asset-"), firstCopy)},
 	{"go-uncached", onDisk, uncached(within(1.0, xcp))},
-}
+}, packScenarios)
 
 const growthTarget = 12
 

@@ -24,6 +24,10 @@ var origins = map[string]string{
 	"zip":    "Debian's packages",
 	"unzip":  "Debian's packages",
 	"tar":    "Debian's packages",
+	"7zz":    "Debian's packages",
+	"gzip":   "Debian's packages",
+	"pigz":   "Debian's packages",
+	"zstd":   "Debian's packages",
 	"xcp":    "conda-forge",
 	"rclone": "conda-forge",
 }
@@ -32,7 +36,9 @@ var origins = map[string]string{
 type tool struct {
 	label   string
 	program string // empty for treesync
-	args    func(src, dst string) []string
+	// runner, unless empty, is started instead of the program, which the arguments then name.
+	runner string
+	args   func(src, dst string) []string
 	// thenSyncs adds what `sync -f` does to the tool's time.
 	thenSyncs bool
 }
@@ -82,7 +88,7 @@ type outcome struct {
 func (b *bench) execute(ctx context.Context, t tool, src, dst string) (outcome, error) {
 	scratch := b.on.dir
 	peakFile := filepath.Join(scratch, "peak")
-	argv := append([]string{cmp.Or(t.program, b.binary)}, t.args(src, dst)...)
+	argv := append([]string{cmp.Or(t.runner, t.program, b.binary)}, t.args(src, dst)...)
 	if lack("time") == "" {
 		argv = append([]string{"time", "--quiet", "--format=%M", "--output=" + peakFile}, argv...)
 	}
