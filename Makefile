@@ -28,7 +28,7 @@ test:
 
 # Every recorded case on every backend, a fault at every operation, and more random cases.
 test-long:
-	TREESYNC_TEST_LONG=1 go test -timeout 30m $(TESTFLAGS) ./test/proof
+	TREESYNC_TEST_LONG=1 go test -timeout 30m $(TESTFLAGS) ./test/proof ./internal/pack
 
 # Needs root on Debian. The first run installs Wine into WINE_DIR.
 test-windows:
@@ -77,16 +77,14 @@ install: build man
 uninstall:
 	rm -f "$(DESTDIR)$(PREFIX)/bin/treesync" "$(DESTDIR)$(PREFIX)"/share/man/man1/treesync*.1
 
-dist: man
+dist: build man
 	rm -rf dist
 	set -e; for platform in $(PLATFORMS); do \
 		name=treesync_$(VERSION)_$$platform; \
 		GOOS=$${platform%_*} GOARCH=$${platform#*_} $(BUILD) -o dist/$$name/ ./cmd/treesync; \
-		cp -R README.md LICENSE docs bin/man dist/$$name/; \
-		case $$platform in \
-			windows_*) (cd dist && zip -qr $$name.zip $$name) ;; \
-			*) tar -C dist -czf dist/$$name.tar.gz $$name ;; \
-		esac; \
+		case $$platform in windows_*) format=zip ;; *) format=tar.gz ;; esac; \
+		TREESYNC_CACHE=off bin/treesync sync dist/$$name dist/$$name.$$format --pack --prefix $$name \
+			--from README.md --from LICENSE --from docs=docs --from man=bin/man --chmod u=rwX,go=rX --no-trash --quiet; \
 		rm -r dist/$$name; \
 	done
 	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) treesync_* > SHA256SUMS
