@@ -121,7 +121,7 @@ const (
 	// gitTarget leaves no time for a run of git.
 	gitTarget = 1.15
 
-	renames      = 7
+	renames      = 5
 	renameTarget = 2
 	// renamePause lets the full pass of one rename end before the next save.
 	renamePause = time.Second
