@@ -21,6 +21,7 @@ func TestOrphansAreReapedInAContainer(t *testing.T) {
 	r := newReader(t)
 	r.run(r.shell("mkdir src; touch src/a"), "")
 	watcher := r.shell(`exec treesync sync src out --watch --exec '(sleep 0.01 &); (true &); exit 7' 2>log`)
+	watcher.Env = append(watcher.Env, "TMPDIR="+t.TempDir()) // The kill may leave the command's lists there.
 	watcher.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWPID}
 	if err := watcher.Start(); err != nil {
 		treetest.Skip(t, "no PID namespace can be made: "+err.Error())
