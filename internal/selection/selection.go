@@ -17,6 +17,7 @@ import (
 	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/pathtree"
 	"github.com/treesync/treesync/internal/report"
+	"github.com/treesync/treesync/internal/review"
 	"github.com/treesync/treesync/internal/source"
 	"github.com/treesync/treesync/internal/work"
 )
@@ -58,7 +59,7 @@ func Read(ctx context.Context, job *engine.Job) (*FS, error) {
 		err = f.readEntries(ctx, job.Jobs)
 	}
 	if err == nil {
-		err = passOnWarnings(job, inputs.Log)
+		err = f.check(ctx, job)
 	}
 	if err = cmp.Or(ctx.Err(), err); err != nil {
 		return nil, err
@@ -67,8 +68,11 @@ func Read(ctx context.Context, job *engine.Job) (*FS, error) {
 	return f, nil
 }
 
-// passOnWarnings returns the refusal that a sync would make of what is in the log, if any.
-func passOnWarnings(job *engine.Job, log *report.Log) error {
+// check refuses the likely mistakes that a sync would, and passes the warnings on.
+func (f *FS) check(ctx context.Context, job *engine.Job) error {
+	files := func(yield func(source.File) bool) { f.root.yieldFiles(yield) }
+	work.Run(ctx, 1, func(w *work.Worker) { review.Selection(w, &job.Spec, f.sources, files) })
+	log := f.sources.Log
 	if mistake := log.LikelyMistake(); mistake != nil {
 		return mistake
 	}
@@ -292,6 +296,19 @@ func (e *entry) Sys() any           { return nil }
 func (e *entry) String() string     { return fs.FormatFileInfo(e) }
 
 func (e *entry) isLink() bool { return e.mode&fs.ModeSymlink != 0 }
+
+// yieldFiles yields the files and links at and below e, and reports whether to go on.
+func (e *entry) yieldFiles(yield func(source.File) bool) bool {
+	if !e.IsDir() {
+		return yield(e.file)
+	}
+	for _, child := range e.children {
+		if !child.yieldFiles(yield) {
+			return false
+		}
+	}
+	return true
+}
 
 // child returns nil if there is no such entry.
 func (e *entry) child(name string) *entry {

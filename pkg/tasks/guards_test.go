@@ -222,3 +222,24 @@ func TestALinkThatACommandMakesIsGuardedInTheSameRun(t *testing.T) {
 	assert.ErrorContains(t, p.run(), `a source of the task "reader"`)
 	assert.True(t, p.exists("o/part/x"))
 }
+
+func TestAnArchiveIsAFileThatDeletesNothing(t *testing.T) {
+	const packing = "b: {from: t, into: o/dist/b.zip, pack: true}"
+	p := newProject(t, tree{"s/f": "", "t/g": ""}, packing, "a: {from: s, into: o}")
+	p.mustRefuse(`the output of the task "b"; in "a", preserve 'dist/b.zip'`)
+
+	p.setTasks(packing, "a: {from: s, into: o, preserve: dist/b.zip}", "c: {from: s, into: o/dist/c.tar, pack: true}")
+	p.mustRefuse(`the output of the task "c"`)
+
+	p.setTasks(packing, "c: {from: s, into: o/dist/b.zip, pack: true}")
+	p.mustRefuse("pack another file")
+
+	p.setTasks("b: {from: ., into: b.zip, pack: true}", "c: {from: ., into: copy}")
+	p.mustRefuse("copy each other's destinations")
+
+	p.setTasks(packing, "c: {from: s, into: o/dist/c.tar, pack: true}", "d: {from: {path: o/dist/b.zip, unpack: true}, into: o/dist/d}")
+	require.NoError(t, p.dryRun())
+	require.NoError(t, p.run())
+	require.NoError(t, p.run())
+	assert.True(t, p.exists("o/dist/c.tar") && p.exists("o/dist/d/g"))
+}

@@ -30,8 +30,8 @@ var _ interface {
 // must be closed, and ctx bounds only this call.
 //
 // Spec.Into may be empty. If it is set, it is left out of a source that holds it, as in
-// a sync. Options about the destination have no effect, and no pattern is checked for a
-// near miss. The errors are those of [Sync].
+// a sync. Options about the destination have no effect. The errors are those of [Sync],
+// likely mistakes included, but an empty selection is none.
 func Select(ctx context.Context, spec Spec) (*Selection, error) {
 	shared := newCompiler(&callback.Gate{})
 	shared.intoIsOptional = true

@@ -132,6 +132,22 @@ func TestSelectIsRefusedAsASyncIs(t *testing.T) {
 	}
 }
 
+func TestSelectRefusesANearMissUnlessItIsAllowed(t *testing.T) {
+	spec := treesync.Spec{From: []treesync.Source{{FS: fstest.MapFS{"app/prod.env": {}}}}, Exclude: []string{"*.env"}}
+	spec.Preserve.Include = []string{"prod.env"} // It has no effect.
+	_, err := treesync.Select(t.Context(), spec)
+	require.ErrorIs(t, err, treesync.ErrLikelyMistake)
+	assert.ErrorContains(t, err, "**/*.env")
+
+	spec.Allow = []treesync.Mistake{treesync.MistakeNearMiss}
+	assert.Contains(t, describeFS(t, mustSelect(t, spec)), "app/prod.env")
+
+	var hints []string
+	spec.Include, spec.OnWarning = []string{"typo"}, func(w treesync.Warning) { hints = append(hints, w.Message) }
+	assert.Empty(t, describeFS(t, mustSelect(t, spec)))
+	assert.Contains(t, fmt.Sprint(hints), `"typo"`)
+}
+
 // Each transformed file that a sync has open takes 64 KiB or more of a budget of 64 MiB.
 func TestASelectionCanHaveManyTransformedFilesOpen(t *testing.T) {
 	files := fstest.MapFS{"f": {Data: []byte("a\n")}}
