@@ -155,7 +155,7 @@ func TestASelectionCanHaveManyTransformedFilesOpen(t *testing.T) {
 	for range 1100 {
 		file, err := selected.Open("f")
 		require.NoError(t, err)
-		defer file.Close()
+		t.Cleanup(func() { assert.NoError(t, file.Close()) })
 	}
 }
 
@@ -164,7 +164,7 @@ func TestASelectedFileThatIsWrittenWhileItIsReadGivesAnError(t *testing.T) {
 	box.Write(tree{"src/f": "old"})
 	file, err := mustSelect(t, box.Spec()).Open("f")
 	require.NoError(t, err)
-	defer file.Close()
+	t.Cleanup(func() { assert.NoError(t, file.Close()) })
 	require.NoError(t, os.WriteFile(box.Path("src/f"), []byte("longer"), 0o644))
 	_, err = io.ReadAll(file)
 	assert.ErrorContains(t, err, "changing")
