@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
@@ -30,7 +31,13 @@ func (p *process) mount(at string, command ...string) {
 	if output, err := exec.Command(command[0], append(command[1:], p.Path(at))...).CombinedOutput(); err != nil {
 		treetest.Skip(p.t, "cannot mount here: "+string(output))
 	}
-	p.t.Cleanup(func() { p.tool("umount", p.Path(at)) })
+	p.t.Cleanup(func() {
+		// The server of a FUSE mount on top may still be ending, and keep this one busy.
+		require.EventuallyWithT(p.t, func(t *assert.CollectT) {
+			output, err := exec.Command("umount", p.Path(at)).CombinedOutput()
+			assert.NoError(t, err, "%s", output)
+		}, 30*time.Second, 10*time.Millisecond)
+	})
 }
 
 // format makes a volume in a sparse file.
