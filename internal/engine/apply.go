@@ -69,7 +69,7 @@ func (r *Run) applyOptions(ctx context.Context, saver *trash.Saver) apply.Option
 	}
 	if r.archive != nil {
 		// The progress is that of the entries, and not of the one file.
-		options.OnBuilt, options.Progress = r.archive.remember, &plan.Progress{}
+		options.OnBuilt, options.Progress = r.archive.rememberNew, &plan.Progress{}
 	}
 	if r.usesTrash {
 		options.Trash = r.trash

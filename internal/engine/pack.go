@@ -28,8 +28,9 @@ import (
 type archiveRun struct {
 	run     *Run
 	entries *pack.Plan
-	// node is the file's. It is nil if the archive is right, or if the plan has failed.
-	node *plan.Node
+	// node is the file's. It is nil if the archive is right, is held back, or if the plan has failed.
+	node    *plan.Node
+	isRight bool
 	// differences is keyed by the entries' paths, and filled in only under Spec.Diff.
 	differences map[string]difference
 	// isPostponed says that a file kept changing, so that a later pass must write the archive.
@@ -107,6 +108,12 @@ func (r *Run) planArchive(ctx context.Context) {
 		reviewer := r.newReviewer(j.Rules)
 		reviewer.History = r.history()
 		r.verdict = reviewer.ReviewArchive(w, a.entries, j.into(), a.node != nil)
+		if reviewer.Held != nil {
+			r.plan = a.planFile(w) // The review may have held entries back.
+		}
+		if a.isRight {
+			a.rememberOld(w)
+		}
 		r.markForeign(w)
 		if j.Diff {
 			a.findDifferences(w)
@@ -123,11 +130,11 @@ func (a *archiveRun) planFile(w *work.Worker) *plan.Plan {
 	p.Root.Perm = p.Root.OldPerm
 	_, name := r.dest.Parent()
 	nodes := a.leftovers(w, p.Root)
+	a.isRight = false
 	switch {
-	case r.log.Failed():
+	case r.log.Failed(), r.verdict.HoldsArchive:
 	case a.entries.IsRight && !a.isTooOpen(p.Root, name):
-		r.session.Adopt(p.Root.Copy(name, &r.dest.Info), record.Content{}, p.Root.Checksum(w, name))
-		a.entries.Remember(r.dest)
+		a.isRight = true
 	case r.dest.Exists():
 		nodes = append(nodes, plan.Node{Name: name, Op: plan.Update, Type: fsys.File, Detail: &plan.Detail{Builder: a}})
 	default:
@@ -137,6 +144,7 @@ func (a *archiveRun) planFile(w *work.Worker) *plan.Plan {
 	for _, node := range nodes {
 		p.Root.Add(node)
 	}
+	a.node = nil
 	if at := slices.IndexFunc(p.Root.Nodes, func(node plan.Node) bool { return node.Op != plan.Sweep }); at >= 0 {
 		a.node = &p.Root.Nodes[at]
 	}
@@ -215,8 +223,16 @@ func (a *archiveRun) report(unread *pack.UnreadError) {
 	}
 }
 
-// remember is for apply.Options.OnBuilt.
-func (a *archiveRun) remember(w *work.Worker, node *plan.Node, built record.Copy) {
+// rememberOld tells the record of an archive that has been found right.
+func (a *archiveRun) rememberOld(w *work.Worker) {
+	r := a.run
+	_, name := r.dest.Parent()
+	r.session.Adopt(r.plan.Root.Copy(name, &r.dest.Info), record.Content{}, r.plan.Root.Checksum(w, name))
+	a.entries.Remember(r.dest)
+}
+
+// rememberNew is for apply.Options.OnBuilt.
+func (a *archiveRun) rememberNew(w *work.Worker, node *plan.Node, built record.Copy) {
 	session, dir := a.run.session, a.run.plan.Root
 	// Race: someone may have written to the archive since it got its name. That shows in its time.
 	const coarsestStep = 2 * time.Second

@@ -10,6 +10,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -401,4 +402,28 @@ func TestProgressEndsAtItsTotals(t *testing.T) {
 		last.Elapsed = 0
 		require.Equal(t, treesync.Progress{Files: 1, TotalFiles: 1, Bytes: 2, TotalBytes: 2, Done: true}, last)
 	})
+}
+
+func TestAWatcherLeavesOutWhatAPatternJustMisses(t *testing.T) {
+	box := holding(t, treetest.Native, tree{"a": "", "d/": ""})
+	spec := packing(box, "a.zip")
+	spec.Exclude = []string{".env"}
+	passes, held := make(chan error, 100), make(chan string, 100)
+	spec.OnWarning = func(warning treesync.Warning) { held <- warning.Message }
+	ctx, stop := context.WithCancel(t.Context())
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	defer stop()
+	watching.Go(func() {
+		passes <- treesync.Watch(ctx, spec, treesync.WatchOptions{OnSync: func(_ treesync.Result, err error) { passes <- err }})
+	})
+	require.NoError(t, <-passes)
+
+	box.Write(tree{"src/d/.env": "secret"})
+	require.Contains(t, <-held, "left as they are")
+	box.Write(tree{"src/b": ""})
+	for !slices.Contains(namesOf(t, box, "a.zip"), "b") {
+		require.NoError(t, <-passes)
+	}
+	require.Equal(t, []string{"a", "b", "d/"}, namesOf(t, box, "a.zip"))
 }

@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"slices"
 	"strings"
 	"time"
 
@@ -60,6 +61,8 @@ type Plan struct {
 	deleted []deletion
 	// rootsPerm is as much of the widest mode as the sources' roots allow.
 	rootsPerm fs.FileMode
+	// isOwn says that the record knows the old archive to have been written with these settings.
+	isOwn bool
 	// isRecorded says that the record has all that there is to know of the old archive.
 	isRecorded bool
 	// old is nil unless the old archive is open.
@@ -239,26 +242,29 @@ func (p *Plan) compare(w *work.Worker) {
 		p.IsRight, p.isRecorded = true, true
 		return
 	}
-	isOwn := p.holdsLayout()
+	p.isOwn = p.holdsLayout()
 	if err := p.compareEntries(w); err != nil {
 		p.forgetOld() // It cannot be read, or is no such archive, so all of it is replaced.
 		return
 	}
 	for _, e := range p.entries {
-		e.isCarried = e.isKnown && e.change != created && isOwn && p.Format == option.PackZip
+		e.isCarried = e.isKnown && e.change != created && p.isOwn && p.Format == option.PackZip
+		if e.isCarried {
+			e.file().Forget()
+		}
 	}
 	if p.tree.Log.Failed() {
 		// What could not be read is no deletion, and nothing will be written.
 		p.deleted = nil
 		return
 	}
-	p.IsRight = !p.hasChanges() && (isOwn || p.hasSameBytes(w))
+	p.IsRight = !p.hasChanges() && (p.isOwn || p.hasSameBytes(w))
 }
 
 // forgetOld plans as if there were no old archive.
 func (p *Plan) forgetOld() {
 	p.Close()
-	p.deleted = nil
+	p.deleted, p.isOwn = nil, false
 	for _, e := range p.entries {
 		e.change, e.isKnown, e.isCarried = created, false, false
 	}
@@ -270,6 +276,22 @@ func (p *Plan) hasSameBytes(w *work.Worker) bool {
 	old := matcher{bufio.NewReaderSize(p.old.from(0), outputBuffer)}
 	_, err := p.writeOnce(w, old, nil)
 	return err == nil && old.isAtEnd() && p.old.verify() == nil
+}
+
+// LeaveOut takes the entries of some files out of the plan. If the old archive has any of
+// them, it does nothing and reports false: a tar's entry cannot be kept as it is.
+func (p *Plan) LeaveOut(files map[source.File]bool) (isDone bool) {
+	if len(files) == 0 {
+		return true
+	}
+	isLeftOut := func(e *entry) bool { return e.kind != fsys.Directory && files[e.file()] }
+	if slices.ContainsFunc(p.entries, func(e *entry) bool { return e.change != created && isLeftOut(e) }) {
+		return false
+	}
+	p.entries = slices.DeleteFunc(p.entries, isLeftOut)
+	p.IsRight = p.isOwn && !p.hasChanges()
+	p.Perm = p.archivePerm()
+	return true
 }
 
 // The widest mode that an archive gets, and the part of it that each class of other users has.
@@ -337,7 +359,7 @@ func (p *Plan) Write(w *work.Worker, out Output, progress *plan.Progress) error 
 		progress.Entries.Store(0)
 		progress.Bytes.Store(0)
 		unread, err := p.writeOnce(w, out, progress)
-		if err == nil && p.old != nil && p.carries() {
+		if err == nil && p.carries() {
 			err = p.old.verify()
 		}
 		switch {
@@ -376,12 +398,7 @@ func newUnreadError(unread []*unreadFile) error {
 }
 
 func (p *Plan) carries() bool {
-	for _, e := range p.entries {
-		if e.isCarried {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(p.entries, func(e *entry) bool { return e.isCarried })
 }
 
 func (p *Plan) carryNothing() {

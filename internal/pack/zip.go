@@ -8,7 +8,6 @@ import (
 	"io"
 	"math"
 	"strings"
-	"sync"
 	"time"
 	"unicode/utf8"
 
@@ -97,7 +96,8 @@ type zipWriter struct {
 	// old is what carried entries are read from.
 	old *zipCarrier
 	// deflaters are for small files, each of which one worker compresses. A large one goes through large.
-	deflaters sync.Pool
+	// It has a place for each worker that may compress, and a nil one is made when it is first needed.
+	deflaters chan *flate.Writer
 	large     *blockWriter
 	// written lists the entries for the central directory.
 	written []placedEntry
@@ -113,7 +113,10 @@ type placedEntry struct {
 
 func newZipWriter(file *bufio.Writer, settings *Settings, workers, entries int, old *zipCarrier) *zipWriter {
 	z := &zipWriter{settings: settings, out: &countingWriter{out: file}, old: old}
-	z.deflaters.New = func() any { return newDeflater() }
+	z.deflaters = make(chan *flate.Writer, min(workers, deflateCodec.maxWorkers))
+	for range cap(z.deflaters) {
+		z.deflaters <- nil
+	}
 	z.large = newBlockWriter(z.out, deflateCodec, workers)
 	z.written = make([]placedEntry, 0, entries)
 	return z
@@ -155,8 +158,11 @@ func (z *zipWriter) encode(buffer []byte, e *entry, content []byte) ([]byte, err
 }
 
 func (z *zipWriter) appendDeflated(buffer, content []byte) []byte {
-	deflater := z.deflaters.Get().(*flate.Writer)
-	defer z.deflaters.Put(deflater)
+	deflater := <-z.deflaters
+	if deflater == nil {
+		deflater = newDeflater()
+	}
+	defer func() { z.deflaters <- deflater }()
 	output := bytes.NewBuffer(buffer)
 	deflater.Reset(output)
 	// Writing to memory cannot fail.

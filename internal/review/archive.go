@@ -18,9 +18,8 @@ import (
 // isWritten says that its file would be.
 //
 // It leaves out the checks on what else a directory holds, and on how much of it is lost:
-// the old archive is one file, and is saved whole. Nor can it hold some entries back.
+// the old archive is one file, and is saved whole. It changes the entries only if Held is set.
 func (r *Reviewer) ReviewArchive(w *work.Worker, entries *pack.Plan, label string, isWritten bool) Verdict {
-	r.Held = nil
 	r.Copies = func(yield func(source.File) bool) {
 		for change, file := range entries.Changes() {
 			if change.Op != report.OpDelete && change.Type != report.TypeDir && !yield(file) {
@@ -36,6 +35,7 @@ func (r *Reviewer) ReviewArchive(w *work.Worker, entries *pack.Plan, label strin
 	one := &review{Reviewer: r, w: w, plan: deletions, log: log, terms: log.Terms, into: label}
 
 	one.checkPatterns()
+	holdsArchive := len(one.toHold) > 0 || !entries.LeaveOut(one.toLeaveOut)
 	one.checkGitignoreAbove()
 	one.checkGitGaps()
 	one.checkOddNames()
@@ -52,7 +52,7 @@ func (r *Reviewer) ReviewArchive(w *work.Worker, entries *pack.Plan, label strin
 		one.checkEmpty(func() bool { return counts.present == 0 })
 		one.hintAtLinksIn(entries)
 	}
-	return Verdict{IsLargeDeletion: counts.isLargeDeletion(0)}
+	return Verdict{IsLargeDeletion: counts.isLargeDeletion(0), HoldsArchive: holdsArchive}
 }
 
 // deletionsOf returns a plan that has only the deletions below the prefix, since that is

@@ -18,6 +18,8 @@ import (
 type change struct {
 	dir  *plan.Dir
 	node *plan.Node
+	// packed is set instead for a file that goes into an archive.
+	packed source.File
 }
 
 // path is relative to the destination.
@@ -29,12 +31,12 @@ func (c change) label() string { return c.dir.Ref.Label(c.node.Name) }
 // copies yields the files and links of the sources whose copies the run makes or changes.
 func (r *review) copies(yield func(source.File, change) bool) {
 	if r.Copies != nil {
-		r.Copies(func(file source.File) bool { return yield(file, change{}) })
+		r.Copies(func(file source.File) bool { return yield(file, change{packed: file}) })
 		return
 	}
 	for dir, node := range r.plan.All() {
 		isCopy := node.Op&(plan.Create|plan.Update|plan.Metadata) != 0 && node.Dir == nil
-		if isCopy && !yield(node.File(), change{dir, node}) {
+		if isCopy && !yield(node.File(), change{dir: dir, node: node}) {
 			return
 		}
 	}
@@ -59,7 +61,7 @@ func (r *review) deletionsIn(top string) iter.Seq2[string, change] {
 			if node.Op != plan.Delete {
 				continue
 			}
-			deletion := change{dir, node}
+			deletion := change{dir: dir, node: node}
 			below, isInside := pathtree.Cut(deletion.path(), top)
 			if isInside && below != "" && !yield(below, deletion) {
 				return
@@ -88,7 +90,7 @@ func (r *review) descend(path string, choose func(*plan.Node) *plan.Node) (_ cha
 		if node == nil {
 			return change{}, false
 		}
-		found = change{dir, choose(node)}
+		found = change{dir: dir, node: choose(node)}
 	}
 	return found, true
 }

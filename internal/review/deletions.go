@@ -50,7 +50,7 @@ func (r *review) countFiles() fileCounts {
 		}
 		counts.deleted++
 		if len(counts.examples) < examplePaths {
-			counts.examples = append(counts.examples, report.Quote(change{dir, node}.path()))
+			counts.examples = append(counts.examples, report.Quote(change{dir: dir, node: node}.path()))
 		}
 	}
 	if r.Sources.Scope != nil && counts.deleted >= manyFiles {

@@ -41,7 +41,7 @@ func (r *review) checkDirection() {
 		if verb := verbs[node.Op]; verb != "" {
 			r.log.Mistake(option.Reverse, r.into,
 				fmt.Sprintf("until now %s was synced into %s, and this run goes the other way and would %s %s",
-					report.Quote(r.into), report.Quote(r.Sources.Roots[0].Label), verb, report.Quote(change{dir, node}.label())),
+					report.Quote(r.into), report.Quote(r.Sources.Roots[0].Label), verb, report.Quote(change{dir: dir, node: node}.label())),
 				"swap the source and the destination")
 			return
 		}

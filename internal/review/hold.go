@@ -6,6 +6,7 @@ import (
 	"github.com/treesync/treesync/internal/plan"
 	"github.com/treesync/treesync/internal/record"
 	"github.com/treesync/treesync/internal/report"
+	"github.com/treesync/treesync/internal/source"
 )
 
 // This file lets a running watcher go on past a near miss, without the files that it concerns.
@@ -20,13 +21,17 @@ type Held struct {
 // hold marks each change that a near miss causes, and warns of it.
 func (r *review) hold(m miss) {
 	if r.toHold == nil {
-		r.toHold = map[*plan.Node]bool{}
+		r.toHold, r.toLeaveOut = map[*plan.Node]bool{}, map[source.File]bool{}
 	}
 	isMissed := func(p *glob.Pattern) bool { return p.Text == m.written.Text }
 	for _, l := range m.lists {
 		r.searchRespelt(l, isMissed, func(h hit) bool {
-			if weight, cause := l.weigh(h); weight == harmful && cause.node != nil {
+			switch weight, cause := l.weigh(h); {
+			case weight != harmful:
+			case cause.node != nil:
 				r.toHold[cause.node] = true
+			case cause.packed != source.File{}:
+				r.toLeaveOut[cause.packed] = true
 			}
 			return false
 		})

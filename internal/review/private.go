@@ -27,7 +27,7 @@ func (r *review) checkPrivateEntries() {
 		if node.Op&(plan.Update|plan.Metadata) == 0 || node.TimeOnly || dir.Volume.FixedModes {
 			continue
 		}
-		entry := change{dir, node}
+		entry := change{dir: dir, node: node}
 		modes := r.fileModes
 		if node.Type == fsys.Directory {
 			modes = r.dirModes

@@ -54,6 +54,9 @@ type Verdict struct {
 	// IsLargeDeletion says that the plan deletes 10 or more files, and over half of
 	// those that are not preserved. A build may be about to write them again.
 	IsLargeDeletion bool
+	// HoldsArchive says that a near miss concerns entries which the archive has already,
+	// so that all of it must stay as it is.
+	HoldsArchive bool
 }
 
 // review is a Reviewer at work on its plan.
@@ -65,8 +68,9 @@ type review struct {
 	terms option.Terms
 	// into is the destination as messages name it.
 	into string
-	// toHold has the nodes that a near miss takes out of the plan.
-	toHold map[*plan.Node]bool
+	// toHold has the nodes that a near miss takes out of the plan, and toLeaveOut the files that it keeps out of an archive.
+	toHold     map[*plan.Node]bool
+	toLeaveOut map[source.File]bool
 }
 
 // NoteKept is for plan.Options.OnKept. It is safe for concurrent use.
