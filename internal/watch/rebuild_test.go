@@ -136,3 +136,20 @@ func TestAServerStartsThoughItsSourceWentJustAfterTheFirstPass(t *testing.T) {
 	r.Rename("next", "src")
 	r.awaitFile("log", served("a"))
 }
+
+func TestAnArchiveInItsSourceCallsForNoSecondPass(t *testing.T) {
+	r := newRig(t, tree{"src/a": "1", "saved": "2"})
+	r.spec.Into, r.spec.Pack = "src/out.zip", treesync.PackAuto
+	r.sweeps = false
+	r.start()
+	r.awaitRest()
+	before := r.passes()
+	r.Rename("saved", "src/a")
+	r.until("the new archive", func() bool { return len(r.changes.all()) == 2 })
+	r.awaitRest()
+	require.Equal(t, before+1, r.passes())
+
+	r.Remove("src/out.zip")
+	r.until("the archive to be made again", func() bool { return r.exists("src/out.zip") })
+	require.Empty(t, r.errs.all())
+}

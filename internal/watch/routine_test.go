@@ -147,6 +147,7 @@ func TestAQuickPassCopiesOnlyWhatWasJustSavedInARenamedDirectory(t *testing.T) {
 
 func TestASaveDoesNotWaitForTheWatchesOfATreeThatMoved(t *testing.T) {
 	r := newRig(t, tree{"src/old/a/b/c/f": "", "src/f": "1", "saved": "2"})
+	r.Touch("saved", time.Now().Add(-time.Hour)) // It must not pass for the entry that was renamed.
 	r.start()
 	r.awaitRest()
 	first, releaseFirst := r.holdAt("watch", "src/new")

@@ -142,7 +142,7 @@ func (t *Tracker) dropChild(parent *dir, name string) bool {
 	delete(parent.children, name)
 	t.drop(child)
 	t.changes.NeedsFull = true // No event names what was in it.
-	t.dirLeft = child
+	t.dirLeft, t.lastDropped = child, child.path
 	t.auditSoon()
 	return true
 }

@@ -92,7 +92,7 @@ func (t *Tracker) entryChanged(d *dir, name string, op fsnotify.Op) (matters boo
 	t.changes.Outdated = t.changes.Outdated || isGitignore || isRepository
 	if op.Has(fsnotify.Remove | fsnotify.Rename) {
 		matters = t.entryLeft(d, filters, name)
-		t.fileLeft = matters && op.Has(fsnotify.Rename)
+		t.fileLeft = matters && op.Has(fsnotify.Rename) && filepath.Join(d.path, name) != t.lastDropped
 	}
 	info, err := t.cursor.Stat(filters.Ref, name)
 	if err != nil {

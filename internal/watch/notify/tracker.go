@@ -69,6 +69,8 @@ type Tracker struct {
 	// been renamed. The next to appear is probably that one.
 	dirLeft  *dir
 	fileLeft bool
+	// lastDropped is the path of the last directory to go, whose own watch tells of a rename once more.
+	lastDropped string
 	// changed has the directories whose fingerprints are known to be out of date.
 	changed map[*dir]bool
 	// polled has the directories that cannot wait for the sweep, each with the time
