@@ -32,6 +32,11 @@ func (r *Run) beforeChanges(destKey record.Hash) {
 	if history.History == nil || history.destKey != destKey {
 		*history = r.openHistory(destKey)
 	}
+	if r.undo != nil && r.dest.Path != r.root.Path {
+		// The command's lists speak of an archive's entries, and an undo knows only of the file.
+		history.Begin(command.Plan{FoundChanged: true})
+		return
+	}
 	history.Begin(command.Plan{Changed: r.Result().Changed(), Changes: r.Changes(), FoundChanged: r.session.Adopted() > 0})
 }
 
