@@ -57,7 +57,7 @@ func (t *Tracker) advance(r *round) {
 	r.timer.Reset(rest)
 }
 
-// check passes over a directory that is known to have changed, since a full pass is owed for it.
+// check passes over a directory that is known to have changed, since a full pass is to come for it.
 func (t *Tracker) check(d *dir) {
 	t.entriesRead++
 	if !t.changed[d] && t.scan(d, whileIdle) {
