@@ -31,7 +31,7 @@ func (p *Plan) Changes() iter.Seq2[report.Change, source.File] {
 			if e.change == unchanged {
 				continue
 			}
-			for len(deleted) > 0 && comparePaths(deleted[0].path, e.path()) <= 0 {
+			for len(deleted) > 0 && e.comparePath(deleted[0].path) >= 0 {
 				if !yield(deleted[0].report(), source.File{}) {
 					return
 				}
@@ -122,11 +122,11 @@ func (p *Plan) EachRevision(w *work.Worker, show func(Revision)) {
 			return nil
 		}
 		e := p.entries[at]
-		revision := Revision{Path: e.path(), OldType: old.kind, NewType: e.kind, OldPerm: permOf(old.perm), NewPerm: e.perm}
+		revision := Revision{Path: e.path(), OldType: old.kind, NewType: e.kind, OldPerm: old.perm.fileMode(), NewPerm: e.perm.fileMode()}
 		switch {
 		case e.change != updated:
 		case p.Format == option.PackZip:
-			revision.Old, err = zipContent.open(p.old, &entry{name: old.name, data: old.data})
+			revision.Old, err = zipContent.open(p.old, old.data)
 		case old.kind == fsys.Symlink:
 			revision.Old = strings.NewReader(old.link)
 		default:
@@ -140,13 +140,4 @@ func (p *Plan) EachRevision(w *work.Worker, show func(Revision)) {
 		}
 		return nil
 	})
-}
-
-// permOf is the reverse of entry.unixPerm.
-func permOf(unixPerm uint32) fs.FileMode {
-	perm := fs.FileMode(unixPerm).Perm()
-	if unixPerm&unixSticky != 0 {
-		perm |= fs.ModeSticky
-	}
-	return perm
 }

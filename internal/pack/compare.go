@@ -78,10 +78,10 @@ func cleanPath(name string) string {
 
 // find returns the index of the entry with a path, or of the one after it. It tries a guess first.
 func (p *Plan) find(path string, guess int) (index int, found bool) {
-	if guess < len(p.entries) && p.entries[guess].path() == path {
+	if guess < len(p.entries) && p.entries[guess].comparePath(path) == 0 {
 		return guess, true
 	}
-	return slices.BinarySearchFunc(p.entries, path, func(e *entry, path string) int { return comparePaths(e.path(), path) })
+	return slices.BinarySearchFunc(p.entries, path, (*entry).comparePath)
 }
 
 // compareHeaders sets an entry's change as far as the old entry's header tells. It
@@ -94,7 +94,7 @@ func (p *Plan) compareHeaders(e *entry, old *oldEntry) (isUnsure bool) {
 	}
 	e.change, e.data = unchanged, old.data
 	hasOwner := old.user == p.User && old.group == p.Group
-	if old.perm != e.unixPerm() || old.modified != e.modified || !hasOwner {
+	if old.perm != e.perm || old.modified != e.modified || !hasOwner {
 		e.change = retouched
 	}
 	var mayBeEqual bool
@@ -108,7 +108,7 @@ func (p *Plan) compareHeaders(e *entry, old *oldEntry) (isUnsure bool) {
 		mayBeEqual = e.size == old.size || e.size == 0 // The files of /proc claim to be empty.
 	case p.Format == option.PackZip:
 		mayBeEqual = e.zipSize() == old.size
-	case e.link == old.link:
+	case e.linkText() == old.link:
 		return false
 	}
 	if !mayBeEqual {
@@ -126,7 +126,7 @@ func (p *Plan) compareZipContents(w *work.Worker, unsure []*entry) {
 		}
 		reader := readers.Get().(*zipContentReader)
 		defer readers.Put(reader)
-		content, err := reader.open(p.old, e)
+		content, err := reader.open(p.old, e.data)
 		if err != nil {
 			e.change = updated
 			return
@@ -138,7 +138,7 @@ func (p *Plan) compareZipContents(w *work.Worker, unsure []*entry) {
 // compareContent makes an entry an update unless it has the old entry's content.
 func (p *Plan) compareContent(w *work.Worker, e *entry, old io.Reader) {
 	if e.kind == fsys.Symlink {
-		if !w.Copier.Equal(strings.NewReader(e.link), old, w.Meter) {
+		if !w.Copier.Equal(strings.NewReader(e.linkText()), old, w.Meter) {
 			e.change = updated
 		}
 		return

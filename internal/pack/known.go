@@ -2,7 +2,6 @@ package pack
 
 import (
 	"errors"
-	"strings"
 
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/record"
@@ -18,17 +17,17 @@ import (
 //   - the listing: the names, modes, dates and link texts of all entries, so that an
 //     archive can be known to be right without opening it.
 
-// No entry has these names.
+// factsDir holds the layout and the listing. No entry lies in it.
+var factsDir = newDirectory("/")
+
 const (
-	layoutName  = "/layout"
-	listingName = "/listing"
+	layoutName  = "layout"
+	listingName = "listing"
 )
 
 // partOf describes an entry of an archive to the record as a copy, which changes whenever the archive's file does.
-func partOf(archive *fsys.Location, name string) record.Copy {
-	dirEnd := strings.LastIndexByte(name, '/') + 1
-	dir := record.Hash(0).Text("archive").Text(name[:dirEnd])
-	return record.Copy{Dir: dir, Path: dir.Text(name[dirEnd:]), Info: &archive.Info, Volume: &archive.Volume}
+func partOf(archive *fsys.Location, dir *directory, base string) record.Copy {
+	return record.Copy{Dir: dir.key, Path: dir.key.Text(base), Info: &archive.Info, Volume: &archive.Volume}
 }
 
 // versionOf returns the fingerprint of a source's file, with all that shapes its content. It is zero if a hook has a say.
@@ -48,13 +47,13 @@ func (e *entry) recordedVersion() record.Hash {
 	return e.version.Number(uint64(e.perm))
 }
 
-func (p *Plan) recordHolds(name string, version record.Hash) bool {
-	return p.Archive.Exists() && !p.ReadsAll && p.Record.Holds(partOf(p.Archive, name), version)
+func (p *Plan) recordHolds(dir *directory, base string, version record.Hash) bool {
+	return p.Archive.Exists() && !p.ReadsAll && p.Record.Holds(partOf(p.Archive, dir, base), version)
 }
 
-func (p *Plan) holds(e *entry) bool { return p.recordHolds(e.name, e.recordedVersion()) }
+func (p *Plan) holds(e *entry) bool { return p.recordHolds(e.dir, e.base, e.recordedVersion()) }
 
-func (p *Plan) holdsLayout() bool { return p.recordHolds(layoutName, p.layout()) }
+func (p *Plan) holdsLayout() bool { return p.recordHolds(factsDir, layoutName, p.layout()) }
 
 // isAllKnown reports whether the record vouches for every file, and for all else about the archive.
 func (p *Plan) isAllKnown() bool {
@@ -63,13 +62,13 @@ func (p *Plan) isAllKnown() bool {
 			return false
 		}
 	}
-	return p.holdsLayout() && p.recordHolds(listingName, p.listing())
+	return p.holdsLayout() && p.recordHolds(factsDir, listingName, p.listing())
 }
 
 func (p *Plan) listing() record.Hash {
 	var h record.Hash
 	for _, e := range p.entries {
-		h = h.Text(e.name).Text(e.link).Number(uint64(e.kind)<<32 | uint64(e.perm)).Number(uint64(e.modified))
+		h = h.Number(uint64(e.dir.key)).Text(e.base).Text(e.linkText()).Number(uint64(e.kind)<<32 | uint64(e.perm)).Number(uint64(e.modified))
 	}
 	return h.Number(uint64(len(p.entries)))
 }
@@ -80,17 +79,17 @@ func (p *Plan) Remember(archive *fsys.Location) {
 	if p.Record.Forgets || (archive == p.Archive && p.isRecorded) {
 		return
 	}
-	claim := func(name string, version record.Hash) {
+	claim := func(dir *directory, base string, version record.Hash) {
 		// A copy that would need a checksum is not worth a claim here.
 		noChecksum := func() (uint32, error) { return 0, errors.ErrUnsupported }
-		p.Record.Claim(partOf(archive, name), record.Content{Version: version, IsSettled: true}, noChecksum)
+		p.Record.Claim(partOf(archive, dir, base), record.Content{Version: version, IsSettled: true}, noChecksum)
 	}
 	p.Record.ExpectCopies(len(p.entries) + 2)
-	claim(layoutName, p.layout())
-	claim(listingName, p.listing())
+	claim(factsDir, layoutName, p.layout())
+	claim(factsDir, listingName, p.listing())
 	for _, e := range p.entries {
 		if e.isSettled && e.version != 0 {
-			claim(e.name, e.recordedVersion())
+			claim(e.dir, e.base, e.recordedVersion())
 		}
 	}
 }

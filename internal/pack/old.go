@@ -22,10 +22,9 @@ import (
 
 // oldEntry is an entry of the old archive.
 type oldEntry struct {
-	name string
-	kind fsys.Type
-	// perm is as chmod(2) takes it.
-	perm        uint32
+	name        string
+	kind        fsys.Type
+	perm        unixPerm
 	user, group uint32
 	modified    int64
 	// size is that of the content. A zip keeps the text of a link there, and a tar in link.
@@ -125,7 +124,7 @@ func scanTar(ctx context.Context, input io.Reader, visit func(*oldEntry) error) 
 			return err
 		}
 		old := oldEntry{
-			name: header.Name, kind: fsys.Other, perm: uint32(header.Mode) & unixPermMask,
+			name: header.Name, kind: fsys.Other, perm: unixPerm(header.Mode & unixPermMask),
 			user: uint32(header.Uid), group: uint32(header.Gid), modified: header.ModTime.Unix(),
 			size: header.Size, content: reader,
 		}
@@ -145,9 +144,6 @@ func scanTar(ctx context.Context, input io.Reader, visit func(*oldEntry) error) 
 	}
 	return ctx.Err()
 }
-
-// unixPermMask is the bits of a Unix mode that chmod(2) sets.
-const unixPermMask = 0o7777
 
 // errDiffers ends the writing of an archive that has turned out not to be the old one.
 var errDiffers = errors.New("the bytes differ")

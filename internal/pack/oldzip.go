@@ -73,7 +73,7 @@ func parseCentralHeader(header []byte, name string) oldEntry {
 	old := oldEntry{
 		name:     name,
 		kind:     fsys.File,
-		perm:     mode & unixPermMask,
+		perm:     unixPerm(mode & unixPermMask),
 		modified: fromDOSTime(little.Uint32(header[12:])),
 		size:     int64(little.Uint32(header[24:])),
 		data: zipData{
@@ -148,16 +148,16 @@ func newZipContentReader() *zipContentReader {
 
 // open returns an entry's content. An entry that is encrypted, or compressed in another
 // way, is read as if it were stored, and so differs from any source.
-func (r *zipContentReader) open(old *oldArchive, e *entry) (io.Reader, error) {
-	// Reading no further than the entry can reach spares small ones a full buffer each.
-	const usualExtra = 1 << 10
-	length := localSize + int64(len(e.name)) + usualExtra + e.data.size
-	r.input.Reset(io.MultiReader(io.LimitReader(old.from(e.data.oldOffset), length), old.from(e.data.oldOffset+length)))
+func (r *zipContentReader) open(old *oldArchive, data zipData) (io.Reader, error) {
+	// A first read that ends near the entry's end spares a small one a full buffer.
+	const usualHeader = 1 << 10
+	length := usualHeader + data.size
+	r.input.Reset(io.MultiReader(io.LimitReader(old.from(data.oldOffset), length), old.from(data.oldOffset+length)))
 	if _, err := skipLocalHeader(r.input); err != nil {
 		return nil, err
 	}
-	if !e.data.isDeflated {
-		return io.LimitReader(r.input, e.data.size), nil
+	if !data.isDeflated {
+		return io.LimitReader(r.input, data.size), nil
 	}
 	return r.inflater, r.inflater.(flate.Resetter).Reset(r.input, nil)
 }

@@ -13,12 +13,14 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"path"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/option"
+	"github.com/treesync/treesync/internal/pathtree"
 	"github.com/treesync/treesync/internal/plan"
 	"github.com/treesync/treesync/internal/record"
 	"github.com/treesync/treesync/internal/report"
@@ -95,52 +97,62 @@ func (p *Plan) Close() {
 
 // listEntries walks the wanted tree.
 func (p *Plan) listEntries(ctx context.Context) {
-	for end, c := range p.Prefix {
-		if c == '/' {
-			p.addDir(p.Prefix[:end+1], cmp.Or(p.DirPerm, 0o755), p.DirPerm != 0)
-		}
+	// open holds the directories on the way to the latest entry.
+	open := []*directory{newDirectory("")}
+	addDir := func(name string, perm fs.FileMode, isChosen bool) {
+		e := &entry{dir: open[len(open)-1], base: name + "/", kind: fsys.Directory}
+		e.perm = p.storedPerm(perm, fsys.Directory, isChosen)
+		e.modified = p.storedDate(fsys.Directory, &fsys.Info{})
+		p.add(e)
+		open = append(open, newDirectory(e.name()))
+	}
+	for _, name := range pathtree.Split(p.Prefix) {
+		addDir(name, cmp.Or(p.DirPerm, 0o755), p.DirPerm != 0)
 	}
 	now := time.Now()
 	// The walk's errors are in the log, or are the context's.
 	_ = p.tree.Walk(ctx, source.WalkOptions{Jobs: p.Jobs, Stat: true}, func(item *source.Item) error {
 		p.Progress.Entries.Add(1)
+		dirPath, name := path.Split(item.Path)
+		for len(open[len(open)-1].path) > len(p.Prefix)+len(dirPath) {
+			open = open[:len(open)-1]
+		}
 		if item.Type == fsys.Directory {
-			p.addDir(p.Prefix+item.Path+"/", item.Info.Perm, item.HasChosenPerm)
+			addDir(name, item.Info.Perm, item.HasChosenPerm)
 			return nil
 		}
-		name := item.Path[strings.LastIndexByte(item.Path, '/')+1:]
-		e := &entry{name: p.Prefix + item.Path, kind: item.Type, link: item.Link, from: item.File.Origin(name)}
-		p.describe(e, &item.Info)
-		if item.Type == fsys.File {
-			e.size = item.Info.Size
-			if modified := item.Info.Modified; modified.After(p.NewestFile) && modified.Before(now) {
-				p.NewestFile = modified
-			}
-			e.version = p.versionOf(item.File, &item.Info, item.Volume)
+		p.add(p.newEntry(open[len(open)-1], strings.Clone(name), item))
+		if modified := item.Info.Modified; modified.After(p.NewestFile) && modified.Before(now) {
+			p.NewestFile = modified
 		}
-		p.add(e)
 		return nil
 	})
 }
 
-func (p *Plan) addDir(name string, perm fs.FileMode, isChosen bool) {
-	p.add(&entry{
-		name:     name,
-		kind:     fsys.Directory,
-		perm:     p.storedPerm(perm, fsys.Directory, isChosen),
-		modified: p.storedDate(fsys.Directory, &fsys.Info{}),
-	})
+// newEntry returns the entry of a file or link.
+func (p *Plan) newEntry(dir *directory, name string, item *source.Item) *entry {
+	e := &entry{dir: dir, base: name, kind: item.Type, from: item.File.Origin(name)}
+	p.describe(e, &item.Info)
+	if item.Type == fsys.Symlink {
+		e.link = new(item.Link)
+		return e
+	}
+	e.size = item.Info.Size
+	e.version = p.versionOf(item.File, &item.Info, item.Volume)
+	return e
 }
 
+// add refuses an entry whose name the format cannot hold.
 func (p *Plan) add(e *entry) {
 	p.entries = append(p.entries, e)
-	why := p.whyUnstorable(e.name)
+	why := p.whyUnstorable(e)
 	if why == "" {
 		return
 	}
 	const longestShown = 300
-	p.tree.Log.Refuse(report.Refuse(report.ErrBadSource, e.path(),
-		fmt.Sprintf("a zip cannot hold the name %s: %s", report.Quote(e.path()[:min(len(e.path()), longestShown)]), why),
+	path := e.path()
+	p.tree.Log.Refuse(report.Refuse(report.ErrBadSource, path,
+		fmt.Sprintf("a zip cannot hold the name %s: %s", report.Quote(path[:min(len(path), longestShown)]), why),
 		"rename or exclude it, or pack a tar"))
 }
 
@@ -248,8 +260,8 @@ func (p *Plan) compare(w *work.Worker) {
 		return
 	}
 	for _, e := range p.entries {
-		e.isCarried = e.isKnown && e.change != created && p.isOwn && p.Format == option.PackZip
-		if e.isCarried {
+		e.data.isCarried = e.isKnown && e.change != created && p.isOwn && p.Format == option.PackZip
+		if e.data.isCarried {
 			e.file().Forget()
 		}
 	}
@@ -266,7 +278,7 @@ func (p *Plan) forgetOld() {
 	p.Close()
 	p.deleted, p.isOwn = nil, false
 	for _, e := range p.entries {
-		e.change, e.isKnown, e.isCarried = created, false, false
+		e.change, e.isKnown, e.data.isCarried = created, false, false
 	}
 }
 
@@ -328,7 +340,7 @@ func permOfRoots(w *work.Worker, tree *source.Tree) fs.FileMode {
 func (p *Plan) archivePerm() fs.FileMode {
 	allowed := p.rootsPerm
 	for _, e := range p.entries {
-		allowed &= allowedBy(e.perm, e.kind)
+		allowed &= allowedBy(e.perm.fileMode(), e.kind)
 	}
 	return allowed
 }
@@ -398,12 +410,12 @@ func newUnreadError(unread []*unreadFile) error {
 }
 
 func (p *Plan) carries() bool {
-	return slices.ContainsFunc(p.entries, func(e *entry) bool { return e.isCarried })
+	return slices.ContainsFunc(p.entries, func(e *entry) bool { return e.data.isCarried })
 }
 
 func (p *Plan) carryNothing() {
 	for _, e := range p.entries {
-		e.isCarried = false
+		e.data.isCarried = false
 	}
 }
 

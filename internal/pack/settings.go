@@ -159,14 +159,14 @@ func parseOwner(text string) (user, group uint32, err error) {
 
 // storedPerm returns the mode of an entry, given its source's or the one that was chosen
 // for it. Write permission for group and others mostly comes from a machine's umask.
-func (s *Settings) storedPerm(perm fs.FileMode, kind fsys.Type, isChosen bool) fs.FileMode {
+func (s *Settings) storedPerm(perm fs.FileMode, kind fsys.Type, isChosen bool) unixPerm {
 	if kind == fsys.Symlink {
-		return fs.ModePerm
+		return toUnix(fs.ModePerm)
 	}
 	if !isChosen {
 		perm &^= 0o022
 	}
-	return s.Chmod.Apply(perm.Perm(), kind == fsys.Directory) | perm&fs.ModeSticky
+	return toUnix(s.Chmod.Apply(perm.Perm(), kind == fsys.Directory) | perm&fs.ModeSticky)
 }
 
 // storedDate returns the date of an entry. A directory or a link has no time of its own, as in a sync.
@@ -184,16 +184,16 @@ func (s *Settings) storedDate(kind fsys.Type, source *fsys.Info) int64 {
 	return min(max(date, firstZipDate), lastZipDate)
 }
 
-// whyUnstorable returns why the format cannot hold a name, or "" if it can.
-func (s *Settings) whyUnstorable(name string) string {
+// whyUnstorable returns why the format cannot hold an entry's name, or "" if it can. Its directory has been asked about before.
+func (s *Settings) whyUnstorable(e *entry) string {
 	switch {
 	case s.Format != option.PackZip:
 		return ""
-	case !utf8.ValidString(name):
+	case !utf8.ValidString(e.base):
 		return "it is not UTF-8"
-	case len(name) > math.MaxUint16:
+	case e.nameLength() > math.MaxUint16:
 		return fmt.Sprintf("it is longer than %d bytes", math.MaxUint16)
-	case len(name) > 2 && name[1:3] == ":/":
+	case e.dir.path == "" && e.base[1:] == ":/":
 		return "it would be read as a drive letter"
 	}
 	return ""

@@ -48,10 +48,10 @@ func (t *tarWriter) appendHeader(buffer []byte, e *entry) ([]byte, error) {
 	err := tar.NewWriter(header).WriteHeader(&tar.Header{
 		Format:   tar.FormatGNU,
 		Typeflag: tarTypes[e.kind],
-		Name:     e.name,
-		Linkname: e.link,
+		Name:     e.name(),
+		Linkname: e.linkText(),
 		Size:     e.size,
-		Mode:     int64(e.unixPerm()),
+		Mode:     int64(e.perm),
 		Uid:      int(t.settings.User),
 		Gid:      int(t.settings.Group),
 		ModTime:  time.Unix(e.modified, 0),

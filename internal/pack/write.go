@@ -147,7 +147,7 @@ func makeBatches(entries []*entry) []batch {
 
 // encodedSize returns about the most that an entry takes in a batch.
 func encodedSize(e *entry) int64 {
-	size := int64(2*tarBlock + len(e.name) + len(e.link))
+	size := int64(2*tarBlock + e.nameLength() + len(e.linkText()))
 	if e.needsReading() && e.size <= maxSmallFile {
 		size += e.size
 	}

@@ -7,7 +7,6 @@ import (
 	"hash/crc32"
 	"io"
 	"math"
-	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -88,6 +87,8 @@ type zipData struct {
 	// hasDescriptor says that the sizes and the checksum follow the content, since they
 	// were not known before it. JarInputStream allows that only for a deflated entry.
 	hasDescriptor bool
+	// isCarried says that the old archive holds the content just as it would be compressed now.
+	isCarried bool
 }
 
 type zipWriter struct {
@@ -134,11 +135,11 @@ func (w *countingWriter) Write(data []byte) (int, error) {
 }
 
 func (z *zipWriter) encode(buffer []byte, e *entry, content []byte) ([]byte, error) {
-	if e.isCarried {
+	if e.data.isCarried {
 		return buffer, nil
 	}
 	if e.kind == fsys.Symlink {
-		content = []byte(e.link)
+		content = []byte(e.linkText())
 	}
 	// The header's length does not depend on how the content turns out, so it is written again over itself.
 	headerStart := len(buffer)
@@ -172,7 +173,7 @@ func (z *zipWriter) appendDeflated(buffer, content []byte) []byte {
 }
 
 func (z *zipWriter) write(e *entry, encoded []byte) error {
-	if e.isCarried {
+	if e.data.isCarried {
 		return z.writeAround(e, func() error { return z.old.copyData(z.out, e) })
 	}
 	z.written = append(z.written, placedEntry{e, z.out.count})
@@ -225,7 +226,7 @@ func (z *zipWriter) finish() error {
 func (z *zipWriter) wait() { z.large.wait() }
 
 // zipSize returns the size of an entry's content, which for a link is its text.
-func (e *entry) zipSize() int64 { return e.size + int64(len(e.link)) }
+func (e *entry) zipSize() int64 { return e.size + int64(len(e.linkText())) }
 
 func (z *zipWriter) appendLocalHeader(b []byte, e *entry) []byte {
 	var extraSpace [64]byte
@@ -247,9 +248,9 @@ func (z *zipWriter) appendLocalHeader(b []byte, e *entry) []byte {
 	b = little.AppendUint32(b, crc)
 	b = little.AppendUint32(b, uint32(storedSize))
 	b = little.AppendUint32(b, uint32(size))
-	b = little.AppendUint16(b, uint16(len(e.name)))
+	b = little.AppendUint16(b, uint16(e.nameLength()))
 	b = little.AppendUint16(b, uint16(len(extra)))
-	b = append(b, e.name...)
+	b = e.appendName(b)
 	return append(b, extra...)
 }
 
@@ -275,7 +276,7 @@ func (z *zipWriter) appendCentralHeader(b []byte, e placedEntry) []byte {
 		storedSize, size, offset = overflow32, overflow32, overflow32
 	}
 	extra = z.appendCommonFields(extra, e.entry)
-	attributes := (unixTypes[e.kind] | e.unixPerm()) << 16
+	attributes := (unixTypes[e.kind] | uint32(e.perm)) << 16
 	if e.kind == fsys.Directory {
 		attributes |= dosDirectory
 	}
@@ -286,12 +287,12 @@ func (z *zipWriter) appendCentralHeader(b []byte, e placedEntry) []byte {
 	b = little.AppendUint32(b, e.data.crc)
 	b = little.AppendUint32(b, uint32(storedSize))
 	b = little.AppendUint32(b, uint32(size))
-	b = little.AppendUint16(b, uint16(len(e.name)))
+	b = little.AppendUint16(b, uint16(e.nameLength()))
 	b = little.AppendUint16(b, uint16(len(extra)))
 	b = append(b, make([]byte, 6)...) // No comment, the first disk, and no claim that it is text.
 	b = little.AppendUint32(b, attributes)
 	b = little.AppendUint32(b, uint32(offset))
-	b = append(b, e.name...)
+	b = e.appendName(b)
 	return append(b, extra...)
 }
 
@@ -304,7 +305,7 @@ func appendDescription(b []byte, e *entry, isZip64 bool) []byte {
 	if e.data.hasDescriptor {
 		flags |= flagDescriptor
 	}
-	if strings.ContainsFunc(e.name, func(r rune) bool { return r >= utf8.RuneSelf }) {
+	if !isASCII(e.dir.path) || !isASCII(e.base) {
 		flags |= flagUTF8
 	}
 	if e.data.isDeflated {
@@ -314,6 +315,15 @@ func appendDescription(b []byte, e *entry, isZip64 bool) []byte {
 	b = little.AppendUint16(b, flags)
 	b = little.AppendUint16(b, method)
 	return little.AppendUint32(b, dosTime(e.modified))
+}
+
+func isASCII(text string) bool {
+	for i := range len(text) {
+		if text[i] >= utf8.RuneSelf {
+			return false
+		}
+	}
+	return true
 }
 
 // dosTime returns a date in UTC as DOS stores it, in steps of two seconds.

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"io"
 	"testing"
+	"unsafe"
 
 	"github.com/stretchr/testify/require"
 
@@ -43,7 +44,7 @@ func TestZip64HeadersAreReadBack(t *testing.T) {
 	z := &zipWriter{settings: &Settings{}}
 	var directory []byte
 	for _, n := range want {
-		e := &entry{name: "f", kind: fsys.File, size: n.size, modified: defaultDate, data: zipData{size: n.storedSize}}
+		e := &entry{dir: newDirectory(""), base: "f", kind: fsys.File, size: n.size, modified: defaultDate, data: zipData{size: n.storedSize}}
 		directory = z.appendCentralHeader(directory, placedEntry{e, n.offset})
 	}
 	file := afterZeros{directoryStart, appendEnd(directory, len(want), directoryStart, directoryStart+int64(len(directory)))}
@@ -62,4 +63,8 @@ func TestZip64HeadersAreReadBack(t *testing.T) {
 		return nil
 	}))
 	require.Equal(t, want, got)
+}
+
+func TestAnEntryStaysSmall(t *testing.T) {
+	require.LessOrEqual(t, unsafe.Sizeof(entry{}), uintptr(96))
 }
