@@ -372,7 +372,7 @@ func TestAPreparedPlanChangesNoEntryThatItDidNotList(t *testing.T) {
 	outdated(t, func(t *testing.T, box *sandbox, spec treesync.Spec) {
 		plan, err := treesync.Prepare(t.Context(), spec)
 		require.NoError(t, err)
-		defer plan.Close()
+		defer func() { require.NoError(t, plan.Close()) }()
 		require.Equal(t, []treesync.Change{{Op: treesync.OpUpdate, Path: "a", Type: treesync.TypeFile}}, slices.Collect(plan.Changes()))
 		box.Write(tree{"src/d": "edited later"})
 		_, _ = plan.Apply(t.Context()) // A zip has the entry to carry over. A tar does not, and fails.

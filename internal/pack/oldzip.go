@@ -170,6 +170,8 @@ type zipCarrier struct {
 	input *bufio.Reader
 	// offset is that of the next byte of input, or negative if input has not been placed yet.
 	offset int64
+	// dropped is the offset up to which the system has been told to stop caching the file.
+	dropped int64
 }
 
 func newZipCarrier(ctx context.Context, old *oldArchive) *zipCarrier {
@@ -183,6 +185,7 @@ func (c *zipCarrier) copyData(out io.Writer, e *entry) error {
 	if err != nil {
 		return errOldChanged
 	}
+	c.offset += int64(headerSize)
 	for left := e.data.size; left > 0; {
 		if _, err := c.input.Peek(1); err != nil {
 			return errOldChanged
@@ -193,9 +196,20 @@ func (c *zipCarrier) copyData(out io.Writer, e *entry) error {
 		}
 		_, _ = c.input.Discard(len(data))
 		left -= int64(len(data))
+		c.offset += int64(len(data))
+		c.dropCached()
 	}
-	c.offset += int64(headerSize) + e.data.size
 	return nil
+}
+
+// dropCached frees the cache of what has been carried over. The old archive is about to
+// go to the trash, where it would otherwise take as much memory as the new one.
+func (c *zipCarrier) dropCached() {
+	const step = 4 << 20
+	if end := c.offset / step * step; end > c.dropped {
+		fsys.DropCached(c.old.file, c.dropped, end-c.dropped)
+		c.dropped = end
+	}
 }
 
 func (c *zipCarrier) moveTo(offset int64) {
