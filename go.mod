@@ -13,6 +13,7 @@ require (
 	github.com/santhosh-tekuri/jsonschema/v6 v6.0.1
 	github.com/spf13/afero v1.15.0
 	github.com/spf13/cobra v1.9.1
+	github.com/spf13/fsync v0.10.1
 	github.com/spf13/pflag v1.0.7
 	github.com/stretchr/testify v1.10.0
 	github.com/ulikunitz/xz v0.5.18

@@ -23,8 +23,8 @@ var rm = tool{label: "`rm -rf`", program: "rm", args: func(_, dst string) []stri
 type origin string
 
 const (
-	ownCopies    origin = "treesync's own copies"
-	foreignFiles origin = "foreign, so saved in the trash"
+	ownCopies    origin = "own copies, saved in the trash"
+	foreignFiles origin = "foreign, saved in the trash"
 )
 
 // deleting times the removal of all but one of a destination's files.
@@ -41,8 +41,7 @@ func deleting(by origin, rivals ...rival) runner {
 		trialOf := func(t tool) trial {
 			return func() (sample, error) { return b.delete(ctx, t, by, survivor, stale) }
 		}
-		// Without a limit, so many deletions are refused as a likely mistake.
-		us := ours("--max-delete", fmt.Sprint(2*len(stale.files)))
+		us := ours("--allow", "mass-delete")
 		return b.race(b.schedule(), fmt.Sprintf("deleting %s (%s)", stale.label, by), trialOf(us), withTrials(rivals, trialOf)...)
 	}
 }
@@ -56,14 +55,18 @@ func (b *bench) delete(ctx context.Context, t tool, by origin, src, stale tree) 
 	if err != nil {
 		return sample{}, err
 	}
-	saved := treesync.ListTrash(b.trash())
-	switch mustSave := by == foreignFiles && t.program == ""; {
-	case mustSave && len(saved) == 1:
-		err = checkMirror(ctx, disk, stale.root, filepath.Join(saved[0].Path, staleDir))
-	case mustSave || len(saved) > 0:
-		err = fmt.Errorf("the trash holds %d runs", len(saved))
+	if t.program == "" {
+		err = b.checkSaved(ctx, by, stale, dst)
 	}
 	return result.sample, errors.Join(err, checkMirror(ctx, disk, src.root, dst), os.RemoveAll(b.trash()))
+}
+
+func (b *bench) checkSaved(ctx context.Context, by origin, stale tree, dst string) error {
+	runs := treesync.ListTrash(b.trash(), dst)
+	if len(runs) != 1 || (runs[0].Trashed > 0) != (by == foreignFiles) {
+		return fmt.Errorf("the trash holds %+v", runs)
+	}
+	return checkMirror(ctx, disk, stale.root, filepath.Join(runs[0].Path, staleDir))
 }
 
 // leaveStale makes dst a mirror of src, with a copy of the stale files as well.

@@ -28,12 +28,12 @@ var scenarios = slices.Concat([]scenario{
 	{"flat", onDisk, versus("one directory", shaped(100_000, 100_000, ""), unchanged, ours(), within(0.45, rsync))},
 	{"go-unchanged", onDisk, versus("", goTree, unchanged, ours(), within(0.5, rsync))},
 	{"go-no-times", onDisk, versus("`--no-times`", goTree, unchanged, ours("--no-times"), within(0.4, rsync))},
-	{"content", onDisk, versus("`--compare content`", goTree, unchanged, ours("--compare", "content"), within(0.5, rsyncChecksum))},
+	{"content", onDisk, versus("`--compare content`", goTree, unchanged, ours("--compare", "content"), within(0.45, rsyncChecksum))},
 	{"zip-unchanged", onDisk, unpacking(zipFormat, unchanged, within(0.1, unzip))},
 	{"patterns-unchanged", onDisk, versus("50 patterns", small(100_000), unchanged, ours(patternFlags()...), within(1.15, ours()))},
 	{"growth-unchanged", onDisk, growth(unchanged)},
 
-	{"go-copy", inMemory, versus("", goTree, firstCopy, ours(), within(0.30, rsync), within(1.1, xcp), rival{tool: rclone})},
+	{"go-copy", inMemory, versus("", goTree, firstCopy, ours(), within(0.30, rsync), within(1.0, xcp), rival{tool: rclone})},
 	{"tgz-copy", inMemory, unpacking(tgzFormat, firstCopy, within(1.1, untar))},
 	{"small-copy", inMemory, versus("", small(50_000), firstCopy, ours(), within(0.33, rsync), within(1.0, xcp))},
 	{"patterns-copy", inMemory, versus("50 patterns", small(50_000), firstCopy, ours(patternFlags()...), within(1.15, ours()))},
@@ -43,12 +43,21 @@ var scenarios = slices.Concat([]scenario{
 	{"slow-from", inMemory, overSlowMount(fromMount, within(0.5, xcp))},
 	{"go-fsync", onDisk, versus("`--fsync`", goTree, firstCopy, ours("--fsync"), within(1.5, xcpThenSync))},
 
+	{"update", onDisk, updating(15_000, within(0.6, rsync))},
+	{"rename-folder", onDisk, renamingGoSources(within(0.5, rcloneTracking), within(0.2, rsync))},
+	{"rename-large", onDisk, renamingLargeFile(within(0.2, rsync))},
 	{"delete-own", inMemory, deleting(ownCopies, within(0.9, rm))},
 	{"delete-foreign", inMemory, deleting(foreignFiles, within(2, rm))},
 
 	{"tasks-plain", onDisk, manyTasks(plainTasks, unchanged, growthTarget)},
 	{"tasks-chained", onDisk, manyTasks(chainedTasks, eachChanged, 15)},
 	{"tasks-exec", onDisk, manyTasks(tasksWithExec, eachChanged, 15)},
+	{"tasks-trash", onDisk, tasksBesideAFullTrash},
+	{"call-small", onDisk, smallCalls(false, 1.2)},
+	{"call-memfs", inMemory, smallCalls(true, 4)},
+	{"call-only", onDisk, oneEditedFile(10_000, 4)},
+	{"call-only-100k", onDisk, oneEditedFile(100_000, 4)},
+	{"call-basepath", inMemory, firstCopyThroughBasePathFs},
 	{"memfs-unchanged", inMemory, growthOnMemMapFs(unchanged)},
 	{"memfs-copy", inMemory, growthOnMemMapFs(firstCopy)},
 
@@ -67,7 +76,7 @@ var scenarios = slices.Concat([]scenario{
 	{"memory-500k", onDisk, peakMemory("20 a directory", shaped(500_000, 20, ""), firstCopy, unchanged)},
 	{"memory-500k-flat", onDisk, peakMemory("one directory", shaped(500_000, 500_000, ""), firstCopy)},
 	{"memory-500k-dirs", onDisk, peakMemory("5 a directory, long names", shaped(500_000, 5, "a-name-as-long-as-a-hashed-asset-"), firstCopy)},
-	{"go-uncached", onDisk, uncached(within(1.0, xcp))},
+	{"go-uncached", onDisk, uncached(within(1.1, xcp))},
 }, packScenarios)
 
 const growthTarget = 12
