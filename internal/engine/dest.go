@@ -72,8 +72,13 @@ func dangerIn(dest *fsys.Location, on fsys.Filesystem) string {
 		return ""
 	}
 	if home, err := fsys.Locate(on, homePath); err == nil {
-		if below, within := identity.MayBeWithin(home, dest); within && below == "" {
+		below, within := identity.MayBeWithin(home, dest)
+		isRealPath := home.Path == homePath && !on.Caps().LinksInPaths
+		switch {
+		case within && below == "":
 			return "your home directory"
+		case !within && isRealPath: // No other directory is on the way to it.
+			return ""
 		}
 	}
 	for _, part := range append(fsys.LinksOn(on, homePath), stepsTo(on, homePath)...) {

@@ -117,6 +117,9 @@ func (j *Job) locateOwnDir(given string, dest *fsys.Location) (*fsys.Location, e
 		return nil, nil
 	}
 	for _, from := range j.Sources.Sources {
+		if info, err := from.FS.Stat(from.Path); err != nil || info.ID.Inode != dir.Info.ID.Inode {
+			continue // This spares nearly every source a look at its ancestors.
+		}
 		if at, _ := from.Locate(); at != nil && isSame(dir, at) {
 			return nil, nil
 		}
@@ -126,18 +129,31 @@ func (j *Job) locateOwnDir(given string, dest *fsys.Location) (*fsys.Location, e
 
 // KeepRules returns the job's rules, with what the sync itself needs protected.
 func (j *Job) KeepRules(dest *fsys.Location) (plan.KeepRules, error) {
+	cache, _ := j.locateOwnDir(j.CacheDir, dest) // A run can do without.
+	trash, err := j.locateOwnDir(j.TrashDir, dest)
+	if err != nil {
+		return plan.KeepRules{}, err
+	}
+	return j.keepRules(dest, cache, trash, nil)
+}
+
+// keepRules is KeepRules for a run that has found the cache and the trash, which may be nil, and some sources.
+func (j *Job) keepRules(dest, cache, trash *fsys.Location, found []*source.Root) (plan.KeepRules, error) {
 	var needed []*fsys.Location
-	for _, given := range []string{j.CacheDir, j.TrashDir} {
-		dir, err := j.locateOwnDir(given, dest)
-		if err != nil {
-			return plan.KeepRules{}, err
+	for given, dir := range map[string]*fsys.Location{j.CacheDir: cache, j.TrashDir: trash} {
+		if dir == nil {
+			continue
 		}
-		if dir != nil {
-			needed = append(append(needed, dir), fsys.LinksOn(j.onDisk(given))...)
+		needed = append(needed, dir)
+		if on, path := j.onDisk(given); path != dir.Path { // A real path leads through no link.
+			needed = append(needed, fsys.LinksOn(on, path)...)
 		}
 	}
 	for _, from := range j.Sources.Sources {
-		if from.FS == j.FS {
+		isReal := func(root *source.Root) bool {
+			return root.Index == from.Index && root.At.Path == from.Path && !root.At.FS.Caps().LinksInPaths
+		}
+		if from.FS == j.FS && !slices.ContainsFunc(found, isReal) {
 			needed = append(needed, fsys.LinksOn(j.FS, from.Path)...)
 		}
 	}

@@ -105,7 +105,7 @@ func (r *Run) planOptions(ctx context.Context) (options plan.Options, err error)
 		OnMount:    r.mounts.noteInDest,
 	}
 	if !r.Policy.NoRemovals {
-		if options.Keep, err = j.KeepRules(r.dest); err != nil {
+		if options.Keep, err = j.keepRules(r.dest, r.sources.Cache, r.sources.Trash, r.sources.Roots); err != nil {
 			return options, err
 		}
 	}

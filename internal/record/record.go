@@ -45,9 +45,8 @@ type stored struct {
 	checksum uint32
 	// count is the number of sorted entries.
 	count int
-	// journal is sorted, and journalLength counts it as it is in the file.
-	journal       []entry
-	journalLength int
+	// journal has the latest entry last.
+	journal []entry
 }
 
 // open returns nil if the file is missing, of another version, or cut short.
@@ -81,12 +80,11 @@ func (s *stored) readHeaderAndJournal() (isSound bool) {
 		return false
 	}
 	s.count = int(count)
-	s.journalLength = int(size/entrySize - count)
-	if s.journalLength > maxJournal {
+	journalLength := int(size/entrySize - count)
+	if journalLength > maxJournal {
 		return false
 	}
-	journal, err := readEntries(s.file, s.count, s.journalLength)
-	s.journal = latestOfEach(journal)
+	s.journal, err = readEntries(s.file, s.count, journalLength)
 	return err == nil
 }
 
@@ -104,7 +102,7 @@ func (s *stored) readAll() (entries []entry, isSound bool) {
 	if err != nil || crc32.ChecksumIEEE(bytesOf(entries)) != s.checksum {
 		return nil, false
 	}
-	return merge(entries, slices.Clone(s.journal)), true
+	return merge(entries, latestOfEach(slices.Clone(s.journal))), true
 }
 
 func (s *stored) close() {

@@ -62,7 +62,7 @@ const (
 // Begin starts a run on a destination that lies on a volume.
 func (r *Record) Begin(volume fsys.VolumeCaps, extent Extent) *Session {
 	now := fsys.FileClock()
-	s := &Session{record: r, began: now, writtenBack: now.Add(-fsys.WritebackTime), boot: sync.OnceValue(readBoot)}
+	s := &Session{record: r, began: now, writtenBack: now.Add(-fsys.WritebackTime), boot: thisBoot}
 	s.load(extent)
 	if volume.ChangeTime != fsys.ChangeTimeKept && !s.IsEmpty() {
 		s.isNewMount = !s.Has(s.mount(volume))
@@ -77,13 +77,14 @@ func (s *Session) NoteMount(volume fsys.VolumeCaps) {
 	}
 }
 
-func readBoot() Hash {
+// thisBoot is asked for once, since no process outlives it.
+var thisBoot = sync.OnceValue(func() Hash {
 	boot, err := bootID()
 	if err != nil {
 		boot = rand.Text() // Nothing is then vouched for that a boot could have lost.
 	}
 	return Hash(0).Text(boot)
-}
+})
 
 func (s *Session) load(extent Extent) {
 	entries := s.record.memory
@@ -283,7 +284,7 @@ func (s *Session) store(entries, changes []entry) {
 		file.markUsed(s.stored.info)
 		return
 	}
-	fitsJournal := s.stored != nil && s.stored.journalLength+len(changes) <= maxJournal
+	fitsJournal := s.stored != nil && len(s.stored.journal)+len(changes) <= maxJournal
 	if fitsJournal && file.appendToJournal(changes) == nil {
 		return
 	}

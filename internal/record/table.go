@@ -3,6 +3,7 @@ package record
 import (
 	"io"
 	"math/bits"
+	"slices"
 	"sync"
 	"sync/atomic"
 )
@@ -60,7 +61,7 @@ func (t *wholeTable) find(key entry, use bool) (entry, bool) {
 func (t *wholeTable) isUsed(i int) bool { return t.used[i/64].Load()&(1<<(i%64)) != 0 }
 
 // pageEntries is how many entries a pagedTable reads at once.
-const pageEntries = 256
+const pageEntries = 128
 
 // pagedTable reads only the pages of a file that its searches need, so that the cost of a
 // run on a few paths does not follow the size of the tree.
@@ -70,7 +71,7 @@ const pageEntries = 256
 type pagedTable struct {
 	file  io.ReaderAt
 	count int
-	// recent is the file's journal, sorted. It outranks the pages.
+	// recent is the file's journal, the latest entry last. It outranks the pages.
 	recent []entry
 
 	mu    sync.Mutex
@@ -80,8 +81,10 @@ type pagedTable struct {
 func (t *pagedTable) isEmpty() bool { return t.count+len(t.recent) == 0 }
 
 func (t *pagedTable) find(key entry, _ bool) (entry, bool) {
-	if i := search(t.recent, key); i < len(t.recent) && t.recent[i].key() == key {
-		return t.recent[i], t.recent[i].kind() != erased
+	for _, recent := range slices.Backward(t.recent) {
+		if recent.key() == key {
+			return recent, recent.kind() != erased
+		}
 	}
 	low, high := 0, (t.count+pageEntries-1)/pageEntries
 	for low < high {
