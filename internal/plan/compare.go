@@ -177,7 +177,9 @@ func (p *planner) compareMetadata(w *work.Worker, files *filePair, found finding
 	original, copied := &files.source, &files.copy
 	isAssumed := found == sameStamps
 	// An ACL that is set changes the ctime, so a quick comparison need not ask each file.
-	if isAssumed && (original.Perm != copied.Perm || original.Changed.After(copied.Changed)) {
+	// Equal ctimes do not tell which came first.
+	mayBeNewer := !original.Changed.IsZero() && !original.Changed.Before(copied.Changed)
+	if isAssumed && (original.Perm != copied.Perm || mayBeNewer) {
 		original.Perm = files.file.Narrow(w, original.Perm)
 	}
 	wanted := p.Attributes.Wanted(original, copied)
