@@ -129,7 +129,10 @@ func (a *applier) applyInOrder(ctx context.Context) {
 	// The old name of a file that moves can go only now.
 	deletesLast := deletes && (!a.DeleteFirst || a.plan.HasMoves)
 	if (deletesLast || len(a.swaps) > 0) && a.beginDeleting(ctx) {
-		a.swapAndDelete(ctx, deletesLast)
+		a.swapAll(ctx)
+		if deletesLast && a.mayDelete(ctx) {
+			a.phase(ctx, a.deleteStale)
+		}
 	}
 	if len(a.swaps) > 0 {
 		a.phase(context.WithoutCancel(ctx), func(w *work.Worker) { a.discardUnplaced(w, a.swaps) })
@@ -150,14 +153,12 @@ func (a *applier) writeAll(ctx context.Context) {
 	a.hasWritten = true
 }
 
-func (a *applier) swapAndDelete(ctx context.Context, deletes bool) {
+// swapAll puts in place the entries that had to wait for one of another type to go.
+func (a *applier) swapAll(ctx context.Context) {
 	if len(a.swaps) > 0 {
 		a.phase(ctx, func(w *work.Worker) {
 			w.Each(len(a.swaps), func(w *work.Worker, i int) { a.swap(w, a.swaps[i]) })
 		})
-	}
-	if deletes && a.mayDelete(ctx) {
-		a.phase(ctx, a.deleteStale)
 	}
 }
 

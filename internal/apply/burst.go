@@ -82,10 +82,13 @@ func (a *applier) makeChanges(ctx context.Context) bool {
 		}
 	}
 	if a.mayDelete(ctx) {
-		a.phase(ctx, a.tryDirModes)
+		a.swapAll(ctx)
 	}
 	if a.mayDelete(ctx) {
-		a.swapAndDelete(ctx, a.plan.Root.Below&plan.Delete != 0)
+		a.phase(ctx, a.tryDirModes)
+	}
+	if a.mayDelete(ctx) && a.plan.Root.Below&plan.Delete != 0 {
+		a.phase(ctx, a.deleteStale)
 	}
 	return a.mayDelete(ctx)
 }
@@ -181,7 +184,7 @@ func (a *applier) replaceReversibly(w *work.Worker, d *draft, old *oldEntry) err
 	}
 	aside := fsys.TempName(t.ref.Depth)
 	if dir.Link(name, dir, aside) != nil {
-		original := trash.Original{Cursor: &w.Backup, Dir: t.ref, Name: name, Info: old.Info}
+		original := trash.Original{Cursor: &w.Aside, Dir: t.ref, Name: name, Info: old.Info}
 		if err := original.Copy(w, dir, aside, false); err != nil {
 			return err
 		}

@@ -71,6 +71,7 @@ func (a *applier) retouch(w *work.Worker, d *draft) error {
 	t, node := d.into, d.node
 	got, err := a.setMeta(w, d)
 	if err != nil {
+		_ = a.restoreMeta(w, d) // Some of it may have been set, and the file may now be saved.
 		return err
 	}
 	a.burst.onFailure(func(w *work.Worker) error { return a.restoreMeta(w, d) })

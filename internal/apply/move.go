@@ -16,7 +16,7 @@ import (
 func (a *applier) linkToOldName(w *work.Worker, d *draft) bool {
 	from := d.node.Move()
 	// A cursor holds one handle at a time, so the old directory is opened through the spare one.
-	oldDir, err := w.Backup.EnterToWrite(from.Dir.Ref)
+	oldDir, err := w.Aside.EnterToWrite(from.Dir.Ref)
 	if err != nil {
 		return false
 	}

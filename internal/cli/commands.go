@@ -203,6 +203,7 @@ file is checked first, and a failure stops the rest. A small file:
 			}
 			s.options.Names = names
 			s.taskFile = flags.path
+			s.sharing = sharingTasks(chosen)
 			return s.start(command, file)
 		},
 		ValidArgsFunction: flags.completeNames,

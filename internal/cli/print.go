@@ -46,6 +46,8 @@ type textPrinter struct {
 	quiet, check, watching bool
 	// asking marks a plan that is shown for approval, which is no dry run.
 	asking bool
+	// sharesDest says that a later task has the same destination.
+	sharesDest bool
 	// brief lists no changes, and names the first few in the summary instead.
 	brief bool
 

@@ -32,6 +32,8 @@ type session struct {
 	explain                   string
 	// taskFile is empty unless the command is run.
 	taskFile string
+	// sharing has the tasks whose destination a later task has too.
+	sharing map[string]bool
 
 	// outputs is keyed by the task's name, and anyChanged is what --check asks.
 	outputs    map[string]*taskOutput
@@ -190,7 +192,7 @@ func (s *session) printerFor(task string) printer {
 	if s.out.json {
 		return jsonPrinter{out: s.out, task: task}
 	}
-	return &textPrinter{out: s.out, task: task, quiet: s.quiet, check: s.check, watching: s.watch, brief: !s.listsChanges()}
+	return &textPrinter{out: s.out, task: task, quiet: s.quiet, check: s.check, watching: s.watch, sharesDest: s.sharing[task], brief: !s.listsChanges()}
 }
 
 func (s *session) outputOf(task string) *taskOutput {

@@ -115,6 +115,19 @@ that long, and only for a destination's latest 20 syncs.`,
 	return command
 }
 
+// sharingTasks returns the names of the tasks whose destination a later one has too.
+func sharingTasks(tasks []treesync.Task) map[string]bool {
+	sharing, latest := map[string]bool{}, map[string]string{}
+	for _, task := range tasks {
+		into := filepath.Clean(task.Spec.Into)
+		if earlier, isTaken := latest[into]; isTaken {
+			sharing[earlier] = true
+		}
+		latest[into] = task.Name
+	}
+	return sharing
+}
+
 // trashed ends a summary, so that the command is easy to copy.
 func (p *textPrinter) trashed(result treesync.Result) string {
 	if result.Trashed == 0 {
@@ -128,7 +141,7 @@ func (p *textPrinter) trashed(result treesync.Result) string {
 		return "; " + files + " would go to the trash"
 	}
 	command := undoCommand(result.TrashedFrom)
-	if p.watching || result.Undone != nil { // A plain undo would soon take back another run.
+	if p.watching || p.sharesDest || result.Undone != nil { // A plain undo would take back another run.
 		command += " --run " + result.Run
 	}
 	return "; " + files + " went to the trash: " + command

@@ -86,7 +86,7 @@ func (r *Run) applyOptions(ctx context.Context, saver *trash.Saver) apply.Option
 		}
 	}
 	if r.sources.Backup != nil {
-		options.Backup = trash.NewBackup(r.sources.Backup, j.Path(j.BackupDir), j.Fsync)
+		options.Backup = trash.NewBackup(r.dest, r.sources.Backup, j.Path(j.BackupDir), j.Fsync)
 	}
 	return options
 }

@@ -7,7 +7,9 @@ import (
 	"sync"
 
 	"github.com/treesync/treesync/internal/fsys"
+	"github.com/treesync/treesync/internal/option"
 	"github.com/treesync/treesync/internal/pathtree"
+	"github.com/treesync/treesync/internal/plan"
 	"github.com/treesync/treesync/internal/record"
 	"github.com/treesync/treesync/internal/review"
 	"github.com/treesync/treesync/internal/source"
@@ -136,14 +138,15 @@ func (r *Run) lostMountsOf(from *source.Source) (lost []review.LostMount) {
 	return lost
 }
 
-// saveMounts follows a sync that succeeded. It forgets a volume once the run has gone ahead without it.
-func (r *Run) saveMounts() {
+// saveMounts follows a sync. It forgets a volume once a run has gone ahead without it.
+func (r *Run) saveMounts(succeeded bool) {
 	if !r.dest.FS.Caps().Disk {
 		return
 	}
 	known, lost := r.mounts.known, r.mounts.lost
-	hasDeletedAllStale := r.Scope == nil && !r.job.NoDelete && !r.plan.HasDropped
-	if !hasDeletedAllStale {
+	sawAllStale := succeeded && r.Scope == nil && !r.job.NoDelete && !r.plan.HasDropped
+	wentAhead := r.job.Allowed().Has(option.Unmounted) && r.plan.Root.Below&plan.Delete != 0
+	if !sawAllStale || (r.plan.Preserved > 0 && !wentAhead) { // The volume's copies may still be there.
 		lost.ofSources = nil
 	}
 	now := mounts{

@@ -97,11 +97,11 @@ func (r *Run) closeRecord(ctx context.Context) {
 		return // Swapped arguments must not make the originals count as copies.
 	}
 	succeeded := ctx.Err() == nil && !r.log.Failed()
-	if succeeded && r.sources != nil {
+	if r.sources != nil && (succeeded || r.Result().Changed()) {
 		for _, root := range r.sources.Roots {
 			r.session.Keep(syncedFrom(root.At))
 		}
-		r.saveMounts()
+		r.saveMounts(succeeded)
 	}
 	r.session.NoteMount(r.dest.Volume)
 	r.session.Commit(r.coverage(succeeded))

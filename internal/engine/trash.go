@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/treesync/treesync/internal/fsys"
@@ -103,7 +104,10 @@ func (r *Run) openFolder(ctx context.Context) (saver *trash.Saver, err error) {
 	if !r.needsFolder() {
 		return nil, nil
 	}
-	options := trash.Options{About: r.about(), KeepsAll: r.undo != nil, Flush: r.job.Fsync, Series: r.job.series}
+	options := trash.Options{About: r.about(), Flush: r.job.Fsync, Series: r.job.series}
+	if r.undo != nil {
+		options.KeepsAll, options.KeepsEmpty = true, r.undo.IsWhole()
+	}
 	work.Run(ctx, 1, func(w *work.Worker) {
 		saver, err = r.trash.Begin(w, r.plan, options)
 		if disk.Full(err) && r.trash.MakeRoom(ctx, r.plan.Root, nil) {
@@ -133,12 +137,13 @@ func (r *Run) about() trash.About {
 		MountPoint: mountPointOf(r.root), Volume: r.dest.Volume.Identity,
 	}
 	if r.undo == nil {
+		about.InnerMounts = slices.DeleteFunc(slices.Clone(r.mounts.inDest), func(path string) bool { return !r.writesOn(path) })
 		for _, root := range r.sources.Roots {
 			about.From = append(about.From, sourceName(root.At, root.Label))
 		}
 		return about
 	}
-	about.From = r.undo.Folder.From
+	about.From, about.InnerMounts = r.undo.Folder.From, r.undo.Folder.InnerMounts
 	// Taking an undo back does its sync once more, so the next undo takes that back.
 	if r.undo.Folder.Undoes == "" {
 		about.Undoes = r.undo.Folder.ID
@@ -160,6 +165,10 @@ func (r *Run) closeFolder(saver *trash.Saver) {
 	j := r.job
 	if saver != nil {
 		r.runID, r.trashed = saver.Close()
+	}
+	if r.runID == "" && r.sources != nil && r.sources.Trash != nil && r.outcomes != nil && r.Result().Changed() {
+		at := r.sources.Trash
+		(&trash.Trash{FS: at.Writable(), At: at}).NoteUnsavedSync(trash.NameOf(r.dest))
 	}
 	if r.usesTrash && r.trash != nil {
 		j.untidy.note(r.trash, trash.NameOf(r.dest), r.runID != "")

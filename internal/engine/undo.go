@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/option"
@@ -136,31 +137,61 @@ func (r *Run) chooseRun(id string) (chosen *trash.Folder, later []*trash.Folder,
 	if r.trash != nil {
 		runs = r.trash.Runs(trash.NameOf(r.dest))
 	}
-	// Of two drives that take turns at one mount point, each has its own runs.
-	isOnThisVolume := func(f *trash.Folder) bool { return f.Volume == 0 || f.Volume == r.dest.Volume.Identity }
 	isWanted := func(f *trash.Folder) bool { return f.ID == id || (id == "" && f.Undoes == "") }
-	first := slices.IndexFunc(runs, isWanted)
-	if first < 0 {
+	// Of two drives that take turns at one mount point, each has its own runs.
+	i := slices.IndexFunc(runs, func(f *trash.Folder) bool {
+		return isWanted(f) && (f.Volume == 0 || f.Volume == r.dest.Volume.Identity)
+	})
+	isOnThisVolume := i >= 0
+	if !isOnThisVolume {
+		i = slices.IndexFunc(runs, isWanted)
+	}
+	if i < 0 {
 		return nil, nil, r.nothingToUndo(id)
 	}
-	i := slices.IndexFunc(runs, func(f *trash.Folder) bool { return isWanted(f) && (id != "" || isOnThisVolume(f)) })
-	into := r.job.into()
-	if mountPoint := runs[max(i, first)].MountPoint; mountPoint != "" && !isMounted(r.job.FS, mountPoint) {
-		if !r.job.Allowed().Has(option.Unmounted) {
-			return nil, nil, &report.Refusal{
-				Reason: report.ErrLikelyMistake, Path: into, Allow: option.Unmounted,
-				Cause:  fmt.Sprintf("%s was on a volume mounted at %s, and nothing is mounted there now", report.Quote(into), report.Quote(mountPoint)),
+	if refusal := r.checkMounted(runs[i]); refusal != nil {
+		return nil, nil, refusal
+	}
+	if id == "" {
+		if refusal := r.checkIsLatest(runs[i], isOnThisVolume); refusal != nil {
+			return nil, nil, refusal
+		}
+	}
+	return runs[i], runs[:i], nil
+}
+
+// checkMounted refuses if a volume on which a run made changes is not there.
+func (r *Run) checkMounted(run *trash.Folder) *report.Refusal {
+	if r.job.Allowed().Has(option.Unmounted) {
+		return nil
+	}
+	for _, mountPoint := range append([]string{run.MountPoint}, run.InnerMounts...) {
+		if mountPoint != "" && !isMounted(r.job.FS, mountPoint) {
+			return &report.Refusal{
+				Reason: report.ErrLikelyMistake, Path: r.job.into(), Allow: option.Unmounted,
+				Cause:  fmt.Sprintf("the run wrote on a volume mounted at %s, and nothing is mounted there now", report.Quote(mountPoint)),
 				Advice: "mount it or, to put the files into the bare directory, use " + r.job.Terms.Allowing(option.Unmounted),
 			}
 		}
-		i = max(i, first)
 	}
-	if i < 0 {
-		return nil, nil, report.Refuse(report.ErrSourceMissing, into,
+	return nil
+}
+
+// checkIsLatest refuses a run that the user has not named, unless it is what left the destination as it is.
+func (r *Run) checkIsLatest(run *trash.Folder, isOnThisVolume bool) *report.Refusal {
+	into := r.job.into()
+	byID := r.job.Terms.Set(option.RunID, run.ID)
+	if !isOnThisVolume && !r.job.Allowed().Has(option.Unmounted) {
+		return report.Refuse(report.ErrSourceMissing, into,
 			fmt.Sprintf("the runs into %s were made on another volume than the one that is there now", report.Quote(into)),
-			"mount that one or, to go ahead here, name the run by its ID, "+runs[first].ID)
+			"mount that one or, to go ahead here, use "+byID)
 	}
-	return runs[i], runs[:i], nil
+	if when, hasFollowed := run.UnsavedSyncSince(); hasFollowed {
+		return report.Refuse(report.ErrSourceMissing, into,
+			fmt.Sprintf("the trash has no folder for the sync of %s into %s, so it cannot be taken back", when.Format(time.DateTime), report.Quote(into)),
+			"to take back an earlier one all the same, use "+byID)
+	}
+	return nil
 }
 
 func (r *Run) nothingToUndo(id string) *report.Refusal {
@@ -180,6 +211,9 @@ func (r *Run) nothingToUndo(id string) *report.Refusal {
 // finishUndo follows the application of an undo's plan.
 func (r *Run) finishUndo(ctx context.Context) {
 	r.undo.ReportProblems()
+	if !r.undo.IsWhole() {
+		r.nameEarlierRun()
+	}
 	if r.outcomes == nil {
 		return
 	}
@@ -187,4 +221,16 @@ func (r *Run) finishUndo(ctx context.Context) {
 	work.Run(context.WithoutCancel(ctx), r.Jobs, func(w *work.Worker) {
 		r.undo.Finish(w, r.isDone, isComplete)
 	})
+}
+
+// nameEarlierRun says how to get past a run that cannot be wholly taken back.
+func (r *Run) nameEarlierRun() {
+	runs := r.trash.Runs(trash.NameOf(r.dest))
+	stuck := slices.IndexFunc(runs, func(f *trash.Folder) bool { return f.ID == r.undo.Folder.ID })
+	for _, earlier := range runs[stuck+1:] {
+		if earlier.Undoes == "" {
+			r.log.Warn(report.Note, "", "this run stays the one to take back; to go further back, use "+r.job.Terms.Set(option.RunID, earlier.ID))
+			return
+		}
+	}
 }

@@ -2,7 +2,12 @@
 
 package fsys
 
-import "golang.org/x/sys/unix"
+import (
+	"io"
+	"io/fs"
+
+	"golang.org/x/sys/unix"
+)
 
 func hasSetgid(dir Dir) (has bool) {
 	withMode(dir, func(_ int, mode uint32) { has = mode&unix.S_ISGID != 0 })
@@ -14,9 +19,20 @@ func addSetgid(dir WriteDir) {
 	withMode(dir, func(fd int, mode uint32) { _ = unix.Fchmod(fd, mode&0o7777|unix.S_ISGID) })
 }
 
-// withMode calls use only for a directory of the disk.
-func withMode(dir Dir, use func(fd int, mode uint32)) {
-	holder, ok := dir.(Descriptor)
+// CopySetID gives a complete copy the permissions, with the setuid and setgid bits of its
+// original. It reports whether it did: most files have neither bit.
+func CopySetID(original Reader, copied Writer, perm fs.FileMode) (isSet bool) {
+	var setID uint32
+	withMode(original, func(_ int, mode uint32) { setID = mode & (unix.S_ISUID | unix.S_ISGID) })
+	if setID != 0 {
+		withMode(copied, func(fd int, _ uint32) { isSet = unix.Fchmod(fd, uint32(perm.Perm())|setID) == nil })
+	}
+	return isSet
+}
+
+// withMode calls use only for a handle of the disk.
+func withMode(handle io.Closer, use func(fd int, mode uint32)) {
+	holder, ok := handle.(Descriptor)
 	if !ok {
 		return
 	}

@@ -73,6 +73,7 @@ var (
 	PreserveExclude    = define("--preserve-exclude", "preserve: {exclude: [...]}", "Spec.Preserve.Exclude")
 	Restart            = define("--restart", "restart: true", "Spec.Restart")
 	SourceInclude      = define("--include", "include", "Source.Include")
+	RunID              = define("--run", "", "the ID of UndoRun")
 	SourceName         = define("", "name:", "Source.Name")
 	SourceModTimes     = define("--mtime source", "mtime: source", "Spec.SourceModTimes")
 	StopSignal         = define("--stop-signal", "stopSignal:", "Spec.StopSignal")

@@ -22,10 +22,24 @@ type Backup struct {
 
 // NewBackup returns the backup of one run. Messages call dir by the label. With flush,
 // each entry is on the device before its original goes.
-func NewBackup(dir *fsys.Location, label string, flush bool) *Backup {
+func NewBackup(dest, dir *fsys.Location, label string, flush bool) *Backup {
 	b := &Backup{Dir: dir, label: label}
-	b.mirror.makeTop, b.mirror.flush = b.makeFolder, flush
+	b.mirror.makeTop = b.makeFolder
+	b.mirror.flush = flush
+	b.mirror.isPrivate = isBetterHidden(dest, dir)
 	return b
+}
+
+// isBetterHidden reports whether some directory keeps people out of the destination, but not out of dir.
+func isBetterHidden(dest, dir *fsys.Location) bool {
+	const searchByAll = 0o011
+	for depth, above := range dest.Ancestors {
+		isAboveBoth := above.Dir.ID == dir.Info.ID || (depth < len(dir.Ancestors) && above.Dir.ID == dir.Ancestors[depth].Dir.ID)
+		if !isAboveBoth && above.Dir.Perm&searchByAll != searchByAll {
+			return true
+		}
+	}
+	return false
 }
 
 // Folder returns the path of the dated folder, or "" if nothing was saved. It is called after the run.

@@ -39,6 +39,8 @@ type About struct {
 	// Either may be zero.
 	MountPoint string
 	Volume     uint64
+	// InnerMounts has the mount points in the destination at or below which the run changes something.
+	InnerMounts []string
 }
 
 // Amount measures saved files and links. Bytes counts the blocks in use.
@@ -144,6 +146,8 @@ func (t *Trash) readFolder(path string) (*Folder, error) {
 		case "volume":
 			f.MountPoint = rest.text()
 			f.Volume = uint64(rest.number())
+		case "mount":
+			f.InnerMounts = append(f.InnerMounts, rest.text())
 		case "time":
 			f.Time = time.Unix(0, rest.number())
 		case "pass":

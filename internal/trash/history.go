@@ -27,8 +27,17 @@ type History struct {
 	entries []*Entry
 }
 
-// Entry is one path of a History. A path that the run only passed through has
-// Was set to a directory, and nothing else but its Access.
+// Entry is one path of a History. It is in one of these states:
+//
+//	the run              Was        IsRemoved  Became   also
+//	passed through it    Directory  no         Missing  Access
+//	created it           Missing    no         a type   Written
+//	created, removed it  Missing    no         Missing
+//	set its mode         a type     no         Missing  NewMode, Access, Modified, Written
+//	deleted it           a type     yes        Missing  Saved or MovedTo, or neither
+//	replaced it          a type     yes        a type   Saved or neither, Written
+//
+// An entry that was removed has NewMode too, if an earlier pass had set its mode.
 type Entry struct {
 	Parent *Entry
 	Name   string

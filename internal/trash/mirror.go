@@ -16,6 +16,8 @@ type mirror struct {
 	makeTop func(w *work.Worker) (*fsys.DirRef, error)
 	// flush asks for each new directory's name to be on the device.
 	flush bool
+	// isPrivate leaves the top open to its owner alone.
+	isPrivate bool
 
 	mu   sync.Mutex
 	dirs map[*fsys.DirRef]*fsys.DirRef
@@ -29,7 +31,7 @@ func (m *mirror) enter(w *work.Worker, dir *fsys.DirRef) (fsys.WriteDir, error) 
 	if err != nil {
 		return nil, err
 	}
-	return w.Backup.EnterToWrite(ref)
+	return w.Aside.EnterToWrite(ref)
 }
 
 // refOf is called with the lock held.
@@ -41,25 +43,35 @@ func (m *mirror) refOf(w *work.Worker, dir *fsys.DirRef) (*fsys.DirRef, error) {
 	if err != nil {
 		return nil, err
 	}
-	original, err := w.Dest.Enter(dir)
-	if err != nil {
-		return nil, err
+	if dir.Parent != nil || !m.isPrivate {
+		if err := copyAccess(w, dir, ref); err != nil {
+			return nil, err
+		}
 	}
-	access, err := fsys.AccessOf(original)
-	if err != nil {
-		return nil, err
-	}
-	made, err := w.Backup.EnterToWrite(ref)
-	if err != nil {
-		return nil, err
-	}
-	access.Perm |= ownerAll
-	_ = access.GiveTo(made) // It then stays private, and what is saved matters more.
 	if m.dirs == nil {
 		m.dirs = map[*fsys.DirRef]*fsys.DirRef{}
 	}
 	m.dirs[dir] = ref
 	return ref, nil
+}
+
+// copyAccess opens a directory of the mirror to those who can open its original.
+func copyAccess(w *work.Worker, from, to *fsys.DirRef) error {
+	original, err := w.Dest.Enter(from)
+	if err != nil {
+		return err
+	}
+	access, err := fsys.AccessOf(original)
+	if err != nil {
+		return err
+	}
+	made, err := w.Aside.EnterToWrite(to)
+	if err != nil {
+		return err
+	}
+	access.Perm |= ownerAll
+	_ = access.GiveTo(made) // It then stays private, and what is saved matters more.
+	return nil
 }
 
 func (m *mirror) make(w *work.Worker, dir *fsys.DirRef) (*fsys.DirRef, error) {
@@ -79,7 +91,7 @@ func (m *mirror) make(w *work.Worker, dir *fsys.DirRef) (*fsys.DirRef, error) {
 
 // mkdir makes a directory that only its owner can open.
 func (m *mirror) mkdir(w *work.Worker, parent *fsys.DirRef, name string) error {
-	dir, err := w.Backup.EnterToWrite(parent)
+	dir, err := w.Aside.EnterToWrite(parent)
 	if err != nil {
 		return err
 	}

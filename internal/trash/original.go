@@ -78,7 +78,8 @@ func (o Original) copyFile(w *work.Worker, into fsys.WriteDir, name string, flus
 	perm := fsys.ReadACL(file, ".", before.Perm).Narrow(o.Info.Perm)
 	meta := fsys.Meta{Perm: perm, Withheld: fsys.GroupOnly(perm), Modified: o.Info.Modified, Flush: flush}
 	return fsys.WriteFile(into, name, &meta, func(copied fsys.Writer) error {
-		if err := giveOwner(into, name, o.Info.Owner, &meta); err != nil {
+		hasOwner, err := giveOwner(into, name, o.Info.Owner, &meta)
+		if err != nil {
 			return err
 		}
 		if meta.Withheld != 0 { // Its directory may have passed an ACL on.
@@ -89,20 +90,25 @@ func (o Original) copyFile(w *work.Worker, into fsys.WriteDir, name string, flus
 		if _, err := w.Copier.Copy(copied, file, before, w.Meter); err != nil {
 			return err
 		}
+		if hasOwner && meta.Perm == before.Perm {
+			meta.KeepPerm = fsys.CopySetID(file, copied, meta.Perm)
+		}
 		return o.checkUnchanged(file, before)
 	})
 }
 
-// giveOwner gives a new file an owner. If it cannot have the group, meta no longer grants that anything.
-func giveOwner(dir fsys.WriteDir, name string, owner fsys.Owner, meta *fsys.Meta) error {
+// giveOwner gives a new file an owner, and reports whether it has both the user and the group.
+// If it cannot have the group, meta no longer grants that anything.
+func giveOwner(dir fsys.WriteDir, name string, owner fsys.Owner, meta *fsys.Meta) (bool, error) {
 	made, err := dir.Stat(name)
-	if err != nil {
-		return err
+	if err != nil || made.Owner == owner {
+		return err == nil, err
 	}
 	if !fsys.TryChown(dir, name, made.Owner, owner) {
 		meta.Perm &^= fsys.GroupOnly(meta.Perm)
 	}
-	return nil
+	made, err = dir.Stat(name)
+	return made.Owner == owner, err
 }
 
 func (o Original) checkUnchanged(file fsys.Reader, before fsys.Info) error {
@@ -125,8 +131,8 @@ func (o Original) mayChangeLater() bool {
 	if o.Info.Type != fsys.File {
 		return false
 	}
-	if o.Info.Shared {
-		return true
+	if o.Info.Shared || !o.Info.IsYoung() { // Asking takes a lease. An undo notices a write to an old file.
+		return o.Info.Shared
 	}
 	file, err := o.Cursor.Open(o.Dir, o.Name)
 	if err != nil {

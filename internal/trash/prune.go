@@ -83,6 +83,7 @@ func (f *Folder) retire(ctx context.Context) error {
 	if err := f.dropSpare(ctx, tooOld); err != nil || f.Kept.Files > 0 {
 		return err
 	}
+	f.noteRetired()
 	return f.Remove()
 }
 
@@ -150,7 +151,7 @@ func (t *Trash) removeDebris(dir string) (err error) {
 		}
 	}
 	if dir != t.At.Path {
-		_ = os.Remove(dir)
+		removeIfUnused(dir)
 	}
 	return err
 }

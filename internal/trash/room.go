@@ -109,6 +109,9 @@ func (t *Trash) WhyNoRoom(need *Need) string {
 	if copied > CopyLimit {
 		return fmt.Sprintf("%d MiB would have to be copied to the trash, over the limit of %d", copied>>20, CopyLimit>>20)
 	}
+	if free, isKnown := disk.FreeSpace(t.existing().Path); isKnown && copied > free+t.spareBytes() {
+		return fmt.Sprintf("%d MiB would have to be copied to the trash, whose volume has room for %d", copied>>20, free>>20)
+	}
 	if estimate, isKnown := t.readUsage(); isKnown && estimate.kept+bytes <= t.keptLimit() {
 		return ""
 	}
@@ -116,6 +119,12 @@ func (t *Trash) WhyNoRoom(need *Need) string {
 		return fmt.Sprintf("that is %d MiB, and the trash has room for %d", bytes>>20, max(room, 0)>>20)
 	}
 	return ""
+}
+
+// spareBytes estimates what MakeRoom could free.
+func (t *Trash) spareBytes() int64 {
+	estimate, _ := t.readUsage()
+	return estimate.spare
 }
 
 // usage is the bytes of a Folder's Kept and Spare, or of many.

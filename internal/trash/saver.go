@@ -31,6 +31,9 @@ type Options struct {
 	About
 	// KeepsAll saves own copies as foreign files are saved, which an undo asks for.
 	KeepsAll bool
+	// KeepsEmpty keeps the folder even if nothing changes. An undo that only retires a killed
+	// run renews some change times all the same, and the next undo must know that.
+	KeepsEmpty bool
 	// Flush puts the list, and each foreign file, on the device before the destination changes.
 	Flush bool
 	// Series, unless nil, lets the pass share the folder of the one before.
@@ -112,6 +115,9 @@ func (t *Trash) mkdirIn(destDir, path string) error {
 }
 
 func (s *Saver) listPlan(w *work.Worker, p *plan.Plan, description line) (err error) {
+	for _, mountPoint := range s.InnerMounts {
+		description = description.word("mount").text(mountPoint).end()
+	}
 	began := time.Now()
 	if err := s.folder.describe(description.word("pass").number(began.UnixNano()).end(), s.Flush); err != nil {
 		return err
@@ -133,7 +139,7 @@ func (s *Saver) flushWayToFolder(w *work.Worker) error {
 		return err
 	}
 	for range 3 { // The folder, its destination's directory, and the trash.
-		dir, err := w.Backup.EnterToWrite(fsys.RootRef(at, at.Path))
+		dir, err := w.Aside.EnterToWrite(fsys.RootRef(at, at.Path))
 		if err != nil {
 			return err
 		}
@@ -362,11 +368,10 @@ func (s *Saver) dropSpare(ctx context.Context) {
 func (s *Saver) Close() (id string, trashed int) {
 	defer fsys.CloseQuietly(s.lock)
 	isComplete := s.list != nil && s.list.close() == nil
-	// Even an undo that changed nothing has renewed some change times, which the next must know.
-	isWorthKeeping := s.hasChanges || (s.KeepsAll && s.list != nil)
+	isWorthKeeping := s.hasChanges || (s.KeepsEmpty && s.list != nil)
 	if !isWorthKeeping {
 		_ = s.folder.Remove()
-		_ = os.Remove(filepath.Dir(s.folder.Path)) // This fails if there are other runs.
+		removeIfUnused(filepath.Dir(s.folder.Path))
 		return "", 0
 	}
 	isComplete = isComplete && s.folder.describe(s.folder.totals(), false) == nil

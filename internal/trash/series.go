@@ -75,11 +75,16 @@ func (t *Trash) reopen(into, id string) (*Folder, io.Closer) {
 // fits reports whether one folder can hold all that the run and a further plan must save.
 // It has one place for each path.
 func (s *Series) fits(p *plan.Plan) bool {
+	// isChanged has the directories that the run has made or deleted, and all below them.
+	isChanged := map[*plan.Dir]bool{}
 	for dir, node := range p.All() {
 		earlier := s.changed[dir.Key.Text(node.Name)]
-		isBelowChanged := s.changed[dir.Key] != 0
-		if earlier == movedHere || (node.Foreign && (earlier != 0 || isBelowChanged)) {
+		wasChanged := earlier != 0 || isChanged[dir]
+		if earlier == movedHere || (node.Foreign && wasChanged) {
 			return false
+		}
+		if node.Dir != nil && wasChanged {
+			isChanged[node.Dir] = true
 		}
 	}
 	return true

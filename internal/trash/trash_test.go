@@ -128,6 +128,11 @@ func TestOnlyTheLatestSyncsKeepTheirOwnCopies(t *testing.T) {
 	require.Equal(t, first, runs[20].ID)
 	s.Require(s.Relative(runs[20].Path), tree{"mine": "mine"})
 
+	for range 20 {
+		require.NoError(t, s.undo())
+	}
+	require.ErrorIs(t, s.undo(), treesync.ErrSourceMissing, "the two syncs after the first have lost their folders")
+
 	_, err := treesync.UndoRun(t.Context(), s.spec, first)
 	require.ErrorContains(t, err, "only those of the latest 20 syncs are kept")
 	require.Equal(t, "mine", s.Read("dst")["mine"])
@@ -229,4 +234,52 @@ func TestAWatchersPassesAfterTheFirstAreOneRun(t *testing.T) {
 	s.Require(s.Relative(s.runs()[0].Path), tree{"page": "first", "old": "old"})
 	require.NoError(t, s.undo())
 	s.Require("dst", tree{"page": "first", "old": "old"})
+}
+
+func TestAForeignFileInADirectoryThatAWatcherMadeComesBack(t *testing.T) {
+	s := newSite(t, tree{"src/page": "page", "dst/": ""})
+	ctx, stop := context.WithCancel(t.Context())
+	ended := make(chan error)
+	go func() { ended <- treesync.Watch(ctx, s.spec, treesync.WatchOptions{}) }()
+	await := func(path string, isThere bool) {
+		require.Eventually(t, func() bool {
+			_, err := os.Lstat(s.Path(path))
+			return (err == nil) == isThere
+		}, time.Minute, 5*time.Millisecond)
+	}
+	await("dst/page", true)
+	s.Write(tree{"src/d/x": "x"})
+	await("dst/d/x", true)
+	s.Write(tree{"mine/y": "precious"})
+	s.Rename("mine", "dst/d/sub")
+	s.Remove("src/d")
+	await("dst/d", false)
+	stop()
+	require.NoError(t, <-ended)
+
+	for s.Read("dst")["d/sub/y"] != "precious" {
+		require.NoError(t, s.undo())
+	}
+}
+
+func TestAnUndoDoesNotPassOverASyncThatHasNoFolder(t *testing.T) {
+	for name, prepare := range map[string]func(*site){
+		"no trash":    func(s *site) { s.spec.NoTrash = true },
+		"a backup":    func(s *site) { s.spec.BackupDir = "backups" },
+		"a new start": func(s *site) { s.Remove("dst") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newSite(t, tree{"src/page": "1", "dst/mine": "mine"})
+			first := s.sync().Run
+			s.Write(tree{"src/page": "22"})
+			prepare(s)
+			require.Empty(t, s.sync().Run)
+			err := s.undo()
+			require.ErrorIs(t, err, treesync.ErrSourceMissing)
+			require.ErrorContains(t, err, first)
+			_, err = treesync.UndoRun(t.Context(), s.spec, first)
+			require.NoError(t, err)
+			s.Require("dst", tree{"page": "22", "mine": "mine"})
+		})
+	}
 }

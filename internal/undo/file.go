@@ -27,7 +27,7 @@ type original struct {
 
 // Build links the entry where it can, which brings back all that it had.
 func (o *original) Build(w *work.Worker, dir fsys.WriteDir, name string, flush bool) (size int64, err error) {
-	from := trash.Original{Cursor: &w.Backup, Dir: o.dir, Name: o.name, Info: o.info}
+	from := trash.Original{Cursor: &w.Aside, Dir: o.dir, Name: o.name, Info: o.info}
 	if o.mayLink && from.Link(dir, name) == nil {
 		return 0, nil
 	}
@@ -52,7 +52,7 @@ func (p *planner) findSaved(entry *trash.Entry) *original {
 		return nil // On a volume that folds case, what has its name may be another's.
 	}
 	dir := p.saved.Of(entry.Parent)
-	info, err := p.w.Backup.Stat(dir, entry.Name)
+	info, err := p.w.Aside.Stat(dir, entry.Name)
 	if err != nil && !fsys.BadPath(err) {
 		p.Log.Fail("read", dir.Label(entry.Name), err)
 	}
@@ -70,11 +70,24 @@ func (p *planner) findMoved(entry *trash.Entry) *original {
 	}
 	dir := p.liveDir(to.Parent)
 	info, err := p.w.Dest.Stat(dir.Ref, to.Name)
-	if err != nil || info.Type != fsys.File || !p.isAsWritten(dir, to, &info) {
+	if err != nil || info.Type != fsys.File {
+		return nil
+	}
+	if written := to.Written; hasOnlyNewMode(written, &info) {
+		info.Perm = narrowTo(info.Perm, *written.Perm)
+	} else if !p.isAsWritten(dir, to, &info) {
 		return nil
 	}
 	info.Modified = entry.Modified
 	return &original{dir: dir.Ref, name: to.Name, info: info}
+}
+
+// hasOnlyNewMode reports whether a change of mode explains all that has happened to a file since it was written.
+func hasOnlyNewMode(written *trash.Version, now *fsys.Info) bool {
+	if written == nil || written.Perm == nil || now.Perm == *written.Perm {
+		return false
+	}
+	return now.ID.Inode == written.Inode && now.Size == written.Size && now.Modified.Equal(written.Modified)
 }
 
 // liveDir describes a directory of the destination well enough to ask the record about its files.
@@ -186,13 +199,13 @@ func (p *planner) isAlreadyBack(dir *plan.Dir, from *original, name string, now 
 	case now.ID == was.ID && dir.Volume.IDs.Unique():
 		return true
 	case now.Type == fsys.Symlink:
-		saved, savedErr := p.w.Backup.ReadLink(from.dir, from.name)
+		saved, savedErr := p.w.Aside.ReadLink(from.dir, from.name)
 		present, presentErr := p.w.Dest.ReadLink(dir.Ref, name)
 		return savedErr == nil && presentErr == nil && saved == present && now.Owner == was.Owner
 	case now.Type != fsys.File || now.Size != was.Size || now.Perm != was.Perm || !now.Modified.Equal(was.Modified):
 		return false
 	}
-	saved, err := p.w.Backup.Open(from.dir, from.name)
+	saved, err := p.w.Aside.Open(from.dir, from.name)
 	if err != nil {
 		return false
 	}

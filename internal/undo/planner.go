@@ -164,8 +164,8 @@ func setAccess(dir *plan.Dir, access fsys.Access) {
 
 // restoreDirMode returns Metadata if a directory that exists gets other access.
 func (p *planner) restoreDirMode(dir *plan.Dir, entry *trash.Entry) plan.Op {
-	// A run that is killed leaves a read-only directory open to its owner.
-	isLeftUnlocked := !p.history.KilledBy.IsZero() && dir.OldPerm == entry.Access.Perm|0o700
+	// A sync or an undo that is cut short may leave a read-only directory open to its owner.
+	isLeftUnlocked := dir.OldPerm != entry.Access.Perm && dir.OldPerm == entry.Access.Perm|0o700
 	if entry.Was != fsys.Directory || (entry.NewMode == nil && !entry.IsRemoved && !isLeftUnlocked) {
 		return 0
 	}
@@ -287,7 +287,7 @@ func (p *planner) leave(dir *plan.Dir, name string, cause error) {
 // lack notes an entry that cannot be put back as it was. The text says why.
 func (p *planner) lack(dir *plan.Dir, name, why string) {
 	p.lacksFiles = true
-	cause := fmt.Errorf("%s; so nothing that the run created is removed", why)
+	cause := fmt.Errorf("%s; nothing that the run created is removed", why)
 	p.problems = append(p.problems, problem{op: "put back", path: dir.Ref.Label(name), cause: cause})
 }
 

@@ -3,6 +3,7 @@
 package undo
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/treesync/treesync/internal/fsys"
@@ -84,10 +85,32 @@ func Make(w *work.Worker, options Options) (*Undo, error) {
 		p.removesNothing = true
 		p.planRoot()
 	}
+	p.checkAllReturn()
 	p.joinMoves()
 	p.fitIntoTrash()
 	return p.Undo, nil
 }
+
+// checkAllReturn keeps the folder from being retired with a file that the plan has no place for.
+func (p *planner) checkAllReturn() {
+	if len(p.problems) > 0 || p.Log.Failed() {
+		return // It stays anyway.
+	}
+	isReturning := map[*trash.Entry]bool{}
+	for _, r := range p.returns {
+		isReturning[r.entry] = true
+	}
+	for entry := range p.history.All() {
+		if entry.Saved == nil || entry.IsBack || isReturning[entry] || entry.Was == fsys.Other {
+			continue
+		}
+		cause := errors.New("its directory was not there before the run; it stays in the trash, from where you can copy it")
+		p.problems = append(p.problems, problem{op: "put back", path: p.saved.Of(entry.Parent).Label(entry.Name), cause: cause})
+	}
+}
+
+// IsWhole reports whether the plan, if it succeeds, takes all of the run back.
+func (u *Undo) IsWhole() bool { return len(u.problems) == 0 }
 
 // ReportProblems puts into the log what keeps the run from being wholly taken back.
 func (u *Undo) ReportProblems() {
@@ -140,7 +163,7 @@ func (u *Undo) release(w *work.Worker, back []*returning) {
 		// A link would tie the trash to a live file. A copy stays, in case a flush has failed.
 		now, err := w.Dest.Stat(r.dir.Ref, r.name)
 		if err == nil && r.savedIn != nil && now.ID == r.was.ID {
-			if dir, err := w.Backup.EnterToWrite(r.savedIn); err == nil {
+			if dir, err := w.Aside.EnterToWrite(r.savedIn); err == nil {
 				_ = dir.Remove(r.entry.Name) // Otherwise it goes with the folder.
 			}
 		}

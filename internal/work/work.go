@@ -19,22 +19,22 @@ type Worker struct {
 }
 
 // Tools are what a worker holds. A cursor is named after the tree that it is for;
-// Backup also serves the trash.
+// Aside is for where old files are put: the trash, or a backup.
 type Tools struct {
-	Source       fsys.Cursor
-	Dest, Backup fsys.WriteCursor
-	Copier       fsys.Copier
+	Source      fsys.Cursor
+	Dest, Aside fsys.WriteCursor
+	Copier      fsys.Copier
 }
 
 func newTools(handles int) *Tools {
 	cursor := fsys.Cursor{Capacity: handles}
-	return &Tools{Source: cursor, Dest: fsys.WriteCursor{Cursor: cursor}, Backup: fsys.WriteCursor{Cursor: cursor}}
+	return &Tools{Source: cursor, Dest: fsys.WriteCursor{Cursor: cursor}, Aside: fsys.WriteCursor{Cursor: cursor}}
 }
 
 func (t *Tools) close() {
 	t.Source.Close()
 	t.Dest.Close()
-	t.Backup.Close()
+	t.Aside.Close()
 	t.Copier.Release()
 }
 

@@ -1,6 +1,7 @@
 package treesync_test
 
 import (
+	"io/fs"
 	"os"
 	"strings"
 	"syscall"
@@ -66,6 +67,21 @@ func TestBackupsInADirectoryThatTheSameRunCreates(t *testing.T) {
 	spec.BackupDir, spec.Jobs = "dst/var/backups", 1
 	box.Require(strings.TrimPrefix(mustSync(t, spec).Backup, box.Root), tree{"a": "old"})
 	require.Equal(t, "f", box.Read("dst")["var/f"])
+}
+
+func TestABackupOfAHiddenDestinationIsPrivate(t *testing.T) {
+	treetest.NeedModes(t)
+	treetest.Each(t, treetest.OnDisk, func(t *testing.T, box *sandbox) {
+		box.Write(tree{"src/f": "f", "home/dst/secret": "s"})
+		box.Chmod("home", 0o700)
+		for backupDir, want := range map[string]fs.FileMode{"backups": 0o700, "home/backups": 0o755} {
+			box.Write(tree{"home/dst/secret": "s"})
+			spec := box.Spec()
+			spec.Into, spec.BackupDir = "home/dst", backupDir
+			folder := strings.TrimPrefix(mustSync(t, spec).Backup, box.Root)
+			box.RequireMode(folder, want)
+		}
+	})
 }
 
 func TestAHardLinkedFileEditedAfterItWasComparedIsSaved(t *testing.T) {

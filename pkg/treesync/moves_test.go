@@ -136,3 +136,14 @@ func TestWithoutLinksAMoveIsACopy(t *testing.T) {
 	box.Require("dst", tree{"new/f": "f"})
 	require.Equal(t, []tree{{"old/": "", "old/f": "f"}}, saved(box))
 }
+
+func TestAMovedFileComesBackAlthoughItsModeHasChanged(t *testing.T) {
+	treetest.NeedModes(t)
+	box := mirrored(t, tree{"src/old/f": "f"})
+	box.Rename("src/old", "src/new")
+	require.Equal(t, 1, mustSync(t, trashing(box)).Moved)
+	box.Chmod("dst/new/f", 0o600)
+	mustUndo(t, box)
+	box.Require("dst", tree{"old/f": "f", "new/f": "f"})
+	box.RequireMode("dst/old/f", 0o600)
+}

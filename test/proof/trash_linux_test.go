@@ -28,13 +28,13 @@ func TestTheTrashOnAnotherVolumeKeepsOwners(t *testing.T) {
 	p.Write(under("dst", mine))
 	p.Write(treetest.Tree{"src/f": "new!"})
 	p.tool("chown", "-hR", "12:34", p.Path("dst/d"))
-	p.Chmod("dst/d/mine", 0o640)
+	p.tool("chmod", "4640", p.Path("dst/d/mine"))
 	p.Touch("dst/d/mine", withFraction)
 
 	require.True(t, strings.HasSuffix(p.sync(0), "treesync undo dst\n"))
 	p.undo()
 	p.Require("dst", mine)
-	p.RequireMode("dst/d/mine", 0o640)
+	require.Equal(t, "4640", p.tool("stat", "--format=%a", p.Path("dst/d/mine")))
 	require.True(t, withFraction.Equal(p.Info("dst/d/mine").Modified))
 	require.Equal(t, "12:34\n12:34\n12:34", p.tool("stat", "--format=%u:%g", p.Path("dst/d"), p.Path("dst/d/mine"), p.Path("dst/d/l")))
 }
@@ -42,9 +42,12 @@ func TestTheTrashOnAnotherVolumeKeepsOwners(t *testing.T) {
 func TestATrashOnAFullDiskLosesNothing(t *testing.T) {
 	p := newProcess(t)
 	p.mount("trash", "mount", "-t", "tmpfs", "-o", "size=64k", "tmpfs")
-	mine := treetest.Tree{"f": strings.Repeat("f", 100<<10), "stale": strings.Repeat("s", 100<<10)}
+	p.Write(treetest.Tree{"src/f": "new", "dst/f": strings.Repeat("f", 100<<10)})
+	require.Contains(t, p.sync(2, "--dry-run"), "whose volume has room for")
+
+	// These would fit, but for the run's list.
+	mine := treetest.Tree{"f": strings.Repeat("f", 60<<10), "stale": "s"}
 	p.Write(under("dst", mine))
-	p.Write(treetest.Tree{"src/f": "new"})
 	require.Contains(t, p.sync(1), "--no-trash")
 	p.Require("dst", mine)
 	require.Empty(t, treesync.ListTrash(p.Path("trash")))

@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/treesync/treesync/pkg/treesync"
 	"github.com/treesync/treesync/test/treetest"
 )
 
@@ -25,11 +26,13 @@ func TestAnUndoThatLacksOwnCopiesRemovesNothing(t *testing.T) {
 	p.mount("dst", "mount", "-t", "tmpfs", "tmpfs")
 	p.Write(treetest.Tree{"src/page": "1", "src/1.js": "1"})
 	p.sync(0)
+	first := treesync.ListTrash(p.Path("trash"))[0].ID
 	p.Remove("src/1.js")
 	p.Write(treetest.Tree{"src/page": "22", "src/2.js": "2", "dst/notes": "mine"})
 	p.sync(0)
 	for range 2 {
-		require.Contains(t, p.tryUndo(1), "dst/1.js: it was not kept: the trash is on another volume")
+		treetest.RequireMentions(t, p.tryUndo(1), "dst/1.js: it was not kept: the trash is on another volume", "--run "+first)
+		require.Len(t, treesync.ListTrash(p.Path("trash")), 3, "two syncs, and the undo that brought something back")
 		p.Require("dst", treetest.Tree{"page": "22", "2.js": "2", "notes": "mine"})
 	}
 }
@@ -118,7 +121,7 @@ func TestVolumesThatAreGoneStopARun(t *testing.T) {
 			unmount()
 			before := p.Read("dst")
 			require.Contains(t, p.sync(2), "--allow unmounted")
-			if mountPoint == "dst" {
+			if strings.HasPrefix(mountPoint, "dst") {
 				require.Contains(t, p.tryUndo(2), "nothing is mounted there now")
 			}
 			p.Require("dst", before)
@@ -178,4 +181,33 @@ func TestSwappedArgumentsThatChangeNothingRecordNothing(t *testing.T) {
 	p.sync(0, "--exclude", "key")
 	require.Contains(t, p.syncPaths(2, "dst", "src", "--max-delete", "5"), "--allow reverse")
 	require.Contains(t, p.syncPaths(0, "dst", "src", "--allow", "reverse"), "1 file went to the trash")
+}
+
+func TestAVolumeIsNotForgottenWhileItsCopiesAreKept(t *testing.T) {
+	needRoot(t)
+	p := newProcess(t)
+	p.Write(treetest.Tree{"src/f": "f", "src/disk/": ""})
+	p.tool("mount", "-t", "tmpfs", "tmpfs", p.Path("src/disk"))
+	p.Write(treetest.Tree{"src/disk/photo": "photo"})
+	p.sync(0)
+	p.tool("umount", p.Path("src/disk"))
+	p.sync(0, "--exclude", "disk", "--preserve", "disk")
+	require.Contains(t, p.sync(2), "--allow unmounted")
+}
+
+func TestAllOrNothingPutsAReadOnlyTreeInAFilesPlace(t *testing.T) {
+	p := newProcess(t)
+	p.Write(treetest.Tree{"src/c/sub/a": "a", "dst/c": "a file"})
+	p.Chmod("src/c/sub", 0o555)
+	p.sync(0, "--all-or-nothing")
+	p.Require("dst", treetest.Tree{"c/sub/a": "a"})
+}
+
+func TestASyncThatFailedInPartStillHasADirection(t *testing.T) {
+	p := newProcess(t)
+	p.Write(treetest.Tree{"src/a": "a", "src/unreadable": "u"})
+	p.Chmod("src/unreadable", 0o200)
+	p.dropRoot()
+	p.sync(1)
+	require.Contains(t, p.syncPaths(2, "dst", "src"), "--allow reverse")
 }

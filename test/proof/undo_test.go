@@ -248,8 +248,9 @@ func (o deathOrder) suffer(t *testing.T, how string) bool {
 func deploy(t *testing.T, o deathOrder, box *treetest.Sandbox) {
 	box.Write(treetest.Tree{
 		"src/page": "page 1", "src/old/a": "a 1", "src/old/b": "b 1", "src/gone/deep/c": "c 1",
-		"src/mode": "mode 1", "src/kind": "kind 1", "src/dir/x": "x 1", "dst/": "",
+		"src/mode": "mode 1", "src/kind": "kind 1", "src/dir/x": "x 1", "src/locked/f": "f 1", "dst/": "",
 	})
+	box.Chmod("src/locked", 0o555)
 	box.Age("src")
 	o.At, o.Undoes = 0, false
 	_, err := o.run(t.Context(), nil)
@@ -260,7 +261,7 @@ func deploy(t *testing.T, o deathOrder, box *treetest.Sandbox) {
 	box.Rename("src/old", "src/new")
 	box.Chmod("src/mode", 0o444)
 	box.Write(treetest.Tree{
-		"src/page": "page 22", "src/fresh/f": "f 2", "src/kind/k": "k 2", "src/dir": "dir 2", "src/edited": "edited 2",
+		"src/page": "page 22", "src/fresh/f": "f 2", "src/kind/k": "k 2", "src/dir": "dir 2", "src/edited": "edited 2", "src/locked/f": "f 22",
 		"dst/mine": "mine 0", "dst/edited": "edited 00", "dst/gone/mine": "mine 00",
 	})
 }
