@@ -85,16 +85,16 @@ func checkZipName(ctx context.Context, file *io.SectionReader, stored *zip.File)
 // checkZipEnd looks at the record that ends a zip, before the directory is read into memory.
 func checkZipEnd(file *io.SectionReader) error {
 	startsWithEntry := hasAt(file, 0, entrySignature)
-	end, err := findZipEnd(file)
+	end, err := FindZipEnd(file)
 	switch {
 	case err != nil:
 		return err
 	case end == nil && !startsWithEntry:
 		return &problem{cause: "it is not a valid zip or tar archive", advice: "give " + knownFormats}
-	case end != nil && end.entries > maxEntries:
+	case end != nil && end.Entries > maxEntries:
 		return errTooManyEntries
 	// A zip that is cut may end with one that it holds, which archive/zip would read instead.
-	case startsWithEntry && (end == nil || !hasAt(file, end.directoryOffset, directorySignature)):
+	case startsWithEntry && (end == nil || !hasAt(file, end.DirectoryOffset, directorySignature)):
 		return &problem{cause: "it is not a valid zip: it is cut short, or its end is damaged", advice: fetchAgain}
 	}
 	return nil
@@ -106,11 +106,11 @@ func hasAt(file io.ReaderAt, offset uint64, signature string) bool {
 	return string(found) == signature
 }
 
-// zipEnd is what the last record of a zip says about the directory of entries.
-type zipEnd struct{ entries, directoryOffset uint64 }
+// ZipEnd is what the last record of a zip says about the directory of entries.
+type ZipEnd struct{ Entries, DirectoryOffset uint64 }
 
-// findZipEnd returns nil if there is no such record.
-func findZipEnd(file *io.SectionReader) (*zipEnd, error) {
+// FindZipEnd reads the record that ends a zip. It returns nil if there is none.
+func FindZipEnd(file *io.SectionReader) (*ZipEnd, error) {
 	// A zip64 record and its locator may stand before the record, and a comment after it.
 	const endSize, end64Size, locatorSize = 22, 56, 20
 	const longestTail = end64Size + locatorSize + endSize + math.MaxUint16
@@ -126,9 +126,9 @@ func findZipEnd(file *io.SectionReader) (*zipEnd, error) {
 	order := binary.LittleEndian
 	at64 := at - locatorSize - end64Size
 	if at64 >= 0 && bytes.HasPrefix(tail[at64:], []byte(end64Signature)) {
-		return &zipEnd{entries: order.Uint64(tail[at64+32:]), directoryOffset: order.Uint64(tail[at64+48:])}, nil
+		return &ZipEnd{Entries: order.Uint64(tail[at64+32:]), DirectoryOffset: order.Uint64(tail[at64+48:])}, nil
 	}
-	return &zipEnd{entries: uint64(order.Uint16(tail[at+10:])), directoryOffset: uint64(order.Uint32(tail[at+16:]))}, nil
+	return &ZipEnd{Entries: uint64(order.Uint16(tail[at+10:])), DirectoryOffset: uint64(order.Uint32(tail[at+16:]))}, nil
 }
 
 func (a *Archive) indexZip(ctx context.Context, reader *zip.Reader) error {
@@ -381,7 +381,7 @@ func extraField(stored *zip.File, wanted uint16) []byte {
 // zipTime prefers a Unix timestamp to the DOS time, which has no zone and counts in steps of 2 seconds.
 func zipTime(stored *zip.File) time.Time {
 	const hasModified = 1
-	dos := dosTime(stored.ModifiedDate, stored.ModifiedTime) // Modified does not tell which field it came from.
+	dos := DOSTime(stored.ModifiedDate, stored.ModifiedTime, time.Local) // Modified does not tell which field it came from.
 	var seconds []byte
 	if field := extraField(stored, fieldTimestamp); len(field) >= 5 && field[0]&hasModified != 0 {
 		seconds = field[1:]
@@ -399,15 +399,15 @@ func zipTime(stored *zip.File) time.Time {
 	return time.Unix(int64(exact), 0)
 }
 
-// dosTime reads a date and a time that have no zone, and so are taken to be local.
-func dosTime(date, clock uint16) time.Time {
+// DOSTime reads a zip entry's date and time, which do not say in which zone they are.
+func DOSTime(date, clock uint16, zone *time.Location) time.Time {
 	year := 1980 + int(date>>9)
 	month := time.Month(max(date>>5&0xf, 1))
 	day := int(date & 0x1f)
 	hour := int(clock >> 11)
 	minute := int(clock >> 5 & 0x3f)
 	second := int(clock&0x1f) * 2
-	return time.Date(year, month, day, hour, minute, second, 0, time.Local)
+	return time.Date(year, month, day, hour, minute, second, 0, zone)
 }
 
 // The attributes of an entry: Unix's in the upper half, and DOS's in the lower.

@@ -14,6 +14,7 @@ import (
 	"github.com/treesync/treesync/internal/fsys/disk"
 	"github.com/treesync/treesync/internal/identity"
 	"github.com/treesync/treesync/internal/option"
+	"github.com/treesync/treesync/internal/pack"
 	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/internal/work"
 )
@@ -24,6 +25,9 @@ import (
 func (j *Job) locateDest() (*fsys.Location, error) {
 	into := j.into()
 	dest, err := locateDir(j.FS, into, "the destination")
+	if refusal, ok := errors.AsType[*report.Refusal](err); ok && refusal.Advice == nameADirectory && pack.FormatOf(into) != "" {
+		refusal.Advice += " or, to write the archive, use " + j.Terms.Spell(option.PackAs)
+	}
 	if err != nil || j.NoDelete {
 		return dest, err
 	}
@@ -116,11 +120,13 @@ func stepsTo(on fsys.Filesystem, path string) (steps []*fsys.Location) {
 	}
 }
 
+const nameADirectory = "name a directory"
+
 // locateDir finds a directory that is to be written in, and may be missing yet.
 func locateDir(on fsys.Filesystem, path, role string) (*fsys.Location, error) {
 	dir, err := locateOutput(on, path, role)
 	if err == nil && dir.Exists() && dir.Info.Type != fsys.Directory {
-		return nil, report.Refuse(report.ErrInvalidSpec, path, fmt.Sprintf("%s %s is a file", role, report.Quote(path)), "name a directory")
+		return nil, report.Refuse(report.ErrInvalidSpec, path, fmt.Sprintf("%s %s is a file", role, report.Quote(path)), nameADirectory)
 	}
 	return dir, err
 }

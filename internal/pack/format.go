@@ -22,11 +22,11 @@ var extensions = []struct {
 	{".tzst", option.PackTarZst},
 }
 
-// formatOf returns the format that a name's extension stands for, or "" if there is none.
-func formatOf(name string) option.Pack {
+// FormatOf returns the format that a name's extension stands for, or "" if there is none.
+func FormatOf(name string) option.Pack {
 	name = strings.ToLower(name)
 	for _, known := range extensions {
-		if strings.HasSuffix(name, known.suffix) {
+		if strings.HasSuffix(name, known.suffix) && name != known.suffix {
 			return known.format
 		}
 	}

@@ -6,12 +6,12 @@ import (
 	"context"
 	"errors"
 	"io"
-	"math"
 	"strings"
 	"time"
 
 	"github.com/klauspost/compress/flate"
 
+	"github.com/treesync/treesync/internal/archive"
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/work"
 )
@@ -21,33 +21,15 @@ import (
 
 var errBadZip = errors.New("it is no zip, or is damaged")
 
-// findDirectory returns where the central directory starts, and how many entries it has.
-func (o *oldArchive) findDirectory() (offset int64, entries uint64, err error) {
-	const longestTail = end64Size + locatorSize + endSize + math.MaxUint16
-	tail, err := io.ReadAll(o.from(max(o.info.Size-longestTail, 0)))
-	if err != nil {
-		return 0, 0, err
-	}
-	lastStart := max(len(tail)-endSize+len(endSignature), 0)
-	at := bytes.LastIndex(tail[:lastStart], []byte(endSignature))
-	if at < 0 {
-		return 0, 0, errBadZip
-	}
-	if at64 := at - locatorSize - end64Size; at64 >= 0 && bytes.HasPrefix(tail[at64:], []byte(end64Signature)) {
-		return int64(little.Uint64(tail[at64+48:])), little.Uint64(tail[at64+32:]), nil
-	}
-	return int64(little.Uint32(tail[at+16:])), uint64(little.Uint16(tail[at+10:])), nil
-}
-
 func (o *oldArchive) scanZip(ctx context.Context, visit func(*oldEntry) error) error {
-	offset, entries, err := o.findDirectory()
-	if err != nil {
-		return err
+	end, err := archive.FindZipEnd(o.from(0))
+	if err != nil || end == nil {
+		return errBadZip
 	}
 	// The buffer holds the longest header: three parts of up to 64 KiB follow the fixed one.
-	directory := bufio.NewReaderSize(work.Stoppable(ctx, o.from(offset)), 256<<10)
+	directory := bufio.NewReaderSize(work.Stoppable(ctx, o.from(int64(end.DirectoryOffset))), 256<<10)
 	var old oldEntry
-	for range entries {
+	for range end.Entries {
 		header, err := directory.Peek(centralSize)
 		if err != nil || !bytes.HasPrefix(header, []byte(centralSignature)) {
 			return errBadZip
@@ -74,7 +56,7 @@ func parseCentralHeader(header []byte, name string) oldEntry {
 		name:     name,
 		kind:     fsys.File,
 		perm:     unixPerm(mode & unixPermMask),
-		modified: fromDOSTime(little.Uint32(header[12:])),
+		modified: archive.DOSTime(little.Uint16(header[14:]), little.Uint16(header[12:]), time.UTC).Unix(),
 		size:     int64(little.Uint32(header[24:])),
 		data: zipData{
 			oldOffset:     int64(little.Uint32(header[42:])),
@@ -90,13 +72,6 @@ func parseCentralHeader(header []byte, name string) oldEntry {
 		old.kind = fsys.Symlink
 	}
 	return old
-}
-
-func fromDOSTime(stored uint32) int64 {
-	date, clock := int(stored>>16), int(stored&0xffff)
-	year, month, day := 1980+date>>9, time.Month(date>>5&0xf), date&0x1f
-	hour, minute, second := clock>>11, clock>>5&0x3f, clock&0x1f*2
-	return time.Date(year, month, day, hour, minute, second, 0, time.UTC).Unix()
 }
 
 // addExtraFields takes in the fields that this package writes.

@@ -52,7 +52,7 @@ func Configure(s *spec.Spec, chmod option.ModeChanges) (*Settings, error) {
 	}
 	settings := &Settings{Format: s.Pack, Date: defaultDate, OwnDates: s.SourceModTimes, DirPerm: s.DirMode, Chmod: chmod}
 	if s.Pack == option.PackAuto {
-		settings.Format = formatOf(s.Into)
+		settings.Format = FormatOf(s.Into)
 	}
 	if settings.Format == "" {
 		return nil, invalid(fmt.Sprintf("the name %s does not tell the archive's format", report.Quote(s.Into)),

@@ -33,9 +33,7 @@ const (
 const (
 	localSize   = 30
 	centralSize = 46
-	endSize     = 22
 	end64Size   = 56
-	locatorSize = 20
 )
 
 const (

@@ -11,6 +11,7 @@ import (
 
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/option"
+	"github.com/treesync/treesync/internal/pack"
 	"github.com/treesync/treesync/internal/plan"
 	"github.com/treesync/treesync/internal/report"
 	"github.com/treesync/treesync/internal/source"
@@ -27,8 +28,7 @@ var (
 	variableName = regexp.MustCompile(`(^|[\W_])\$[A-Za-z_]|\$[{(]+ ?[A-Za-z_]|%[A-Za-z_]\w{2,}%|^~$`)
 	// quotedNames matches one or more whole names of a path that have quotes around them.
 	quotedNames = regexp.MustCompile(`(^|/)('.*'|".*"|‘.*’|“.*”)(/|$)`)
-	// packableName matches the archives that treesync writes, and otherArchive those that it does not.
-	packableName = regexp.MustCompile(`(?i).\.(zip|jar|war|tar|tar\.gz|tgz|tar\.zst|tzst)$`)
+	// otherArchive matches the names of archives that treesync does not write.
 	otherArchive = regexp.MustCompile(`(?i).\.(tar\.(xz|bz2|lz|lz4|lzma|z)|txz|tbz2?|7z|rar)$`)
 	// wildcard leaves out "[id]" and "{slug}", which are common names.
 	wildcard = regexp.MustCompile(`[*?]|\{.*,.*\}|\[.-.\]`)
@@ -112,7 +112,7 @@ func (r *review) checkFileNameAsDest() {
 	case r.Sources.IsLoneFile() && isNamedLike(name, copyName(r.Sources.Roots[0])):
 		cause += fmt.Sprintf(", with %s in it", report.Quote(copyName(r.Sources.Roots[0])))
 		advice = r.adviceToCopyAs(name)
-	case packableName.MatchString(name):
+	case pack.FormatOf(name) != "":
 		advice = "to write an archive, use " + r.packOption()
 	case otherArchive.MatchString(name):
 		advice = "treesync writes no such archive, but " + r.packOption() + " writes a .zip, .tar, .tar.gz or .tar.zst"
