@@ -114,7 +114,7 @@ func scriptClosedPipe(ts *testscript.TestScript, args []string) {
 func scriptProcess(ts *testscript.TestScript, args []string) *exec.Cmd {
 	process := exec.Command(args[0], args[1:]...)
 	process.Dir = ts.MkAbs(".")
-	for _, name := range []string{"PATH", "HOME", "USERPROFILE", "SYSTEMROOT", "TMP", "GORACE", "GOCOVERDIR", "TREESYNC_CACHE"} {
+	for _, name := range []string{"PATH", "HOME", "USERPROFILE", "SYSTEMROOT", "TMP", "GORACE", "GOCOVERDIR", "TREESYNC_CACHE", "TREESYNC_TRASH"} {
 		process.Env = append(process.Env, name+"="+ts.Getenv(name))
 	}
 	return process

@@ -48,7 +48,7 @@ func startInTerminal(t *testing.T, line string) *terminal {
 
 	term.process = exec.Command("sh", "-c", line)
 	term.process.Dir = term.box.Root
-	term.process.Env = append(os.Environ(), "TREESYNC_CACHE="+term.box.Path("cache"), "GORACE=atexit_sleep_ms=0")
+	term.process.Env = append(os.Environ(), "TREESYNC_CACHE="+term.box.Path("cache"), "TREESYNC_TRASH="+term.box.Path("trash"), "GORACE=atexit_sleep_ms=0")
 	term.process.Stdin, term.process.Stdout, term.process.Stderr = device, device, device
 	term.process.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
 	require.NoError(t, term.process.Start())
