@@ -16,11 +16,12 @@ linters:
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
     revive:
       enable-default-rules: true
-      rules:
-        - name: exported
-          disabled: true
     testifylint:
       disable: [require-error]
+  exclusions:
+    rules:
+      # These types only override methods of afero.Fs.
+      - {path: ^test/filesystems/, text: 'exported: exported method'}
 formatters:
   enable: [gofmt, goimports]
 issues:

@@ -74,6 +74,7 @@ func (j *Job) Path(given string) string { return fsys.Join(j.Dir, given) }
 // Allowed returns the likely mistakes that the job means.
 func (j *Job) Allowed() option.Allowed { return option.Allowed{Names: j.Allow, All: j.Force} }
 
+// Concurrent reports whether all of the job's filesystems may be used from several goroutines.
 func (j *Job) Concurrent() bool {
 	for _, from := range j.Sources.Sources {
 		if !from.FS.Caps().Concurrent {

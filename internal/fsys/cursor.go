@@ -1,7 +1,6 @@
 package fsys
 
 import (
-	"cmp"
 	"errors"
 	"io/fs"
 	"iter"
@@ -67,7 +66,7 @@ func (c *Cursor) openRef(ref *DirRef) (Dir, error) {
 	if err != nil {
 		return nil, err
 	}
-	return parent.OpenDir(cmp.Or(ref.Alias, ref.Name))
+	return parent.OpenDir(ref.Name)
 }
 
 // openVerified opens a root, which must still be the one that was located:

@@ -17,8 +17,6 @@ type DirRef struct {
 	// Parent is nil for a root.
 	Parent *DirRef
 	Name   string
-	// Alias, unless empty, is the temporary name that the directory has for now.
-	Alias string
 	// Depth counts the names from the root.
 	Depth int
 	// At is set for a root, and for a link that is followed: these are opened by path.

@@ -82,16 +82,16 @@ const (
 type MapKind uint8
 
 const (
-	// MapsUnsure: nothing tells whether a file is mapped. An overlay grants a lease
+	// MapsUnsure means that nothing tells whether a file is mapped. An overlay grants a lease
 	// on one that is, and a network mount knows only of this machine.
 	MapsUnsure MapKind = iota
-	// MapsLeased: a lease is refused while anyone has the file open or mapped for writing.
+	// MapsLeased means that a lease is refused while anyone has the file open or mapped for writing.
 	MapsLeased
-	// MapsLeasedBehind: the volume is a view of one with MapsLeased, and a Reader may be a View.
+	// MapsLeasedBehind means that the volume is a view of one with MapsLeased, and a Reader may be a View.
 	MapsLeasedBehind
-	// MapsHidden: pages are never written back, so a write may move no time at all, as on tmpfs.
+	// MapsHidden means that pages are never written back, so a write may move no time at all, as on tmpfs.
 	MapsHidden
-	// MapsNone: no file can be mapped for writing, as in an archive.
+	// MapsNone means that no file can be mapped for writing, as in an archive.
 	MapsNone
 )
 

@@ -42,16 +42,16 @@ func At(at *fsys.Location) *DirView {
 type Clue uint8
 
 const (
-	// ByLooks: they have one inode number and the same times, as most views show them.
+	// ByLooks means that they have one inode number and the same times, as most views show them.
 	ByLooks Clue = iota
-	// ByID: they have one ID, on a volume where IDs may repeat.
+	// ByID means that they have one ID, on a volume where IDs may repeat.
 	ByID
-	// BySimilarity: they have one inode number, or hold the same names and share
+	// BySimilarity means that they have one inode number, or hold the same names and share
 	// their own name or their time.
 	BySimilarity
-	// ByNames: they hold the same names.
+	// ByNames means that they hold the same names.
 	ByNames
-	// ByLayer: the first holds all the names of the second, as an overlay does of a layer.
+	// ByLayer means that the first holds all the names of the second, as an overlay does of a layer.
 	ByLayer
 )
 

@@ -57,8 +57,9 @@ func (p pair) ask(t *testing.T, question func(other, ours *DirView) bool) (answe
 		at, err := fsys.Locate(on, "/")
 		require.NoError(t, err)
 		dir := At(at)
-		dir.Ref = dir.Ref.Child(shownAs)
-		dir.Ref.Alias = "." // It is the root, under a name of its own.
+		// It is opened as the root, and goes by a name of its own.
+		dir.Ref = dir.Ref.Child(".")
+		dir.Ref.At = &fsys.Location{Path: "/" + shownAs}
 		stamp := time.Unix(int64(number), 1)
 		dir.Info = fsys.Info{Type: fsys.Directory, ID: fsys.ID{Device: number, Inode: number}, Modified: stamp, Changed: stamp}
 		return dir

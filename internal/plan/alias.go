@@ -18,23 +18,23 @@ import (
 // its path showing it.
 
 type aliasSearch struct {
-	mu       sync.Mutex
-	suspects []suspect
+	mu         sync.Mutex
+	lookalikes []lookalike
 	// visited is kept only if a followed link may turn out to lead to one of them.
 	visited []*identity.DirView
 }
 
-// suspect is a directory that may be a source or, for a source that is a file, may hold it.
-type suspect struct {
+// lookalike is a directory that may be a source or, for a source that is a file, may hold it.
+type lookalike struct {
 	root *source.Root
 	*visit
 }
 
-func (p *planner) noteSuspects(v *visit, clue identity.Clue) {
+func (p *planner) noteLookalikes(v *visit, clue identity.Clue) {
 	for _, root := range p.sources.Roots {
 		if identity.MayBeSame(root.Holder, &v.self, clue) {
 			p.aliases.mu.Lock()
-			p.aliases.suspects = append(p.aliases.suspects, suspect{root: root, visit: v})
+			p.aliases.lookalikes = append(p.aliases.lookalikes, lookalike{root: root, visit: v})
 			p.aliases.mu.Unlock()
 		}
 	}
@@ -62,8 +62,8 @@ func (p *planner) refuseAliases(w *work.Worker, plan *Plan) {
 	for _, dest := range p.aliases.visited {
 		p.sources.CheckNotFollowed(dest)
 	}
-	for _, s := range p.aliases.suspects {
-		if p.log.Refusal() == nil && p.harms(w, s) {
+	for _, s := range p.aliases.lookalikes {
+		if p.log.Refusal() == nil && p.endangersSource(w, s) {
 			p.log.Refuse(p.insideDest(s))
 		}
 	}
@@ -80,9 +80,9 @@ func (p *planner) refuseAliases(w *work.Worker, plan *Plan) {
 	}
 }
 
-// harms reports whether a suspect is its source, and may not be. A run that deletes
-// nothing may have one below its root, if it writes nothing in it or over it.
-func (p *planner) harms(w *work.Worker, s suspect) bool {
+// endangersSource reports whether a lookalike really is the source, and the plan is a danger to it.
+// A run that deletes nothing may have a source below its root, if it writes nothing in it or over it.
+func (p *planner) endangersSource(w *work.Worker, s lookalike) bool {
 	isFile := s.root.At.Info.Type != fsys.Directory
 	isChanged := (s.op|s.Below)&Visible != 0
 	isSpared := !isChanged && s.Ref.Parent != nil
@@ -100,7 +100,7 @@ func (p *planner) harms(w *work.Worker, s suspect) bool {
 	return identity.ProbeSame(s.root.Holder, &s.self, identity.ByLooks)
 }
 
-func (p *planner) insideDest(s suspect) *report.Refusal {
+func (p *planner) insideDest(s lookalike) *report.Refusal {
 	if !p.Keep.NoDelete || (s.Ref.Parent == nil && s.root.At.Info.Type == fsys.Directory) {
 		return s.root.InsideDest()
 	}

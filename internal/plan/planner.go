@@ -192,11 +192,11 @@ func (p *planner) directory(w *work.Worker, v *visit) bool {
 func (p *planner) identify(w *work.Worker, v *visit, found []fsys.Entry) {
 	v.keep.hasSystemFolders = p.Keep.DefaultExcludes != option.DefaultExcludesNone && w.Dest.HasSystemFolders(v.Ref, found)
 	if p.looksUpByName(v) {
-		p.noteSuspects(v, identity.ByLooks)
+		p.noteLookalikes(v, identity.ByLooks)
 		return
 	}
 	v.self.SetEntries(found)
-	p.noteSuspects(v, identity.ByLayer)
+	p.noteLookalikes(v, identity.ByLayer)
 	if p.isOutput(v) {
 		v.keep.all = keepReason{kind: byProtection}
 	}

@@ -107,7 +107,7 @@ func (p *planner) staleDir(w *work.Worker, v *visit, rules *keepState, node *Nod
 	below := v.enter(w, node.Name, info)
 	if info.Mount {
 		label := v.Ref.Label(node.Name)
-		p.noteSuspects(below, identity.ByLooks)
+		p.noteLookalikes(below, identity.ByLooks)
 		p.log.Warn(report.Left, label, fmt.Sprintf("left %s whole: it is a mount point", report.Quote(label)))
 		return keepReason{kind: mountPoint}
 	}

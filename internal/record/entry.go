@@ -27,8 +27,8 @@ const (
 type kind uint8
 
 const (
-	// plain has no value: it is a fact, or a copy that is only known to be our own.
-	plain kind = iota
+	// The zero kind has no value: it is a fact, or a copy that is only known to be our own.
+	_ kind = iota
 	// checksummed has the checksum of a copy whose edits may not show in its times.
 	checksummed
 	// paired has the fingerprint of the copy together with the source that it equals.

@@ -2,6 +2,7 @@ package trash
 
 import (
 	"bufio"
+	"errors"
 	"io"
 	"io/fs"
 	"os"
@@ -129,7 +130,7 @@ func readLines(path string, use func(keyword string, rest *fields)) error {
 	defer fsys.CloseQuietly(file)
 	for reader := bufio.NewReader(file); ; {
 		text, err := reader.ReadString('\n')
-		if err == io.EOF { //nolint:errorlint // ReadString returns it as it is.
+		if errors.Is(err, io.EOF) {
 			return nil
 		}
 		if err != nil {

@@ -148,7 +148,7 @@ func (p *planner) restoreDir(parent *plan.Dir, entry *trash.Entry, now *fsys.Inf
 	setAccess(node.Dir, entry.Access)
 	p.planEntries(node.Dir, entry)
 	isInTheWay := now.Type != fsys.Missing
-	isWantedEmpty := entry.IsRemoved && !(isInTheWay && p.removesNothing)
+	isWantedEmpty := entry.IsRemoved && (!isInTheWay || !p.removesNothing)
 	if len(node.Dir.Nodes) == 0 && !isWantedEmpty {
 		return plan.Node{}
 	}

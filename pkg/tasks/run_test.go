@@ -178,6 +178,15 @@ func TestConfirm(t *testing.T) {
 	p.Require("a", tree{"f": "", "later": ""})
 }
 
+func TestAnErrorOfConfirmIsNoFailureOfTheSync(t *testing.T) {
+	p := newProject(t, tree{"s/f": "", "a/old": ""}, "a: {from: s, into: a}")
+	noTerminal := &fs.PathError{Op: "open", Path: "/dev/tty", Err: fs.ErrNotExist}
+	err := p.load().Run(t.Context(), tasks.Options{Confirm: func(string, *treesync.Plan) error { return noTerminal }})
+	require.ErrorIs(t, err, noTerminal)
+	_, isFailure := errors.AsType[*treesync.FailureError](err)
+	assert.False(t, isFailure, "that would promise that copies were made")
+}
+
 func TestARelativeCacheStartsFromTheCurrentDirectory(t *testing.T) {
 	p := newProject(t, tree{"s/f": "", "here/": ""}, "a: {from: s, into: o}")
 	t.Chdir(p.Path("here"))

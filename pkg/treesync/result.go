@@ -46,28 +46,28 @@ type Warning = report.Warning
 type WarningKind = report.Kind
 
 const (
-	// WarnSkipped: an entry of a source was not copied. It is a FIFO, a socket or
+	// WarnSkipped means that an entry of a source was not copied. It is a FIFO, a socket or
 	// a device, or it vanished, or (when watching) it is still being written.
 	WarnSkipped = report.Skipped
-	// WarnLeft: an entry of the destination was left as it is. It is a mount
+	// WarnLeft means that an entry of the destination was left as it is. It is a mount
 	// point, or someone else's, or it changed after the plan was made.
 	WarnLeft = report.Left
-	// WarnHeld: a running watcher has met a near miss, and leaves its files as they are.
+	// WarnHeld means that a running watcher has met a near miss, and leaves its files as they are.
 	WarnHeld = report.Held
-	// WarnDuplicate: one file won a path over another, under DuplicatesWarn.
+	// WarnDuplicate means that one file won a path over another, under DuplicatesWarn.
 	WarnDuplicate = report.Duplicate
-	// WarnEmptySource: one of several sources selects nothing, in a run that deletes.
+	// WarnEmptySource means that one of several sources selects nothing, in a run that deletes.
 	WarnEmptySource = report.EmptySource
-	// WarnWaiting: another run holds the destination, and this one waits for it.
+	// WarnWaiting means that another run holds the destination, and this one waits for it.
 	WarnWaiting = report.Waiting
-	// WarnPolling: Watch cannot get events, and polls instead.
+	// WarnPolling means that Watch cannot get events, and polls instead.
 	WarnPolling = report.Polling
-	// WarnOwner: replacing files changed their owners.
+	// WarnOwner means that replacing files changed their owners.
 	WarnOwner = report.Owner
-	// WarnNote: nothing is wrong. For one, a dry run cannot see output that an earlier
+	// WarnNote means that nothing is wrong. For one, a dry run cannot see output that an earlier
 	// task has still to make.
 	WarnNote = report.Note
-	// WarnHint: a rule probably does not say what was meant.
+	// WarnHint means that a rule probably does not say what was meant.
 	WarnHint = report.Hint
 )
 
@@ -90,35 +90,35 @@ const (
 
 // The reasons for a refusal, for use with [errors.Is].
 var (
-	// ErrInvalidSpec: a bad pattern, option or path, or a destination that is a file.
+	// ErrInvalidSpec is for a bad pattern, option or path, or a destination that is a file.
 	ErrInvalidSpec = report.ErrInvalidSpec
-	// ErrSourceMissing: a source that is not optional does not exist. It also matches [fs.ErrNotExist].
+	// ErrSourceMissing means that a source that is not optional does not exist. It also matches [fs.ErrNotExist].
 	ErrSourceMissing = report.ErrSourceMissing
-	// ErrBadSource: a link that cannot be followed, a damaged archive, or a file
+	// ErrBadSource is for a link that cannot be followed, a damaged archive, or a file
 	// that a rename, an expansion or a hook rejects.
 	ErrBadSource = report.ErrBadSource
-	// ErrOverlap: a source lies in the destination, or one sync would delete the
+	// ErrOverlap means that a source lies in the destination, or one sync would delete the
 	// output or a source of another.
 	ErrOverlap = report.ErrOverlap
-	// ErrDangerousInto: the destination is the root, the home directory or an
+	// ErrDangerousInto means that the destination is the root, the home directory or an
 	// ancestor of it.
 	ErrDangerousInto = report.ErrDangerousInto
-	// ErrNothingSelected: the sources select no file, yet something would be deleted.
+	// ErrNothingSelected means that the sources select no file, yet something would be deleted.
 	ErrNothingSelected = report.ErrNothingSelected
-	// ErrTooManyDeletions: more would be deleted than Spec.MaxDelete allows.
+	// ErrTooManyDeletions means that more would be deleted than Spec.MaxDelete allows.
 	ErrTooManyDeletions = report.ErrTooManyDeletions
-	// ErrLikelyMistake: the sync is probably not what was meant, such as one that
+	// ErrLikelyMistake means that the sync is probably not what was meant, such as one that
 	// empties an unrelated directory, or has a pattern that just misses. Spec.Allow overrules it.
 	ErrLikelyMistake = report.ErrLikelyMistake
-	// ErrDuplicate: two files, or a file and a directory, are given one path.
+	// ErrDuplicate means that two files, or a file and a directory, are given one path.
 	ErrDuplicate = report.ErrDuplicate
-	// ErrInTheWay: an entry must change type, but may not be deleted.
+	// ErrInTheWay means that an entry must change type, but may not be deleted.
 	ErrInTheWay = report.ErrInTheWay
-	// ErrLimit: a tree is too deep, an archive too large, or a file too large to transform.
+	// ErrLimit means that a tree is too deep, an archive too large, or a file too large to transform.
 	ErrLimit = report.ErrLimit
-	// ErrStrict: there was a hint or a warning, under Spec.Strict.
+	// ErrStrict means that there was a hint or a warning, under Spec.Strict.
 	ErrStrict = report.ErrStrict
-	// ErrPlanOutdated: [Plan.Apply] would have to overwrite something that the plan
+	// ErrPlanOutdated means that [Plan.Apply] would have to overwrite something that the plan
 	// did not list. If other entries had been copied by then, it is in a [*FailureError].
 	ErrPlanOutdated = report.ErrPlanOutdated
 )

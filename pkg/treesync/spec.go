@@ -41,7 +41,7 @@ type Command = spec.Command
 type Symlinks = option.Symlinks
 
 const (
-	// SymlinksKeep, the default, copies the link's text as it is.
+	// SymlinksKeep is the default. It copies the link's text as it is.
 	SymlinksKeep = option.SymlinksKeep
 	// SymlinksFollow copies what the link points to.
 	SymlinksFollow = option.SymlinksFollow
@@ -54,7 +54,7 @@ const (
 type Duplicates = option.Duplicates
 
 const (
-	// DuplicatesFail, the default, refuses the sync.
+	// DuplicatesFail is the default. It refuses the sync.
 	DuplicatesFail = option.DuplicatesFail
 	// DuplicatesFirst takes the file of the source that is listed first.
 	DuplicatesFirst = option.DuplicatesFirst
@@ -68,7 +68,7 @@ const (
 type Compare = option.Compare
 
 const (
-	// CompareAuto, the default, reads the bytes unless the record in
+	// CompareAuto is the default. It reads the bytes unless the record in
 	// Spec.CacheDir has these very versions of both files.
 	CompareAuto = option.CompareAuto
 	// CompareContent always reads the bytes.
@@ -90,7 +90,7 @@ const (
 type Terms = option.Terms
 
 const (
-	// TermsFields, the default, names fields: Spec.AllowEmpty.
+	// TermsFields is the default. It names fields: Spec.AllowEmpty.
 	TermsFields = option.TermsFields
 	// TermsFlags names the command's flags: --allow-empty.
 	TermsFlags = option.TermsFlags
@@ -102,7 +102,7 @@ const (
 type DefaultExcludes = option.DefaultExcludes
 
 const (
-	// DefaultExcludesVCS, the default, is .git, .hg, .svn and .bzr.
+	// DefaultExcludesVCS is the default: .git, .hg, .svn and .bzr.
 	DefaultExcludesVCS = option.DefaultExcludesVCS
 	// DefaultExcludesGradle is Gradle's list, with .gitignore, *~ and more.
 	DefaultExcludesGradle = option.DefaultExcludesGradle

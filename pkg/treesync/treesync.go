@@ -63,7 +63,7 @@ type Plan struct {
 // Prepare plans and checks a sync, and changes nothing. Its errors are those of
 // [Sync]. The plan must be closed, since other syncs into the destination wait for it.
 func Prepare(ctx context.Context, spec Spec) (plan *Plan, err error) {
-	err = with(ctx, spec, func(ctx context.Context, c *compiled) error {
+	err = withCompiled(ctx, spec, func(ctx context.Context, c *compiled) error {
 		request := c.job.Request()
 		request.Policy.Exact = true
 		run, err := c.job.Prepare(ctx, request)
@@ -131,7 +131,7 @@ func (p *Plan) Close() error {
 // A save is first mirrored by a quick pass, which only creates and updates. A
 // full pass follows when things are quiet.
 func Watch(ctx context.Context, spec Spec, options WatchOptions) error {
-	return with(ctx, spec, func(ctx context.Context, c *compiled) error {
+	return withCompiled(ctx, spec, func(ctx context.Context, c *compiled) error {
 		config, err := options.config()
 		if err != nil {
 			return err
@@ -147,7 +147,7 @@ func Watch(ctx context.Context, spec Spec, options WatchOptions) error {
 // then refused, or has failures, it returns the explanation with the error.
 func Explain(ctx context.Context, spec Spec, path string) (Explanation, error) {
 	var explanation Explanation
-	err := with(ctx, spec, func(ctx context.Context, c *compiled) (err error) {
+	err := withCompiled(ctx, spec, func(ctx context.Context, c *compiled) (err error) {
 		explanation, _, err = c.job.Explain(ctx, path)
 		return err
 	})
@@ -164,7 +164,7 @@ func Explain(ctx context.Context, spec Spec, path string) (Explanation, error) {
 // the subdirectory.
 func CheckOverlap(ctx context.Context, spec, other Spec) error {
 	other.Filesystem = spec.Filesystem
-	return with(ctx, spec, func(ctx context.Context, ours *compiled) error {
+	return withCompiled(ctx, spec, func(ctx context.Context, ours *compiled) error {
 		theirs, err := ours.compile(other, ours.job.FS)
 		if err != nil {
 			return err
@@ -176,7 +176,7 @@ func CheckOverlap(ctx context.Context, spec, other Spec) error {
 // Validate checks all that can be checked without looking at the system: options,
 // patterns and rename rules. The error is a [*RefusalError].
 func (s Spec) Validate() error {
-	return with(context.Background(), s, func(context.Context, *compiled) error { return nil })
+	return withCompiled(context.Background(), s, func(context.Context, *compiled) error { return nil })
 }
 
 // DefaultDebounce is the wait that a WatchOptions.Debounce of zero stands for.

@@ -54,11 +54,13 @@ type T interface {
 type Backend string
 
 const (
+	// Native is the disk, with the calls that the command uses.
 	Native Backend = "native"
 	// Portable is the disk without the system's special calls: on Linux, what macOS
 	// and the BSDs run, and on Windows, what volumes other than NTFS do.
 	Portable Backend = "portable"
-	Memory   Backend = "memory"
+	// Memory is afero's MemMapFs.
+	Memory Backend = "memory"
 )
 
 // Backends lists them all, and OnDisk those with links and permissions.
