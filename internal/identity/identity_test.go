@@ -42,6 +42,9 @@ func (v view) Mkdir(name string, perm fs.FileMode) error {
 
 type asDisk struct{ fsys.Writable }
 
+// OpenRoot lets the view's root go by any name.
+func (d *asDisk) OpenRoot(string) (fsys.Dir, error) { return d.Writable.OpenRoot("/") }
+
 func (*asDisk) Caps() fsys.FSCaps { return fsys.FSCaps{Disk: true} }
 
 // ask puts a question about the pair, and returns the answer and how often it probed.
@@ -56,10 +59,8 @@ func (p pair) ask(t *testing.T, question func(other, ours *DirView) bool) (answe
 		on := &asDisk{virtual.FromAfero(view{Fs: root, readOnly: p.readOnly, probes: &probes}, number)}
 		at, err := fsys.Locate(on, "/")
 		require.NoError(t, err)
+		at.Path = "/" + shownAs
 		dir := At(at)
-		// It is opened as the root, and goes by a name of its own.
-		dir.Ref = dir.Ref.Child(".")
-		dir.Ref.At = &fsys.Location{Path: "/" + shownAs}
 		stamp := time.Unix(int64(number), 1)
 		dir.Info = fsys.Info{Type: fsys.Directory, ID: fsys.ID{Device: number, Inode: number}, Modified: stamp, Changed: stamp}
 		return dir
