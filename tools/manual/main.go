@@ -62,7 +62,7 @@ type section struct {
 func render(root *cobra.Command) (string, error) {
 	var sections []section
 	described := map[string]bool{}
-	for _, name := range []string{"sync", "run", "undo"} {
+	for _, name := range []string{"sync", "run", "undo", "trash"} {
 		command, _, err := root.Find([]string{name})
 		if err != nil {
 			return "", err
