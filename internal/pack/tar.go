@@ -14,6 +14,9 @@ import (
 // tarBlock is the unit of a tar: headers and contents are padded to it.
 const tarBlock = 512
 
+// tarOverhead is the most that an entry with a short name takes besides its content.
+const tarOverhead = 2 * tarBlock
+
 // tarWriter writes a tar in GNU's format, which takes any name as the bytes that
 // it is. A pax header would have readers convert it, and fail in the C locale.
 type tarWriter struct {

@@ -26,10 +26,12 @@ const (
 	// A batch ends when it has reached one of these.
 	batchBytes   = 256 << 10
 	batchEntries = 128
-	// The batches that have been begun and not yet written hold at most so many bytes. A zip's
-	// workers compress them, and so each needs room for a file. A tar's only read.
-	maxZipAhead = 32 << 20
-	tarAhead    = 4 << 20
+	// These bound the batches that have been begun and not yet written. A zip's workers
+	// compress them, and need work for as long as a large file is streamed. A tar's only read.
+	zipAheadPerWorker = 8 << 20
+	maxZipAhead       = 32 << 20
+	tarAhead          = 4 << 20
+	maxBatchesAhead   = 256
 	// attempts is how often a file that changes while it is read is tried.
 	attempts = 4
 
@@ -105,12 +107,14 @@ func (p *Plan) writeOnce(w *work.Worker, out io.Writer, progress *plan.Progress)
 	entries := inStoredOrder(p.entries, p.IsJar)
 	buffered := bufio.NewWriterSize(out, outputBuffer)
 	workers := cmp.Or(p.Jobs, work.DefaultJobs())
-	wr := &writer{plan: p, batches: makeBatches(entries), progress: progress}
+	wr := &writer{plan: p, progress: progress}
 	wr.moved.L = &wr.mu
 	if p.Format == option.PackZip {
-		wr.ahead = min(int64(workers)*maxSmallFile, maxZipAhead)
+		wr.batches = makeBatches(entries, zipOverhead)
+		wr.ahead = min(int64(workers)*zipAheadPerWorker, maxZipAhead)
 		wr.format = newZipWriter(buffered, p.Settings, workers, len(entries), newZipCarrier(w.Context(), p.old))
 	} else {
+		wr.batches = makeBatches(entries, tarOverhead)
 		wr.ahead = tarAhead
 		wr.format = newTarWriter(buffered, p.Settings, workers)
 	}
@@ -129,12 +133,13 @@ func (p *Plan) writeOnce(w *work.Worker, out io.Writer, progress *plan.Progress)
 	return nil, buffered.Flush()
 }
 
-func makeBatches(entries []*entry) []batch {
+// makeBatches is told how many bytes the format usually adds to an entry.
+func makeBatches(entries []*entry, overhead int64) []batch {
 	var batches []batch
 	var current batch
 	first := 0
 	for i, e := range entries {
-		current.end += encodedSize(e)
+		current.end += overhead + plainSize(e)
 		isFull := current.end-current.start >= batchBytes || i+1-first == batchEntries
 		if isFull || i == len(entries)-1 {
 			current.entries = entries[first : i+1]
@@ -145,9 +150,9 @@ func makeBatches(entries []*entry) []batch {
 	return batches
 }
 
-// encodedSize returns about the most that an entry takes in a batch.
-func encodedSize(e *entry) int64 {
-	size := int64(2*tarBlock + e.nameLength() + len(e.linkText()))
+// plainSize returns the size of an entry's name, and of as much content as a batch holds of it.
+func plainSize(e *entry) int64 {
+	size := int64(e.nameLength() + len(e.linkText()))
 	if e.needsReading() && e.size <= maxSmallFile {
 		size += e.size
 	}
@@ -188,7 +193,10 @@ func (wr *writer) process(w *work.Worker, index int) {
 func (wr *writer) waitForRoom(index int) error {
 	wr.mu.Lock()
 	defer wr.mu.Unlock()
-	for wr.err == nil && wr.batches[index].start-wr.batches[wr.next].start >= wr.ahead {
+	isTooFar := func() bool {
+		return index-wr.next >= maxBatchesAhead || wr.batches[index].start-wr.batches[wr.next].start >= wr.ahead
+	}
+	for wr.err == nil && isTooFar() {
 		wr.moved.Wait()
 	}
 	return wr.err

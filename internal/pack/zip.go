@@ -36,6 +36,9 @@ const (
 	end64Size   = 56
 )
 
+// zipOverhead is more than a local header takes besides its name.
+const zipOverhead = 80
+
 const (
 	methodStore   = 0
 	methodDeflate = 8
