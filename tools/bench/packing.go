@@ -204,6 +204,9 @@ func packingInMemory(makeTree source) runner {
 			if err != nil {
 				return err
 			}
+			if err := checkSizes(ctx, src, archive); err != nil {
+				return err
+			}
 			measured := memoryRow(describe(work, src.label, ""), result.sample, packMemoryTarget)
 			measured.ours += fmt.Sprintf(", %.1f of %d cores", result.cpu.Seconds()/result.elapsed.Seconds(), runtime.NumCPU())
 			b.print(measured)
@@ -215,15 +218,13 @@ func packingInMemory(makeTree source) runner {
 				return err
 			}
 		}
-		if len(src.files) > 1 {
-			if _, err := src.edit(src.files[0]); err != nil {
-				return err
-			}
-			if err := measure(oneChanged+" in a `.zip`", base+".zip"); err != nil {
-				return err
-			}
+		if len(src.files) == 1 {
+			return nil // After an edit, all of it would be new.
 		}
-		return errors.Join(checkSizes(ctx, src, base+".tar.gz"), checkSizes(ctx, src, base+".tar.zst"), checkSizes(ctx, src, base+".zip"))
+		if _, err := src.edit(src.files[0]); err != nil {
+			return err
+		}
+		return measure(oneChanged+" in a `.zip`", base+".zip")
 	}
 }
 
