@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -19,5 +20,5 @@ func TestMountsSurviveTheirNote(t *testing.T) {
 
 func TestAMountPointIsKnownUntilARunGoesAheadWithoutIt(t *testing.T) {
 	known := []string{"/unseen", "/lost", "/seen"}
-	assert.Equal(t, []string{"/unseen", "/seen", "/new"}, updateMounts(known, []string{"/lost"}, []string{"/seen", "/new", "/", ""}))
+	assert.Equal(t, []string{"/unseen", "/seen", "/new"}, updateMounts(known, []string{"/lost"}, []string{"/seen", "/new", filepath.FromSlash("/"), ""}))
 }

@@ -75,6 +75,7 @@ func withVersion1Folder(t *testing.T) (s *site, folder string) {
 	folder = s.folderOf(s.runs()[0])
 	s.edit(folder+"/about.txt", `into ".*"`, fmt.Sprintf("into %q", s.Path("dst")))
 	css := s.Info("dst/css/a.css")
+	s.Touch("src/css/a.css", css.Modified)
 	s.edit(folder+"/written.txt", `a.css" target "" size 4 .*`,
 		fmt.Sprintf(`a.css" target "" size 4 modified %d changed %d inode %d`, css.Modified.UnixNano(), css.Changed.UnixNano(), css.ID.Inode))
 	return s, folder

@@ -257,8 +257,12 @@ func (p *planner) isAsWritten(dir *plan.Dir, entry *trash.Entry, now *fsys.Info)
 	isOwn := func() bool { return !dir.IsForeign(p.w, p.Record, entry.Name, now) }
 	written := entry.Written
 	if written == nil {
+		lastChange := now.Changed
+		if p.FollowsUndo { // Later runs, and their undoing, renew change times.
+			lastChange = now.Modified
+		}
 		killedBy := p.history.KilledBy
-		return (!killedBy.IsZero() && now.Changed.Before(killedBy)) || isOwn()
+		return (!killedBy.IsZero() && lastChange.Before(killedBy)) || isOwn()
 	}
 	if now.Type == fsys.Symlink {
 		target, err := p.w.Dest.ReadLink(dir.Ref, entry.Name)

@@ -61,6 +61,7 @@ func TestOnlyKeepsTheGuardsAndCanBeUndone(t *testing.T) {
 }
 
 func TestOnlyCostsWhatItsListDoes(t *testing.T) {
+	treetest.NeedNames(t, "a", "A") // Where those are one name, a deletion needs a listing.
 	operations := func(files int) (count int) {
 		all := tree{}
 		for n := range files {

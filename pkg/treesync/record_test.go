@@ -118,7 +118,9 @@ func TestTheCacheIsNeitherCopiedNorSwept(t *testing.T) {
 		spec.CacheDir = box.Path(cache)
 		mustSync(t, spec)
 		require.Empty(t, mustSync(t, spec).changes, cache)
-		require.Len(t, box.Read(cache), 1)
+		records, err := filepath.Glob(filepath.Join(spec.CacheDir, "*.record"))
+		require.NoError(t, err)
+		require.Len(t, records, 1)
 	}
 }
 
