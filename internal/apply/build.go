@@ -35,6 +35,8 @@ type draft struct {
 	linkText string
 	// isAssumed says that the bytes were neither copied nor compared.
 	isAssumed bool
+	// summed is nil unless the bytes were summed as they were written.
+	summed *fsys.SummingWriter
 }
 
 // writeEntry builds a file or link, and then gives it its name.
@@ -156,6 +158,11 @@ func (a *applier) buildFile(w *work.Worker, dir fsys.WriteDir, d *draft) error {
 		}
 		if err != nil {
 			return err
+		}
+		d.summed = nil
+		if d.into.dir.Volume.Maps == fsys.MapsHidden && !a.Record.Forgets && !content.Info.Sparse {
+			d.summed = &fsys.SummingWriter{Writer: file} // The record would have to read it back.
+			file = d.summed
 		}
 		d.size, err = w.Copier.Copy(file, content.Reader, content.Info, meter)
 		if err != nil {

@@ -122,7 +122,12 @@ func (a *applier) rememberFile(w *work.Worker, d *draft, got *fsys.Info) *record
 	if (isFarOff && time.Since(got.Modified).Abs() < time.Minute) || got.Size != d.size {
 		return nil
 	}
-	checksum := func() (uint32, error) { return w.Checksum(t.ref, node.Name) }
+	checksum := func(size int64) (uint32, error) {
+		if d.summed != nil {
+			return d.summed.Sum, nil
+		}
+		return w.Checksum(t.ref, node.Name, size)
+	}
 	if !d.isAssumed {
 		a.Record.Claim(copied, plan.ContentOf(w, a.Record, node.File(), &d.source, got.Size), checksum)
 	} else if a.Record.Owns(t.dir.Copy(node.Name, &d.old), checksum) {

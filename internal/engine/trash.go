@@ -44,7 +44,9 @@ func (r *Run) findTrash(at *fsys.Location) {
 // markForeign finds what the plan must save for good.
 func (r *Run) markForeign(w *work.Worker) {
 	if r.usesTrash {
-		r.plan.MarkForeign(w, r.session, r.need.In(r.trash))
+		// Only a plan that is shown, or that may share a watcher's folder, depends on each mark.
+		isExact := r.Policy.ReadOnly || r.Policy.Exact || r.Policy.Repeats
+		r.plan.MarkForeign(w, r.session, isExact, r.need.In(r.trash))
 	}
 }
 

@@ -243,6 +243,18 @@ func (c *Copier) Checksum(src io.Reader, meter Meter) (sum uint32, err error) {
 	}
 }
 
+// SummingWriter keeps the Checksum of what is written, which must be a whole file from its start.
+type SummingWriter struct {
+	Writer
+	Sum uint32
+}
+
+func (s *SummingWriter) Write(data []byte) (int, error) {
+	n, err := s.Writer.Write(data)
+	s.Sum = crc32.Update(s.Sum, crc32.IEEETable, data[:n])
+	return n, err
+}
+
 // scratch returns a buffer for about so many bytes. It stays small for small files,
 // since there may be dozens of workers.
 func (c *Copier) scratch(wanted int64) []byte {

@@ -81,7 +81,7 @@ func (p *Plan) Remember(archive *fsys.Location) {
 	}
 	claim := func(dir *directory, base string, version record.Hash) {
 		// A copy that would need a checksum is not worth a claim here.
-		noChecksum := func() (uint32, error) { return 0, errors.ErrUnsupported }
+		noChecksum := func(int64) (uint32, error) { return 0, errors.ErrUnsupported }
 		p.Record.Claim(partOf(archive, dir, base), record.Content{Version: version, IsSettled: true}, noChecksum)
 	}
 	p.Record.ExpectCopies(len(p.entries) + 2)

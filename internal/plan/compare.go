@@ -153,7 +153,7 @@ func (p *planner) compareContent(w *work.Worker, files *filePair) (finding, erro
 		source: &files.source, copy: &files.copy, volume: &files.dir.Volume,
 		compare: p.Compare, isTransformed: files.file.Transformed(),
 	}
-	if files.copy.Type == fsys.File && p.Compare != option.CompareContent {
+	if files.copy.Type == fsys.File && !p.Record.IsEmpty() {
 		facts.isRecorded = files.isRecorded(w, p.Record)
 	}
 	if found := facts.judge(); found != mustRead {
@@ -162,7 +162,9 @@ func (p *planner) compareContent(w *work.Worker, files *filePair) (finding, erro
 	if err := p.Limits.admit(files.copy.Size); err != nil {
 		return mustRead, err
 	}
-	isEqual, err := files.haveSameBytes(w, !p.sources.NoLeases, func(bytes int64) error {
+	// A lease serves only to record the pair.
+	mayLease := !p.sources.NoLeases && !facts.isRecorded
+	isEqual, err := files.haveSameBytes(w, mayLease, func(bytes int64) error {
 		p.Progress.Bytes.Add(bytes)
 		return w.Err()
 	})

@@ -20,7 +20,7 @@ func (d *Dir) Link(name, target string) record.Copy {
 
 // Checksum lets the record read a file of the directory.
 func (d *Dir) Checksum(w *work.Worker, name string) record.Checksum {
-	return func() (uint32, error) { return w.Checksum(d.Ref, name) }
+	return func(size int64) (uint32, error) { return w.Checksum(d.Ref, name, size) }
 }
 
 // IsForeign reports whether an entry of the directory, which info describes, is a file or
@@ -37,14 +37,21 @@ func (d *Dir) IsForeign(w *work.Worker, known *record.Session, name string, info
 }
 
 // MarkForeign sets Node.Foreign, as things stand, and tells found of each entry that it
-// marks. It calls found concurrently.
-func (p *Plan) MarkForeign(w *work.Worker, known *record.Session, found func(*Dir, *fsys.Info)) {
+// marks. It calls found concurrently. Unless isExact, it reads no file, and so may miss one
+// that was edited through a map; apply looks at each again.
+func (p *Plan) MarkForeign(w *work.Worker, known *record.Session, isExact bool, found func(*Dir, *fsys.Info)) {
 	p.Root.eachRemoval(w, func(w *work.Worker, dir *Dir, node *Node) {
 		if node.Moved {
 			return
 		}
 		info, err := w.Dest.Stat(dir.Ref, node.Name)
-		node.Foreign = err == nil && dir.IsForeign(w, known, node.Name, &info)
+		switch {
+		case err != nil:
+		case info.Type == fsys.File && !isExact:
+			node.Foreign = !known.Owns(dir.Copy(node.Name, &info), nil)
+		default:
+			node.Foreign = dir.IsForeign(w, known, node.Name, &info)
+		}
 		if node.Foreign {
 			found(dir, &info)
 		}

@@ -57,12 +57,13 @@ func (p *Plan) FindMoves(w *work.Worker, options Options, mayLease bool) {
 		return
 	}
 	m := &moveFinder{Options: options, mayLease: mayLease}
-	w.Each(len(stale), func(w *work.Worker, i int) { m.describeStale(w, stale[i]) })
-	m.index(stale)
-	if len(m.bySize) == 0 {
-		return
-	}
 	w.Each(len(fresh), func(w *work.Worker, i int) { describeFresh(w, fresh[i]) })
+	sizes := map[int64]bool{}
+	for _, c := range fresh {
+		sizes[c.size] = true
+	}
+	w.Each(len(stale), func(w *work.Worker, i int) { m.describeStale(w, stale[i], sizes) })
+	m.index(stale)
 	for _, to := range fresh {
 		m.findInRecord(w, to)
 	}
@@ -86,9 +87,10 @@ func (d *Dir) collectCandidates(stale, fresh *[]*candidate) {
 	}
 }
 
-func (m *moveFinder) describeStale(w *work.Worker, c *candidate) {
+// describeStale leaves a candidate empty unless it is an own copy, and has one of the sizes.
+func (m *moveFinder) describeStale(w *work.Worker, c *candidate, sizes map[int64]bool) {
 	info, err := w.Dest.Stat(c.Dir.Ref, c.Node.Name)
-	if err != nil || info.Type != fsys.File || info.Shared || info.OtherOwner {
+	if err != nil || info.Type != fsys.File || info.Shared || info.OtherOwner || !sizes[info.Size] {
 		return
 	}
 	if !c.Dir.IsForeign(w, m.Record, c.Node.Name, &info) {

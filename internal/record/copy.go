@@ -42,8 +42,8 @@ func (c *Copy) hidesEdits() bool {
 	return c.Target == "" && (c.Volume.Maps == fsys.MapsHidden || c.Info.MayBeMapped)
 }
 
-// Checksum reads a copy, for the few claims that hold a checksum. Nil will do for a link.
-type Checksum func() (uint32, error)
+// Checksum reads a copy of some size, for the few claims that hold a checksum. Nil will do for a link.
+type Checksum func(size int64) (uint32, error)
 
 // Content stands for the bytes that a copy should hold.
 type Content struct {
@@ -142,7 +142,7 @@ func (s *Session) Claim(c Copy, content Content, checksum Checksum) {
 	case !c.hidesEdits():
 		s.add(key, time.Time{})
 	default:
-		if sum, err := checksum(); err == nil {
+		if sum, err := checksum(c.Info.Size); err == nil {
 			s.add(key.with(checksummed, Hash(sum)), time.Time{})
 		}
 	}
@@ -199,14 +199,14 @@ func (s *Session) Forget(c Copy) {
 }
 
 // Owns reports whether an earlier run has claimed this version of a copy, from whatever
-// source. It reads the file if the claim holds a checksum.
+// source. It reads the file if the claim holds a checksum; with a nil checksum it goes by the times.
 func (s *Session) Owns(c Copy, checksum Checksum) bool {
 	key := c.key()
 	known, found := s.known.find(key, false)
-	if !found || known.kind() != checksummed {
+	if !found || known.kind() != checksummed || checksum == nil {
 		return found
 	}
-	sum, err := checksum()
+	sum, err := checksum(c.Info.Size)
 	return err == nil && known == key.with(checksummed, Hash(sum))
 }
 

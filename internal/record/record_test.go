@@ -22,7 +22,7 @@ type Pair struct {
 }
 
 func (s *Session) Learn(p Pair, volume func() fsys.VolumeCaps) {
-	s.Claim(p.Copy, s.ContentOf(p.Source, p.Recipe, volume()), func() (uint32, error) { return 0, nil })
+	s.Claim(p.Copy, s.ContentOf(p.Source, p.Recipe, volume()), func(int64) (uint32, error) { return 0, nil })
 }
 
 func (s *Session) Knows(p Pair, volume func() fsys.VolumeCaps) bool {

@@ -50,6 +50,7 @@ func (t *Trash) isCountDue(hasGrown bool) bool {
 	if !hasGrown {
 		return false
 	}
+	t.compactUsage()
 	estimate, isKnown := t.readUsage()
 	return !isKnown || estimate.spare > t.spareLimit()
 }

@@ -145,8 +145,8 @@ func (u usage) line(keyword string) line {
 }
 
 // The usage file is a cache of the whole trash's usage: a total, from when the folders were
-// last counted, and then a line for each change. Accepted race: a line that is added during
-// a count may be lost. The next count mends that, and nothing is refused or pruned on the
+// last counted, and then a line for each change. Accepted race: a line that is added while
+// the file is replaced may be lost. The next count mends that, and nothing is refused or pruned on the
 // file's word alone.
 func (t *Trash) usagePath() string { return t.ownFile("usage") }
 
@@ -162,6 +162,17 @@ func (t *Trash) readUsage() (u usage, isKnown bool) {
 		u.spare += rest.number()
 	})
 	return u, isKnown && err == nil
+}
+
+// compactUsage sums the file up once it is long, since every run that saves something reads it.
+func (t *Trash) compactUsage() {
+	const longFile = 1 << 10
+	if info, err := os.Lstat(t.usagePath()); err != nil || info.Size() < longFile {
+		return
+	}
+	if total, isKnown := t.readUsage(); isKnown {
+		t.setUsage(total)
+	}
 }
 
 // addUsage does nothing before the first count.

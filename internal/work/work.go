@@ -83,14 +83,14 @@ func (w *Worker) Open(cursor Opener, dir *fsys.DirRef, name string) (fsys.Reader
 	}
 }
 
-// Checksum reads a file of the destination, and returns its CRC-32.
-func (w *Worker) Checksum(dir *fsys.DirRef, name string) (uint32, error) {
+// Checksum returns the CRC-32 of so many bytes of a file in the destination.
+func (w *Worker) Checksum(dir *fsys.DirRef, name string, size int64) (uint32, error) {
 	file, err := w.Open(&w.Dest, dir, name)
 	if err != nil {
 		return 0, err
 	}
 	defer fsys.CloseQuietly(file)
-	return w.Copier.Checksum(file, w.Meter)
+	return w.Copier.Checksum(io.LimitReader(file, size), w.Meter)
 }
 
 // Pause sleeps, and returns the context's error if that ends first.

@@ -47,6 +47,7 @@ var scenarios = slices.Concat([]scenario{
 	{"rename-folder", onDisk, renamingGoSources(within(0.5, rcloneTracking), within(0.2, rsync))},
 	{"rename-large", onDisk, renamingLargeFile(within(0.2, rsync))},
 	{"delete-own", inMemory, deleting(ownCopies, within(0.9, rm))},
+	{"delete-own-disk", onDisk, deleting(ownCopies, within(0.9, rm))},
 	{"delete-foreign", inMemory, deleting(foreignFiles, within(2, rm))},
 
 	{"tasks-plain", onDisk, manyTasks(plainTasks, unchanged, growthTarget)},
