@@ -5,6 +5,7 @@ import (
 
 	"github.com/treesync/treesync/internal/fsys"
 	"github.com/treesync/treesync/internal/plan"
+	"github.com/treesync/treesync/internal/record"
 	"github.com/treesync/treesync/internal/work"
 )
 
@@ -51,6 +52,11 @@ func (a *applier) finishMoves(w *work.Worker) {
 func (a *applier) finishMove(w *work.Worker, dir *plan.Dir, node *plan.Node) {
 	detail, from := node.Detail, node.Move()
 	got, err := w.Dest.Stat(dir.Ref, node.Name)
+	if fsys.IsFault(err) {
+		a.fail(w, "set the time of", dir, node.Name, err)
+		a.listMoved(dir, node, detail.Dest, false)
+		return
+	}
 	if err != nil || got.ID != detail.Dest.ID || !got.Modified.Equal(detail.Dest.Modified) {
 		return // It is foreign by now.
 	}
@@ -65,12 +71,24 @@ func (a *applier) finishMove(w *work.Worker, dir *plan.Dir, node *plan.Node) {
 	if d.wanted.DiffFrom(&got, dir.Volume).Time {
 		if got, err = a.setMeta(w, d); err != nil {
 			a.fail(w, "set the time of", dir, node.Name, err)
+			a.listMoved(dir, node, detail.Dest, false)
 			return
 		}
 	}
 	got.MayBeMapped = detail.Dest.MayBeMapped
-	if written := a.rememberFile(w, d, &got); written != nil && a.Saver != nil {
-		a.Saver.NoteDone(dir, node, written)
+	if a.rememberFile(w, d, &got) != nil {
+		a.listMoved(dir, node, got, !got.Shared)
+	}
+}
+
+// listMoved tells the trash which version of a file has its new name. Its change time is
+// left out unless it is final: one that still has another name gets a new one when that goes.
+func (a *applier) listMoved(dir *plan.Dir, node *plan.Node, version fsys.Info, isFinal bool) {
+	if !isFinal {
+		version.Changed = time.Time{}
+	}
+	if a.Saver != nil {
+		a.Saver.NoteDone(dir, node, &record.Copy{Info: &version})
 	}
 }
 

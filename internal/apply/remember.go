@@ -56,7 +56,8 @@ func (a *applier) markPlaced(w *work.Worker, d *draft) {
 }
 
 // lookAtPlaced tells the record what the volume has stored of a file or link. Renaming
-// it has changed its ctime. It returns nil if nobody needs to know, or it cannot be seen.
+// it has changed its ctime. It returns nil if nobody needs to know, or it has gone. After a
+// fault it describes what was asked for, so that the trash's list has that much.
 func (a *applier) lookAtPlaced(w *work.Worker, d *draft) *record.Copy {
 	t, node := d.into, d.node
 	nobodyAsks := a.Record.Forgets && a.Saver == nil && a.OnBuilt == nil && d.old.Type == fsys.Missing
@@ -67,6 +68,9 @@ func (a *applier) lookAtPlaced(w *work.Worker, d *draft) *record.Copy {
 		return a.lookAtLink(w, d)
 	}
 	got, err := w.Dest.Stat(t.ref, node.Name)
+	if fsys.IsFault(err) {
+		return &record.Copy{Info: &fsys.Info{Size: d.size, Modified: d.wanted.Modified, Perm: d.wanted.Perm}}
+	}
 	if err != nil || got.Type != node.Type {
 		return nil
 	}

@@ -47,10 +47,13 @@ func Locate(on Filesystem, given string) (*Location, error) {
 	if err != nil {
 		return nil, err
 	}
-	if l.Info.Type == Directory {
-		l.Volume = volumeAt(on, l.Path)
-	} else {
-		l.Volume = volumeAt(on, filepath.Dir(l.Path))
+	dir := l.Path
+	if l.Info.Type != Directory {
+		dir = filepath.Dir(dir)
+	}
+	l.Volume, err = volumeAt(on, dir)
+	if IsFault(err) { // Of a directory that we may not open, nothing is assumed.
+		return nil, err
 	}
 	return l, nil
 }
@@ -87,13 +90,13 @@ func ancestorsOf(on Filesystem, path string) ([]Ancestor, error) {
 	return ancestors, nil
 }
 
-func volumeAt(on Filesystem, path string) VolumeCaps {
+func volumeAt(on Filesystem, path string) (VolumeCaps, error) {
 	dir, err := on.OpenRoot(path)
 	if err != nil {
-		return VolumeCaps{}
+		return VolumeCaps{}, err
 	}
 	defer CloseQuietly(dir)
-	return dir.Volume()
+	return dir.Volume(), nil
 }
 
 // locateMissing locates the directory above, and adds the last name to it.

@@ -98,9 +98,11 @@ func (s *Saved) Matches(now *fsys.Info) bool {
 
 // Version identifies a file that a run wrote or, by its Target alone, a link.
 type Version struct {
-	Size              int64
-	Modified, Changed time.Time
-	Inode             uint64
+	Size     int64
+	Modified time.Time
+	// Changed is zero if the run could not know it. Size and Modified must then do.
+	Changed time.Time
+	Inode   uint64
 	// Perm is nil if it is not known.
 	Perm   *fs.FileMode
 	Target string

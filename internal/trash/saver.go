@@ -86,13 +86,17 @@ func (t *Trash) Begin(w *work.Worker, p *plan.Plan, options Options) (*Saver, er
 
 func (s *Saver) makeFolder(t *Trash) error {
 	destDir := t.destDir(s.Into)
+	ids, err := t.readRunIDs(destDir)
+	if fsys.IsFault(err) {
+		return err // A serial number that is used twice would put the runs out of order.
+	}
 	serial := 1
-	if ids := t.runIDs(destDir); len(ids) > 0 {
+	if len(ids) > 0 {
 		serial = serialOf(ids[0]) + 1
 	}
 	id := fmt.Sprintf("%d-%06x", serial, rand.IntN(1<<24))
 	path := filepath.Join(destDir, id)
-	err := t.mkdirIn(destDir, path)
+	err = t.mkdirIn(destDir, path)
 	if errors.Is(err, fs.ErrNotExist) { // A pruning has just removed the empty directory above it.
 		err = t.mkdirIn(destDir, path)
 	}

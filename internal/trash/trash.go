@@ -88,15 +88,26 @@ func namesIn(dir string) []string {
 	return names
 }
 
-// runIDs returns the IDs of the runs in a destination's directory, the latest first.
-// The serial numbers order them, whatever the clock has done.
+// runIDs is readRunIDs for a caller that can take a directory which cannot be read for an empty one.
 func (t *Trash) runIDs(destDir string) []string {
-	if t.checkOurs(destDir) != nil {
-		return nil
-	}
-	ids := slices.DeleteFunc(namesIn(destDir), func(name string) bool { return !runID.MatchString(name) })
-	slices.SortFunc(ids, func(a, b string) int { return cmp.Compare(serialOf(b), serialOf(a)) })
+	ids, _ := t.readRunIDs(destDir)
 	return ids
+}
+
+// readRunIDs returns the IDs of the runs in a destination's directory, the latest first.
+// The serial numbers order them, whatever the clock has done.
+func (t *Trash) readRunIDs(destDir string) (ids []string, err error) {
+	if err := t.checkOurs(destDir); err != nil {
+		return nil, err
+	}
+	entries, err := os.ReadDir(destDir)
+	for _, entry := range entries {
+		if runID.MatchString(entry.Name()) {
+			ids = append(ids, entry.Name())
+		}
+	}
+	slices.SortFunc(ids, func(a, b string) int { return cmp.Compare(serialOf(b), serialOf(a)) })
+	return ids, err
 }
 
 func serialOf(id string) int {

@@ -70,6 +70,9 @@ func (p *planner) findMoved(entry *trash.Entry) *original {
 	}
 	dir := p.liveDir(to.Parent)
 	info, err := p.w.Dest.Stat(dir.Ref, to.Name)
+	if err != nil && !fsys.BadPath(err) {
+		p.Log.Fail("read", dir.Ref.Label(to.Name), err)
+	}
 	if err != nil || info.Type != fsys.File {
 		return nil
 	}
@@ -283,7 +286,7 @@ func isSameVersion(written *trash.Version, now *fsys.Info, volume *fsys.VolumeCa
 	case now.Size != written.Size:
 		return false
 	case hasSameTime:
-		return isUntouched || followsUndo || isOwn()
+		return isUntouched || written.Changed.IsZero() || followsUndo || isOwn()
 	}
 	return hasLastingInode && hasSameInode && isOwn()
 }

@@ -81,9 +81,13 @@ func Make(w *work.Worker, options Options) (*Undo, error) {
 	p.planRoot()
 	if p.lacksFiles {
 		// What the run made may be all that stands for what is missing.
+		lacking := p.problems
 		p = newPlanner(w, options, history, files)
 		p.removesNothing = true
 		p.planRoot()
+		if !p.lacksFiles { // It was a passing fault, but this plan is not the whole undo.
+			p.problems = append(p.problems, lacking...)
+		}
 	}
 	p.checkAllReturn()
 	p.joinMoves()
