@@ -2,6 +2,7 @@ package treesync_test
 
 import (
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -118,8 +119,9 @@ func TestTheCacheIsNeitherCopiedNorSwept(t *testing.T) {
 		spec.CacheDir = box.Path(cache)
 		mustSync(t, spec)
 		require.Empty(t, mustSync(t, spec).changes, cache)
-		records, err := filepath.Glob(filepath.Join(spec.CacheDir, "*.record"))
-		require.NoError(t, err)
+		records := box.Read(cache)
+		// Where the sandbox is on a mount of its own, the cache has a note of that too.
+		maps.DeleteFunc(records, func(_, content string) bool { return strings.HasPrefix(content, "treesync note") })
 		require.Len(t, records, 1)
 	}
 }
