@@ -20,24 +20,26 @@ type Backup struct {
 	folder *fsys.DirRef
 }
 
-// NewBackup returns the backup of one run. Messages call dir by the label. With flush,
-// each entry is on the device before its original goes.
+// NewBackup returns the backup, in dir, of one run into dest. Messages call dir by the
+// label. With flush, each entry is on the device before its original goes.
 func NewBackup(dest, dir *fsys.Location, label string, flush bool) *Backup {
 	b := &Backup{Dir: dir, label: label}
 	b.mirror.makeTop = b.makeFolder
 	b.mirror.flush = flush
-	b.mirror.isPrivate = isBetterHidden(dest, dir)
+	b.mirror.isPrivate = hasOwnPrivateAncestor(dest, dir)
 	return b
 }
 
-// isBetterHidden reports whether some directory keeps people out of the destination, but not out of dir.
-func isBetterHidden(dest, dir *fsys.Location) bool {
+// hasOwnPrivateAncestor reports whether some directory keeps people out of the destination, but
+// not out of dir. It goes by paths, since not every filesystem has IDs.
+func hasOwnPrivateAncestor(dest, dir *fsys.Location) bool {
 	const searchByAll = 0o011
+	isAboveBoth := true
 	for depth, above := range dest.Ancestors {
-		isAboveBoth := above.Dir.ID == dir.Info.ID || (depth < len(dir.Ancestors) && above.Dir.ID == dir.Ancestors[depth].Dir.ID)
 		if !isAboveBoth && above.Dir.Perm&searchByAll != searchByAll {
 			return true
 		}
+		isAboveBoth = isAboveBoth && depth < len(dir.Ancestors) && above.Name == dir.Ancestors[depth].Name
 	}
 	return false
 }

@@ -71,7 +71,7 @@ func TestBackupsInADirectoryThatTheSameRunCreates(t *testing.T) {
 
 func TestABackupOfAHiddenDestinationIsPrivate(t *testing.T) {
 	treetest.NeedModes(t)
-	treetest.Each(t, treetest.OnDisk, func(t *testing.T, box *sandbox) {
+	treetest.Each(t, treetest.Backends, func(t *testing.T, box *sandbox) {
 		box.Write(tree{"src/f": "f", "home/dst/secret": "s"})
 		box.Chmod("home", 0o700)
 		for backupDir, want := range map[string]fs.FileMode{"backups": 0o700, "home/backups": 0o755} {
