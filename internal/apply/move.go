@@ -46,19 +46,23 @@ func (a *applier) finishMoves(w *work.Worker) {
 			moved = append(moved, plan.Place{Dir: dir, Node: node})
 		}
 	}
-	w.Each(len(moved), func(w *work.Worker, i int) { a.finishMove(w, moved[i].Dir, moved[i].Node) })
+	w.Each(len(moved), func(w *work.Worker, i int) {
+		dir, node := moved[i].Dir, moved[i].Node
+		if err := a.finishMove(w, dir, node); err != nil {
+			a.fail(w, "set the time of", dir, node.Name, err)
+			a.listMoved(dir, node, node.Detail.Dest, false)
+		}
+	})
 }
 
-func (a *applier) finishMove(w *work.Worker, dir *plan.Dir, node *plan.Node) {
+func (a *applier) finishMove(w *work.Worker, dir *plan.Dir, node *plan.Node) error {
 	detail, from := node.Detail, node.Move()
 	got, err := w.Dest.Stat(dir.Ref, node.Name)
 	if fsys.IsFault(err) {
-		a.fail(w, "set the time of", dir, node.Name, err)
-		a.listMoved(dir, node, detail.Dest, false)
-		return
+		return err
 	}
 	if err != nil || got.ID != detail.Dest.ID || !got.Modified.Equal(detail.Dest.Modified) {
-		return // It is foreign by now.
+		return nil // It is foreign by now.
 	}
 	d := &draft{into: inPlace(dir), node: node, old: got, source: detail.Source, wanted: detail.Wanted, size: detail.Dest.Size}
 	hasOldName := !a.outcomes.has(from.Node, done)
@@ -70,15 +74,14 @@ func (a *applier) finishMove(w *work.Worker, dir *plan.Dir, node *plan.Node) {
 	}
 	if d.wanted.DiffFrom(&got, dir.Volume).Time {
 		if got, err = a.setMeta(w, d); err != nil {
-			a.fail(w, "set the time of", dir, node.Name, err)
-			a.listMoved(dir, node, detail.Dest, false)
-			return
+			return err
 		}
 	}
 	got.MayBeMapped = detail.Dest.MayBeMapped
 	if a.rememberFile(w, d, &got) != nil {
 		a.listMoved(dir, node, got, !got.Shared)
 	}
+	return nil
 }
 
 // listMoved tells the trash which version of a file has its new name. Its change time is

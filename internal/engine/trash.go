@@ -23,7 +23,7 @@ func (j *Job) locateTrash(dest *fsys.Location) (*trash.Trash, error) {
 	if at == nil {
 		return nil, err
 	}
-	return &trash.Trash{FS: at.Writable(), At: at}, nil
+	return trash.New(at), nil
 }
 
 // findTrash decides whether a sync has a trash, given where that is, or nil if it cannot be used.
@@ -38,7 +38,7 @@ func (r *Run) findTrash(at *fsys.Location) {
 		r.usesTrash = false
 		return
 	}
-	r.trash = &trash.Trash{FS: at.Writable(), At: at}
+	r.trash = trash.New(at)
 }
 
 // markForeign finds what the plan must save for good.
@@ -169,8 +169,7 @@ func (r *Run) closeFolder(saver *trash.Saver) {
 		r.runID, r.trashed = saver.Close()
 	}
 	if r.runID == "" && r.sources != nil && r.sources.Trash != nil && r.outcomes != nil && r.Result().Changed() {
-		at := r.sources.Trash
-		(&trash.Trash{FS: at.Writable(), At: at}).NoteUnsavedSync(trash.NameOf(r.dest))
+		trash.New(r.sources.Trash).NoteUnsavedSync(trash.NameOf(r.dest))
 	}
 	if r.usesTrash && r.trash != nil {
 		j.untidy.note(r.trash, trash.NameOf(r.dest), r.runID != "")

@@ -36,6 +36,9 @@ type Trash struct {
 	nearest    *fsys.Location
 }
 
+// New returns the trash at a location on the disk.
+func New(at *fsys.Location) *Trash { return &Trash{FS: at.Writable(), At: at} }
+
 // NameOf returns what the trash calls a destination. One on an afero.Fs must not pass
 // for the path on disk that is spelt alike.
 func NameOf(dest *fsys.Location) string {

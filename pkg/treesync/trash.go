@@ -77,7 +77,7 @@ func findRuns(trashDir string, into []string) (in *trash.Trash, folders []*trash
 	if err != nil || blank(trashDir) || at.Info.Type != fsys.Directory {
 		return nil, nil
 	}
-	in = &trash.Trash{FS: on, At: at}
+	in = trash.New(at)
 	if len(into) == 0 {
 		return in, in.AllRuns()
 	}
