@@ -65,17 +65,44 @@ func TestKqueuePollsBeforeDescriptorsRunOut(t *testing.T) {
 
 func TestKqueueLeaksNothingWhenADirectoryMoves(t *testing.T) {
 	r := newKqueueRig(t, manyFiles("src/0", 20))
-	r.fileLimit = 90 // A second set of descriptors would pass the budget.
+	// A new name may be announced before the old one has left, so two sets of descriptors fit. A third does not.
+	r.fileLimit = 150
 	r.start()
+	first := r.notifier.Load()
 	for i := range 3 {
 		r.Rename(fmt.Sprint("src/", i), fmt.Sprint("src/", i+1))
 		r.settle(r.Read("src"))
 	}
 	const needed = 20 + 3 // The files, their directory, the source and the rig's barrier.
 	r.until("the descriptors to be given back", func() bool { return r.descriptors.Load() == needed })
+	require.Same(t, first, r.notifier.Load(), "the watches were placed anew, which hides a leak")
 	require.Empty(t, r.warnings.all())
 	r.stop()
 	require.Zero(t, r.descriptors.Load())
+}
+
+func TestKqueueDoesNotPollForWhatHasLeft(t *testing.T) {
+	for name, renames := range map[string][][2]string{
+		"renamed":  {{"src/old", "src/new"}},
+		"replaced": {{"src/old", "gone"}, {"other", "src/new"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newKqueueRig(t, manyFiles("src/old", 20))
+			r.Write(manyFiles("other", 20))
+			r.Write(tree{"src/z": ""})
+			r.fileLimit = 90 // There is room for one set of descriptors.
+			r.start()
+			resume := r.stopReading()
+			r.Write(tree{"src/z": "so that the reader stops"})
+			for _, rename := range renames {
+				r.Rename(rename[0], rename[1])
+			}
+			resume()
+			r.await(r.Read("src"))
+			r.requireQuickSave("new/saved")
+			require.Empty(t, r.warnings.all())
+		})
+	}
 }
 
 // requireQuickSave checks that a save is mirrored without a full pass.

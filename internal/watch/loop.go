@@ -131,14 +131,9 @@ func (w *watcher) changesReady() <-chan struct{} {
 }
 
 func (w *watcher) takeChanges() {
-	if w.tracker == nil {
-		return
+	if w.tracker != nil {
+		w.state.noteChanges(time.Now(), w.tracker.Take())
 	}
-	changes := w.tracker.Take()
-	if changes.Err != nil {
-		w.fallBackToPolling(changes.Err)
-	}
-	w.state.noteChanges(time.Now(), changes)
 }
 
 // recheck looks for a root or a file of rules that has changed, and for a destination that has gone.
@@ -162,7 +157,8 @@ func (w *watcher) placeWatches(ctx context.Context) {
 		var err error
 		w.tracker, err = w.syncer.track(ctx)
 		if err != nil {
-			w.fallBackToPolling(err)
+			w.state.noteEventsLost()
+			w.syncer.warnOfPolling(err)
 		}
 	}
 	// A root that went meanwhile could come back with the same identity.
@@ -174,12 +170,6 @@ func (w *watcher) dropWatches() {
 		w.tracker.Close()
 		w.tracker = nil
 	}
-}
-
-func (w *watcher) fallBackToPolling(cause error) {
-	w.dropWatches()
-	w.state.noteEventsLost()
-	w.syncer.warnOfPolling(cause)
 }
 
 func (w *watcher) endBurst(ctx context.Context) {

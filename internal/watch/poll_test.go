@@ -96,3 +96,21 @@ func TestPollingTakesOverWhenWatchesRunOut(t *testing.T) {
 		})
 	}
 }
+
+func TestALimitThatNewWatchesFitIsNoReasonToPoll(t *testing.T) {
+	r := newRig(t, tree{"src/f": "1"})
+	r.start()
+	first := r.notifier.Load()
+	r.traps.add(func(op, _ string) error {
+		if op == "watch" && r.notifier.Load() == first {
+			return syscall.ENOSPC
+		}
+		return nil
+	})
+	r.Write(tree{"src/new/f": "1"})
+	r.until("new watches", func() bool { return r.notifier.Load() != first })
+	r.settle(tree{"f": "1", "new/f": "1"})
+	r.Write(tree{"src/new/f": "2"})
+	r.await(tree{"f": "1", "new/f": "2"})
+	require.Empty(t, r.warnings.all())
+}

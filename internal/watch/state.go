@@ -228,7 +228,7 @@ func (s *state) noteChanges(now time.Time, changes notify.Changes) {
 	if changes.Removing {
 		s.schedule.lastRemoval = now
 	}
-	if changes.Outdated || changes.Err != nil {
+	if changes.Outdated {
 		s.watchesOutdated = true
 	}
 	if changes.NeedsFull || s.watchesOutdated || !s.quickPasses {

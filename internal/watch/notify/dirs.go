@@ -168,7 +168,7 @@ func (t *Tracker) drop(d *dir) {
 
 // hasWork reports whether step has something to do.
 func (t *Tracker) hasWork() bool {
-	return t.changes.Err == nil && (len(t.toWatch) > 0 || t.old.areDue)
+	return t.watchErr == nil && (len(t.toWatch) > 0 || t.old.areDue)
 }
 
 // step places one watch or, when there is none to place, removes one.
@@ -212,7 +212,9 @@ func (t *Tracker) watch(path string) {
 	case fsys.Absent(err), errors.Is(err, syscall.ELOOP), errors.Is(err, fs.ErrPermission), errors.Is(err, errMustPoll):
 		t.unwatched[path] = true
 	default:
-		t.changes.Err = err
+		// A limit may be used up by the watches of directories that have left. Only a new tracker can tell.
+		t.watchErr = err
+		t.changes.Outdated = true
 	}
 }
 

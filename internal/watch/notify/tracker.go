@@ -29,12 +29,10 @@ type Changes struct {
 	Removing bool
 	// Outdated says that the tracker may miss changes, and must be replaced.
 	Outdated bool
-	// Err is why there can be no more events.
-	Err error
 }
 
 // Any reports whether a pass is called for.
-func (c *Changes) Any() bool { return len(c.Paths) > 0 || c.NeedsFull || c.Outdated || c.Err != nil }
+func (c *Changes) Any() bool { return len(c.Paths) > 0 || c.NeedsFull || c.Outdated }
 
 // Tracker gathers the changes of the sources. It has a goroutine of its own, and attends
 // to one directory at a time, so that a save never waits for the watches of a large
@@ -54,6 +52,8 @@ type Tracker struct {
 	cursor   fsys.Cursor
 	// changes is what has not been published yet.
 	changes Changes
+	// watchErr is why a watch could not be placed. It ends the tracker's work.
+	watchErr error
 	// tops has the top directory of each source.
 	tops []*dir
 	// watches lists, by real path, who has an interest in each directory.
@@ -85,6 +85,7 @@ type Tracker struct {
 }
 
 // Start takes the tree over, and returns once the watches are in place.
+// An error means that the sources cannot be watched.
 func Start(ctx context.Context, tree *source.Tree, system System, logs Logs) (_ *Tracker, err error) {
 	tree.Close() // Only its filters are needed, not its archives.
 	t := &Tracker{
@@ -104,10 +105,10 @@ func Start(ctx context.Context, tree *source.Tree, system System, logs Logs) (_ 
 	for t.hasWork() && ctx.Err() == nil {
 		t.step()
 	}
-	if t.changes.Err != nil {
+	if t.watchErr != nil {
 		t.cursor.Close()
 		fsys.CloseQuietly(t.notifier)
-		return nil, t.changes.Err
+		return nil, t.watchErr
 	}
 	t.changes = Changes{} // A full pass follows anyway.
 	ctx, t.stop = context.WithCancel(ctx)
@@ -145,7 +146,7 @@ func (t *Tracker) run(ctx context.Context) {
 	defer t.cursor.Close()
 	sweep := &round{isSweep: true, pause: t.system.SweepPause, timer: time.NewTimer(t.system.SweepPause)}
 	poll := &round{pause: pollPause, timer: time.NewTimer(pollPause)}
-	for ctx.Err() == nil && t.changes.Err == nil {
+	for ctx.Err() == nil && t.watchErr == nil {
 		if t.hasWork() {
 			t.step()
 		} else {
@@ -193,7 +194,6 @@ func (t *Tracker) publish() {
 		all.NeedsFull = all.NeedsFull || t.changes.NeedsFull
 		all.Removing = all.Removing || t.changes.Removing
 		all.Outdated = all.Outdated || t.changes.Outdated
-		all.Err = t.changes.Err
 	})
-	t.changes = Changes{Err: t.changes.Err}
+	t.changes = Changes{}
 }
