@@ -26,13 +26,12 @@ func ReadACL(handle io.Closer, name string, perm fs.FileMode) ACL {
 		return ""
 	}
 	if name == "." {
-		acl, _ := readACL(func(into []byte) (int, error) { return unix.Fgetxattr(fd, aclAttribute, into) })
-		return acl
+		return readACLOfOpen(fd, perm)
 	}
 	// Before Linux 6.13, no call takes a directory and a name.
 	path := "/proc/self/fd/" + strconv.Itoa(fd) + "/" + name
 	acl, err := readACL(func(into []byte) (int, error) { return unix.Lgetxattr(path, aclAttribute, into) })
-	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.EACCES) {
+	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.EACCES) || IsFault(err) {
 		return readACLByOpening(fd, name, perm) // It may be /proc that is missing.
 	}
 	return acl
@@ -47,7 +46,14 @@ func readACLByOpening(dir int, name string, perm fs.FileMode) ACL {
 		return closedToGroup(perm)
 	}
 	defer func() { _ = unix.Close(fd) }()
-	acl, _ := readACL(func(into []byte) (int, error) { return unix.Fgetxattr(fd, aclAttribute, into) })
+	return readACLOfOpen(fd, perm)
+}
+
+func readACLOfOpen(fd int, perm fs.FileMode) ACL {
+	acl, err := readACL(func(into []byte) (int, error) { return unix.Fgetxattr(fd, aclAttribute, into) })
+	if IsFault(err) {
+		return closedToGroup(perm)
+	}
 	return acl
 }
 

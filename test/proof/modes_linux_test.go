@@ -157,6 +157,19 @@ func TestASourcesACLGivesTheCopysGroupNothing(t *testing.T) {
 	}
 }
 
+func TestAnACLThatCannotBeReadGivesTheCopysGroupNothing(t *testing.T) {
+	treetest.NeedProgram(t, "strace")
+	p := newProcess(t)
+	p.Write(treetest.Tree{"src/d/f": "f"})
+	p.Chmod("src/d", 0o700)
+	p.Chmod("src/d/f", 0o600)
+	p.setACL("-m", "u:nobody:rwX", "src/d", "src/d/f")
+	p.wrapper = []string{"strace", "-fqq", "-o", p.Path("trace"), "-e", "inject=lgetxattr,fgetxattr:error=EIO"}
+	p.sync(0)
+	p.RequireMode("dst/d", 0o700)
+	p.RequireMode("dst/d/f", 0o600)
+}
+
 func TestADestinationsACLGrantsNoMoreThanTheSource(t *testing.T) {
 	p := newProcess(t)
 	p.Write(treetest.Tree{"src/d/f": "f", "src/key": "k", "dst/": ""})
