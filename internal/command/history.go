@@ -43,6 +43,8 @@ type History struct {
 	isNewLog bool
 	// written is the latest position that this job has given the log.
 	written position
+	// found is what the job's latest run left in the destination.
+	found Tally
 }
 
 // NewHistory takes a hash that tells the job's command from others, or zero for no command.
@@ -57,6 +59,15 @@ type Plan struct {
 	Changes iter.Seq[report.Change]
 	// FoundChanged says that something which kept no log has changed the destination.
 	FoundChanged bool
+}
+
+// Tally counts the entries of a destination after a run that saw all of it. It is zero after any other.
+type Tally struct{ Given, Preserved int }
+
+// hasLostSince reports whether an entry has gone from both the sources and the destination.
+// If a run without the cache has deleted it, nothing else tells.
+func (t Tally) hasLostSince(earlier Tally) bool {
+	return t != Tally{} && t.Given < earlier.Given && t.Preserved <= earlier.Preserved
 }
 
 // Begin is called by every run that is applied, under the destination's lock and before
@@ -84,7 +95,7 @@ func (h *History) Begin(plan Plan) {
 		log.noteGap()
 	}
 	if h.command != 0 {
-		log.addReader(h.command, decodePosition(h.notes.Success.ReadNote()))
+		log.addReader(h.command, decodeSuccess(h.notes.Success.ReadNote()).position)
 	}
 	log.prune(h.command)
 	if len(log.readers) == 0 {
@@ -106,7 +117,8 @@ func (h *History) Begin(plan Plan) {
 }
 
 // End is called after the run's last change, still under the lock, with those that it made.
-func (h *History) End(made iter.Seq[report.Change]) {
+func (h *History) End(made iter.Seq[report.Change], found Tally) {
+	h.found = found
 	log := h.open
 	if log == nil {
 		return
@@ -133,12 +145,14 @@ func (h *History) Pending() *Pending {
 	if log == nil || log.isBefore(h.written) { // The cache cannot be written.
 		return &Pending{}
 	}
-	pending := &Pending{success: h.notes.Success, upTo: log.position}
+	pending := &Pending{note: h.notes.Success, outcome: success{position: log.position, found: h.found}}
 	since := log.readers[h.command]
-	if success := decodePosition(h.notes.Success.ReadNote()); success.logID == log.logID {
-		since = success.version
-		pending.isDone = since == log.version
-		pending.isComplete = since >= log.completeSince && !log.isUnfinished
+	last := decodeSuccess(h.notes.Success.ReadNote())
+	hasUnloggedLoss := last.position == log.position && h.found.hasLostSince(last.found)
+	if last.logID == log.logID {
+		since = last.version
+		pending.isDone = since == log.version && !hasUnloggedLoss
+		pending.isComplete = since >= log.completeSince && !log.isUnfinished && !hasUnloggedLoss
 	}
 	pending.changed, pending.deleted = log.pathsAfter(since)
 	return pending

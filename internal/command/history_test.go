@@ -50,7 +50,7 @@ func planOf(words string) Plan {
 func (d *destination) sync(command record.Hash, words string) *Pending {
 	h, plan := d.history(command), planOf(words)
 	h.Begin(plan)
-	h.End(plan.Changes)
+	h.End(plan.Changes, Tally{})
 	return h.Pending()
 }
 
@@ -91,12 +91,12 @@ func TestWhatIsPending(t *testing.T) {
 			other, plan := d.history(none), planOf("+b")
 			other.Begin(plan)
 			d.history(first).Pending().noteSuccess()
-			other.End(plan.Changes)
+			other.End(plan.Changes, Tally{})
 		}, "[b] []"},
 		"a deletion that failed": {func(d *destination) {
 			h := d.history(first)
 			h.Begin(planOf("+b -a"))
-			h.End(planOf("+b").Changes)
+			h.End(planOf("+b").Changes, Tally{})
 		}, "[b] []"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -106,6 +106,31 @@ func TestWhatIsPending(t *testing.T) {
 			pending.noteSuccess()
 			c.happens(d)
 			require.Equal(t, c.want, describe(d.sync(first, "")))
+		})
+	}
+}
+
+func TestADeletionThatWasNotLogged(t *testing.T) {
+	for name, c := range map[string]struct {
+		later Tally
+		want  string
+	}{
+		"none":                           {Tally{Given: 5, Preserved: 2}, "done"},
+		"one entry":                      {Tally{Given: 4, Preserved: 2}, "[all] []"},
+		"it left only the source":        {Tally{Given: 4, Preserved: 3}, "done"},
+		"a preserved entry is not ours":  {Tally{Given: 5, Preserved: 1}, "done"},
+		"a run that saw only some paths": {Tally{}, "done"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			d := newDestination()
+			findsNoChange := func(found Tally) *Pending {
+				h, plan := d.history(first), planOf("")
+				h.Begin(plan)
+				h.End(plan.Changes, found)
+				return h.Pending()
+			}
+			findsNoChange(Tally{Given: 5, Preserved: 2}).noteSuccess()
+			require.Equal(t, c.want, describe(findsNoChange(c.later)))
 		})
 	}
 }

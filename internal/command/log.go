@@ -30,6 +30,12 @@ func (p position) isBefore(other position) bool {
 	return p.logID == other.logID && p.version < other.version
 }
 
+// success is the state of a destination for which a command has succeeded.
+type success struct {
+	position
+	found Tally
+}
+
 // changeLog has the files and links that were written or deleted, for as long as a command needs them.
 type changeLog struct {
 	position
@@ -80,9 +86,9 @@ func (l *changeLog) noteGap() {
 }
 
 // addReader keeps the changes for a command from its last success on or, if it has had none, from now.
-func (l *changeLog) addReader(command record.Hash, success position) {
-	if success.logID == l.logID {
-		l.readers[command] = success.version
+func (l *changeLog) addReader(command record.Hash, lastSuccess position) {
+	if lastSuccess.logID == l.logID {
+		l.readers[command] = lastSuccess.version
 	} else if _, isReader := l.readers[command]; !isReader {
 		l.readers[command] = l.version
 	}
@@ -131,8 +137,20 @@ const format = 1
 
 func (p position) encode() []byte { return appendNumbers(nil, format, p.logID, p.version) }
 
-// decodePosition returns the zero position for anything that encode did not make.
-func decodePosition(note []byte) position { return (&decoder{rest: note}).position() }
+func (s success) encode() []byte {
+	return appendNumbers(s.position.encode(), uint64(s.found.Given), uint64(s.found.Preserved))
+}
+
+// decodeSuccess returns the zero success for anything that encode did not make.
+func decodeSuccess(note []byte) success {
+	d := &decoder{rest: note}
+	read := success{position: d.position()}
+	read.found = Tally{Given: int(d.number()), Preserved: int(d.number())}
+	if d.isBad {
+		return success{}
+	}
+	return read
+}
 
 func (l *changeLog) encode() []byte {
 	note := appendNumbers(l.position.encode(), bit(l.isUnfinished), l.completeSince, uint64(len(l.readers)))

@@ -19,9 +19,9 @@ import (
 type Pending struct {
 	isDone, isComplete bool
 	changed, deleted   []string
-	// success, unless nil, is where a success is noted, as one for the position upTo.
-	success Note
-	upTo    position
+	// note, unless nil, gets the outcome if the command succeeds.
+	note    Note
+	outcome success
 }
 
 // IsDone reports whether the command is known to have succeeded for the destination as it is.
@@ -60,8 +60,8 @@ func (p *Pending) Serve(ctx context.Context, job shell.Job, spareDir string) err
 }
 
 func (p *Pending) noteSuccess() {
-	if p.success != nil {
-		p.success.WriteNote(p.upTo.encode())
+	if p.note != nil {
+		p.note.WriteNote(p.outcome.encode())
 	}
 }
 

@@ -41,7 +41,19 @@ func (r *Run) beforeChanges(destKey record.Hash) {
 }
 
 // afterChanges follows beforeChanges, once the run knows what it has done.
-func (r *Run) afterChanges() { r.job.history.End(r.Changes()) }
+func (r *Run) afterChanges() { r.job.history.End(r.Changes(), r.tally()) }
+
+// tally counts only for a job that has a command to show it to.
+func (r *Run) tally() command.Tally {
+	if r.job.Command.Line == "" || r.looksAtFewPaths() {
+		return command.Tally{}
+	}
+	result := r.Result()
+	if result.Errors > 0 || result.Postponed > 0 {
+		return command.Tally{}
+	}
+	return command.Tally{Given: result.Created + result.Updated + result.Metadata + result.Unchanged, Preserved: result.Preserved}
+}
 
 func (r *Run) openHistory(destKey record.Hash) commandHistory {
 	commandKey := r.job.commandKey()

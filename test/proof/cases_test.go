@@ -169,12 +169,12 @@ func (c recordedCase) run(t *testing.T, box *treetest.Sandbox) {
 	c.build(t, box, spec.Into)
 
 	before := box.Fingerprint("")
-	_, err = treesync.Sync(t.Context(), spec)
+	first, err := treesync.Sync(t.Context(), spec)
 	if c.isForced {
 		require.ErrorIs(t, err, treesync.ErrLikelyMistake)
 		c.requireUnchanged(t, before, box.Fingerprint(""))
 		spec.Force = true
-		_, err = treesync.Sync(t.Context(), spec)
+		first, err = treesync.Sync(t.Context(), spec)
 	}
 	after := box.Fingerprint("")
 	if !c.Want.OK {
@@ -202,6 +202,8 @@ func (c recordedCase) run(t *testing.T, box *treetest.Sandbox) {
 	result, err := treesync.Sync(t.Context(), spec)
 	require.NoError(t, err)
 	require.False(t, result.Changed())
+	given := first.Created + first.Updated + first.Metadata + first.Unchanged
+	require.Equal(t, given, result.Unchanged, "fewer entries would make a command run again")
 	require.Equal(t, after, box.Fingerprint(""), "a second run writes nothing")
 }
 
