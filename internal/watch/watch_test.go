@@ -56,13 +56,20 @@ func simulate(t *testing.T, setUp, script func(*simulation), want ...string) {
 		ctx, cancel := context.WithCancel(t.Context())
 		var running sync.WaitGroup
 		running.Go(func() { assert.NoError(t, s.run(ctx)) })
-		time.Sleep(10 * time.Second)
+		advance(10 * time.Second)
 		s.change(func() { s.began, s.log = time.Now(), nil })
 		script(s)
 		s.change(func() { assert.Equal(t, strings.Join(want, ", "), strings.Join(s.log, ", ")) })
 		cancel()
 		running.Wait()
 	})
+}
+
+// advance moves the clock on. What the watcher does at the very moment that it ends
+// comes before the script's next step, and does not race it.
+func advance(by time.Duration) {
+	time.Sleep(by)
+	synctest.Wait()
 }
 
 func (s *simulation) change(do func()) {
@@ -175,20 +182,20 @@ func (s *simulation) keep(kind string) {
 }
 
 func TestAnIdleWatcherRunsNothing(t *testing.T) {
-	simulate(t, (*simulation).withCommand, func(*simulation) { time.Sleep(time.Hour) })
+	simulate(t, (*simulation).withCommand, func(*simulation) { advance(time.Hour) })
 }
 
 func TestTheCommandDoesNotWaitForARoutinePass(t *testing.T) {
 	simulate(t, nil, func(s *simulation) {
 		s.save("f")
-		time.Sleep(time.Minute)
+		advance(time.Minute)
 	}, "25 quick", "175 routine")
 
 	simulate(t, (*simulation).withCommand, func(s *simulation) {
 		s.save("f")
-		time.Sleep(time.Second)
+		advance(time.Second)
 		s.save("f")
-		time.Sleep(time.Minute)
+		advance(time.Minute)
 		s.keep("command")
 	}, "175 command", "1175 command")
 }
@@ -197,18 +204,18 @@ func TestRoutinePassesTakeATenthOfTheTime(t *testing.T) {
 	simulate(t, nil, func(s *simulation) {
 		for range 3 {
 			s.save("f")
-			time.Sleep(time.Second)
+			advance(time.Second)
 		}
-		time.Sleep(time.Minute)
+		advance(time.Minute)
 	}, "25 quick", "175 routine", "1025 quick", "2025 quick", "5675 routine")
 }
 
 func TestASaveCancelsARoutinePassWhichThenRunsAgain(t *testing.T) {
 	simulate(t, nil, func(s *simulation) {
 		s.save("f")
-		time.Sleep(275 * ms)
+		advance(275 * ms)
 		s.save("g")
-		time.Sleep(time.Minute)
+		advance(time.Minute)
 	}, "25 quick", "175 routine", "275 cancelled", "300 quick", "1275 routine")
 }
 
@@ -216,7 +223,7 @@ func TestSavesCannotCancelRoutinePassesForEver(t *testing.T) {
 	simulate(t, nil, func(s *simulation) {
 		for range 250 {
 			s.save("f")
-			time.Sleep(310 * ms)
+			advance(310 * ms)
 		}
 		s.keep("full")
 	}, "60315 full")
@@ -229,9 +236,9 @@ func TestACommandThatIsDueCancelsARoutinePass(t *testing.T) {
 	}, func(s *simulation) {
 		for range 2 {
 			s.save("f")
-			time.Sleep(time.Second)
+			advance(time.Second)
 		}
-		time.Sleep(time.Minute)
+		advance(time.Minute)
 		s.keep("command")
 	}, "175 command", "5775 command") // A routine pass has begun at 5675.
 }
@@ -257,7 +264,7 @@ func TestWhatAQuickPassCannotDoHoldsTheCommandForAFullOne(t *testing.T) {
 				s.quickEnds = []outcome{{status: c.quickEnds, changed: true}}
 			}, func(s *simulation) {
 				s.tell(c.changes)
-				time.Sleep(time.Minute)
+				advance(time.Minute)
 			}, "25 quick", "175 full", "675 command")
 		})
 	}
@@ -269,7 +276,7 @@ func TestAShortPassIsNeverPutOff(t *testing.T) {
 		s.passLength = 5 * ms
 	}, func(s *simulation) {
 		s.save("f")
-		time.Sleep(time.Minute)
+		advance(time.Minute)
 	}, "25 quick", "175 full", "180 command")
 }
 
@@ -277,11 +284,11 @@ func TestARefusalStopsQuickPassesUntilAFullOnePasses(t *testing.T) {
 	simulate(t, nil, func(s *simulation) {
 		s.change(func() { s.fullEnds = []outcome{{status: refused}} })
 		s.tell(notify.Changes{NeedsFull: true})
-		time.Sleep(700 * ms)
+		advance(700 * ms)
 		s.save("f")
-		time.Sleep(1300 * ms)
+		advance(1300 * ms)
 		s.save("f")
-		time.Sleep(time.Second)
+		advance(time.Second)
 	}, "175 full", "875 full", "2025 quick")
 }
 
@@ -289,7 +296,7 @@ func TestAFailedPassIsRetriedAndHoldsTheCommand(t *testing.T) {
 	simulate(t, (*simulation).withCommand, func(s *simulation) {
 		s.change(func() { s.fullEnds = []outcome{{status: failed, changed: true}, {status: failed}} })
 		s.tell(notify.Changes{NeedsFull: true})
-		time.Sleep(time.Minute)
+		advance(time.Minute)
 	}, "175 full", "925 full", "1925 full", "2425 command")
 }
 
@@ -297,9 +304,9 @@ func TestARestartWaitsForQuietWithoutACeiling(t *testing.T) {
 	simulate(t, (*simulation).withServer, func(s *simulation) {
 		for i := range 20 {
 			s.save(string(rune('a' + i)))
-			time.Sleep(250 * ms)
+			advance(250 * ms)
 		}
-		time.Sleep(time.Minute)
+		advance(time.Minute)
 		s.keep("command")
 	}, "5050 command")
 }
@@ -307,7 +314,7 @@ func TestARestartWaitsForQuietWithoutACeiling(t *testing.T) {
 func TestARestartWaitsForAPassThatHasWorkToDo(t *testing.T) {
 	simulate(t, (*simulation).withServer, func(s *simulation) {
 		s.tell(notify.Changes{Paths: []string{"f"}, NeedsFull: true})
-		time.Sleep(time.Minute)
+		advance(time.Minute)
 	}, "25 quick", "175 full", "675 command")
 }
 
@@ -317,7 +324,7 @@ func TestAPolledRestartWaitsForAPassThatFindsQuiet(t *testing.T) {
 		s.state.poll, s.state.usesEvents = 10*time.Second, false
 	}, func(s *simulation) {
 		s.change(func() { s.fullEnds = []outcome{{changed: true}} })
-		time.Sleep(5 * time.Second)
+		advance(5 * time.Second)
 	}, "500 full", "1300 full", "1800 command")
 }
 
@@ -325,7 +332,7 @@ func TestPollingDoesNotBackOffWhileASourceIsMissing(t *testing.T) {
 	simulate(t, func(s *simulation) {
 		s.state.poll, s.state.usesEvents, s.passLength = ms, false, 50*ms
 		s.fullEnds = slices.Repeat([]outcome{{status: refused, lacksSource: true}}, 100)
-	}, func(*simulation) { time.Sleep(time.Second) }, "200 full", "500 full", "800 full")
+	}, func(*simulation) { advance(time.Second) }, "200 full", "500 full", "800 full")
 }
 
 // awaitStart returns as soon as the command has started once more.
@@ -335,8 +342,7 @@ func (s *simulation) awaitStart() {
 		return n
 	}
 	for before := starts(); starts() == before; {
-		time.Sleep(5 * ms)
-		synctest.Wait()
+		advance(5 * ms)
 	}
 }
 
@@ -344,7 +350,7 @@ func TestAFileThatKeepsRestartingTheServerIsNamedOnce(t *testing.T) {
 	for delay, want := range map[time.Duration]string{50 * ms: "3775", 20 * time.Second: "186730"} {
 		simulate(t, (*simulation).withServer, func(s *simulation) {
 			for i := range 20 {
-				time.Sleep(delay)
+				advance(delay)
 				s.save(fmt.Sprint("log-", i))
 				s.awaitStart()
 			}
@@ -358,7 +364,7 @@ func TestSavesAtASteadyPaceAreNoLoop(t *testing.T) {
 		simulate(t, (*simulation).withServer, func(s *simulation) {
 			for range 30 {
 				s.save("f")
-				time.Sleep(pause)
+				advance(pause)
 			}
 			s.keep("warning")
 		})
@@ -369,7 +375,7 @@ func TestALongBuildOfNumberedFilesIsNoLoop(t *testing.T) {
 	simulate(t, (*simulation).withServer, func(s *simulation) {
 		for i := range 100 {
 			s.save(fmt.Sprint("chunk-", i))
-			time.Sleep(100 * ms)
+			advance(100 * ms)
 		}
 		s.keep("warning")
 	})
@@ -379,7 +385,7 @@ func TestAFileThatKeepsPuttingTheRestartOffIsNamedOnce(t *testing.T) {
 	simulate(t, (*simulation).withServer, func(s *simulation) {
 		for range 100 {
 			s.save("log")
-			time.Sleep(100 * ms)
+			advance(100 * ms)
 		}
 		s.keep("warning")
 	}, "2425 warning of log")
@@ -389,7 +395,7 @@ func TestSavingOneFileAgainAndAgainIsNoLoop(t *testing.T) {
 	simulate(t, (*simulation).withServer, func(s *simulation) {
 		for _, seconds := range []time.Duration{3, 5, 2, 2, 9, 4, 6, 3} {
 			s.save("f")
-			time.Sleep(seconds * time.Second)
+			advance(seconds * time.Second)
 		}
 		s.keep("warning")
 	})
@@ -411,9 +417,9 @@ func TestALargeDeletionWaitsForQuietAndHoldsTheCommand(t *testing.T) {
 	simulate(t, (*simulation).withCommand, func(s *simulation) {
 		s.setLargeDeletion(&report.Result{})
 		s.tell(notify.Changes{NeedsFull: true})
-		time.Sleep(time.Second)
+		advance(time.Second)
 		s.save("f")
-		time.Sleep(time.Minute)
+		advance(time.Minute)
 	}, "175 full", "1025 quick", "1175 full", "3000 full", "3500 deletion", "3500 command")
 }
 
@@ -422,7 +428,7 @@ func TestALargeDeletionWaitsNoLongerThanItsCeiling(t *testing.T) {
 		s.setLargeDeletion(&report.Result{})
 		for range 60 {
 			s.tell(notify.Changes{NeedsFull: true})
-			time.Sleep(time.Second)
+			advance(time.Second)
 		}
 		s.keep("deletion")
 	}, "30675 deletion")
@@ -434,9 +440,9 @@ func TestAPolledDeletionWaitsUntilThePlanStopsChanging(t *testing.T) {
 	}, func(s *simulation) {
 		for created := range 5 {
 			s.setLargeDeletion(&report.Result{Deleted: 20, Created: created})
-			time.Sleep(time.Second)
+			advance(time.Second)
 		}
-		time.Sleep(time.Minute)
+		advance(time.Minute)
 		s.keep("deletion")
 	}, "6200 deletion")
 }
@@ -464,7 +470,7 @@ func TestAServerIsStoppedForAFileInUse(t *testing.T) {
 			}, func(s *simulation) {
 				s.change(func() { s.quickEnds, s.fullEnds = c.quickEnds, c.fullEnds })
 				s.save("server.exe")
-				time.Sleep(time.Minute)
+				advance(time.Minute)
 			}, c.want)
 		})
 	}
@@ -473,15 +479,15 @@ func TestAServerIsStoppedForAFileInUse(t *testing.T) {
 func TestASaveInterruptsAFullPassButNotForLong(t *testing.T) {
 	simulate(t, nil, func(s *simulation) {
 		s.tell(notify.Changes{NeedsFull: true})
-		time.Sleep(250 * ms)
+		advance(250 * ms)
 		s.save("f")
-		time.Sleep(time.Minute)
+		advance(time.Minute)
 	}, "175 full", "250 cancelled", "275 quick", "425 full")
 
 	simulate(t, nil, func(s *simulation) {
 		s.tell(notify.Changes{NeedsFull: true})
 		for range 20 {
-			time.Sleep(400 * ms)
+			advance(400 * ms)
 			s.save("f")
 		}
 		s.keep("full")
@@ -492,10 +498,10 @@ func TestTheTrashIsPrunedOnceTheSavesHaveStopped(t *testing.T) {
 	simulate(t, nil, func(s *simulation) {
 		for range 5 {
 			s.save("f")
-			time.Sleep(time.Second)
+			advance(time.Second)
 		}
 		assert.Zero(t, s.prunings.Load())
-		time.Sleep(time.Hour)
+		advance(time.Hour)
 		assert.EqualValues(t, 1, s.prunings.Load())
 		s.keep("nothing")
 	})
