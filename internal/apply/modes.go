@@ -64,7 +64,7 @@ func (a *applier) beginNewDir(w *work.Worker, t *target, node *plan.Node) error 
 		}
 	}
 	if meanwhile == final && owner == (fsys.Owner{}) {
-		a.rememberStored(dir, dir.Key, plan.WantedMeta{Perm: final}, &got)
+		dir.RememberStored(a.Record, dir.Key, plan.WantedMeta{Perm: final}, &got)
 	} else {
 		a.setModeLater(pendingMode{dir: dir, perm: final, node: node})
 	}
@@ -186,7 +186,7 @@ func (a *applier) setFinalDirMode(w *work.Worker, pending pendingMode) {
 		return
 	}
 	if dir.Restores == nil {
-		a.rememberStored(dir, dir.Key, plan.WantedMeta{Perm: pending.perm, Owner: a.Attributes.Owner}, &got)
+		dir.RememberStored(a.Record, dir.Key, plan.WantedMeta{Perm: pending.perm, Owner: a.Attributes.Owner}, &got)
 	}
 	isIgnored := node.Op == plan.Metadata && dir.Restores == nil && got.Perm == dir.OldPerm && got.Owner == dir.OldOwner
 	switch {

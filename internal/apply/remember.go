@@ -96,7 +96,7 @@ func (a *applier) lookAtLink(w *work.Worker, d *draft) *record.Copy {
 	if d.wanted.Owner != (fsys.Owner{}) {
 		if got, err := w.Dest.Stat(t.ref, node.Name); err == nil {
 			link.Info = &got
-			a.rememberStored(t.dir, link.Path, d.wanted, &got)
+			t.dir.RememberStored(a.Record, link.Path, d.wanted, &got)
 		}
 	}
 	if node.Builder() == nil {
@@ -104,9 +104,6 @@ func (a *applier) lookAtLink(w *work.Worker, d *draft) *record.Copy {
 	}
 	return &link
 }
-
-// coarsestStep is the most by which a volume rounds a time.
-const coarsestStep = 2 * time.Second
 
 // rememberFile tells the record of a file that has its name and its metadata, and which
 // got describes. It returns nil if someone else may have written to the file since.
@@ -120,9 +117,9 @@ func (a *applier) rememberFile(w *work.Worker, d *draft, got *fsys.Info) *record
 		}
 		return &copied
 	}
-	diff := a.rememberStored(t.dir, copied.Path, d.wanted, got)
+	diff := t.dir.RememberStored(a.Record, copied.Path, d.wanted, got)
 	// A time that is far off may be the volume's doing, or that of someone who has just written to the file.
-	isFarOff := diff.Time && got.Modified.Sub(d.wanted.Modified).Abs() > coarsestStep
+	isFarOff := diff.Time && got.Modified.Sub(d.wanted.Modified).Abs() > fsys.CoarsestStep
 	if (isFarOff && time.Since(got.Modified).Abs() < time.Minute) || got.Size != d.size {
 		return nil
 	}
@@ -138,16 +135,6 @@ func (a *applier) rememberFile(w *work.Worker, d *draft, got *fsys.Info) *record
 		a.Record.Claim(copied, record.Content{}, checksum)
 	}
 	return &copied
-}
-
-// rememberStored records the mode, owner and time that the volume stored for an entry, if
-// they differ from those asked for, so that the next run does not ask again. It returns the difference.
-func (a *applier) rememberStored(dir *plan.Dir, path record.Hash, wanted plan.WantedMeta, got *fsys.Info) plan.MetaDiff {
-	diff := wanted.DiffFrom(got, dir.Volume)
-	if diff.Any() {
-		a.Record.KeepIn(dir.Key, wanted.StoredAs(path, got, dir.Volume))
-	}
-	return diff
 }
 
 // reclaim keeps a file an own copy after a step that was taken back has renewed its change time.

@@ -235,14 +235,11 @@ func (a *archiveRun) rememberOld(w *work.Worker) {
 func (a *archiveRun) rememberNew(w *work.Worker, node *plan.Node, built record.Copy) {
 	session, dir := a.run.session, a.run.plan.Root
 	// Race: someone may have written to the archive since it got its name. That shows in its time.
-	const coarsestStep = 2 * time.Second
-	if late := built.Info.Modified.Sub(a.modTime()); late > 0 || late < -coarsestStep {
+	if late := built.Info.Modified.Sub(a.modTime()); late > 0 || late < -fsys.CoarsestStep {
 		return
 	}
 	session.Claim(built, record.Content{}, dir.Checksum(w, node.Name))
-	if wanted := (plan.WantedMeta{Perm: a.entries.Perm}); wanted.DiffFrom(built.Info, dir.Volume).Any() {
-		session.KeepIn(dir.Key, wanted.StoredAs(built.Path, built.Info, dir.Volume))
-	}
+	dir.RememberStored(session, built.Path, plan.WantedMeta{Perm: a.entries.Perm}, built.Info)
 	a.entries.Remember(&fsys.Location{Info: *built.Info, Volume: *built.Volume})
 }
 

@@ -6,6 +6,9 @@ import (
 	"time"
 )
 
+// CoarsestStep is the most by which a volume rounds a time.
+const CoarsestStep = 2 * time.Second
+
 // VolumeCaps says what a volume stores, and how far its times and inode numbers can
 // be trusted. The zero value suits a volume of which nothing is known.
 type VolumeCaps struct {

@@ -122,6 +122,17 @@ func (w WantedMeta) StoredAs(path record.Hash, got *fsys.Info, volume fsys.Volum
 	return h.Time(w.Modified).Time(got.Modified).Time(got.Changed)
 }
 
+// RememberStored records the mode, owner and time that the volume stored for an entry, if
+// they differ from those asked for, so that the next run does not ask again. The entry has
+// the path, and lies in the directory or is it. The difference is returned.
+func (d *Dir) RememberStored(known *record.Session, path record.Hash, wanted WantedMeta, got *fsys.Info) MetaDiff {
+	diff := wanted.DiffFrom(got, d.Volume)
+	if diff.Any() {
+		known.KeepIn(d.Key, wanted.StoredAs(path, got, d.Volume))
+	}
+	return diff
+}
+
 // diffFrom is DiffFrom, less what the record says that the volume will not store anyway.
 // The entry has the path, and lies in the directory or is it.
 func (p *planner) diffFrom(wanted WantedMeta, entry *fsys.Info, dir *Dir, path record.Hash) MetaDiff {
