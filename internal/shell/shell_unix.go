@@ -53,13 +53,13 @@ func startServer(command *exec.Cmd, signal Signal) (*processTree, error) {
 	if err != nil {
 		return nil, err
 	}
+	watchdog.guard(command)
 	if err := command.Start(); err != nil {
 		watchdog.dismiss()
 		return nil, err
 	}
 	t := treeOf(command)
 	t.variable, t.watchdog = variable, watchdog
-	watchdog.guard(t.shell)
 	return t, nil
 }
 

@@ -3,8 +3,7 @@
 package shell
 
 import (
-	"fmt"
-	"io"
+	"os"
 	"os/exec"
 	"syscall"
 )
@@ -33,7 +32,7 @@ send KILL "$2"
 // parent-death signal would reach only the server's own shell, and not its children.
 type watchdog struct {
 	shell *exec.Cmd
-	input io.WriteCloser
+	input *os.File
 }
 
 // startWatchdog comes before the server's start, so that the server is never unguarded.
@@ -41,23 +40,30 @@ func startWatchdog(signal Signal, variable string) (*watchdog, error) {
 	shell := exec.Command("/bin/sh", "-c", watchdogScript, "treesync-watchdog", signal.String(), variable)
 	shell.Dir = "/"                                        // It must not keep a volume busy.
 	shell.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // A kill of our group must not reach it.
-	input, err := shell.StdinPipe()
+	readEnd, input, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
+	defer func() { _ = readEnd.Close() }()
+	shell.Stdin = readEnd
 	if err := shell.Start(); err != nil {
+		_ = input.Close()
 		return nil, err
 	}
 	return &watchdog{shell: shell, input: input}, nil
 }
 
-// guard names the server's process group.
-func (w *watchdog) guard(group int) {
-	_, _ = fmt.Fprintln(w.input, group) // If someone has killed the watchdog, the server runs without.
+// guard has a server's shell, which is yet to be started as the leader of a group, name that
+// group before it runs anything. This process could be killed before it had done so itself.
+func (w *watchdog) guard(server *exec.Cmd) {
+	const tellAndRun = `echo $$ >&3; exec "$@" 3>&-`
+	server.ExtraFiles = []*os.File{w.input}
+	server.Args = append([]string{server.Path, "-c", tellAndRun, server.Path}, server.Args...)
 }
 
 // dismiss ends the watchdog, which then signals nothing.
 func (w *watchdog) dismiss() {
 	_ = w.shell.Process.Kill()
 	_ = w.shell.Wait() // It can only say that it was killed.
+	_ = w.input.Close()
 }
