@@ -100,6 +100,7 @@ func FuzzPattern(f *testing.F) {
 }
 
 func FuzzIgnore(f *testing.F) {
+	f.Add("0\r", "0")
 	for _, seed := range append(seeds, hostile...) {
 		f.Add(seed.pattern, seed.misses)
 	}

@@ -252,6 +252,7 @@ func naiveIgnorePattern(line string, names []string) bool {
 
 // naiveIgnore returns the number of the line that ignores a path, or 0.
 func naiveIgnore(text string, names []string, isDir bool) (number int) {
+	text = strings.TrimSuffix(text, "\r") // Git drops it from a last line that has no LF.
 	for n, line := range strings.Split(text, "\n") {
 		end := 0
 		for i := 0; i < len(line); i++ {
