@@ -101,6 +101,9 @@ func FuzzPattern(f *testing.F) {
 
 func FuzzIgnore(f *testing.F) {
 	f.Add("0\r", "0")
+	f.Add("[\x00-0]", " ")
+	f.Add("e\u0301", "\u00e9")
+	f.Add("\u00e9", "e\u0301")
 	for _, seed := range append(seeds, hostile...) {
 		f.Add(seed.pattern, seed.misses)
 	}

@@ -186,7 +186,7 @@ func naiveIgnoreClass(line string, i int, c byte) (matched bool, end int) {
 			matched, low, i = matched || c < utf8.RuneSelf && is(rune(c)), -1, i+len(inner)
 			continue
 		}
-		isRange := line[i] == '-' && low >= 0 && i+1 < len(line) && line[i+1] != ']'
+		isRange := line[i] == '-' && low > 0 && i+1 < len(line) && line[i+1] != ']' // In Git, a NUL starts none.
 		if isRange {
 			i++
 		}
@@ -253,6 +253,8 @@ func naiveIgnorePattern(line string, names []string) bool {
 // naiveIgnore returns the number of the line that ignores a path, or 0.
 func naiveIgnore(text string, names []string, isDir bool) (number int) {
 	text = strings.TrimSuffix(text, "\r") // Git drops it from a last line that has no LF.
+	text = Compose(text)
+	names = strings.Split(Compose(strings.Join(names, "/")), "/")
 	for n, line := range strings.Split(text, "\n") {
 		end := 0
 		for i := 0; i < len(line); i++ {
